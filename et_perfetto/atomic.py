@@ -1,0 +1,43 @@
+"""Writes a file whole or not at all."""
+
+import contextlib
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from .errors import OutputError
+
+
+@contextlib.contextmanager
+def replacing(path: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> Iterator[BinaryIO]:
+    """Refuses to replace one of `inputs`. A pipe or a device is written directly."""
+    given = Path(path)
+    try:
+        if given.exists() and any(source.exists() and given.samefile(source) for source in inputs):
+            raise OutputError(f"{given}: it is one of the inputs. Choose another name for the output.")
+        if given.exists() and not given.is_file():
+            with given.open("wb") as sink:
+                yield sink
+            return
+        target = given.resolve()
+        partial = target.with_name(f".et-perfetto-{secrets.token_hex(6)}.partial")
+        try:
+            with partial.open("xb") as sink:
+                yield sink
+                sink.flush()
+                os.fsync(sink.fileno())
+            if target.exists():
+                shutil.copymode(target, partial)
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        cause = (error.strerror or str(error)).lower()
+        raise OutputError(
+            f"{given}: cannot write it ({cause}). Check the folder, its permissions and its free space."
+        ) from None

@@ -1,0 +1,32 @@
+"""The exceptions. Each message names the subject, the cause and the remedy."""
+
+
+class Error(Exception):
+    """The base of every exception that et_perfetto raises on purpose."""
+
+
+class InputError(Error, ValueError):
+    """An input or an argument cannot be used."""
+
+
+class OutputError(Error):
+    """An output could not be written. A file already at its path is unchanged."""
+
+
+class QueryError(Error):
+    """The trace processor rejected a query."""
+
+
+class EngineError(Error):
+    """The trace processor could not start, or stopped."""
+
+
+class FormatError(Exception):
+    """Raised by code that does not know its file's name; sources turn it into an InputError."""
+
+    def __init__(self, cause: str, remedy: str = "Copy or export the file again") -> None:
+        super().__init__(f"{cause}. {remedy}.")
+
+
+def damaged(detail: str) -> FormatError:
+    return FormatError(f"the file is truncated or damaged ({detail})")

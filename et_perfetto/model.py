@@ -1,0 +1,262 @@
+"""The records that every input becomes, and that the trace writer draws."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    Integers = NDArray[np.int64]
+
+ENTRY_STEP = -1
+
+TensorKind = Literal["input", "output", "intermediate", "state", "scratch", "preexisting", "allocation"]
+BackendClock = Literal["runtime", "foreign", "value"]
+InstructionKind = Literal["kernel", "delegate", "jump", "move", "free"]
+
+# The arms of the conds around a step, outermost first: (the cond's step, whether this is its else arm).
+Branch = tuple[tuple[int, bool], ...]
+
+
+class Origin(NamedTuple):
+    """Where something came from in the user's model. This is all the debug information there is."""
+
+    node: str | None = None
+    module: str | None = None
+    source: str | None = None
+    stack: str | None = None
+    # A delegate call stands for many lines; `source` is the first of them.
+    source_lines: int | None = None
+
+
+NO_ORIGIN = Origin()
+
+
+@dataclass(slots=True, eq=False)
+class Tensor:
+    """One allocation with all its aliases. Without a mem_id, its memory is the caller's."""
+
+    kind: TensorKind
+    mem_id: int | None
+    offset: int | None
+    size: int
+    first_step: int
+    last_step: int
+    name: str = ""
+    shape: tuple[int, ...] | None = None
+    dtype: str | None = None
+    producer: int | None = None
+    origin: Origin = NO_ORIGIN
+    dynamic: bool = False
+    ambiguous: bool = False
+    # State that several methods see at the same address.
+    shared: bool = False
+    branch: Branch = ()
+    branch_last_step: int | None = None
+    # (step, category), from the first step on. Only profiles have categories.
+    categories: tuple[tuple[int, str], ...] = ()
+
+
+class Delegate(NamedTuple):
+    backend: str
+    blob_bytes: int | None = None
+    scratch_bytes: int | None = None
+
+
+@dataclass(slots=True)
+class Instruction:
+    step: int
+    operator: str
+    kind: InstructionKind = "kernel"
+    reads: list[Tensor] = field(default_factory=list)
+    writes: list[Tensor] = field(default_factory=list)
+    jump_to: int | None = None
+    delegate: Delegate | None = None
+    planned_scratch_bytes: int | None = None
+    origin: Origin = NO_ORIGIN
+
+
+class Sample(NamedTuple):
+    step: int
+    live_bytes: int
+    highest_byte: int | None = None
+    # The step of the instruction that was running.
+    instruction: int | None = None
+
+
+class Conflict(NamedTuple):
+    """Two live tensors that share bytes or, without `other`, one that leaves its arena."""
+
+    step: int
+    tensor: Tensor
+    other: Tensor | None
+    overlap_bytes: int
+    certain: bool
+
+
+@dataclass(slots=True)
+class Arena:
+    mem_id: int
+    planned_bytes: int | None = None
+    name: str | None = None
+    device: str | None = None
+    alignment: int | None = None
+    padding_bytes: int | None = None
+    samples: list[Sample] = field(default_factory=list)
+    conflicts: list[Conflict] = field(default_factory=list)
+    # The peak if every ambiguous delegate argument is a view, where that differs.
+    peak_if_views: int | None = None
+    # Why the figures may fall short of the truth.
+    note: str | None = None
+    # (step, bytes), for profiles.
+    categories: dict[str, list[tuple[int, int]]] = field(default_factory=dict)
+    reserved: list[tuple[int, int]] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Method:
+    name: str
+    first_step: int
+    last_step: int
+    instructions: list[Instruction] = field(default_factory=list)
+    tensors: list[Tensor] = field(default_factory=list)
+    arenas: list[Arena] = field(default_factory=list)
+    # By position; None for a value that is no tensor.
+    inputs: list[Tensor | None] = field(default_factory=list)
+
+    def tensors_by_arena(self) -> dict[int, list[Tensor]]:
+        grouped: dict[int, list[Tensor]] = {arena.mem_id: [] for arena in self.arenas}
+        for tensor in self.tensors:
+            if tensor.mem_id is not None:
+                grouped[tensor.mem_id].append(tensor)
+        return grouped
+
+
+class FilePart(NamedTuple):
+    part: str
+    name: str
+    size_bytes: int
+    # Bytes that lie in a .ptd beside the program.
+    external_bytes: int | None = None
+
+
+class BackendEvent(NamedTuple):
+    """An event that a delegate recorded, placed on the runtime's clock."""
+
+    # Index into the run's `steps`; None where the delegate call itself was not recorded.
+    call: int | None
+    step: int
+    identifier: int | str
+    metadata: bytes
+    clock: BackendClock
+    inferred: bool
+    start: int
+    end: int
+    # The duration or value as recorded, in `unit`.
+    amount: int
+    unit: str
+
+
+@dataclass(slots=True)
+class Run:
+    """One execution of a method. The arrays have one entry per instruction that ran, in order."""
+
+    start: int
+    end: int
+    steps: Integers
+    starts: Integers
+    ends: Integers
+    # The `native_call_` child, or -1.
+    kernel_starts: Integers
+    kernel_ends: Integers
+    # (kind, kernel name or None) for each entry of `steps`.
+    recorded: tuple[tuple[InstructionKind, str | None], ...]
+    block: int
+    complete: bool = True
+    backend_events: list[BackendEvent] = field(default_factory=list)
+    index: int = 0
+    method: str = ""
+    load_time: int | None = None
+    draw_tensors: bool = False
+
+
+class Span(NamedTuple):
+    name: str
+    start: int
+    end: int
+    block: int
+
+
+class AllocatorEvent(NamedTuple):
+    block: int
+    allocator: str
+    # None for an allocator that recorded nothing.
+    size_bytes: int | None
+
+
+@dataclass(slots=True)
+class Timeline:
+    """An ETDump, on one clock that only moves forward."""
+
+    unit: str
+    runs: list[Run] = field(default_factory=list)
+    # Loading, and whatever else was recorded outside an instruction.
+    spans: list[Span] = field(default_factory=list)
+    allocator_events: list[AllocatorEvent] = field(default_factory=list)
+    # By method, step and the backend event's id as text.
+    backend_origins: dict[tuple[str, int, str], Origin] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class ThreadSpans:
+    """One thread of a profile, in columns, sorted by start and then outermost first."""
+
+    name: str
+    starts: Integers
+    ends: Integers
+    name_ids: Integers
+    # The step of the instruction for a top-level operator, else -1.
+    steps: Integers
+
+
+class Period(NamedTuple):
+    """A training or inference step of a profile."""
+
+    name: str
+    first_step: int
+    last_step: int
+
+
+class OutOfMemory(NamedTuple):
+    step: int
+    mem_id: int
+    requested_bytes: int | None
+    device_free_bytes: int | None
+    origin: Origin
+
+
+@dataclass(slots=True)
+class Recording:
+    """What a PyTorch profile adds to its one method: a time for every step, and the threads."""
+
+    step_times: list[int]
+    timed: bool
+    python_calls: bool = False
+    names: list[str] = field(default_factory=list)
+    threads: list[ThreadSpans] = field(default_factory=list)
+    periods: list[Period] = field(default_factory=list)
+    out_of_memory: list[OutOfMemory] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Capture:
+    """Everything that one trace holds."""
+
+    methods: list[Method] = field(default_factory=list)
+    file_parts: list[FilePart] = field(default_factory=list)
+    timeline: Timeline | None = None
+    recording: Recording | None = None
+    notes: list[str] = field(default_factory=list)

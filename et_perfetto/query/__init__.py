@@ -1,0 +1,1 @@
+"""The engines, the SQL package and the reports."""

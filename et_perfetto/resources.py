@@ -1,0 +1,10 @@
+"""Where the SQL and the proto descriptor are: inside a wheel, or at the top of a checkout."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent
+_ROOT = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent
+
+SQL_PACKAGE = _ROOT / "sql" / "executorch"
+SQL_REPORTS = _ROOT / "sql" / "reports"
+DESCRIPTOR = _ROOT / "protos" / "et_perfetto.descriptor"

@@ -1,0 +1,16 @@
+"""Text from a user's files, made fit to store and to print."""
+
+import re
+
+# Query results separate strings with NUL, and protobuf refuses lone surrogates.
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+# Control characters, and the bidirectional overrides that reorder what a terminal shows.
+_UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def storable(text: object) -> str:
+    return _UNSTORABLE.sub("\ufffd", str(text))
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
