@@ -1,0 +1,60 @@
+"""Gives every tensor a name that is unique in its method, and its producer's origin."""
+
+from collections import Counter
+
+from ..model import NO_ORIGIN, Instruction, Method, Origin
+
+
+def short_name(operator: str) -> str:
+    """`aten::convolution.out` is `convolution`; `delegate:XnnpackBackend` is `xnnpack`."""
+    if operator.startswith("delegate:"):
+        return operator.removeprefix("delegate:").removesuffix("Backend").lower() or "delegate"
+    if operator == "MoveCall":
+        return "cond_result"
+    return operator.rpartition("::")[2].partition(".")[0].strip("_") or "tensor"
+
+
+def name_tensors(method: Method) -> None:
+    instructions = {instruction.step: instruction for instruction in method.instructions}
+    stems = _result_stems(method.instructions)
+    results = Counter(tensor.producer for tensor in method.tensors if tensor.kind != "scratch")
+    positions = {tensor: position for position, tensor in enumerate(method.inputs)}
+    numbered: Counter[object] = Counter()
+    taken: Counter[str] = Counter()
+    for tensor in method.tensors:
+        producer = tensor.producer
+        if producer is not None and tensor.origin is NO_ORIGIN:
+            tensor.origin = instructions[producer].origin
+        if tensor.name:
+            name = tensor.name
+        elif tensor in positions:
+            name = f"input_{positions[tensor]}"
+        elif producer is None:
+            name = f"{tensor.kind}_{numbered[tensor.kind]}"
+            numbered[tensor.kind] += 1
+        elif tensor.kind == "scratch":
+            name = f"{stems[producer]}.scratch"
+        else:
+            name = stems[producer] + (f"[{numbered[producer]}]" if results[producer] > 1 else "")
+            numbered[producer] += 1
+        taken[name] += 1
+        tensor.name = name if taken[name] == 1 else f"{name}#{taken[name]}"
+
+
+def locate_state(method: Method) -> None:
+    """A buffer's full name holds the path of its module."""
+    for tensor in method.tensors:
+        if tensor.kind == "state" and tensor.name:
+            tensor.origin = Origin(module=tensor.name.rpartition(".")[0])
+
+
+def _result_stems(instructions: list[Instruction]) -> dict[int, str]:
+    """Numbered as torch.fx numbers nodes, so that an edit renames only later calls of one operator."""
+    short = {operator: short_name(operator) for operator in {each.operator for each in instructions}}
+    calls: Counter[str] = Counter()
+    stems = {}
+    for instruction in instructions:
+        stem = short[instruction.operator]
+        stems[instruction.step] = instruction.origin.node or (f"{stem}_{calls[stem]}" if calls[stem] else stem)
+        calls[stem] += 1
+    return stems

@@ -1,0 +1,45 @@
+"""A method as a .pte stores it: values and the calls on them, with no lifetimes yet."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ..model import NO_ORIGIN, Delegate, InstructionKind, Origin
+
+
+class TensorValue(NamedTuple):
+    dtype: str
+    shape: tuple[int, ...]
+    size: int
+    mem_id: int | None = None
+    offset: int = 0
+    dynamic: bool = False
+    # The file, or a .ptd beside it, holds its data: a constant, or the initial value of state.
+    has_data: bool = False
+    name: str = ""
+
+
+@dataclass(slots=True)
+class Call:
+    kind: InstructionKind
+    operator: str
+    args: list[int]
+    jump_to: int | None = None
+    delegate: Delegate | None = None
+    # (mem_id, offset, size)
+    scratch: tuple[tuple[int, int, int], ...] = ()
+    # How many trailing arguments a delegate writes. Only a live program can tell.
+    output_count: int | None = None
+    origin: Origin = NO_ORIGIN
+
+
+@dataclass(slots=True)
+class StoredMethod:
+    name: str
+    tensors: dict[int, TensorValue]
+    calls: list[Call]
+    inputs: list[int]
+    outputs: list[int]
+    # By mem_id, which starts at 1.
+    arena_sizes: dict[int, int]
+    lists: dict[int, list[int]] = field(default_factory=dict)
+    arena_devices: dict[int, str] = field(default_factory=dict)
