@@ -1,0 +1,80 @@
+"""Draws one arena of a plan or a profile: its counters, peak, conflicts and tensor lifetimes."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from .. import progress
+from ..model import Arena, Method, Tensor
+from ..units import format_size
+from . import packets
+from .catalogue import Catalogue, arena_label, tensor_label
+from .layout import address_rows
+from .packets import PacketWriter
+
+
+@dataclass
+class ArenaTracks:
+    writer: PacketWriter
+    catalogue: Catalogue
+    method: Method
+    group: int
+    # When a step begins. It accepts one step past the last.
+    time_of: Callable[[int], int]
+    flows_in: Mapping[Tensor, list[int]] = field(default_factory=dict)
+    flows_out: Mapping[Tensor, list[int]] = field(default_factory=dict)
+
+    def counter(self, arena: Arena, title: str, axis: str = "") -> int:
+        return self.writer.byte_counter(f"{arena_label(arena)}: {title}", self.group, f"{arena.mem_id}{axis}")
+
+    def live_bytes(self, arena: Arena, *, ends_empty: bool) -> None:
+        track = self.counter(arena, "live bytes")
+        for sample in progress.track("Writing counters", arena.samples):
+            fields = self.catalogue.sample(self.method, arena, sample)
+            self.writer.add(self.time_of(sample.step), packets.counter(track, sample.live_bytes, et_sample=fields))
+        if ends_empty:
+            self.writer.add(self.time_of(self.method.last_step + 1), packets.counter(track, 0))
+
+    def highest_byte(self, arena: Arena) -> None:
+        track = self.counter(arena, "highest byte used")
+        previous = None
+        for sample in arena.samples:
+            if sample.highest_byte is not None and sample.highest_byte != previous:
+                previous = sample.highest_byte
+                self.writer.add(self.time_of(sample.step), packets.counter(track, previous))
+        self.writer.add(self.time_of(self.method.last_step + 1), packets.counter(track, 0))
+
+    def lifetimes(self, arena: Arena, tensors: list[Tensor], *, addresses: bool = False) -> None:
+        peak = max(arena.samples, key=lambda sample: sample.live_bytes)
+        sizes = f"peak {format_size(peak.live_bytes)}"
+        if arena.planned_bytes is not None:
+            sizes += f" of {format_size(arena.planned_bytes)}"
+        group = self.writer.track(f"{arena_label(arena)}: tensors ({sizes})", self.group)
+        self.writer.mark(group, self.time_of(peak.step), f"Peak: {peak.live_bytes:,} bytes", category="et_peak")
+        self._conflicts(arena)
+        for row in progress.track("Writing tensors", address_rows(tensors, addresses)):
+            track = self.writer.track(row.name, group)
+            for tensor in row.tensors:
+                event = packets.begin(
+                    track,
+                    tensor_label(tensor),
+                    flows_in=self.flows_in.get(tensor),
+                    flows_out=self.flows_out.get(tensor),
+                    et_tensor=self.catalogue.tensor(self.method, tensor),
+                )
+                self.writer.slice(track, self.time_of(tensor.first_step), self.time_of(tensor.last_step + 1), event)
+
+    def _conflicts(self, arena: Arena) -> None:
+        if not arena.conflicts:
+            return
+        track = self.writer.track(f"{arena_label(arena)}: CONFLICTS", self.group)
+        ids = self.catalogue.tensor_ids
+        for step, tensor, other, overlap_bytes, certain in sorted(arena.conflicts, key=lambda each: each.step):
+            name = f"{other.name} overwrites {tensor.name}" if other else f"{tensor.name} leaves the arena"
+            fields = {
+                "step": step,
+                "tensor_id": ids[tensor],
+                "other_tensor_id": ids[other] if other else None,
+                "overlap_bytes": overlap_bytes,
+                "certain": certain,
+            }
+            self.writer.mark(track, self.time_of(step), name, et_conflict=fields)

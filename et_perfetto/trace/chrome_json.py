@@ -1,0 +1,46 @@
+"""Writes the Chrome layout of ExecuTorch's own memory trace, for the scripts that parse it."""
+
+import json
+from collections import defaultdict
+from typing import BinaryIO
+
+from ..model import Method, Tensor
+
+
+def write(method: Method, sink: BinaryIO, *, offsets: bool, metadata: bool) -> None:
+    """One event per live tensor per step: pid is the mem_id, tid the step from 0, and dur the size."""
+    born: dict[int, list[Tensor]] = defaultdict(list)
+    for tensor in method.tensors:
+        if tensor.mem_id is not None:
+            born[tensor.first_step].append(tensor)
+    live: dict[Tensor, str] = {}
+    separator = ""
+    sink.write(b'{"traceEvents": [')
+    for tid, step in enumerate(range(method.first_step, method.last_step + 1)):
+        live = {tensor: fields for tensor, fields in live.items() if tensor.last_step >= step}
+        live.update((tensor, _fixed_fields(method, tensor, metadata)) for tensor in born[step])
+        stacked = 0
+        for tensor, fields in live.items():
+            position = tensor.offset if offsets else stacked
+            sink.write(f'{separator}\n{{"ts": {position}, "tid": {tid}, {fields}'.encode("ascii"))
+            stacked, separator = stacked + tensor.size, ","
+    sink.write(b"\n]}\n")
+
+
+def _fixed_fields(method: Method, tensor: Tensor, metadata: bool) -> str:
+    operator = tensor.name if tensor.producer is None else method.instructions[tensor.producer].operator
+    args = {
+        "op_name": operator.replace("::", "."),
+        "Memory ID": tensor.mem_id,
+        "fqn": tensor.origin.module or "",
+        "source": str(tensor.origin.stack),
+        "bytes": tensor.size,
+    }
+    event = {
+        "name": tensor.name,
+        "cat": "memory_allocation",
+        "ph": "X",
+        "dur": tensor.size,
+        "pid": tensor.mem_id,
+    }
+    return json.dumps({**event, "args": args if metadata else {}})[1:]

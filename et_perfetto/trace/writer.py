@@ -1,0 +1,103 @@
+"""Writes a capture as one trace. See docs/trace-format.md."""
+
+import itertools
+from collections.abc import Callable
+from typing import BinaryIO
+
+from ..model import Capture, Method, Timeline
+from ..units import format_size
+from . import envelope, plan_tracks, profile_tracks
+from .catalogue import Catalogue, tensor_label
+from .envelope import FACTS_TRACK, ROOT_TRACK
+from .packets import PacketWriter
+from .run_tracks import RunTracks
+
+_STEP_AXIS = "1 ns = 1 step, not time"
+
+
+def write(capture: Capture, sink: BinaryIO) -> None:
+    drawn = [method for method in capture.methods if method.instructions or any(a.samples for a in method.arenas)]
+    start, end = _time_span(capture)
+    writer = envelope.open_envelope(
+        sink,
+        _root_name(capture, drawn),
+        start,
+        kind="profile" if capture.recording else "plan",
+        time_unit=capture.timeline.unit if capture.timeline else "ns" if capture.recording else None,
+        has_debug_info=_has_debug_info(capture),
+    )
+    catalogue = Catalogue(capture)
+    if capture.recording:
+        profile_tracks.draw(writer, catalogue, capture.methods[0], capture.recording, ROOT_TRACK)
+    else:
+        if capture.timeline:
+            RunTracks(writer, catalogue, capture.timeline, capture.methods, ROOT_TRACK).draw()
+        flow_ids = itertools.count(1)
+        for method in drawn:
+            alone = len(drawn) == 1 and not capture.timeline
+            group = ROOT_TRACK if alone else writer.track(_method_name(method, capture.timeline), ROOT_TRACK)
+            plan_tracks.draw(writer, catalogue, method, group, _step_axis(method, start, end), flow_ids)
+    _write_facts(writer, catalogue, capture, start)
+    envelope.close_envelope(writer, start)
+
+
+def _time_span(capture: Capture) -> tuple[int, int]:
+    if capture.recording:
+        return capture.recording.step_times[0], capture.recording.step_times[-1]
+    timed = [*capture.timeline.runs, *capture.timeline.spans] if capture.timeline else []
+    return min((each.start for each in timed), default=0), max((each.end for each in timed), default=0)  # type: ignore[attr-defined]
+
+
+def _step_axis(method: Method, start: int, end: int) -> Callable[[int], int]:
+    """Beside measured time, a plan is stretched over the same span: at 1 ns a step it would be invisible."""
+    width = max(1, (end - start) // (method.last_step - method.first_step + 1))
+    origin = start - method.first_step * width
+    return lambda step: origin + step * width
+
+
+def _root_name(capture: Capture, drawn: list[Method]) -> str:
+    if capture.recording:
+        return "PyTorch profile" + ("" if capture.recording.timed else f" ({_STEP_AXIS})")
+    if capture.timeline:
+        unit = capture.timeline.unit
+        return "Measured time" + ("" if unit == "ns" else f" (1 ns = 1 {unit.removesuffix('s')})")
+    return f"{drawn[0].name if len(drawn) == 1 else 'Methods'} ({_STEP_AXIS})"
+
+
+def _method_name(method: Method, timeline: Timeline | None) -> str:
+    if timeline:
+        return f"Plan of {method.name} (steps spread evenly, not time)"
+    sizes = [arena.planned_bytes for arena in method.arenas if arena.planned_bytes is not None]
+    return f"{method.name} ({format_size(sum(sizes))} planned)" if sizes else method.name
+
+
+def _has_debug_info(capture: Capture) -> bool:
+    origins = [each.origin for method in capture.methods for each in method.instructions]
+    origins += (tensor.origin for method in capture.methods for tensor in method.tensors)
+    if capture.recording:
+        origins += (event.origin for event in capture.recording.out_of_memory)
+    return any(map(any, origins)) or bool(capture.recording and capture.recording.python_calls)
+
+
+def _write_facts(writer: PacketWriter, catalogue: Catalogue, capture: Capture, time: int) -> None:
+    def fact(name: str, **arguments: object) -> None:
+        writer.mark(FACTS_TRACK, time, name, **arguments)
+
+    for method in capture.methods:
+        fact(
+            method.name,
+            et_method={"name": method.name, "first_step": method.first_step, "last_step": method.last_step},
+        )
+        for arena in method.arenas:
+            fact(f"{method.name}: arena {arena.mem_id}", et_arena=catalogue.arena(method, arena))
+        for tensor in method.tensors:
+            if tensor.mem_id is None:
+                fact(tensor_label(tensor), et_tensor=catalogue.tensor(method, tensor))
+    names = {arena.mem_id: arena.name for method in capture.methods for arena in method.arenas if arena.name}
+    envelope.write_arena_names(writer, time, names)
+    for part in capture.file_parts:
+        fact(part.part, et_file_part=part._asdict())
+    for text, stack_id in catalogue.stack_ids.items():
+        fact("stack", et_stack={"id": stack_id, "text": text})
+    for note in capture.notes:
+        fact("note", et_note={"text": note})
