@@ -1,0 +1,226 @@
+"""Reads a set of inputs, checks that they belong together, and joins them into one capture."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ..analysis import clocks, eager, matching, naming, plan, record, timeline
+from ..analysis.dump import Dump
+from ..analysis.record import RecordedMethod
+from ..errors import FormatError, InputError
+from ..model import Capture, FilePart, Method
+from ..text import storable
+from . import cuda_snapshot, etdump, etrecord, json_files, live_devtools, live_profile, live_program, ptd, pte
+from .inputs import Input, blamed_on
+from .sniff import Kind
+
+_PROGRAMS = (Kind.PROGRAM, Kind.BUNDLE, Kind.LIVE_PROGRAM)
+_DUMPS = (Kind.DUMP, Kind.INSPECTOR)
+_RECORDS = (Kind.RECORD, Kind.LIVE_RECORD)
+_STANDALONE = (Kind.TRACE, Kind.JSON, Kind.SNAPSHOT, Kind.LIVE_PROFILE)
+_UNIT_ASSUMED = (
+    "An ETDump stores no unit, so nanoseconds are assumed. For another clock, give --time-unit or --tick-rate."
+)
+
+
+@dataclass(frozen=True)
+class Options:
+    method: str | None = None
+    debug_info: bool = True
+    time_unit: str | None = None
+    tick_rate: str | float | None = None
+    tensor_runs: Literal["all"] | Sequence[int] | None = None
+    arena_names: Mapping[int, str] = field(default_factory=dict)
+
+
+def _same(one: Input, other: Input) -> bool:
+    if one.content is other.content:
+        return True
+    files = all(hasattr(each.content, "seek") for each in (one, other))
+    return files and memoryview(one.data()) == memoryview(other.data())
+
+
+def _at_most_one(inputs: Sequence[Input], kinds: Sequence[Kind], what: str) -> Input | None:
+    found = [each for each in inputs if each.kind in kinds]
+    for other in found[1:]:
+        if not _same(found[0], other):
+            raise InputError(f"{found[0].name} and {other.name} are two {what}. Pass one, or compare them with diff.")
+    return found[0] if found else None
+
+
+def standalone(inputs: Sequence[Input]) -> Input | None:
+    """The input that is a whole trace or profile, if there is one."""
+    if not inputs:
+        raise InputError("There is no input. Pass a model, a dump, a profile or a trace.")
+    alone = _at_most_one(inputs, _STANDALONE, "traces or profiles")
+    other = next((each for each in inputs if each.kind not in _STANDALONE), None)
+    if alone and other:
+        raise InputError(f"{alone.name}: a {alone.kind.value} cannot be joined with {other.name}. Pass one of them.")
+    return alone
+
+
+def assemble(inputs: Sequence[Input], options: Options) -> Capture:
+    clock = clocks.choose(options.time_unit, options.tick_rate)
+    if alone := standalone(inputs):
+        with blamed_on(alone.name):
+            capture = _read_standalone(alone, options.debug_info)
+    else:
+        capture = _join(inputs, options, clock)
+    require_arenas(options.arena_names, {arena.mem_id for method in capture.methods for arena in method.arenas})
+    for method in capture.methods:
+        for arena in method.arenas:
+            arena.name = storable(options.arena_names.get(arena.mem_id, "")) or None
+    if options.method is not None:
+        _select(capture, options.method)
+    return capture
+
+
+def require_method(name: str, methods: Sequence[str]) -> None:
+    if name not in methods:
+        raise InputError(f"There is no method {name!r}. Choose from: {', '.join(methods) or 'none'}.")
+
+
+def require_arenas(names: Mapping[int, str], mem_ids: set[int]) -> None:
+    for mem_id, name in names.items():
+        if mem_id not in mem_ids:
+            known = ", ".join(map(str, sorted(mem_ids))) or "none"
+            raise InputError(f"There is no arena {mem_id} to name {name!r}. The mem_ids are: {known}.")
+
+
+def _read_standalone(source: Input, debug_info: bool) -> Capture:
+    if source.kind == Kind.JSON:
+        return json_files.read(source.content, debug_info)
+    if source.kind == Kind.SNAPSHOT:
+        return eager.analyse(cuda_snapshot.read(source.data(), debug_info))
+    return live_profile.read(source.content, debug_info)
+
+
+def _join(inputs: Sequence[Input], options: Options, clock: clocks.Clock) -> Capture:
+    program = _at_most_one(inputs, _PROGRAMS, "models")
+    dump = _at_most_one(inputs, _DUMPS, "ETDumps")
+    recorded = _at_most_one(inputs, _RECORDS, "ETRecords")
+    if not recorded and dump and dump.kind == Kind.INSPECTOR and (own := live_devtools.record_of(dump.content)):
+        recorded = Input(f"the ETRecord of {dump.name}", Kind.LIVE_RECORD, own)
+    records = _read_record(recorded, options.debug_info) if recorded else None
+    if recorded and not (program or dump):
+        raise InputError(
+            f"{recorded.name}: an ETRecord holds no memory plan and no times. Pass its .pte or ETDump too."
+        )
+
+    capture = Capture()
+    external = _add_program(capture, program, options.debug_info) if program else None
+    _add_external_data(capture, [each for each in inputs if each.kind == Kind.EXTERNAL_DATA], external)
+    if program and options.method is not None:
+        require_method(options.method, [method.name for method in capture.methods])
+    if dump:
+        with blamed_on(dump.name):
+            events = etdump.read(dump.data()) if dump.kind == Kind.DUMP else live_devtools.read_inspector(dump.content)
+            _add_timeline(capture, events, options, clock)
+            assert capture.timeline
+            runs = capture.timeline.runs
+            if program:
+                matching.match_runs(runs, capture.methods, options.method, events.may_skip_steps, program.name)
+            else:
+                against = recorded.name if recorded else ""
+                capture.methods = matching.infer_methods(
+                    runs, lambda m, n: _name_of(m, n, records, options.method, against)
+                )
+            matching.keep_loads_on_first_runs(runs)
+            matching.choose_drawn_runs(runs, options.tensor_runs)
+    if recorded and records:
+        with blamed_on(recorded.name):
+            _add_record(capture, records, program.name if program else None)
+    for method in capture.methods:
+        if options.debug_info:
+            naming.locate_state(method)
+        naming.name_tensors(method)
+    return capture
+
+
+def _read_record(source: Input, debug_info: bool) -> dict[str, RecordedMethod] | None:
+    with blamed_on(source.name):
+        if source.kind == Kind.RECORD:
+            return etrecord.read(source.content, debug_info)
+        return live_devtools.read_record(source.content) if debug_info else None
+
+
+def _add_program(capture: Capture, source: Input, debug_info: bool) -> dict[str, int]:
+    with blamed_on(source.name):
+        if source.kind == Kind.LIVE_PROGRAM:
+            program = live_program.read(source.content, debug_info)
+        else:
+            program = (pte.read if source.kind == Kind.PROGRAM else pte.read_bundled)(source.data(), debug_info)
+        capture.methods = plan.analyse(program.methods)
+    capture.file_parts = program.parts
+    capture.notes += program.notes
+    return program.external
+
+
+def _add_external_data(capture: Capture, sources: list[Input], needed: dict[str, int] | None) -> None:
+    """With a program, `size_bytes` stays the program's own, and a .ptd's bytes are listed beside it."""
+    missing = dict(needed or {})
+    distinct = [each for index, each in enumerate(sources) if not any(_same(each, other) for other in sources[:index])]
+    for source in distinct:
+        with blamed_on(source.name):
+            data = ptd.read(source.data())
+            for name in missing.keys() & data.sizes.keys():
+                if data.sizes[name] < missing.pop(name):
+                    raise FormatError(
+                        f"its {name} is smaller than the program expects", "Pass files from the same export"
+                    )
+        capture.notes += data.notes
+        beside = [FilePart("external", part.name, 0, part.size_bytes) for part in data.parts]
+        capture.file_parts += data.parts if needed is None else beside
+    capture.file_parts += [FilePart("external", name, 0, size) for name, size in missing.items()]
+    if missing and sources:
+        capture.notes.append(f"The program needs {min(missing)}, which is in none of the .ptd files given.")
+
+
+def _add_timeline(capture: Capture, dump: Dump, options: Options, clock: clocks.Clock) -> None:
+    if dump.unit and options.time_unit is None and (options.tick_rate is None):
+        clock = clocks.choose(dump.unit, None)
+    elif options.time_unit is None and options.tick_rate is None:
+        capture.notes.append(_UNIT_ASSUMED)
+    capture.timeline, notes = timeline.build(dump, clock)
+    capture.notes += dump.notes + notes
+    if unfinished := [run.index for run in capture.timeline.runs if not run.complete]:
+        capture.notes.append(
+            f"Run {unfinished[0]} has no end in the ETDump. It may have failed, or the buffer was full."
+        )
+
+
+def _name_of(
+    method: Method, number: int, records: dict[str, RecordedMethod] | None, selected: str | None, against: str
+) -> str:
+    if not records:
+        return (selected or "(unknown)") if number == 0 else f"(unknown {number + 1})"
+    verdicts = {name: record.first_disagreement(each, method, partial=True) for name, each in records.items()}
+    return matching.choose_method("a run", verdicts, selected, against)
+
+
+def _add_record(capture: Capture, records: dict[str, RecordedMethod], program: str | None) -> None:
+    if program:
+        names = [method.name for method in capture.methods]
+        extra = sorted(records.keys() - set(names))
+        lacking = [method.name for method in capture.methods if method.instructions and method.name not in records]
+        differences = [f"only the record has a method {name}" for name in extra]
+        differences += [f"the record has no method {name}" for name in lacking]
+        for method in capture.methods:
+            if method.name in records and (found := record.first_disagreement(records[method.name], method)):
+                differences.append(found[1])
+        if differences:
+            raise FormatError(f"it does not match {program}: {differences[0]}", "Pass files from the same export")
+    for method in capture.methods:
+        if recorded := records.get(method.name):
+            record.annotate(recorded, method)
+            if capture.timeline:
+                for step, by_identifier in recorded.backend_handles.items():
+                    for identifier, handles in by_identifier.items():
+                        capture.timeline.backend_origins[method.name, step, identifier] = recorded.merged(handles)
+
+
+def _select(capture: Capture, name: str) -> None:
+    require_method(name, [method.name for method in capture.methods])
+    capture.methods = [method for method in capture.methods if method.name == name]
+    if capture.timeline:
+        capture.timeline.runs = [run for run in capture.timeline.runs if run.method == name]
