@@ -1,0 +1,147 @@
+-- Time by instruction. Times are in `et_trace.time_unit`.
+
+INCLUDE PERFETTO MODULE executorch.runs;
+
+CREATE PERFETTO TABLE _et_kernels AS
+SELECT parent_id, dur FROM slice WHERE category = 'et_kernel' ORDER BY parent_id;
+
+-- One row per execution of an instruction, or per top-level operator call of a profile.
+CREATE PERFETTO TABLE et_calls(
+  -- Its row in Perfetto's `slice` table.
+  slice_id LONG,
+  -- The instruction, in `et_instructions`.
+  instruction_id LONG,
+  -- The run, in `et_runs`. NULL in a profile.
+  run LONG,
+  -- When it began.
+  ts LONG,
+  -- The span of the whole instruction.
+  duration LONG,
+  -- The part of it inside the `native_call_` event. Do not add the two.
+  kernel_time LONG,
+  -- The bytes live in all arenas while it ran, along the path that this run took. Needs the program.
+  live_bytes LONG
+) AS
+SELECT
+  s.id AS slice_id,
+  extract_arg(s.arg_set_id, 'et_call.operator_id') AS instruction_id,
+  coalesce(extract_arg(s.arg_set_id, 'et_call.run'), extract_arg(parent.arg_set_id, 'et_run.run')) AS run,
+  s.ts,
+  s.dur AS duration,
+  k.dur AS kernel_time,
+  extract_arg(s.arg_set_id, 'et_call.live_bytes') AS live_bytes
+FROM slice AS s
+LEFT JOIN slice AS parent ON parent.id = s.parent_id
+LEFT JOIN _et_kernels AS k ON k.parent_id = s.id
+WHERE s.category = 'et_call'
+UNION ALL
+SELECT s.id, i.id, NULL, s.ts, s.dur, NULL, NULL
+FROM et_instructions AS i
+CROSS JOIN slice AS s ON s.id = i.slice_id
+WHERE (SELECT kind FROM et_trace) = 'profile'
+ORDER BY 1;
+
+-- What delegates recorded about their own work.
+CREATE PERFETTO TABLE et_backend_events(
+  -- The delegate call, in `et_instructions`.
+  instruction_id LONG,
+  -- The run, in `et_runs`.
+  run LONG,
+  -- The backend's string id, or `backend event N`.
+  name STRING,
+  -- The backend's integer id.
+  event_id LONG,
+  -- The backend's metadata bytes, in hexadecimal.
+  metadata_hex STRING,
+  -- `runtime` for a span inside its call, `foreign` for one on another clock, `value` for a bare number.
+  clock STRING,
+  -- `measured`, or `inferred` when its position on the timeline was not recorded.
+  placement STRING,
+  -- Where it is drawn.
+  ts LONG,
+  -- Its duration or value, in `unit`. Only those on the `runtime` clock can be compared with other times.
+  amount LONG,
+  -- The trace's time unit, `ticks` of a foreign clock, or what a value counts.
+  unit STRING,
+  -- Its module, where the backend supplies a map.
+  module STRING,
+  -- Its source line, where the backend supplies a map.
+  source STRING
+) AS
+SELECT
+  extract_arg(s.arg_set_id, 'et_backend_event.operator_id') AS instruction_id,
+  coalesce(extract_arg(s.arg_set_id, 'et_backend_event.run'), c.run) AS run,
+  s.name,
+  extract_arg(s.arg_set_id, 'et_backend_event.id') AS event_id,
+  extract_arg(s.arg_set_id, 'et_backend_event.metadata_hex') AS metadata_hex,
+  extract_arg(s.arg_set_id, 'et_backend_event.clock') AS clock,
+  extract_arg(s.arg_set_id, 'et_backend_event.placement') AS placement,
+  s.ts,
+  coalesce(extract_arg(s.arg_set_id, 'et_backend_event.amount'), s.dur) AS amount,
+  extract_arg(s.arg_set_id, 'et_backend_event.unit') AS unit,
+  extract_arg(s.arg_set_id, 'et_backend_event.module') AS module,
+  extract_arg(s.arg_set_id, 'et_backend_event.source') AS source
+FROM slice AS s
+LEFT JOIN et_calls AS c ON c.slice_id = s.parent_id
+WHERE s.category = 'et_backend_event';
+
+-- Overlapping events explain a moment once.
+CREATE PERFETTO TABLE _et_backend_time AS
+WITH spans AS (
+  SELECT instruction_id, ts, ts + amount AS ends, max(ts + amount) OVER (
+    PARTITION BY instruction_id, run ORDER BY ts ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+  ) AS covered_to
+  FROM et_backend_events
+  WHERE clock = 'runtime'
+)
+SELECT instruction_id, sum(max(0, ends - max(ts, coalesce(covered_to, ts)))) AS backend_time
+FROM spans
+WHERE instruction_id IS NOT NULL
+GROUP BY instruction_id
+ORDER BY 1;
+
+-- Each instruction that ran, summed over all runs.
+CREATE PERFETTO TABLE et_instruction_time(
+  -- The instruction, in `et_instructions`.
+  instruction_id LONG,
+  -- The method.
+  method STRING,
+  -- The step.
+  step LONG,
+  -- The operator.
+  operator STRING,
+  -- As in `et_instructions`.
+  kind STRING,
+  -- The module.
+  module STRING,
+  -- The source line.
+  source STRING,
+  -- How many source lines a delegate call stands for.
+  source_lines LONG,
+  -- How often it ran.
+  calls LONG,
+  -- The spans of the whole instruction.
+  total_time LONG,
+  -- For a delegate, the time that its backend events do not explain. Otherwise the same as `total_time`.
+  self_time LONG,
+  -- The part inside `native_call_` events.
+  kernel_time LONG,
+  -- The longest call.
+  max_time LONG,
+  -- The most bytes live in all arenas while it ran.
+  live_bytes LONG
+) AS
+WITH sums AS (
+  SELECT instruction_id, count() AS calls, sum(duration) AS total_time, sum(kernel_time) AS kernel_time,
+    max(duration) AS max_time, max(live_bytes) AS live_bytes
+  FROM et_calls
+  GROUP BY instruction_id
+)
+SELECT
+  s.instruction_id, i.method, i.step, i.operator, i.kind, i.module, i.source, i.source_lines, s.calls, s.total_time,
+  s.total_time - coalesce(b.backend_time, 0) AS self_time,
+  s.kernel_time, s.max_time, s.live_bytes
+FROM sums AS s
+CROSS JOIN et_instructions AS i ON i.id = s.instruction_id
+LEFT JOIN _et_backend_time AS b ON b.instruction_id = s.instruction_id
+ORDER BY 1;

@@ -1,0 +1,20 @@
+-- What the file's bytes are.
+
+-- The parts of the file. Shared data counts once.
+CREATE PERFETTO TABLE et_file_parts(
+  -- `constant`, `delegate`, `named_data`, `initial_state`, `graph`, `debug_info`, `padding`, `bundle` or `external`.
+  part STRING,
+  -- The tensor, key or blob. A constant with no name shows its index, type and shape.
+  name STRING,
+  -- Bytes in this file. They add up to its size.
+  size_bytes LONG,
+  -- Bytes in a `.ptd` beside it, for the part `external`.
+  external_bytes LONG
+) AS
+SELECT
+  extract_arg(arg_set_id, 'et_file_part.part') AS part,
+  extract_arg(arg_set_id, 'et_file_part.name') AS name,
+  extract_arg(arg_set_id, 'et_file_part.size_bytes') AS size_bytes,
+  extract_arg(arg_set_id, 'et_file_part.external_bytes') AS external_bytes
+FROM slice
+WHERE category = 'et_file_part';

@@ -1,0 +1,33 @@
+-- The least that any plan could need.
+
+INCLUDE PERFETTO MODULE executorch.tensors;
+
+CREATE PERFETTO TABLE _et_blocks AS
+SELECT
+  t.id, t.arena_id, t.first_step, t.last_step,
+  (t.size_bytes + a.alignment - 1) / a.alignment * a.alignment AS aligned_bytes,
+  -- Past the end of its arm, a cond's result and the other arm's tensors never exist together.
+  min(t.last_step, coalesce(extract_arg(raw.arg_set_id, 'et_tensor.branch_last_step'), t.last_step)) AS certain_until
+FROM et_tensors AS t
+CROSS JOIN et_arenas AS a ON a.id = t.arena_id
+CROSS JOIN _et_all_tensors AS raw ON raw.id = t.id
+WHERE a.planned_bytes IS NOT NULL;
+
+-- For each planned arena, a size that no placement of the same lifetimes can beat.
+CREATE PERFETTO TABLE et_lower_bounds(
+  -- The arena, in `et_arenas`.
+  arena_id LONG,
+  -- The largest sum of aligned sizes that are live at one step, without backend padding.
+  lower_bound_bytes LONG
+) AS
+WITH changes AS (
+  SELECT arena_id, first_step AS step, aligned_bytes AS change FROM _et_blocks
+  UNION ALL SELECT arena_id, certain_until + 1, -aligned_bytes FROM _et_blocks
+  UNION ALL SELECT id, -1, 0 FROM et_arenas WHERE planned_bytes IS NOT NULL
+), sums AS (
+  SELECT arena_id, sum(change) OVER (PARTITION BY arena_id ORDER BY step) AS size_bytes FROM changes
+)
+SELECT arena_id, max(size_bytes) AS lower_bound_bytes
+FROM sums
+GROUP BY arena_id
+ORDER BY 1;

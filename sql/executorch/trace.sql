@@ -1,0 +1,67 @@
+-- Facts about the trace as a whole.
+
+-- One row.
+CREATE PERFETTO TABLE et_trace(
+  -- The version of the trace format.
+  format_version LONG,
+  -- `plan` for an ExecuTorch program or dump, `profile` for eager PyTorch.
+  kind STRING,
+  -- The unit of every measured time: `ns`, `cycles` or `ticks`. NULL when nothing was measured.
+  time_unit STRING,
+  -- False when the file was cut short, which the trace processor does not report.
+  complete BOOL
+) AS
+SELECT
+  extract_arg(arg_set_id, 'et_header.format_version') AS format_version,
+  extract_arg(arg_set_id, 'et_header.kind') AS kind,
+  extract_arg(arg_set_id, 'et_header.time_unit') AS time_unit,
+  EXISTS (SELECT 1 FROM slice WHERE category = 'et_footer' AND dur = 0) AS complete
+FROM slice
+WHERE category = 'et_header';
+
+-- Assumptions and gaps that a reader of the figures should know about.
+CREATE PERFETTO TABLE et_notes(
+  -- The note.
+  note STRING
+) AS
+SELECT extract_arg(arg_set_id, 'et_note.text') AS note
+FROM slice
+WHERE category = 'et_note';
+
+-- The methods of a program, constant ones included. A profile has one, called `profile`.
+CREATE PERFETTO TABLE et_methods(
+  -- The method's name.
+  method STRING,
+  -- -1, which is entry, for a program; 0 otherwise.
+  first_step LONG,
+  -- The last step.
+  last_step LONG
+) AS
+SELECT
+  extract_arg(arg_set_id, 'et_method.name') AS method,
+  extract_arg(arg_set_id, 'et_method.first_step') AS first_step,
+  extract_arg(arg_set_id, 'et_method.last_step') AS last_step
+FROM slice
+WHERE category = 'et_method';
+
+CREATE PERFETTO INDEX _et_methods_by_name ON et_methods(method);
+
+-- Each distinct Python stack, stored once.
+CREATE PERFETTO TABLE et_stacks(
+  -- What `stack_id` columns refer to.
+  id LONG,
+  -- Traceback text, innermost frame last.
+  stack STRING
+) AS
+SELECT extract_arg(arg_set_id, 'et_stack.id') AS id, extract_arg(arg_set_id, 'et_stack.text') AS stack
+FROM slice
+WHERE category = 'et_stack'
+ORDER BY 1;
+
+CREATE PERFETTO FUNCTION _et_percent(part LONG, whole LONG)
+RETURNS DOUBLE AS
+SELECT round(100.0 * $part / nullif($whole, 0), 1);
+
+CREATE PERFETTO FUNCTION _et_module_label(module STRING)
+RETURNS STRING AS
+SELECT CASE WHEN $module IS NULL THEN '(unknown)' WHEN $module = '' THEN '(top level)' ELSE $module END;

@@ -1,0 +1,12 @@
+-- Every byte of the file, largest part first.
+--
+-- size_bytes adds up to the file's size. Weights in a .ptd are beside it, in external_bytes.
+-- @total size_bytes
+-- @total external_bytes
+-- @empty This report needs a program.
+
+INCLUDE PERFETTO MODULE executorch.file;
+
+SELECT part, name, size_bytes, external_bytes
+FROM et_file_parts
+ORDER BY size_bytes + coalesce(external_bytes, 0) DESC, part, name;

@@ -1,0 +1,14 @@
+-- All that each module allocates, and how much of that is live at the peak.
+-- @total allocated_bytes
+-- @total bytes_at_peak
+
+INCLUDE PERFETTO MODULE executorch.peak;
+
+SELECT
+  t.method, t.mem_id, _et_module_label(t.module) AS module, count() AS tensors,
+  sum(t.size_bytes) AS allocated_bytes, max(t.size_bytes) AS largest_bytes,
+  coalesce(sum(p.counted_bytes), 0) AS bytes_at_peak
+FROM et_tensors AS t
+LEFT JOIN et_peak_tensors AS p ON p.tensor_id = t.id
+GROUP BY t.arena_id, 3
+ORDER BY t.arena_id, allocated_bytes DESC, 3;
