@@ -1,0 +1,61 @@
+"""See where an on-device PyTorch model's memory and time go, as native Perfetto traces.
+
+import et_perfetto
+
+et_perfetto.convert("model.pte", "run.etdp", output="model.pftrace")
+with et_perfetto.load("model.pftrace") as trace:
+    print(trace.report("peak_usage"))
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from .errors import EngineError, Error, InputError, OutputError, QueryError
+
+if TYPE_CHECKING:
+    from .api import (
+        Row,
+        Rows,
+        Trace,
+        Verdict,
+        convert,
+        diff,
+        generate_memory_trace,
+        load,
+        reports,
+        sql_package_path,
+        tight_planner,
+        trace_handler,
+    )
+
+__all__ = [
+    "EngineError",
+    "Error",
+    "InputError",
+    "OutputError",
+    "QueryError",
+    "Row",
+    "Rows",
+    "Trace",
+    "Verdict",
+    "convert",
+    "diff",
+    "generate_memory_trace",
+    "load",
+    "reports",
+    "sql_package_path",
+    "tight_planner",
+    "trace_handler",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that the command line can handle Ctrl-C and tune these imports first.
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from . import api
+
+    return getattr(api, name)
+
+
+def __dir__() -> list[str]:
+    return __all__

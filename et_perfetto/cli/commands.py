@@ -1,0 +1,264 @@
+"""The commands. Each reads its arguments, calls the library and prints."""
+
+import contextlib
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from .. import api, conversion
+from ..query import catalogue, package, repack
+from ..sources.assemble import Options
+from ..units import format_exact_size, format_size, parse_size
+from . import options, terminal
+
+CHECK_FAILED = 1
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="et-perfetto")
+def cli() -> None:
+    """See where an on-device PyTorch model's memory and time go.
+
+    INPUT is a .pte, .ptd, ETDump, ETRecord, PyTorch profile or CUDA snapshot, or a trace from `convert`.
+    Give them in any order, gzipped, as a folder, or as - for standard input.
+
+    \b
+        et-perfetto summary model.pte
+        et-perfetto open model.pte run.etdp model.etrecord
+        et-perfetto check model.pte --budget 1=512KiB
+    """
+
+
+@contextlib.contextmanager
+def _loaded(inputs: tuple[str, ...], settings: dict[str, Any]) -> Iterator[api.Trace]:
+    with terminal.showing_progress():
+        trace = api.load(*inputs, **settings)
+    with trace:
+        terminal.say_notes(trace.notes)
+        yield trace
+
+
+def _say_written(path: Path) -> None:
+    terminal.say(f"Wrote {path}" + (f" ({format_size(path.stat().st_size)})" if path.is_file() else ""))
+
+
+@cli.command()
+@options.inputs
+@options.form
+@options.loading
+def summary(inputs: tuple[str, ...], form: str, **settings: Any) -> None:
+    """One screen: arenas, peaks, time and findings."""
+    with _loaded(inputs, settings) as trace:
+        unicode = (sys.stdout.encoding or "").lower().startswith("utf")
+        sys.stdout.write(
+            trace.summary(form, width=terminal.width() or shutil.get_terminal_size((100, 0)).columns, unicode=unicode)
+        )
+
+
+@cli.command()
+@options.inputs
+@click.option("-o", "--output", metavar="OUT", help="The default is beside the input. - is standard output.")
+@options.conversion
+def convert(inputs: tuple[str, ...], output: str | None, **settings: Any) -> None:
+    """Write a native Perfetto trace."""
+    if output == "-":
+        if sys.stdout.isatty():
+            raise click.UsageError("A trace is binary. Redirect it, or name a file with -o.")
+        with terminal.showing_progress(), conversion.prepare(inputs, Options(**settings)) as job:
+            notes = job.write(sys.stdout.buffer)
+        terminal.say_notes(notes)
+        return
+    with terminal.showing_progress():
+        path, notes = conversion.to_file(inputs, Options(**settings), output)
+    terminal.say_notes(notes)
+    _say_written(path)
+
+
+@cli.command()
+@click.argument("name", required=False)
+@options.form
+def reports(name: str | None, form: str) -> None:
+    """List the reports, or describe one."""
+    if name is None:
+        terminal.print_rows(api.reports(), form, limit=0)
+        return
+    described = catalogue.find(name)
+    print(
+        described.help,
+        *(f"--param {key}=...  {text}" for key, text in described.parameters.items()),
+        sep="\n",
+    )
+
+
+@cli.command()
+@click.argument("name")
+@click.argument("inputs", metavar="INPUT...", nargs=-1)
+@options.parameters
+@click.option("--show-sql", is_flag=True, help="Print the SQL, ready to paste into the Perfetto UI.")
+@options.rows
+@options.loading
+def report(
+    name: str,
+    inputs: tuple[str, ...],
+    parameters: dict[str, str],
+    show_sql: bool,
+    form: str,
+    limit: int | None,
+    **settings: Any,
+) -> None:
+    """Run one report.
+
+    \b
+        et-perfetto report peak_tensors model.pte --format csv
+        et-perfetto report lineage model.pte -p tensor=add_3
+    """
+    chosen = catalogue.find(name)
+    sql = chosen.sql(parameters)
+    if show_sql and not inputs:
+        sys.stdout.write((repack.table_sql([]) if repack.TABLE in sql else "") + package.flatten(sql))
+        return
+    with _loaded(inputs, settings) as trace:
+        if show_sql:
+            sys.stdout.write(trace.report_sql(name, **parameters))
+            return
+        with terminal.showing_progress():
+            rows = trace.report(name, **parameters)
+        terminal.print_rows(rows, form, limit)
+        if not rows and chosen.if_empty:
+            sys.stdout.flush()
+            terminal.say(chosen.if_empty)
+
+
+@cli.command()
+@click.argument("sql")
+@options.inputs
+@options.rows
+@options.loading
+def query(sql: str, inputs: tuple[str, ...], form: str, limit: int | None, **settings: Any) -> None:
+    """Run your own PerfettoSQL. The et_ tables need no INCLUDE.
+
+    \b
+        et-perfetto query "SELECT dtype, sum(size_bytes) FROM et_tensors GROUP BY 1" model.pte
+    """
+    with _loaded(inputs, settings) as trace:
+        terminal.print_rows(trace.query(sql), form, limit)
+
+
+def _finish(verdict: api.Verdict) -> None:
+    if not verdict.passed:
+        raise click.exceptions.Exit(CHECK_FAILED)
+
+
+@cli.command()
+@options.inputs
+@options.budgets
+@options.form
+@options.loading
+def check(inputs: tuple[str, ...], budgets: dict[str, str], form: str, **settings: Any) -> None:
+    """Verify the plan and any budgets. Exits 1 on failure.
+
+    \b
+        et-perfetto check model.pte --budget 1=512KiB --budget scratch=1.5MB --budget file=0x200000
+    """
+    readings = [f"Budget {key}: {size} is {format_exact_size(parse_size(size))}" for key, size in budgets.items()]
+    with _loaded(inputs, settings) as trace:
+        verdict = trace.check(budgets)
+    for reading in readings:
+        terminal.say(reading)
+    terminal.print_rows(verdict, form, limit=0)
+    _finish(verdict)
+
+
+@cli.command()
+@click.argument("old")
+@click.argument("new")
+@click.option(
+    "--threshold",
+    metavar="GROWTH",
+    help="Exit 1 if an arena, peak, scratch or the file grows by more: 5% or 4KiB or 0.",
+)
+@click.option("--time-threshold", metavar="PERCENT", help="Exit 1 if a method's run time grows by more, like 10%.")
+@options.rows
+@options.loading
+def diff(
+    old: str,
+    new: str,
+    threshold: str | None,
+    time_threshold: str | None,
+    form: str,
+    limit: int | None,
+    **settings: Any,
+) -> None:
+    """Show what changed, largest first.
+
+    OLD and NEW are each a file, a trace, or a folder with a model and its dump and record.
+
+    \b
+        et-perfetto diff main.pte branch.pte --threshold 2% --format markdown
+    """
+    with _loaded((old,), settings) as before, _loaded((new,), settings) as after:
+        verdict = api.diff(before, after, threshold=threshold, time_threshold=time_threshold)
+    terminal.say_notes(verdict.notes)
+    if verdict or form in ("csv", "json"):
+        terminal.print_rows(verdict, form, 60 if limit is None and form == "markdown" else limit)
+    else:
+        print("No change.")
+    sys.stdout.flush()
+    for row in verdict:
+        if row.status == "FAIL":
+            place = " ".join(filter(None, (row.method, row.item)))
+            terminal.say(f"FAIL: {row.section} ({place}) grew by {row.change:,} {row.unit}, past the threshold.")
+    _finish(verdict)
+
+
+@cli.command("open")
+@options.inputs
+@click.option("--offline", is_flag=True, help="Serve the installed copy of the UI, for a machine with no internet.")
+@click.option("--no-browser", "browser", flag_value=False, default=True, help="Only print the address.")
+@click.option("--port", type=click.IntRange(0, 65535), help="The default is 9001. If it is busy, a free one is used.")
+@click.option("--ui-url", metavar="URL", default="https://ui.perfetto.dev", help="Another deployment of the UI.")
+@click.option(
+    "--timeout",
+    metavar="SECONDS",
+    type=click.FloatRange(0),
+    default=600,
+    help="How long to wait for the browser.",
+)
+@options.loading
+def open_in_ui(
+    inputs: tuple[str, ...],
+    offline: bool,
+    browser: bool,
+    port: int | None,
+    ui_url: str,
+    timeout: float,
+    **settings: Any,
+) -> None:
+    """Open the trace in the Perfetto UI. It goes only from this machine to your browser."""
+    with _loaded(inputs, settings) as trace:
+        trace.open(offline=offline, browser=browser, port=port, ui_url=ui_url, timeout=timeout)
+
+
+@cli.command()
+@options.inputs
+@click.option(
+    "-o",
+    "--output",
+    metavar="OUT",
+    help="The default is beside the input. A name ending in .svg gets the map alone.",
+)
+@options.budgets
+@options.loading
+def html(inputs: tuple[str, ...], output: str | None, budgets: dict[str, str], **settings: Any) -> None:
+    """Write one self-contained page with the memory map."""
+    with _loaded(inputs, settings) as trace:
+        if output == "-":
+            sys.stdout.buffer.write(trace.html(budgets=budgets).encode())
+            return
+        path = Path(output) if output else trace._default_output.with_suffix(".html")
+        (trace.svg if path.suffix.lower() == ".svg" else trace.html)(path, budgets=budgets)
+    _say_written(path)

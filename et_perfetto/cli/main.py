@@ -1,0 +1,77 @@
+"""The entry point: start-up, and how every way of ending becomes an exit status."""
+
+import contextlib
+import io
+import os
+import sys
+from typing import NoReturn
+
+from ..errors import Error, QueryError
+from ..text import printable
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+PIPE_CLOSED = 141
+
+
+def _speed_up_imports() -> None:
+    # `perfetto` imports these where they are installed, which takes longer than most reports.
+    for optional in ("pandas", "polars"):
+        sys.modules.setdefault(optional, None)  # type: ignore[arg-type]
+    # numpy would start a thread per core for linear algebra that is never used.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def _fail(message: str, status: int = BAD_INPUT) -> int:
+    with contextlib.suppress(OSError):
+        print(f"et-perfetto: {message}", file=sys.stderr)
+    return status
+
+
+def _discard_output() -> None:
+    """Otherwise Python flushes it again on exit, and prints the failure."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _run() -> int:
+    import click
+
+    from .commands import cli
+
+    try:
+        with cli.make_context("et-perfetto", sys.argv[1:]) as context:
+            cli.invoke(context)
+    except click.exceptions.Exit as request:
+        return request.exit_code
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return BAD_INPUT
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "et-perfetto"
+        return _fail(f"{printable(error.format_message())} See `{command} --help`.")
+    return 0
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        _speed_up_imports()
+        status = _run()
+        sys.stdout.flush()
+    except QueryError as error:
+        status = _fail("\n".join(map(printable, str(error).split("\n"))))
+    except Error as error:
+        status = _fail(printable(str(error)))
+    except KeyboardInterrupt:
+        status = _fail("interrupted.", INTERRUPTED)
+    except MemoryError:
+        status = _fail("out of memory. Select one method with --method, or use a machine with more.")
+    except BrokenPipeError:
+        _discard_output()
+        status = PIPE_CLOSED
+    except OSError as error:
+        _discard_output()
+        status = _fail(f"cannot write the output ({error.strerror or error}). Check the free space.")
+    sys.exit(status)

@@ -1,0 +1,120 @@
+"""Options that several commands share. Their names are those of `convert` and `load` in Python."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from ..analysis.clocks import TIME_UNITS
+from ..present.tables import FORMATS
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def _together(*decorators: Decorator) -> Decorator:
+    def apply(command: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+def _pairs(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for value in values:
+        key, separator, text = (part.strip() for part in value.partition("="))
+        if not (key and separator and text):
+            raise click.BadParameter(f"{value!r} is not of the form {parameter.metavar}.")
+        if pairs.setdefault(key, text) != text:
+            raise click.BadParameter(f"{key} is given twice.")
+    return pairs
+
+
+def _arena_names(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> dict[int, str]:
+    pairs = _pairs(context, parameter, values)
+    if not all(key.isdecimal() and len(key) < 10 for key in pairs):
+        raise click.BadParameter("write a mem_id and a name, like 1=DTCM.")
+    return {int(key): name for key, name in pairs.items()}
+
+
+def _runs(context: click.Context, parameter: click.Parameter, value: str | None) -> str | list[int] | None:
+    if value is None or value == "all":
+        return value
+    try:
+        return [] if value == "none" else [int(run) for run in value.split(",")]
+    except ValueError:
+        raise click.BadParameter("write run numbers like 0,5, or all, or none.") from None
+
+
+inputs = click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
+
+conversion = _together(
+    click.option("--method", metavar="NAME", help="Keep one method, and credit it with runs that fit several."),
+    click.option(
+        "--no-debug-info",
+        "debug_info",
+        flag_value=False,
+        default=True,
+        help="Leave out node names, modules and source lines.",
+    ),
+    click.option(
+        "--arena-name",
+        "arena_names",
+        metavar="MEM_ID=NAME",
+        multiple=True,
+        callback=_arena_names,
+        help="Name an arena, like 1=DTCM.",
+    ),
+    click.option(
+        "--time-unit", type=click.Choice(TIME_UNITS), help="What an ETDump's clock counts. The default is ns."
+    ),
+    click.option("--tick-rate", metavar="RATE", help="Turn cycles or ticks into time, like 400MHz."),
+    click.option(
+        "--tensor-runs",
+        metavar="RUNS",
+        callback=_runs,
+        help="Runs to draw lifetimes for: 0,5 or all or none. The default is a typical one.",
+    ),
+)
+
+loading = _together(
+    conversion,
+    click.option("--trace-processor", metavar="PATH", help="Use a native trace_processor_shell, or `download` one."),
+)
+
+form = click.option(
+    "--format",
+    "form",
+    type=click.Choice(FORMATS, case_sensitive=False),
+    default="table",
+    help="How to print the rows.",
+)
+rows = _together(
+    form,
+    click.option(
+        "--limit",
+        type=click.IntRange(0),
+        metavar="N",
+        help="Rows of a table or Markdown; 0 for all. A terminal gets 40.",
+    ),
+)
+
+budgets = click.option(
+    "--budget",
+    "budgets",
+    metavar="MEM_ID=SIZE",
+    multiple=True,
+    callback=_pairs,
+    help="Like 1=512KiB. An arena's name, `scratch` or `file` can stand for the mem_id.",
+)
+
+parameters = click.option(
+    "--param",
+    "-p",
+    "parameters",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=_pairs,
+    help="A parameter of the report.",
+)

@@ -1,0 +1,63 @@
+"""Results go to stdout. Notes and progress go to stderr."""
+
+import contextlib
+import shutil
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from .. import progress
+from ..present.rows import Rows
+from ..text import printable
+
+_QUIET_SECONDS = 0.5
+_TERMINAL_ROWS = 40
+
+
+def width() -> int | None:
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def say_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        say(f"Note: {note}")
+
+
+def print_rows(rows: Rows, form: str, limit: int | None) -> None:
+    """A table is shortened for a terminal only, unless the user gives a limit."""
+    if limit is None and form == "table" and sys.stdout.isatty():
+        limit = _TERMINAL_ROWS
+    sys.stdout.write(rows.format(form, limit=limit, width=width()))
+    if limit and len(rows) > limit and form == "table":
+        sys.stdout.flush()
+        say("--limit 0 shows every row.")
+
+
+@contextlib.contextmanager
+def showing_progress() -> Iterator[None]:
+    """Shows a bar on a terminal, once the work has taken long enough to need one."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    started = time.monotonic()
+    shown: list[tuple[Any, Any]] = []
+    with contextlib.ExitStack() as stack:
+
+        def update(stage: str, done: int, total: int) -> None:
+            # A stage with no total cannot report again, so it is shown at once.
+            if not shown and (not total or time.monotonic() - started > _QUIET_SECONDS):
+                from rich.console import Console
+                from rich.progress import Progress
+
+                bar = stack.enter_context(Progress(console=Console(stderr=True), transient=True, redirect_stdout=False))
+                shown.append((bar, bar.add_task(stage, total=None)))
+            for bar, task in shown:
+                bar.update(task, description=stage, completed=done, total=max(total, done + 1))
+
+        stack.callback(progress.listener.reset, progress.listener.set(update))
+        yield

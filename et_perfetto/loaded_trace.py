@@ -1,0 +1,138 @@
+"""A trace that is open in a trace processor."""
+
+import html
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from . import conversion
+from .errors import InputError
+from .present import page, summary, svg
+from .present.rows import Rows, Verdict
+from .query import budgets as budget_reader
+from .query import catalogue, check, overview, package
+from .query.session import Session
+
+FilePath = str | os.PathLike[str]
+
+
+class Markup(str):
+    """Text that a notebook shows as the picture or page that it is."""
+
+    def _repr_html_(self) -> str:
+        if self.startswith("<svg"):
+            return str(self)
+        style = "width:100%;height:720px;border:0"
+        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(self)}"></iframe>'
+
+
+class Trace:
+    """What `load` returns. Close it, or use it in a `with` block, to free the trace processor."""
+
+    def __init__(self, data: bytes, session: Session, inputs: Sequence[Path], default_output: Path) -> None:
+        self._data = data
+        self._session = session
+        self._inputs = inputs
+        self._default_output = default_output
+
+    def __enter__(self) -> "Trace":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Frees the trace processor. Rows that were already returned stay usable."""
+        self._session.close()
+
+    @property
+    def processor(self) -> Any:
+        """The `perfetto.trace_processor.TraceProcessor`, with the `executorch` package registered."""
+        return self._session.processor
+
+    @property
+    def notes(self) -> list[str]:
+        """Assumptions and gaps that a reader of the figures should know about."""
+        return overview.notes(self._session)
+
+    def report(self, name: str, /, **parameters: str | int) -> Rows:
+        """Runs a bundled report, such as `peak_usage`."""
+        return Rows(self._session.report(name, parameters))
+
+    def report_sql(self, name: str, /, **parameters: str | int) -> str:
+        """A report's SQL with our modules written out, ready to paste into the Perfetto UI."""
+        report = catalogue.find(name)
+        return self._session.prelude(report) + package.flatten(report.sql(parameters))
+
+    def query(self, sql: str) -> Rows:
+        """Runs PerfettoSQL. The `et_` tables that it names need no INCLUDE."""
+        return Rows(self._session.select(sql))
+
+    def summary(self, format: str = "table", *, width: int = 100, unicode: bool = True) -> str:
+        """What a person wants to know first, as `table`, `csv`, `json` or `markdown`."""
+        return summary.render(self._session, format, width, unicode)
+
+    def check(self, budgets: budget_reader.Given | None = None) -> Verdict:
+        """Verifies the plan, and budgets like `{1: "512KiB", "scratch": "1MB", "file": 2_000_000}`."""
+        return Verdict(check.run(self._session, budget_reader.resolve(self._session, budgets)))
+
+    def html(
+        self,
+        output: FilePath | None = None,
+        *,
+        budgets: budget_reader.Given | None = None,
+        title: str | None = None,
+    ) -> str:
+        """The self-contained page with the memory map. A notebook displays it."""
+        arenas = budget_reader.resolve(self._session, budgets).arenas
+        return self._keep(page.render(self._session, arenas, title or self._default_output.stem), output)
+
+    def svg(
+        self,
+        output: FilePath | None = None,
+        *,
+        budgets: budget_reader.Given | None = None,
+        colour_by: str = "kind",
+    ) -> str:
+        """The memory map as a static picture, coloured by `kind`, `module` or `operator`. A notebook displays it."""
+        arenas = budget_reader.resolve(self._session, budgets).arenas
+        return self._keep(svg.render(self._session, arenas, colour_by), output)
+
+    def _keep(self, text: str, output: FilePath | None) -> str:
+        if output is not None:
+            with conversion.output_file(output, self._inputs) as sink:
+                sink.write(text.encode())
+        return Markup(text)
+
+    def save(self, output: FilePath) -> None:
+        """Writes the `.pftrace`."""
+        if self._session.method is not None:
+            raise InputError(
+                "A method cannot be cut out of a finished trace. Convert the original inputs with that method."
+            )
+        with conversion.output_file(output, self._inputs) as sink:
+            sink.write(self._data)
+
+    def open(
+        self,
+        *,
+        offline: bool = False,
+        browser: bool = True,
+        port: int | None = None,
+        ui_url: str = "https://ui.perfetto.dev",
+        timeout: float = 600,
+    ) -> None:
+        """Opens the trace in the Perfetto UI, and returns once the browser has it."""
+        from .present import ui_server
+        from .query import wasm_module
+
+        has_arenas = self._session.query("SELECT 1 FROM et_arenas LIMIT 1").rows
+        commands = ui_server.startup_commands("peak_usage" if has_arenas else "op_time")
+        root = wasm_module.web_root() if offline else None
+        server = ui_server.UiServer(self._data, commands, port=port, ui_url=ui_url, ui_root=root)
+        ui_server.serve(server, browser, timeout, lambda line: print(line, file=sys.stdout, flush=True))
+
+    def _repr_html_(self) -> str:
+        return Markup(self.html())._repr_html_()

@@ -1,0 +1,96 @@
+"""What reports and queries return."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, overload
+
+from ..errors import Error
+from ..query.check import FAIL
+from ..query.session import Table
+from . import tables
+
+_SHOWN = 50
+
+
+class Row(Mapping[str, Any]):
+    """One row. Read a column as `row.name` or `row["name"]`."""
+
+    __slots__ = ("_cells",)
+
+    def __init__(self, cells: dict[str, Any]) -> None:
+        self._cells = cells
+
+    def __getitem__(self, column: str) -> Any:
+        return self._cells[column]
+
+    def __getattr__(self, column: str) -> Any:
+        if column.startswith("_") or column not in self._cells:
+            raise AttributeError(f"The row has no column {column!r}.")
+        return self._cells[column]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._cells)
+
+    def __len__(self) -> int:
+        return len(self._cells)
+
+    def __repr__(self) -> str:
+        return f"Row({', '.join(f'{column}={value!r}' for column, value in self._cells.items())})"
+
+
+class Rows(Sequence[Row]):
+    """A sequence of rows that prints as a table. It stays usable after its trace is closed."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The column names, in order."""
+        return self._table.columns
+
+    def __len__(self) -> int:
+        return len(self._table.rows)
+
+    @overload
+    def __getitem__(self, index: int) -> Row: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Rows": ...
+    def __getitem__(self, index: int | slice) -> "Row | Rows":
+        if isinstance(index, slice):
+            return Rows(self._table._replace(rows=self._table.rows[index]))
+        return Row(dict(zip(self.columns, self._table.rows[index], strict=True)))
+
+    def format(self, format: str = "table", *, limit: int | None = None, width: int | None = None) -> str:
+        """As `table`, `csv`, `json` or `markdown`. `limit` shortens the first and the last; `width` wraps a table."""
+        return tables.render(self._table, format, limit=limit, width=width)
+
+    def to_pandas(self) -> Any:
+        """A DataFrame. Integer columns stay exact, also where some values are missing."""
+        try:
+            import pandas
+        except ImportError:
+            raise Error("to_pandas() needs pandas. Run `pip install pandas`.") from None
+        columns = {}
+        for index, column in enumerate(self.columns):
+            values = [row[index] for row in self._table.rows]
+            columns[column] = pandas.array(values, "Int64") if set(map(type, values)) == {int, type(None)} else values
+        return pandas.DataFrame(columns)
+
+    def __repr__(self) -> str:
+        return self.format(limit=_SHOWN).rstrip("\n")
+
+    def _repr_html_(self) -> str:
+        return tables.to_html(self._table, _SHOWN)
+
+
+class Verdict(Rows):
+    """The rows of a check or a diff. Test `passed`: like any sequence, it is true whenever it has rows."""
+
+    def __init__(self, table: Table, notes: Sequence[str] = ()) -> None:
+        super().__init__(table)
+        self.notes = list(notes)
+
+    @property
+    def passed(self) -> bool:
+        """Whether no row has the status FAIL."""
+        return all(row["status"] != FAIL for row in self)

@@ -1,0 +1,150 @@
+"""Rows as a terminal table, CSV, JSON, Markdown or HTML. A user's text stays text in each."""
+
+import csv
+import html
+import io
+import json
+import math
+import re
+import textwrap
+from typing import Any
+
+from ..errors import InputError
+from ..query.session import Table
+from ..text import printable
+
+FORMATS = ("table", "csv", "json", "markdown")
+# Integers in other columns are identifiers or positions, which read badly with separators.
+_QUANTITY = re.compile(r"bytes|time|duration|offset|byte$|^(total|old|new|change|calls|events)$")
+_NARROWEST = 12
+
+
+def render(table: Table, form: str, *, limit: int | None = None, width: int | None = None) -> str:
+    """`limit` shortens a table or Markdown. CSV and JSON are always whole."""
+    if form == "json":
+        return to_json(table.dicts())
+    if form == "csv":
+        return _csv(table)
+    if form not in FORMATS:
+        raise InputError(f"{form!r} is not a format. Choose one of {', '.join(FORMATS)}.")
+    return _markdown(table, limit) if form == "markdown" else _text(table, limit, width)
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_finite(item) for item in value]
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def to_json(value: Any) -> str:
+    return json.dumps(_finite(value), indent=2, default=bytes.hex) + "\n"
+
+
+def _csv_cell(value: Any) -> Any:
+    if isinstance(value, bytes):
+        return value.hex()
+    if not isinstance(value, str):
+        return value
+    # A spreadsheet would run these as formulas. Line breaks are quoted; other controls could drive a terminal.
+    guard = "'" if re.match(r"\s*[=+\-@]|[\t\r]", value) else ""
+    return guard + "\n".join(map(printable, value.split("\n")))
+
+
+def _csv(table: Table) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_csv_cell, row) for row in (table.columns, *table.rows))
+    return text.getvalue()
+
+
+def _cell(column: str, value: Any) -> str:
+    if isinstance(value, int):
+        return f"{value:+,}" if column == "change" else f"{value:,}" if _QUANTITY.search(column) else str(value)
+    return "" if value is None else value.hex() if isinstance(value, bytes) else printable(str(value))
+
+
+def _display(table: Table, limit: int | None, keep_empty: bool = False) -> tuple[list[list[str]], list[bool]]:
+    """The header and rows as text, and which columns hold numbers. Rows cut off become a remainder and a total."""
+    shown, rest = (table.rows[:limit], table.rows[limit:]) if limit else (table.rows, [])
+    kept = [
+        index
+        for index, column in enumerate(table.columns)
+        # An empty size is a finding: it says unknown.
+        if keep_empty or not shown or any(row[index] is not None for row in table.rows) or column == "scratch_bytes"
+    ] or list(range(len(table.columns)))
+    columns = [table.columns[index] for index in kept]
+    lines = [[printable(column) for column in columns]]
+    lines += ([_cell(table.columns[index], row[index]) for index in kept] for row in shown)
+    for label, rows in ((f"({len(rest):,} more)", rest), ("(total)", table.rows)) if rest else ():
+        sums = [
+            _cell(c, sum(row[i] or 0 for row in rows)) if c in table.totals else ""
+            for i, c in zip(kept, columns, strict=True)
+        ]
+        if rows is rest or any(sums):
+            lines.append([label, *sums[1:]])
+    return lines, [any(isinstance(row[index], int | float) for row in shown) for index in kept]
+
+
+def _length(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def _text(table: Table, limit: int | None, width: int | None) -> str:
+    if not table.columns:
+        return ""
+    lines, numeric = _display(table, limit)
+    widths = [max(_length(line[index]) for line in lines) for index in range(len(numeric))]
+    # In a narrow window the widest text wraps. Numbers are never cut.
+    while width and sum(widths) + 2 * (len(widths) - 1) > width:
+        widest = max(range(len(widths)), key=lambda index: 0 if numeric[index] else widths[index])
+        if numeric[widest] or widths[widest] <= _NARROWEST:
+            break
+        widths[widest] -= 1
+    lines.insert(1, ["-" * size for size in widths])
+    output = []
+    for line in lines:
+        cells = [
+            textwrap.wrap(cell, size) if _length(cell) > size else [cell]
+            for cell, size in zip(line, widths, strict=True)
+        ]
+        for depth in range(max(map(len, cells))):
+            parts = [cell[depth] if depth < len(cell) else "" for cell in cells]
+            gaps = [" " * (size - _length(part)) for part, size in zip(parts, widths, strict=True)]
+            padded = (
+                gap + part if right else part + gap for part, gap, right in zip(parts, gaps, numeric, strict=True)
+            )
+            output.append("  ".join(padded).rstrip())
+    return "\n".join(output) + ("\n" if table.rows else "\n(no rows)\n")
+
+
+def markdown_text(text: str) -> str:
+    """Also stops mentions and links. An underscore inside a word is no emphasis, so it stays."""
+    escaped = re.sub(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", html.escape(text, quote=False))
+    return escaped.replace("@", "&#64;\u200b").replace("://", ":\u200b//")
+
+
+def _markdown(table: Table, limit: int | None) -> str:
+    lines, numeric = _display(table, limit, keep_empty=True)
+    rows = [list(map(markdown_text, line)) for line in lines]
+    rows.insert(1, ["---:" if right else "---" for right in numeric])
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+
+
+def to_html(table: Table, limit: int | None) -> str:
+    lines, numeric = _display(table, limit)
+
+    def row(cells: list[str], tag: str) -> str:
+        sides = ("right" if right else "left" for right in numeric)
+        joined = "".join(
+            f'<{tag} style="text-align:{side}">{html.escape(cell)}</{tag}>'
+            for cell, side in zip(cells, sides, strict=True)
+        )
+        return f"<tr>{joined}</tr>"
+
+    body = "".join(row(line, "td") for line in lines[1:])
+    return f"<table><thead>{row(lines[0], 'th')}</thead><tbody>{body}</tbody></table>"

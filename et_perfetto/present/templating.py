@@ -1,0 +1,28 @@
+"""Renders the files in `templates`, escaping everything that is put into them."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from ..text import printable
+from ..units import format_exact_size, format_size
+
+
+@cache
+def _environment() -> Any:
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.filters.update(size=format_size, exact_size=format_exact_size, printable=printable)
+    return environment
+
+
+def render(template: str, **values: Any) -> str:
+    return str(_environment().get_template(template).render(**values))
