@@ -118,8 +118,8 @@ def place_backend_events(events: list[Recorded], parent: Parent, clock: Clock) -
     def add(event: Recorded, on: BackendClock, inferred: bool, start: int, end: int, amount: int, unit: str) -> None:
         result.append(BackendEvent(parent.call, parent.step, *event[:2], on, inferred, start, end, amount, unit))
 
-    # XNNPACK knows only durations, and lays them end to end.
-    inferred = len(own) > 1 and all(a[2] == b[1] for a, b in pairwise(own))
+    # XNNPACK knows only durations, in whole microseconds, and lays them end to end.
+    inferred = all(a[2] == b[1] for a, b in pairwise(own)) and all((end - start) % 1000 == 0 for _, start, end in own)
     for event, start, end in own:
         start, end = clock.convert_one(start), clock.convert_one(end)
         add(event, "runtime", inferred, start, end, end - start, clock.unit)

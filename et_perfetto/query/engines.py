@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 from perfetto.common.exceptions import PerfettoException
 from perfetto.trace_processor import TraceProcessor, TraceProcessorConfig
@@ -48,6 +48,9 @@ class EmbeddedBackend(TraceProcessorRpc):
 
 
 class EmbeddedTraceProcessor(TraceProcessor):
+    protos: Any
+    _shared_protos: ClassVar[Any] = None
+
     def _create_backend(self, remote: str | None, addr: str | None) -> EmbeddedBackend:
         try:
             from .wasm_host import WasmTransport
@@ -56,6 +59,8 @@ class EmbeddedTraceProcessor(TraceProcessor):
                 f"The embedded trace processor needs wasmtime ({error}). Install it, or use a native engine "
                 "with --trace-processor PATH or --trace-processor download."
             ) from None
+        # Each client builds half a megabyte of message classes, which only a full collection would free later.
+        self.protos = EmbeddedTraceProcessor._shared_protos = EmbeddedTraceProcessor._shared_protos or self.protos
         backend = EmbeddedBackend(WasmTransport(), self.protos)
         backend.register_package(package.NAME, package.modules())
         return backend

@@ -21,9 +21,6 @@ OUT_OF_MEMORY = (
     f"Narrow the input or query, or {wasm_module.SWITCH_ENGINE}."
 )
 
-# wasmtime registers host functions in a table that all threads share.
-_linking = threading.RLock()
-
 
 class WasmTransport:
     def __init__(self) -> None:
@@ -32,8 +29,7 @@ class WasmTransport:
         self._heap_exhausted = False
         self._stopped: str | None = None
         try:
-            with _linking:
-                self._start()
+            self._start()
         except wasmtime.WasmtimeError as error:
             cause = str(error).strip().splitlines()[-1].strip()
             raise EngineError(
@@ -138,8 +134,7 @@ class WasmTransport:
         if not self._stopped:
             self._stopped = reason
             self._replies = bytearray()
-            with _linking:
-                self._store.close()
+            self._store.close()
 
     def close(self) -> None:
         self._discard("is closed")

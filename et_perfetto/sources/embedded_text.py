@@ -9,6 +9,8 @@ from .flatbuffer import Bytes
 
 _COMMENT = rb"//[^\n]*|/\*(?s:.){0,10000}?\*/"
 _ARRAY_START = re.compile(rb"\](?:[\w\s()\",.]|/\*[^*]{0,200}\*/){0,300}=\s*\{")
+# `xxd -i` on standard input writes only the numbers.
+_BARE_ARRAY = re.compile(rb"\s*(?:0x[0-9a-f]{2},\s*){8}")
 _ARRAY_END = re.compile(rb"\}")
 _DECLARED_LENGTH = re.compile(rb"_(?:len|length|size)\s*=\s*(\d{1,15})[uUlL]*\s*;", re.IGNORECASE)
 _HEX_BYTES = re.compile(rb"(?:0[xX][0-9a-fA-F]{2},)*")
@@ -21,7 +23,7 @@ _BASE64_LINES = re.compile(rb"[A-Za-z0-9+/]*(?:[ \t]*[\r\n][\r\n \t]*[A-Za-z0-9+
 
 
 def holds_c_array(head: bytes) -> bool:
-    return bool(_ARRAY_START.search(head))
+    return bool(_ARRAY_START.search(head) or _BARE_ARRAY.match(head))
 
 
 def extract(text: Bytes) -> bytes | None:
@@ -32,6 +34,8 @@ def extract(text: Bytes) -> bytes | None:
 
 
 def _c_arrays(text: Bytes) -> list[bytes]:
+    if _BARE_ARRAY.match(text):
+        return [_parse_array(text, 0, len(text))]
     arrays = []
     position = 0
     while start := _ARRAY_START.search(text, position):

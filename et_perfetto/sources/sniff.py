@@ -25,7 +25,7 @@ class Kind(Enum):
 
 
 _IDENTIFIERS = {b"ET": Kind.PROGRAM, b"BP": Kind.BUNDLE, b"FT": Kind.EXTERNAL_DATA, b"ED": Kind.DUMP}
-_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*[\[{\]])')
+_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*(\{\s*["}]|\[\s*-?\d+\s*[,\]]|\]\s*$))')
 _PICKLE = re.compile(rb"\x80[\x02-\x05]|\(dp\d|\}q[\x00\x01]")
 _EXPORT = "Export the model with ExecuTorch's to_executorch(), and pass the .pte"
 _SUPPORTED = "Pass a .pte, .ptd, ETDump, ETRecord, PyTorch profile, CUDA snapshot or et_perfetto trace"

@@ -45,9 +45,9 @@ class ArenaTracks:
 
     def lifetimes(self, arena: Arena, tensors: list[Tensor], *, addresses: bool = False) -> None:
         peak = max(arena.samples, key=lambda sample: sample.live_bytes)
-        sizes = f"peak {format_size(peak.live_bytes)}"
-        if arena.planned_bytes is not None:
-            sizes += f" of {format_size(arena.planned_bytes)}"
+        sizes = (
+            f"peak {format_size(peak.live_bytes)}" if arena.planned_bytes is None else format_size(arena.planned_bytes)
+        )
         group = self.writer.track(f"{arena_label(arena)}: tensors ({sizes})", self.group)
         self.writer.mark(group, self.time_of(peak.step), f"Peak: {peak.live_bytes:,} bytes", category="et_peak")
         self._conflicts(arena)

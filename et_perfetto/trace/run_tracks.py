@@ -71,7 +71,7 @@ class RunTracks:
         self.loose.setdefault(track, []).append((start, end, name, arguments))
 
     def _declare_arenas(self, method: Method) -> None:
-        draws_tensors = any(run.draw_tensors and run.method == method.name for run in self.timeline.runs)
+        drawn = [run.index for run in self.timeline.runs if run.draw_tensors and run.method == method.name]
         for arena, tensors in zip(method.arenas, method.tensors_by_arena().values(), strict=True):
             if not tensors:
                 continue
@@ -80,8 +80,10 @@ class RunTracks:
                 self.writer.byte_counter(f"{label}: live bytes", self.group, label),
                 self.writer.byte_counter(f"{label}: highest byte used", self.group, label),
             )
-            if draws_tensors:
-                group = self.writer.track(f"{label}: tensors", self.group)
+            if drawn:
+                group = self.writer.track(
+                    f"{label}: tensors" + (f" (run {drawn[0]})" if len(drawn) == 1 else ""), self.group
+                )
                 self.tensor_rows[method.name] += [(self.writer.track(r.name, group), r) for r in address_rows(tensors)]
 
     def _label(self, method: Method, arena: Arena) -> str:

@@ -57,7 +57,23 @@ SELECT
 FROM at_peak
 WHERE kind = 'state' AND NOT shared
 GROUP BY arena_id
-HAVING 3 * sum(counted_bytes) > peak_live_bytes
+HAVING 4 * sum(counted_bytes) > peak_live_bytes
+UNION ALL
+SELECT
+  arena_id, sum(counted_bytes),
+  'New values of state, held until they are copied back, are ' || (100 * sum(counted_bytes) / peak_live_bytes)
+    || '% of the peak',
+  'Update the state in place, with a custom KV-cache operator or run_reinplace_pass, and then run check'
+FROM at_peak
+WHERE kind = 'intermediate' AND id IN (
+  SELECT extract_arg(s.arg_set_id, 'et_operator.reads[0]')
+  FROM et_instructions AS i
+  CROSS JOIN slice AS s ON s.id = i.slice_id
+  CROSS JOIN et_tensors AS target ON target.id = extract_arg(s.arg_set_id, 'et_operator.writes[0]')
+  WHERE i.operator = 'aten::copy_' AND target.kind = 'state'
+)
+GROUP BY arena_id
+HAVING 10 * sum(counted_bytes) > peak_live_bytes
 UNION ALL
 SELECT
   arena_id, sum(counted_bytes), 'Inputs are ' || (100 * sum(counted_bytes) / peak_live_bytes) || '% of the peak',

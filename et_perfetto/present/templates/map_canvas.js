@@ -128,10 +128,12 @@ class MapCanvas {
       }
       const from = Math.max(x, MARGIN.left) + 3;
       if (height > 13 && x + width - from > 30 && (isStrong || !searching)) {
-        const text = [`${box.name}  ${formatSize(box.size)}`, box.name].find((each) => pen.measureText(each).width < x + width - from - 3);
+        const fits = (text) => pen.measureText(text).width < x + width - from - 3;
+        const name = [box.name, box.name.replace(/^aten_+|_default|_tensor/g, "")].find(fits), size = formatSize(box.size);
+        const lines = (fits(`${name}  ${size}`) && name ? [`${name}  ${size}`] : [name, size]).filter((text) => text && fits(text));
         const onDark = pen.fillStyle === "#0072b2";
         Object.assign(pen, { fillStyle: !isStrong ? this.ink : onDark ? "#fff" : "#000", textAlign: "left" });
-        if (text) pen.fillText(text, from, Math.max(y, MARGIN.top) + 12);
+        lines.slice(0, Math.floor(height / 13)).forEach((text, row) => pen.fillText(text, from, Math.max(y, MARGIN.top) + 12 + 13 * row));
       }
     };
     for (const box of this.arena.boxes) {

@@ -71,7 +71,7 @@ class ArenaCard {
     const isPeak = step === arena.peak_step, count = `${listed.length.toLocaleString("en")} tensor${listed.length === 1 ? "" : "s"}`;
     const live = isPeak ? arena.peak_bytes : unionOf(listed);
     this.section.querySelector("h3").textContent = !arena.boxes.length ? "This input has no lifetimes"
-      : searching ? `Found: ${count}` : `Live at ${isPeak ? "the peak, " : ""}step ${step}: ${count}, ${formatSize(live)}`;
+      : searching ? `Found: ${count}` : `Live at ${isPeak ? "the peak" : `step ${step}`}: ${count}, ${formatSize(live)}`;
     const rest = listed.slice(MOST_LISTED), restBytes = rest.reduce((sum, box) => sum + box.size, 0);
     this.section.querySelector("ol").replaceChildren(
       ...listed.slice(0, MOST_LISTED).map((box) => this.item(box)),

@@ -1,0 +1,86 @@
+"""Programs and dumps with chosen contents, written by ExecuTorch's own serializers."""
+
+import struct
+
+from executorch.devtools.etdump import schema_flatcc as etdump
+from executorch.devtools.etdump.serialize import serialize_to_etdump_flatcc
+from executorch.exir import schema
+from executorch.exir._serialize import _program
+from executorch.exir.scalar_type import ScalarType
+
+
+def tensor(offset, size, mem_id=1, dtype=ScalarType.BYTE, name=None):
+    return schema.Tensor(
+        scalar_type=dtype,
+        storage_offset=0,
+        sizes=[size] if isinstance(size, int) else size,
+        dim_order=[0],
+        requires_grad=False,
+        layout=0,
+        data_buffer_idx=0,
+        allocation_info=schema.AllocationDetails(mem_id, offset & 0xFFFFFFFF, offset >> 32),
+        shape_dynamism=schema.TensorShapeDynamism.STATIC,
+        extra_tensor_info=name and schema.ExtraTensorInfo(fully_qualified_name=name),
+    )
+
+
+def plan(values, calls, *, arenas, inputs=(0,), outputs=(), name="forward"):
+    """A call is (operator, the values that it reads, the value that it writes), or ("delegate:NAME", *arguments)."""
+    operators, delegates, instructions = {}, [], []
+    for operator, *arguments in calls:
+        if operator.startswith("delegate:"):
+            blob = schema.BackendDelegateDataReference(schema.DataLocation.INLINE, 0)
+            delegates.append(schema.BackendDelegate(operator.removeprefix("delegate:"), blob, []))
+            instructions.append(schema.DelegateCall(len(delegates) - 1, arguments))
+        else:
+            reads, result = arguments
+            instructions.append(
+                schema.KernelCall(operators.setdefault(operator, len(operators)), [*reads, result, result])
+            )
+    return schema.ExecutionPlan(
+        name=name,
+        container_meta_type=schema.ContainerMetadata("", ""),
+        values=[schema.EValue(value) for value in values],
+        inputs=list(inputs),
+        outputs=list(outputs),
+        chains=[schema.Chain([], [], [schema.Instruction(each) for each in instructions], None)],
+        operators=[schema.Operator(operator, "out") for operator in operators],
+        delegates=delegates,
+        non_const_buffer_sizes=[0, *arenas],
+    )
+
+
+def program(*plans, blob=b"blob", version=0):
+    blobs = [schema.BackendDelegateInlineData(blob)] if any(each.delegates for each in plans) else []
+    built = schema.Program(version, list(plans), [], blobs, [], schema.SubsegmentOffsets(0, []))
+    return bytes(_program.serialize_pte_binary(_program.PTEFile(built), extract_delegate_segments=True))
+
+
+def single(*arguments, **options):
+    return program(plan(*arguments, **options))
+
+
+def ethos_u_blob(scratch):
+    blocks = {b"vela_bin_stream": b"", b"cmd_data": b"x" * 21, b"scratch_size": struct.pack("<I", scratch)}
+    return b"".join(
+        struct.pack("<16sI12x", name, len(data)) + data + bytes(-len(data) % 16) for name, data in blocks.items()
+    )
+
+
+def event(name, start, end, step=None):
+    chain = -1 if step is None else 0
+    return etdump.Event(etdump.ProfileEvent(name, chain, step or 0, -1, None, None, start, end), None, None)
+
+
+def backend_event(identifier, start, end, step=0, metadata=b""):
+    number, text = (identifier, None) if isinstance(identifier, int) else (-1, identifier)
+    return etdump.Event(etdump.ProfileEvent(None, 0, step, number, text, list(metadata), start, end), None, None)
+
+
+def allocation(allocator, size):
+    return etdump.Event(None, etdump.AllocationEvent(allocator, size), None)
+
+
+def dump(*blocks, allocators=()):
+    runs = [etdump.RunData("Execute", -1, [etdump.Allocator(name) for name in allocators], events) for events in blocks]
+    return serialize_to_etdump_flatcc(etdump.ETDumpFlatCC(0, runs))

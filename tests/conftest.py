@@ -1,0 +1,43 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+pytest.register_assert_rewrite("support")
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def example():
+    from support import DUMP, PTE, RECORD
+
+    import et_perfetto
+
+    with et_perfetto.load(PTE, DUMP, RECORD) as trace:
+        yield trace
+
+
+@pytest.fixture(scope="session")
+def browser():
+    import browsers
+
+    path = browsers.find_chromium()
+    if path is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("no Chromium was found; install it, or set CHROMIUM")
+    with browsers.chromium(path) as running:
+        yield running
+
+
+@pytest.fixture
+def page(browser):
+    """A fresh tab. A script error or a dialog in it fails the test."""
+    context = browser.new_context(viewport={"width": 1500, "height": 1000})
+    tab, problems = context.new_page(), []
+    tab.on("pageerror", problems.append)
+    tab.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
+    tab.set_default_timeout(60_000)
+    yield tab
+    context.close()
+    assert not problems

@@ -1,0 +1,40 @@
+"""Stands in for trace_processor_shell: serves the embedded engine over the stock HTTP protocol."""
+
+import argparse
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+from perfetto.trace_processor.platform import PlatformDelegate
+from perfetto.trace_processor.protos import ProtoFactory
+
+from et_perfetto.query.engines import EmbeddedBackend
+from et_perfetto.query.wasm_host import WasmTransport
+
+parser = argparse.ArgumentParser()
+parser.add_argument("--http-port", type=int)
+parser.add_argument("--add-sql-package", type=Path)
+arguments, _ = parser.parse_known_args()
+
+backend = EmbeddedBackend(WasmTransport(), ProtoFactory(PlatformDelegate()))
+folder = arguments.add_sql_package
+backend.register_package(folder.name, {f"{folder.name}.{path.stem}": path.read_text() for path in folder.glob("*.sql")})
+
+
+class Handler(BaseHTTPRequestHandler):
+    def answer(self):
+        body, reply = self.rfile.read(int(self.headers.get("Content-Length", 0))), b""
+        if self.path == "/parse":
+            reply = backend.parse(body).SerializeToString()
+        elif self.path == "/notify_eof":
+            backend.notify_eof()
+        elif self.path == "/query":
+            reply = backend.execute_query(backend.protos.QueryArgs.FromString(body).sql_query).SerializeToString()
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(reply)))
+        self.end_headers()
+        self.wfile.write(reply)
+
+    do_GET = do_POST = answer
+
+
+HTTPServer(("127.0.0.1", arguments.http_port), Handler).serve_forever()

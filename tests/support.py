@@ -1,0 +1,44 @@
+"""What tests share that needs no torch."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import et_perfetto
+
+ROOT = Path(__file__).resolve().parent.parent
+PTE, DUMP, RECORD = (ROOT / "examples" / f"unet.{suffix}" for suffix in ("pte", "etdp", "etrecord"))
+CORPUS = ROOT.parent / "shared" / "corpus"
+COMMAND = [sys.executable, "-m", "et_perfetto"]
+HOSTILE = "</script><img src=x onerror=alert(1)>\x1b[31m'; DROP TABLE x;--|é"
+
+needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="the reference corpus is not beside this checkout")
+
+
+def cli(*arguments, env=None, text=True, **options):
+    environment = {**os.environ, "PYTHONUTF8": "1", **(env or {})}
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": 120, **options}
+    return subprocess.run([*COMMAND, *map(str, arguments)], env=environment, text=text, **options)
+
+
+def assert_refused(result, *phrases):
+    assert (result.returncode, result.stdout) == (2, ""), result.stderr
+    assert len([line for line in result.stderr.splitlines() if not line.startswith("Note: ")]) == 1, result.stderr
+    for phrase in phrases:
+        assert phrase in result.stderr
+
+
+def report(name, *inputs, **options):
+    with et_perfetto.load(*inputs, **options) as trace:
+        return trace.report(name)
+
+
+def pick(rows, *columns):
+    return [row[columns[0]] if len(columns) == 1 else tuple(row[column] for column in columns) for row in rows]
+
+
+def trace_bytes(tmp_path, *inputs, **options):
+    return et_perfetto.convert(*inputs, output=tmp_path / "converted.pftrace", **options).read_bytes()

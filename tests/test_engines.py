@@ -1,0 +1,142 @@
+import gc
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from perfetto.trace_processor import TraceProcessor, TraceProcessorConfig
+from support import COMMAND, PTE, assert_refused, cli, pick, report
+
+import et_perfetto
+from et_perfetto.query import wasm_host
+
+ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count() FROM n"
+EMBEDDED = {"ET_PERFETTO_TRACE_PROCESSOR": "embedded"}
+
+
+@pytest.fixture
+def shell(tmp_path):
+    path = tmp_path / "trace_processor_shell"
+    path.write_text(f"#!{sys.executable}\n" + Path(__file__).with_name("stand_in_shell.py").read_text())
+    path.chmod(0o755)
+    return path
+
+
+@pytest.fixture
+def embedded():
+    with et_perfetto.load(PTE, trace_processor="embedded") as trace:
+        yield trace
+
+
+def test_the_default_engine_is_a_trace_processor_in_this_process(embedded):
+    assert isinstance(embedded.processor, TraceProcessor) and embedded.processor.subprocess is None
+    rows = embedded.processor.query("INCLUDE PERFETTO MODULE executorch.arenas; SELECT planned_bytes FROM et_arenas")
+    assert [row.planned_bytes for row in rows] == pick(embedded.report("peak_usage"), "planned_bytes")
+
+
+def test_a_native_shell_by_argument_flag_and_variable(shell, embedded):
+    expected = [dict(row) for row in embedded.report("headroom")]
+    with et_perfetto.load(PTE, trace_processor=shell) as trace:
+        process = trace.processor.subprocess
+        assert [dict(row) for row in trace.report("headroom")] == expected
+    assert process.poll() is not None
+    for flags, env in ((["--trace-processor", shell], {}), ([], {"ET_PERFETTO_TRACE_PROCESSOR": str(shell)})):
+        assert json.loads(cli("report", "headroom", PTE, "--format", "json", *flags, env=env).stdout) == expected
+
+
+def test_download_leaves_the_choice_to_the_stock_client(shell, monkeypatch):
+    monkeypatch.setattr("perfetto.trace_processor.platform.get_perfetto_prebuilt", lambda manifest: str(shell))
+    with et_perfetto.load(PTE, trace_processor="download") as trace:
+        assert trace.processor.subprocess.args[0] == str(shell) and trace.report("peak_usage")
+
+
+def test_the_package_works_in_a_stock_client(shell, tmp_path):
+    path = et_perfetto.convert(PTE, output=tmp_path / "model.pftrace")
+    config = TraceProcessorConfig(bin_path=str(shell), add_sql_packages=[str(et_perfetto.sql_package_path())])
+    with TraceProcessor(trace=str(path), config=config) as processor:
+        rows = processor.query("INCLUDE PERFETTO MODULE executorch.tensors; SELECT name FROM et_tensors")
+        assert [row.name for row in rows] == pick(report("tensors", PTE), "name")
+
+
+def test_a_shell_that_is_missing_or_fails(tmp_path):
+    assert_refused(cli("summary", PTE, "--trace-processor", tmp_path / "absent"), "no such trace processor")
+    assert_refused(cli("summary", PTE, "--trace-processor", PTE), "did not start")
+
+
+def test_a_missing_engine_says_how_to_switch(tmp_path):
+    (tmp_path / "viztracer.py").touch()
+    assert_refused(
+        cli("summary", PTE, env={**EMBEDDED, "PYTHONPATH": str(tmp_path)}), "not installed", "--trace-processor"
+    )
+
+
+def test_running_out_of_memory_says_how_to_switch(embedded, monkeypatch):
+    monkeypatch.setattr(wasm_host, "HEAP_LIMIT", 128 << 20)
+    with pytest.raises(et_perfetto.EngineError, match="memory.*--trace-processor"):
+        embedded.query("SELECT length(randomblob(500000000))")
+
+
+def test_a_trap_ends_cleanly(embedded):
+    chain = ", ".join(f"t{n + 1} AS (SELECT * FROM t{n})" for n in range(900))
+    with pytest.raises(et_perfetto.EngineError, match="crashed"):
+        embedded.query(f"WITH t0 AS (SELECT 1), {chain} SELECT * FROM t900")
+    with pytest.raises(et_perfetto.EngineError, match="Load the trace again"):
+        embedded.report("peak_usage")
+    assert report("peak_usage", PTE)
+
+
+def test_two_first_runs_at_once_and_then_a_corrupt_cache(tmp_path):
+    def run(_=None):
+        return cli("report", "peak_usage", PTE, env={**EMBEDDED, "ET_PERFETTO_CACHE_DIR": str(tmp_path)})
+
+    with ThreadPoolExecutor() as pool:
+        first, second = pool.map(run, range(2))
+    assert first.stdout == second.stdout != "" and first.stderr == second.stderr == ""
+    [compiled] = tmp_path.iterdir()
+    good = compiled.read_bytes()
+    compiled.write_bytes(good[:100_000] + bytes(5_000_000) + good[5_100_000:])
+    assert run().stdout == first.stdout and compiled.read_bytes() == good
+
+
+def test_a_cache_that_cannot_be_written():
+    result = cli("report", "peak_usage", PTE, env={**EMBEDDED, "ET_PERFETTO_CACHE_DIR": str(PTE / "cache")})
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+@pytest.mark.skipif(not Path("/proc/self").exists(), reason="needs /proc")
+def test_ctrl_c_stops_a_query(embedded):
+    process = subprocess.Popen(
+        [*COMMAND, "query", ENDLESS, PTE], stderr=subprocess.PIPE, text=True, env={**os.environ, **EMBEDDED}
+    )
+    try:
+        while process.poll() is None and int(Path(f"/proc/{process.pid}/stat").read_text().split()[13]) < 200:
+            time.sleep(0.1)
+        process.send_signal(signal.SIGINT)
+        assert process.communicate(timeout=60)[1] == "et-perfetto: interrupted.\n"
+        assert process.returncode == 130
+    finally:
+        process.kill()
+
+
+@pytest.mark.skipif(not Path("/proc/self").exists(), reason="needs /proc")
+def test_two_hundred_traces_leak_nothing():
+    def load(count):
+        for number in range(count):
+            trace = et_perfetto.load(PTE, trace_processor="embedded")
+            trace.report("peak_usage")
+            # Half are left for the collector.
+            if number % 2:
+                trace.close()
+        del trace
+        gc.collect()
+        resident = int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+        return resident, len(os.listdir("/proc/self/fd")), len(os.listdir("/proc/self/task"))
+
+    before, after = load(10), load(200)
+    assert after[0] - before[0] < 30 << 20
+    assert after[1] <= before[1] and after[2] <= before[2] + 1

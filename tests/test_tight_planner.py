@@ -1,0 +1,75 @@
+import exports
+import models
+import pytest
+import torch
+from executorch.exir.memory_planning import Verifier
+from executorch.exir.passes import MemoryPlanningPass
+from support import pick, report
+
+import et_perfetto
+
+
+def both_plans(name, planning=MemoryPlanningPass, xnnpack=False, **options):
+    return [
+        exports.export(name, xnnpack=xnnpack, memory_planning_pass=planning(algorithm, **options))
+        for algorithm in (None, et_perfetto.tight_planner)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "at_most"),
+    [
+        ("cnn", {}, 1),
+        ("vit", {}, 0.85),
+        ("decoder", {}, 1),
+        ("vit", {"xnnpack": True}, 1),
+        ("cnn", {"planning": exports.ThreeArenas}, 1),
+        ("lists", {"alignment": 64}, 1),
+    ],
+    ids=["cnn", "vit", "kv cache", "delegated", "three arenas", "alignment"],
+)
+def test_no_larger_sound_and_bit_identical(name, options, at_most):
+    default, tight = both_plans(name, **options)
+    before, after = exports.planned_sizes(default), exports.planned_sizes(tight)
+    assert before.keys() == after.keys() and all(after[mem_id] <= at_most * before[mem_id] for mem_id in before)
+    exported = tight.exported_program()
+    Verifier(exported.graph_module, True, True, True, exported.graph_signature).verify_storage_reuse()
+    with et_perfetto.load(tight.buffer) as trace:
+        assert trace.check().passed
+        assert all(offset % options.get("alignment", 16) == 0 for offset in pick(trace.report("tensors"), "offset"))
+        assert set(pick(trace.report("headroom"), "padding_bytes")) == {64 if options.get("xnnpack") else 0}
+    for promised in report("headroom", default.buffer):
+        assert after[promised.mem_id] <= 1.01 * promised.repacked_bytes
+    inputs = exports.case(name)[1]
+    for expected, actual in zip(exports.run(default, inputs, 3), exports.run(tight, inputs, 3), strict=True):
+        assert expected.any() and expected.numpy().tobytes() == actual.numpy().tobytes()
+
+
+@pytest.mark.parametrize("name", ["cond", "loop"])
+def test_control_flow_keeps_the_default_plan(name):
+    default, tight = both_plans(name)
+    assert default.buffer == tight.buffer
+
+
+def test_an_alias_stays_inside_its_base():
+    class Aliasing(MemoryPlanningPass):
+        def run(self, graph_module, graph_signature=None):
+            for node in graph_module.graph.nodes:
+                if "logical_not" in str(node.target) and len(node.args[0].users) == 1:
+                    node.meta["_share_alloc_with_arg_idx"] = 0
+            return super().run(graph_module, graph_signature)
+
+    default, tight = both_plans("vit", Aliasing)
+    assert exports.planned_sizes(tight)[1] < exports.planned_sizes(default)[1]
+    aliases = [spec for spec in exports.planner_specs(tight) if spec.storage_base is not None]
+    assert aliases and all(spec.mem_offset == spec.storage_base.mem_offset for spec in aliases)
+    assert not report("overlaps", tight.buffer)
+    inputs = exports.case("vit")[1]
+    assert torch.equal(exports.run(default, inputs)[0], exports.run(tight, inputs)[0])
+
+
+def test_shared_state_stays_shared():
+    planning = MemoryPlanningPass(et_perfetto.tight_planner, share_mutable_buffers=True)
+    exported = {name: torch.export.export(models.Accumulator(torch.sin), models.matrix()) for name in "ab"}
+    manager = exports.lower(exported, memory_planning_pass=planning, emit_mutable_buffer_names=True)
+    assert pick(report("state", manager), "mem_id", "offset", "shared") == [(2, 0, 1)] * 2
