@@ -1,7 +1,6 @@
 """What the command line and Python users both call."""
 
 import contextlib
-import io
 import itertools
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -10,13 +9,13 @@ from typing import Any, Literal
 
 from . import conversion, resources
 from .errors import InputError, OutputError
-from .loaded_trace import FilePath, Trace
+from .loaded_trace import FilePath, Trace, open_trace
 from .present.rows import Row, Rows, Verdict
 from .query import catalogue
 from .query import diff as comparison
-from .query.session import Session, Table
+from .query.session import Table
 from .sources import assemble
-from .sources.assemble import Options
+from .sources.options import Options
 from .sources.sniff import Kind
 from .sources.tight_planner import tight_planner
 from .trace import chrome_json
@@ -68,20 +67,7 @@ def load(
 ) -> Trace:
     """Opens a trace, or anything that `convert` takes, in a trace processor."""
     options = Options(method, debug_info, time_unit, tick_rate, tensor_runs, arena_names or {})
-    sink = io.BytesIO()
-    with conversion.prepare(_unwrap(inputs), options) as job:
-        job.write(sink)
-        finished = job.existing_trace is not None
-    data = sink.getvalue()
-    session = Session(data, trace_processor, method if finished else None)
-    with contextlib.ExitStack() as on_error:
-        on_error.callback(session.close)
-        if finished and method is not None:
-            assemble.require_method(method, [name for (name,) in session.query("SELECT method FROM et_methods").rows])
-        if finished and arena_names:
-            assemble.require_arenas(arena_names, {row[0] for row in session.query("SELECT mem_id FROM et_arenas").rows})
-        on_error.pop_all()
-    return Trace(data, session, job.paths, job.default_output(".pftrace"))
+    return open_trace(_unwrap(inputs), options, trace_processor)
 
 
 def diff(old: object, new: object, *, threshold: str | int | None = None, time_threshold: str | None = None) -> Verdict:

@@ -11,7 +11,7 @@ from typing import BinaryIO
 from . import atomic
 from .errors import FormatError, InputError, OutputError
 from .sources import assemble, inputs, sniff
-from .sources.assemble import Options
+from .sources.options import Options
 from .sources.sniff import Kind
 from .text import storable
 from .trace import envelope, writer
@@ -45,7 +45,7 @@ class Conversion:
         alone = assemble.standalone(self.sources)
         return alone if alone and alone.kind == Kind.TRACE else None
 
-    def write(self, sink: BinaryIO) -> list[str]:
+    def write(self, sink: BinaryIO, *, reports_only: bool = False) -> list[str]:
         """Returns the notes that the trace now carries."""
         if trace := self.existing_trace:
             with inputs.blamed_on(trace.name):
@@ -56,7 +56,7 @@ class Conversion:
             return []
         with _collector_paused():
             capture = assemble.assemble(self.sources, self.options)
-            writer.write(capture, sink)
+            writer.write(capture, sink, reports_only=reports_only)
         return capture.notes + [arena.note for method in capture.methods for arena in method.arenas if arena.note]
 
     def _require_nothing_to_redo(self, header: envelope.Header) -> None:

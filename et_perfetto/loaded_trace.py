@@ -1,9 +1,11 @@
 """A trace that is open in a trace processor."""
 
+import contextlib
 import html
+import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,8 @@ from .present.rows import Rows, Verdict
 from .query import budgets as budget_reader
 from .query import catalogue, check, overview, package
 from .query.session import Session
+from .sources import assemble
+from .sources.options import Options
 
 FilePath = str | os.PathLike[str]
 
@@ -136,3 +140,24 @@ class Trace:
 
     def _repr_html_(self) -> str:
         return Markup(self.html())._repr_html_()
+
+
+def open_trace(
+    inputs: Iterable[object], options: Options, engine: FilePath | None, *, reports_only: bool = False
+) -> Trace:
+    """With `reports_only` it opens sooner, but must not be saved, shown or given a user's SQL."""
+    method, arena_names = options.method, options.arena_names
+    sink = io.BytesIO()
+    with conversion.prepare(inputs, options) as job:
+        job.write(sink, reports_only=reports_only)
+        finished = job.existing_trace is not None
+    data = sink.getvalue()
+    session = Session(data, engine, method if finished else None)
+    with contextlib.ExitStack() as on_error:
+        on_error.callback(session.close)
+        if finished and method is not None:
+            assemble.require_method(method, [name for (name,) in session.query("SELECT method FROM et_methods").rows])
+        if finished and arena_names:
+            assemble.require_arenas(arena_names, {row[0] for row in session.query("SELECT mem_id FROM et_arenas").rows})
+        on_error.pop_all()
+    return Trace(data, session, job.paths, job.default_output(".pftrace"))

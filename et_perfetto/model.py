@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import MutableSequence, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -105,7 +106,7 @@ class Arena:
     device: str | None = None
     alignment: int | None = None
     padding_bytes: int | None = None
-    samples: list[Sample] = field(default_factory=list)
+    samples: Sequence[Sample] = field(default_factory=list)
     conflicts: list[Conflict] = field(default_factory=list)
     # The peak if every ambiguous delegate argument is a view, where that differs.
     peak_if_views: int | None = None
@@ -217,9 +218,9 @@ class ThreadSpans:
     name: str
     starts: Integers
     ends: Integers
-    name_ids: Integers
+    name_ids: NDArray[np.int32]
     # The step of the instruction for a top-level operator, else -1.
-    steps: Integers
+    steps: NDArray[np.int32]
 
 
 class Period(NamedTuple):
@@ -242,7 +243,7 @@ class OutOfMemory(NamedTuple):
 class Recording:
     """What a PyTorch profile adds to its one method: a time for every step, and the threads."""
 
-    step_times: list[int]
+    step_times: MutableSequence[int]
     timed: bool
     python_calls: bool = False
     names: list[str] = field(default_factory=list)

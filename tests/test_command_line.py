@@ -14,6 +14,8 @@ from builders import single, tensor
 from support import COMMAND, DUMP, HOSTILE, PTE, RECORD, assert_refused, cli, pick
 
 import et_perfetto
+from et_perfetto.loaded_trace import open_trace
+from et_perfetto.sources.options import Options
 
 
 @pytest.fixture(scope="module")
@@ -159,3 +161,12 @@ def test_progress_shows_on_a_terminal_only():
         while chunk := screen.read(4096):
             shown += chunk
     assert b"Repacking" in shown and cli("report", "headroom", PTE).stderr == ""
+
+
+def test_the_leaner_trace_behind_report_gives_the_same_rows(example):
+    with open_trace([PTE, DUMP, RECORD], Options(), None, reports_only=True) as lean:
+        for name in pick(et_perfetto.reports(), "name"):
+            assert list(lean.report(name)) == list(example.report(name))
+    assert json.loads(cli("query", "SELECT count() > 0 AS any FROM flow", PTE, "--format", "json").stdout) == [
+        {"any": 1}
+    ]

@@ -84,7 +84,8 @@ def test_runs(case):
         CORPUS / f"runs/{case}.etdump", model.with_suffix(".etrecord"), model.with_suffix(".pte")
     ) as trace:
         totals = trace.query(
-            "SELECT operator, sum(total_time) AS t FROM et_instruction_time WHERE kind IN ('kernel', 'delegate') GROUP BY 1"
+            """SELECT operator, sum(total_time) AS t FROM et_instruction_time
+            WHERE kind IN ('kernel', 'delegate') GROUP BY 1"""
         )
         assert dict(pick(totals, "operator", "t")) == expected["total_ns_by_operator"]
         assert sum(pick(trace.report("op_time"), "total_time")) == sum(expected["total_ns_by_operator"].values())
@@ -129,5 +130,5 @@ def test_saved_profiles():
 )
 def test_other_public_files_serve_every_report(name):
     with et_perfetto.load(CORPUS / "public" / name) as trace:
-        assert any([trace.report(each.name) for each in et_perfetto.reports()])
+        assert sum(len(trace.report(each.name)) for each in et_perfetto.reports())
         assert trace.summary().strip() and trace.html()

@@ -77,7 +77,7 @@ def test_a_missing_engine_says_how_to_switch(tmp_path):
 
 def test_running_out_of_memory_says_how_to_switch(embedded, monkeypatch):
     monkeypatch.setattr(wasm_host, "HEAP_LIMIT", 128 << 20)
-    with pytest.raises(et_perfetto.EngineError, match="memory.*--trace-processor"):
+    with pytest.raises(et_perfetto.EngineError, match=r"memory.*--trace-processor"):
         embedded.query("SELECT length(randomblob(500000000))")
 
 

@@ -32,14 +32,12 @@ def wrapped(data, ending="\n", prefix=""):
 
 MODEL_FORMS = {
     "gzip": gzip.compress(MODEL),
-    "xxd": f"unsigned char model_pte[] = {{\n{c_array(MODEL)}\n}};\nunsigned int model_pte_len = {len(MODEL)};\n".encode(),
+    "xxd": f"unsigned char m_pte[] = {{\n{c_array(MODEL)}\n}};\nunsigned int m_pte_len = {len(MODEL)};\n".encode(),
     "arm header": (
         '/* ids[] = {1} */\r\nint shape[] = {1, 3};\r\n__attribute__((section("network_model_sec"), aligned(16))) '
         f"char model_pte[] = {{ // the model\r\n{c_array(MODEL, '0X{:X}')},}};"
     ).encode(),
-    "decimal": f"const uint8_t model[{len(MODEL)}] __attribute__((aligned(16))) = {{{c_array(MODEL, '{}')}}};".encode(
-        "utf-16"
-    ),
+    "decimal": f"uint8_t model[{len(MODEL)}] ALIGNED(16) = {{{c_array(MODEL, '{}')}}};".encode("utf-16"),
     "bare xxd": f"{c_array(MODEL)}\n".encode(),
 }
 DUMP_FORMS = {
@@ -47,9 +45,7 @@ DUMP_FORMS = {
     "rest of the buffer": RUN + b"\xcd" * 999,
     "base64": base64.b64encode(RUN),
     "wrapped, no prefix": wrapped(RUN[4:], "\r\n").encode(),
-    "serial log": f'\xff\0boot\r\nI [executorch] #---\r\necho "{wrapped(RUN, chr(13) + chr(10))}" | base64 -d >etdump.bin\r\ndone\r\n'.encode(
-        "latin-1"
-    ),
+    "serial log": b'\xff\0boot\r\necho "%s" | base64 -d >etdump.bin\r\ndone\r\n' % wrapped(RUN, "\r\n").encode(),
     "log that starts like JSON": f"[[boot]] ok\n{wrapped(RUN)}\nI [executorch] done\n".encode(),
     "timestamped log": gzip.compress(
         f"[00:01.5] dump:\n{wrapped(RUN, prefix='[00:01.6] ')}\n[00:02.0] all done\n".encode()

@@ -38,7 +38,9 @@ def test_offline_tracks_arguments_and_queries(page):
         for text in ("et_tensor", "131072", "unet.py:17"):
             expect(page.get_by_text(text).first).to_be_visible()
         page.click(".pf-omnibox input")
-        page.keyboard.type(":SELECT 'n=' || count() AS found FROM et_peak_tensors")
+        page.keyboard.type(":")
+        # The box takes its text a frame late, so the end of this is padding.
+        page.keyboard.type("SELECT 'n=' || count() AS found FROM et_peak_tensors     ", delay=30)
         page.keyboard.press("Enter")
         expect(page.locator("td", has_text="n=3")).to_be_visible()
         assert process.wait(60) == 0
@@ -94,8 +96,9 @@ def test_with_that_port_busy_the_trace_is_posted_to_it(page, stock_ui):
         threading.Thread(target=hang_up_on_callers, args=(busy,), daemon=True).start()
         with serving(PTE, "--ui-url", stock_ui) as (process, url):
             assert urlsplit(url).port != 9001
-            page.goto(url)
-            assert_loaded(page.locator("iframe").element_handle().content_frame(), ["Arena 1: live bytes"], "524288")
+            with page.expect_popup() as opened:
+                page.goto(url)
+            assert_loaded(opened.value, ["Arena 1: live bytes"], "524288")
             assert process.wait(60) == 0
         busy.shutdown(socket.SHUT_RDWR)
 
@@ -133,9 +136,8 @@ def test_the_server_gives_one_trace_to_one_origin(tmp_path):
 
 def test_the_browser_is_launched_and_a_wait_ends(tmp_path):
     launcher = tmp_path / "browser"
-    launcher.write_text(
-        f"#!{sys.executable}\nimport sys, urllib.request\nurllib.request.urlopen(sys.argv[1] + 'model.pftrace').read()\n"
-    )
+    fetch = "import sys, urllib.request; urllib.request.urlopen(sys.argv[1] + 'model.pftrace').read()"
+    launcher.write_text(f"#!{sys.executable}\n{fetch}\n")
     launcher.chmod(0o755)
     assert cli("open", PTE, "--port", 0, env={"BROWSER": str(launcher)}).returncode == 0
     result = cli("open", PTE, "--port", 0, "--no-browser", "--timeout", 0)

@@ -169,7 +169,7 @@ def test_runs_find_their_methods(tmp_path):
 
 def test_look_alike_methods_need_a_choice(tmp_path):
     pte, dump, _ = two_methods(tmp_path, torch.sin)
-    with pytest.raises(et_perfetto.InputError, match="forward, other equally.*--method"):
+    with pytest.raises(et_perfetto.InputError, match=r"forward, other equally.*--method"):
         et_perfetto.load(pte, dump)
     assert pick(report("runs", pte, dump, method="other"), "method") == ["other"] * 3
 

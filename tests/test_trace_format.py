@@ -36,7 +36,7 @@ def test_a_newer_format_is_refused(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(envelope, "FORMAT_VERSION", schema.FORMAT_VERSION + 1)
         newer = trace_bytes(tmp_path, PTE)
-    with pytest.raises(et_perfetto.InputError, match="format version.*Upgrade"):
+    with pytest.raises(et_perfetto.InputError, match=r"format version.*Upgrade"):
         et_perfetto.load(newer)
 
 
@@ -58,7 +58,8 @@ def test_tracks_and_flows():
             "Arena 1: highest byte used",
         } <= set(names)
         rows = trace.query(
-            """SELECT min(t.offset) AS low, max(t.offset) AS high FROM et_tensors AS t JOIN slice AS s ON s.id = t.slice_id
+            """SELECT min(t.offset) AS low, max(t.offset) AS high
+            FROM et_tensors AS t JOIN slice AS s ON s.id = t.slice_id
             JOIN track ON track.id = s.track_id GROUP BY track.id
             ORDER BY extract_arg(track.source_arg_set_id, 'sibling_order_rank')"""
         )

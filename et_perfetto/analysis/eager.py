@@ -6,12 +6,14 @@ what was there before it began.
 
 import heapq
 import re
+from array import array
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator, Sequence
 from operator import itemgetter
+from typing import Any
 
-from .. import progress
+from .. import limits
 from ..model import (
     NO_ORIGIN,
     Arena,
@@ -32,17 +34,18 @@ from .profile import CATEGORIES, Action, Details, MemoryEvent, Profile
 METHOD = "profile"
 _OTHER_DEVICES_FROM = 1000
 _NO_DETAILS = Details()
-_UNSEEN = "[held before recording]"
+# The key of the one tensor that stands for what only an allocator's total shows.
+_UNSEEN = -(2**63) + 1
 
 
 def analyse(profile: Profile) -> Capture:
     return _Replay(profile).run()
 
 
-def _held_at_start(profile: Profile, events: list[MemoryEvent]) -> list[MemoryEvent]:
+def _held_at_start(profile: Profile) -> list[MemoryEvent]:
     """What the source lists, what is freed without having been allocated, and the rest of the total."""
     held = [event for event in profile.events if event.action == Action.HELD]
-    seen: dict[str, set[Hashable]] = defaultdict(set)
+    seen: dict[str, set[int | None]] = defaultdict(set)
     # Running totals of the events that have no key.
     anonymous: Counter[str] = Counter()
     unexplained = Counter(profile.held_at_start)
@@ -50,7 +53,7 @@ def _held_at_start(profile: Profile, events: list[MemoryEvent]) -> list[MemoryEv
         seen[event.device].add(event.key)
         if event.key is None:
             anonymous[event.device] += event.size
-    for event in events:
+    for event in profile.events:
         if event.action not in (Action.ALLOCATE, Action.FREE):
             continue
         if event.key is None:
@@ -67,20 +70,41 @@ def _held_at_start(profile: Profile, events: list[MemoryEvent]) -> list[MemoryEv
     return held
 
 
+class _Samples(Sequence[Sample]):
+    """Three numbers each, since a long profile has millions. A later sample of one step replaces the earlier."""
+
+    def __init__(self) -> None:
+        self._numbers = array("q", (0, 0, -1))
+
+    def set(self, step: int, live_bytes: int, instruction: int | None) -> None:
+        if self._numbers[-3] == step:
+            del self._numbers[-3:]
+        self._numbers.extend((step, live_bytes, -1 if instruction is None else instruction))
+
+    def __len__(self) -> int:
+        return len(self._numbers) // 3
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[each] for each in range(len(self))[index]]
+        start = 3 * range(len(self))[index]
+        step, live_bytes, instruction = self._numbers[start : start + 3]
+        return Sample(step, live_bytes, None, None if instruction < 0 else instruction)
+
+
 class _Device:
     def __init__(self, arena: Arena, categorised: bool) -> None:
         self.arena = arena
-        self.live: dict[Hashable, Tensor] = {}
+        self.live: dict[int | None, Tensor] = {}
         self.total = 0
         self.by_category = dict.fromkeys(CATEGORIES if categorised else (), 0)
-        arena.samples.append(Sample(0, 0))
+        self.samples = arena.samples = _Samples()
         arena.categories = {category: [(0, 0)] for category in self.by_category}
 
     def change(self, step: int, size: int, category: str | None, instruction: int | None) -> None:
         self.total += size
-        if self.arena.samples[-1].step == step:
-            self.arena.samples.pop()
-        self.arena.samples.append(Sample(step, self.total, None, instruction))
+        limits.require_at_most("live bytes", self.total, limits.BYTES)
+        self.samples.set(step, self.total, instruction)
         self.change_category(step, size, category)
 
     def change_category(self, step: int, size: int, category: str | None) -> None:
@@ -99,22 +123,24 @@ class _Replay:
         self.operators = Operators(profile)
         self.method = Method(METHOD, 0, 0)
         self.devices: dict[str, _Device] = {}
-        self.categorised = any(event.category for event in profile.events)
+        self.categorised = profile.events.have_categories
         self.instructions: dict[Operator, Instruction] = {}
-        self.tensors: dict[Hashable, Tensor] = {}
+        self.tensors: dict[int, Tensor] = {}
         self.recording = Recording(
-            [0], profile.timed, self.operators.has_python_calls, self.operators.names, self.operators.threads
+            array("q", [0]),
+            profile.timed,
+            self.operators.has_python_calls,
+            self.operators.names,
+            self.operators.threads,
         )
 
     def run(self) -> Capture:
         times = self.recording.step_times
-        events = sorted((e for e in self.profile.events if e.action != Action.HELD), key=lambda event: event.time)
-        for event in _held_at_start(self.profile, events):
+        events = (event for event in self.profile.events if event.action != Action.HELD)
+        for event in _held_at_start(self.profile):
             self._allocate(event, 0, None)
         operators = sorted(self.operators.all, key=lambda operator: operator.start)
-        moments: Iterator[Operator | MemoryEvent] = heapq.merge(
-            operators, progress.track("Replaying memory", events), key=itemgetter(0)
-        )
+        moments: Iterator[Operator | MemoryEvent] = heapq.merge(operators, events, key=itemgetter(0))
         for moment in moments:
             if isinstance(moment, Operator):
                 self._start(moment)
@@ -191,7 +217,7 @@ class _Replay:
             step,
             step,
         )
-        name = _UNSEEN if event.key is _UNSEEN else name
+        name = "[held before recording]" if event.key == _UNSEEN else name
         tensor.name, tensor.shape, tensor.dtype, tensor.producer = name, shape, dtype, producer
         tensor.origin = Origin(module=module) if module is not None and not instruction else event.origin
         if self.categorised:
@@ -220,7 +246,7 @@ class _Replay:
         name_tensors(method)
         self.recording.periods = self._periods(times[:-1])
 
-    def _periods(self, times: list[int]) -> list[Period]:
+    def _periods(self, times: Sequence[int]) -> list[Period]:
         """The profiler's own steps, or else what lies between the ends of optimizer steps."""
         annotations = sorted(self.operators.annotations)
         spans = [span for span in annotations if span[2].startswith("ProfilerStep#")]

@@ -102,10 +102,10 @@ class _Walk:
 
     def _bind(self, index: int, tensors: list[Tensor]) -> None:
         self.bound[index] = tensors
+        until = self.last_mention.get(index, ENTRY_STEP)
         for tensor in tensors:
-            self.needed_until[tensor] = max(
-                self.needed_until.get(tensor, ENTRY_STEP), self.last_mention.get(index, ENTRY_STEP)
-            )
+            if until >= self.needed_until.get(tensor, ENTRY_STEP):
+                self.needed_until[tensor] = until
 
     def _add(self, value: TensorValue, kind: TensorKind) -> Tensor:
         offset = None if value.mem_id is None else value.offset
@@ -210,7 +210,8 @@ class _Walk:
             if index not in self.bound:
                 self._resolve_unwritten(index)
             for tensor in self.bound[index]:
-                tensor.last_step = max(tensor.last_step, self.step)
+                if tensor.last_step < self.step:
+                    tensor.last_step = self.step
                 touched[tensor] = None
         return list(touched)
 

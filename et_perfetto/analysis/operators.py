@@ -1,5 +1,6 @@
 """Finds a profile's top-level operators, with the module and source line around each."""
 
+from array import array
 from bisect import bisect_right
 from typing import NamedTuple
 
@@ -40,11 +41,19 @@ class Operators:
         for name, thread in profile.threads.items():
             rows = order[bounds[thread] : bounds[thread + 1]]
             self.threads.append(
-                ThreadSpans(name, spans[rows, 1], spans[rows, 2], spans[rows, 3], np.full(len(rows), -1))
+                ThreadSpans(
+                    name,
+                    spans[rows, 1],
+                    spans[rows, 2],
+                    spans[rows, 3].astype(np.int32),
+                    np.full(len(rows), -1, np.int32),
+                )
             )
             self._by_thread.append(self._walk(spans, rows, thread))
             self._starts.append([operator.start for operator in self._by_thread[-1]])
             self.all += self._by_thread[-1]
+        # The threads now hold what is still needed, and these are the largest thing in a long profile.
+        profile.spans = array("q")
 
     def running(self, thread: int, time: int) -> Operator | None:
         index = bisect_right(self._starts[thread], time) - 1 if thread >= 0 else -1

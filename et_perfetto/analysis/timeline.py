@@ -57,6 +57,8 @@ def build(dump: Dump, clock: Clock) -> tuple[Timeline, list[str]]:
             timeline.runs[-1].load_time = loads[0] if len(loads) == 1 else None
             timeline.runs[-1].index = len(timeline.runs) - 1
             loads = []
+    if unfinished := [run.index for run in timeline.runs if not run.complete]:
+        notes.append(f"Run {unfinished[0]} has no end in the ETDump. It may have failed, or the buffer was full.")
     return timeline, notes
 
 

@@ -10,8 +10,9 @@ from typing import Any
 import click
 
 from .. import api, conversion
+from ..loaded_trace import open_trace
 from ..query import catalogue, package, repack
-from ..sources.assemble import Options
+from ..sources.options import Options
 from ..units import format_exact_size, format_size, parse_size
 from . import options, terminal
 
@@ -34,9 +35,10 @@ def cli() -> None:
 
 
 @contextlib.contextmanager
-def _loaded(inputs: tuple[str, ...], settings: dict[str, Any]) -> Iterator[api.Trace]:
+def _loaded(inputs: tuple[str, ...], settings: dict[str, Any], *, whole: bool = False) -> Iterator[api.Trace]:
+    chosen = Options(**{name: value for name, value in settings.items() if name != "trace_processor"})
     with terminal.showing_progress():
-        trace = api.load(*inputs, **settings)
+        trace = open_trace(inputs, chosen, settings["trace_processor"], reports_only=not whole)
     with trace:
         terminal.say_notes(trace.notes)
         yield trace
@@ -144,7 +146,7 @@ def query(sql: str, inputs: tuple[str, ...], form: str, limit: int | None, **set
     \b
         et-perfetto query "SELECT dtype, sum(size_bytes) FROM et_tensors GROUP BY 1" model.pte
     """
-    with _loaded(inputs, settings) as trace:
+    with _loaded(inputs, settings, whole=True) as trace:
         terminal.print_rows(trace.query(sql), form, limit)
 
 
@@ -239,7 +241,7 @@ def open_in_ui(
     **settings: Any,
 ) -> None:
     """Open the trace in the Perfetto UI. It goes only from this machine to your browser."""
-    with _loaded(inputs, settings) as trace:
+    with _loaded(inputs, settings, whole=True) as trace:
         trace.open(offline=offline, browser=browser, port=port, ui_url=ui_url, timeout=timeout)
 
 

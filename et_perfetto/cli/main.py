@@ -1,6 +1,7 @@
 """The entry point: start-up, and how every way of ending becomes an exit status."""
 
 import contextlib
+import gc
 import io
 import os
 import sys
@@ -14,10 +15,12 @@ INTERRUPTED = 130
 PIPE_CLOSED = 141
 
 
-def _speed_up_imports() -> None:
+def _speed_up() -> None:
     # `perfetto` imports these where they are installed, which takes longer than most reports.
     for optional in ("pandas", "polars"):
         sys.modules.setdefault(optional, None)  # type: ignore[arg-type]
+    # A command's objects live until it ends, so looking for garbage among them is wasted.
+    gc.set_threshold(200_000)
     # numpy would start a thread per core for linear algebra that is never used.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
@@ -57,7 +60,7 @@ def main() -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        _speed_up_imports()
+        _speed_up()
         status = _run()
         sys.stdout.flush()
     except QueryError as error:
@@ -74,4 +77,6 @@ def main() -> NoReturn:
     except OSError as error:
         _discard_output()
         status = _fail(f"cannot write the output ({error.strerror or error}). Check the free space.")
+    # Spares the collection that Python runs on its way out.
+    gc.freeze()
     sys.exit(status)

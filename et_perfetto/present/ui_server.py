@@ -1,8 +1,9 @@
 """Hands one trace to the Perfetto UI, from loopback to the browser.
 
-A stock UI may fetch from loopback only on port 9001. On any other port, our own page frames the UI
-and posts the trace to it. Either way the browser starts at a short address, because the UI's carries
-our SQL and is too long to print or to pass to a launcher.
+A stock UI may fetch from loopback only on port 9001. On any other port, our own page opens the UI in
+a tab and posts the trace to it; a frame would fail where third-party storage is blocked. Either way
+the browser starts at a short address, because the UI's carries our SQL and is too long to print or
+to pass to a launcher.
 """
 
 import json
@@ -76,13 +77,13 @@ class UiServer(ThreadingHTTPServer):
             super().handle_error(request, client_address)
 
     def launcher(self) -> str:
-        framed = not self.offline and self.server_port != STOCK_PORT
+        posted = not self.offline and self.server_port != STOCK_PORT
         return templating.render(
             "launcher.html",
             ui="" if self.offline else self.ui_url,
             origin=self.ui_origin,
             commands=self.commands,
-            framed=framed,
+            posted=posted,
         )
 
     def serve_until_delivered(self, timeout: float) -> None:

@@ -1,36 +1,23 @@
-"""Reads a set of inputs, checks that they belong together, and joins them into one capture."""
+"""Reads a set of inputs, checks that they belong together, and joins them into one capture.
+
+Readers that a plain .pte does not need are imported on use, to keep its start-up short.
+"""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Literal
 
-from ..analysis import clocks, eager, matching, naming, plan, record, timeline
-from ..analysis.dump import Dump
-from ..analysis.record import RecordedMethod
+from ..analysis import naming, plan
 from ..errors import FormatError, InputError
-from ..model import Capture, FilePart, Method
+from ..model import Capture, FilePart
 from ..text import storable
-from . import cuda_snapshot, etdump, etrecord, json_files, live_devtools, live_profile, live_program, ptd, pte
+from . import live_program, ptd, pte
 from .inputs import Input, blamed_on
+from .options import Options
 from .sniff import Kind
 
 _PROGRAMS = (Kind.PROGRAM, Kind.BUNDLE, Kind.LIVE_PROGRAM)
 _DUMPS = (Kind.DUMP, Kind.INSPECTOR)
 _RECORDS = (Kind.RECORD, Kind.LIVE_RECORD)
 _STANDALONE = (Kind.TRACE, Kind.JSON, Kind.SNAPSHOT, Kind.LIVE_PROFILE)
-_UNIT_ASSUMED = (
-    "An ETDump stores no unit, so nanoseconds are assumed. For another clock, give --time-unit or --tick-rate."
-)
-
-
-@dataclass(frozen=True)
-class Options:
-    method: str | None = None
-    debug_info: bool = True
-    time_unit: str | None = None
-    tick_rate: str | float | None = None
-    tensor_runs: Literal["all"] | Sequence[int] | None = None
-    arena_names: Mapping[int, str] = field(default_factory=dict)
 
 
 def _same(one: Input, other: Input) -> bool:
@@ -60,12 +47,11 @@ def standalone(inputs: Sequence[Input]) -> Input | None:
 
 
 def assemble(inputs: Sequence[Input], options: Options) -> Capture:
-    clock = clocks.choose(options.time_unit, options.tick_rate)
     if alone := standalone(inputs):
         with blamed_on(alone.name):
             capture = _read_standalone(alone, options.debug_info)
     else:
-        capture = _join(inputs, options, clock)
+        capture = _join(inputs, options)
     require_arenas(options.arena_names, {arena.mem_id for method in capture.methods for arena in method.arenas})
     for method in capture.methods:
         for arena in method.arenas:
@@ -88,6 +74,9 @@ def require_arenas(names: Mapping[int, str], mem_ids: set[int]) -> None:
 
 
 def _read_standalone(source: Input, debug_info: bool) -> Capture:
+    from ..analysis import eager
+    from . import cuda_snapshot, json_files, live_profile
+
     if source.kind == Kind.JSON:
         return json_files.read(source.content, debug_info)
     if source.kind == Kind.SNAPSHOT:
@@ -95,14 +84,15 @@ def _read_standalone(source: Input, debug_info: bool) -> Capture:
     return live_profile.read(source.content, debug_info)
 
 
-def _join(inputs: Sequence[Input], options: Options, clock: clocks.Clock) -> Capture:
+def _join(inputs: Sequence[Input], options: Options) -> Capture:
     program = _at_most_one(inputs, _PROGRAMS, "models")
     dump = _at_most_one(inputs, _DUMPS, "ETDumps")
     recorded = _at_most_one(inputs, _RECORDS, "ETRecords")
-    if not recorded and dump and dump.kind == Kind.INSPECTOR and (own := live_devtools.record_of(dump.content)):
-        recorded = Input(f"the ETRecord of {dump.name}", Kind.LIVE_RECORD, own)
-    records = _read_record(recorded, options.debug_info) if recorded else None
     if recorded and not (program or dump):
+        # Any zip archive arrives here, and the reader says what it really is.
+        from . import run_files
+
+        run_files.read_record(recorded, debug_info=False)
         raise InputError(
             f"{recorded.name}: an ETRecord holds no memory plan and no times. Pass its .pte or ETDump too."
         )
@@ -112,36 +102,15 @@ def _join(inputs: Sequence[Input], options: Options, clock: clocks.Clock) -> Cap
     _add_external_data(capture, [each for each in inputs if each.kind == Kind.EXTERNAL_DATA], external)
     if program and options.method is not None:
         require_method(options.method, [method.name for method in capture.methods])
-    if dump:
-        with blamed_on(dump.name):
-            events = etdump.read(dump.data()) if dump.kind == Kind.DUMP else live_devtools.read_inspector(dump.content)
-            _add_timeline(capture, events, options, clock)
-            assert capture.timeline
-            runs = capture.timeline.runs
-            if program:
-                matching.match_runs(runs, capture.methods, options.method, events.may_skip_steps, program.name)
-            else:
-                against = recorded.name if recorded else ""
-                capture.methods = matching.infer_methods(
-                    runs, lambda m, n: _name_of(m, n, records, options.method, against)
-                )
-            matching.keep_loads_on_first_runs(runs)
-            matching.choose_drawn_runs(runs, options.tensor_runs)
-    if recorded and records:
-        with blamed_on(recorded.name):
-            _add_record(capture, records, program.name if program else None)
+    if dump or recorded:
+        from . import run_files
+
+        run_files.add(capture, program.name if program else None, dump, recorded, options)
     for method in capture.methods:
         if options.debug_info:
             naming.locate_state(method)
         naming.name_tensors(method)
     return capture
-
-
-def _read_record(source: Input, debug_info: bool) -> dict[str, RecordedMethod] | None:
-    with blamed_on(source.name):
-        if source.kind == Kind.RECORD:
-            return etrecord.read(source.content, debug_info)
-        return live_devtools.read_record(source.content) if debug_info else None
 
 
 def _add_program(capture: Capture, source: Input, debug_info: bool) -> dict[str, int]:
@@ -174,49 +143,6 @@ def _add_external_data(capture: Capture, sources: list[Input], needed: dict[str,
     capture.file_parts += [FilePart("external", name, 0, size) for name, size in missing.items()]
     if missing and sources:
         capture.notes.append(f"The program needs {min(missing)}, which is in none of the .ptd files given.")
-
-
-def _add_timeline(capture: Capture, dump: Dump, options: Options, clock: clocks.Clock) -> None:
-    if dump.unit and options.time_unit is None and (options.tick_rate is None):
-        clock = clocks.choose(dump.unit, None)
-    elif options.time_unit is None and options.tick_rate is None:
-        capture.notes.append(_UNIT_ASSUMED)
-    capture.timeline, notes = timeline.build(dump, clock)
-    capture.notes += dump.notes + notes
-    if unfinished := [run.index for run in capture.timeline.runs if not run.complete]:
-        capture.notes.append(
-            f"Run {unfinished[0]} has no end in the ETDump. It may have failed, or the buffer was full."
-        )
-
-
-def _name_of(
-    method: Method, number: int, records: dict[str, RecordedMethod] | None, selected: str | None, against: str
-) -> str:
-    if not records:
-        return (selected or "(unknown)") if number == 0 else f"(unknown {number + 1})"
-    verdicts = {name: record.first_disagreement(each, method, partial=True) for name, each in records.items()}
-    return matching.choose_method("a run", verdicts, selected, against)
-
-
-def _add_record(capture: Capture, records: dict[str, RecordedMethod], program: str | None) -> None:
-    if program:
-        names = [method.name for method in capture.methods]
-        extra = sorted(records.keys() - set(names))
-        lacking = [method.name for method in capture.methods if method.instructions and method.name not in records]
-        differences = [f"only the record has a method {name}" for name in extra]
-        differences += [f"the record has no method {name}" for name in lacking]
-        for method in capture.methods:
-            if method.name in records and (found := record.first_disagreement(records[method.name], method)):
-                differences.append(found[1])
-        if differences:
-            raise FormatError(f"it does not match {program}: {differences[0]}", "Pass files from the same export")
-    for method in capture.methods:
-        if recorded := records.get(method.name):
-            record.annotate(recorded, method)
-            if capture.timeline:
-                for step, by_identifier in recorded.backend_handles.items():
-                    for identifier, handles in by_identifier.items():
-                        capture.timeline.backend_origins[method.name, step, identifier] = recorded.merged(handles)
 
 
 def _select(capture: Capture, name: str) -> None:

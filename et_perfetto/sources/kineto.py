@@ -39,11 +39,12 @@ def read(events: Iterable[dict[str, Any]], debug_info: bool) -> Profile:
             _add_memory_event(profile, event, earliest)
     if not profile.events and Role.OPERATOR not in profile.spans[4::7]:
         raise FormatError("it is a Chrome trace, but not PyTorch's", "Pass the output of export_chrome_trace()")
-    anonymous = {event.device for event in profile.events if event.action == Action.FREE and event.key is None}
+    first = next(iter(profile.events), None)
+    anonymous = first is not None and first.action <= Action.FREE and first.key is None
     for device, (_, total) in earliest.items():
         # The CPU total is left over from earlier profiles, and misses the frees between them.
         if device == "cpu" or total is None:
-            profile.caveats[device] = (_NO_ADDRESSES if device in anonymous else "") + UNSEEN_EARLIER
+            profile.caveats[device] = (_NO_ADDRESSES if anonymous else "") + UNSEEN_EARLIER
         else:
             profile.held_at_start[device] = total
     profile.notes.append(_SAVED_TRACE if profile.events else NO_MEMORY)

@@ -6,13 +6,12 @@ public Chrome trace export.
 
 import gc
 import tempfile
-from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
 from ..analysis import eager
 from ..analysis.origins import is_user_file
-from ..analysis.profile import Action, DataFlow, Details, MemoryEvent, Profile, Role, is_operator_name
+from ..analysis.profile import Action, DataFlow, Details, MemoryEvent, MemoryEvents, Profile, Role, is_operator_name
 from ..errors import FormatError
 from ..model import Capture
 from ..text import storable
@@ -33,7 +32,8 @@ def read(profiler: Any, debug_info: bool) -> Capture:
             try:
                 profiler.export_chrome_trace(str(path))
             except RuntimeError:
-                raise FormatError("this PyTorch does not expose its events", "Pass the saved Chrome trace") from error
+                cause = f"its event tree could not be read ({type(error).__name__}: {error})"
+                raise FormatError(cause, "Pass the saved Chrome trace") from error
             with path.open("rb") as stream:
                 capture = json_files.read(stream, debug_info)
         capture.notes = [f"{_MISSING}: this PyTorch's event tree could not be read ({type(error).__name__})."]
@@ -60,9 +60,8 @@ def _read_private(profiler: Any, debug_info: bool) -> Profile:
             profile.notes.append(f"{_MISSING}: PyTorch's own memory analysis failed ({type(error).__name__}).")
     tree.walk(analysis._op_tree._root_nodes if analysis else results.experimental_event_tree())
     if analysis:
-        profile.events = [event for event in profile.events if event.action > Action.FREE] + tree.categorised(
-            analysis, timeline
-        )
+        reserved = [event for event in profile.events if event.action == Action.RESERVED]
+        profile.events = MemoryEvents(tree.categorised(analysis, timeline) + reserved)
         profile.data_flow = tree.data_flow(analysis)
     else:
         profile.caveats = {event.device: kineto.UNSEEN_EARLIER for event in profile.events}
@@ -179,7 +178,8 @@ class _Tree:
         device, change = str(fields.device), fields.alloc_size
         if not change:
             return
-        key: Hashable = ("address", fields.ptr) if fields.allocation_id is None else fields.allocation_id
+        # Allocation ids are positive, so a block without one goes by its negated address.
+        key = -fields.ptr if fields.allocation_id is None else fields.allocation_id
         events.append(
             MemoryEvent(
                 time,

@@ -1,6 +1,6 @@
 """Draws one arena of a plan or a profile: its counters, peak, conflicts and tensor lifetimes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from .. import progress
@@ -20,8 +20,8 @@ class ArenaTracks:
     group: int
     # When a step begins. It accepts one step past the last.
     time_of: Callable[[int], int]
-    flows_in: Mapping[Tensor, list[int]] = field(default_factory=dict)
-    flows_out: Mapping[Tensor, list[int]] = field(default_factory=dict)
+    flows_in: dict[Tensor, list[int]] = field(default_factory=dict)
+    flows_out: dict[Tensor, list[int]] = field(default_factory=dict)
 
     def counter(self, arena: Arena, title: str, axis: str = "") -> int:
         return self.writer.byte_counter(f"{arena_label(arena)}: {title}", self.group, f"{arena.mem_id}{axis}")

@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError
 from ..errors import FormatError
 from . import packets
 from .packets import PacketWriter
-from .schema import DESCRIPTOR_SET, FORMAT_VERSION, Arguments, Trace
+from .schema import DESCRIPTOR_SET, FORMAT_VERSION, Event, Trace
 
 # The first track that a writer makes is the root. This one sorts after all its other children.
 ROOT_TRACK = 1
@@ -78,7 +78,7 @@ def _first_event(data: memoryview) -> Any:
 def verify(data: memoryview) -> Header:
     try:
         packet = _first_event(data)
-        header = Arguments.FromString(packet.track_event.SerializeToString()).et_header
+        header = Event.FromString(packet.track_event.SerializeToString()).et_header
     except (DecodeError, IndexError):
         raise FormatError(_CUT_SHORT, _CONVERT_AGAIN) from None
     if header.format_version > FORMAT_VERSION:

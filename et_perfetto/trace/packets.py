@@ -7,22 +7,17 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from .schema import Arguments, CounterDescriptor, Trace, TrackDescriptor, TrackEvent
+from .schema import CounterDescriptor, Event, Trace, TrackDescriptor, TrackEvent
 
 SEQUENCE_ID = 1
 _BATCH = 20_000
 # Tags: Trace.packet; TracePacket.track_event; then trusted_packet_sequence_id with its value, and timestamp.
 _PACKET, _TRACK_EVENT, _SEQUENCE_THEN_TIMESTAMP = b"\x0a", b"\x5a", bytes([0x50, SEQUENCE_ID, 0x40])
-_SHORT_VARINTS = [bytes([value]) for value in range(0x80)]
+_BEGIN, _END, _COUNTER = TrackEvent.TYPE_SLICE_BEGIN, TrackEvent.TYPE_SLICE_END, TrackEvent.TYPE_COUNTER
 
 
 def _varint(value: int) -> bytes:
-    return _SHORT_VARINTS[value] if value < 0x80 else bytes([value & 0x7F | 0x80]) + _varint(value >> 7)
-
-
-def _event(fields: dict[str, Any], arguments: dict[str, Any]) -> bytes:
-    encoded: bytes = TrackEvent(**fields).SerializeToString()
-    return encoded + Arguments(**arguments).SerializeToString() if arguments else encoded
+    return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + _varint(value >> 7)
 
 
 def begin(
@@ -34,25 +29,27 @@ def begin(
     flows_in: Iterable[int] | None = None,
     **arguments: dict[str, Any],
 ) -> bytes:
-    """The start of a slice. `arguments` are extensions by name; the first is also the category."""
-    fields = {
-        "type": TrackEvent.TYPE_SLICE_BEGIN,
-        "track_uuid": track,
-        "name": name,
-        "categories": [category] if category else list(arguments)[:1],
-        "flow_ids": flows_out,
-        "terminating_flow_ids": flows_in,
-    }
-    return _event(fields, arguments)
+    """The start of a slice. Its one argument, an extension by name, is also its category."""
+    encoded: bytes = Event(
+        type=_BEGIN,
+        track_uuid=track,
+        name=name,
+        categories=(category,) if category else list(arguments),
+        flow_ids=flows_out,
+        terminating_flow_ids=flows_in,
+        **arguments,
+    ).SerializeToString()
+    return encoded
 
 
 @lru_cache(maxsize=4096)
 def end(track: int) -> bytes:
-    return _event({"type": TrackEvent.TYPE_SLICE_END, "track_uuid": track}, {})
+    return bytes(Event(type=_END, track_uuid=track).SerializeToString())
 
 
 def counter(track: int, value: int, **arguments: dict[str, Any]) -> bytes:
-    return _event({"type": TrackEvent.TYPE_COUNTER, "track_uuid": track, "counter_value": value}, arguments)
+    encoded: bytes = Event(type=_COUNTER, track_uuid=track, counter_value=value, **arguments).SerializeToString()
+    return encoded
 
 
 class PacketWriter:
@@ -103,8 +100,7 @@ class PacketWriter:
             self.flush()
 
     def slice(self, track: int, start: int, stop: int, event: bytes) -> None:
-        self.add(start, event)
-        self.add(stop, end(track))
+        self.extend((start, stop), (event, end(track)))
 
     def mark(self, track: int, time: int, name: str, **arguments: Any) -> None:
         """A slice of no length. True instants at one time would nest, and the depth is limited."""
@@ -117,10 +113,13 @@ class PacketWriter:
             width = len(_varint(max(self._times)))
             digits = np.array(self._times, np.int64)[:, None] >> np.arange(0, 7 * width, 7) & 0x7F
             digits[:, :-1] |= 0x80
-            heads = {event: _frame(event, width) for event in set(self._events)}
-            pieces = [b""] * (2 * len(self._events))
-            pieces[0::2] = map(heads.__getitem__, self._events)
-            pieces[1::2] = digits.astype(np.uint8).view(f"V{width}").ravel().tolist()
+            tails = np.hstack([np.tile(list(_SEQUENCE_THEN_TIMESTAMP), (len(digits), 1)), digits]).astype(np.uint8)
+            lengths = list(map(len, self._events))
+            heads = {length: _head(length, tails.shape[1]) for length in set(lengths)}
+            pieces = [b""] * (3 * len(lengths))
+            pieces[0::3] = map(heads.__getitem__, lengths)
+            pieces[1::3] = self._events
+            pieces[2::3] = tails.view(f"V{tails.shape[1]}").ravel().tolist()
             self._times, self._events = [], []
             self._write(b"".join(pieces))
         return self._crc32
@@ -130,6 +129,6 @@ class PacketWriter:
         self._sink.write(data)
 
 
-def _frame(event: bytes, timestamp_width: int) -> bytes:
-    fields = _TRACK_EVENT + _varint(len(event)) + event + _SEQUENCE_THEN_TIMESTAMP
-    return _PACKET + _varint(len(fields) + timestamp_width) + fields
+def _head(event_length: int, tail_length: int) -> bytes:
+    opening = _TRACK_EVENT + _varint(event_length)
+    return _PACKET + _varint(len(opening) + event_length + tail_length) + opening

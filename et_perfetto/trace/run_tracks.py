@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -49,21 +49,25 @@ class RunTracks:
         for method in self.methods.values():
             self._declare_arenas(method)
         # Whatever does not nest under its run or its call, by the name of the track that takes it.
-        self.loose: dict[str, list[tuple[int, int, str, dict[str, Fields]]]] = {}
+        self.loose: dict[str, list[tuple[int, int, str, dict[str, Any]]]] = {}
         self._script = lru_cache(maxsize=64)(self._write_script)
         self._nested_backend_event = lru_cache(maxsize=1 << 16)(self._encode_backend_event)
 
-    def draw(self) -> None:
+    def draw(self, reports_only: bool) -> None:
         reached = 0
         for run in progress.track("Writing runs", self.timeline.runs):
-            self._run(run, nests=run.start >= reached and replay.is_orderly(run))
+            script = self._script(run.method, run.steps.tobytes(), run.recorded)
+            nests = run.start >= reached and replay.is_orderly(run)
+            self._run(run, script, nests)
+            if not reports_only:
+                self._memory(run, script, nests)
             reached = max(reached, run.end)
         for name, start, end, block in self.timeline.spans:
             self._set_aside("Loading and other spans", start, end, name, et_runtime_span={"block": block})
         for track_name, spans in self.loose.items():
             tracks = NestingTracks(self.writer, track_name, self.group)
             for start, end, name, arguments in sorted(spans, key=lambda span: (span[0], -span[1])):
-                self.writer.add(start, packets.begin(tracks.place(start, end), name, **arguments))  # type: ignore[arg-type]
+                self.writer.add(start, packets.begin(tracks.place(start, end), name, **arguments))
             tracks.finish()
         self._allocator_events()
 
@@ -117,9 +121,8 @@ class RunTracks:
                 counters.append((changes, [packets.counter(track, value) for value in (*values[changes].tolist(), 0)]))
         return _Script(calls, np.array(slices, object), counters)
 
-    def _run(self, run: Run, nests: bool) -> None:
+    def _run(self, run: Run, script: _Script, nests: bool) -> None:
         method = self.methods[run.method]
-        script = self._script(run.method, run.steps.tobytes(), run.recorded)
         name = f"{run.method} (run {run.index})"
         fields = {"run": run.index, "method": run.method, "block": run.block, "load_time": run.load_time}
         fields["complete"] = run.complete
@@ -139,10 +142,12 @@ class RunTracks:
                     et_call={**call, "run": run.index},
                 )
             self._loose_backend_events(run, run.backend_events)
+
+    def _memory(self, run: Run, script: _Script, nests: bool) -> None:
         for changes, events in script.counters:
             self.writer.extend([*run.starts[changes].tolist(), run.end], events)
         if run.draw_tensors and nests:
-            self._tensors_and_modules(method, run)
+            self._tensors_and_modules(self.methods[run.method], run)
 
     def _nested_calls(self, run: Run, script: _Script) -> None:
         times = np.stack([run.starts, run.kernel_starts, run.kernel_ends, run.ends], 1).ravel()

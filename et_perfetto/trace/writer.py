@@ -4,9 +4,10 @@ import itertools
 from collections.abc import Callable
 from typing import BinaryIO
 
-from ..model import Capture, Method, Timeline
+from ..model import Capture, Method, Run, Span, Timeline
 from ..units import format_size
 from . import envelope, plan_tracks, profile_tracks
+from .arena_tracks import ArenaTracks
 from .catalogue import Catalogue, tensor_label
 from .envelope import FACTS_TRACK, ROOT_TRACK
 from .packets import PacketWriter
@@ -15,7 +16,8 @@ from .run_tracks import RunTracks
 _STEP_AXIS = "1 ns = 1 step, not time"
 
 
-def write(capture: Capture, sink: BinaryIO) -> None:
+def write(capture: Capture, sink: BinaryIO, *, reports_only: bool = False) -> None:
+    """`reports_only` leaves out what no report reads, for a trace that nobody will see."""
     drawn = [method for method in capture.methods if method.instructions or any(a.samples for a in method.arenas)]
     start, end = _time_span(capture)
     writer = envelope.open_envelope(
@@ -31,12 +33,13 @@ def write(capture: Capture, sink: BinaryIO) -> None:
         profile_tracks.draw(writer, catalogue, capture.methods[0], capture.recording, ROOT_TRACK)
     else:
         if capture.timeline:
-            RunTracks(writer, catalogue, capture.timeline, capture.methods, ROOT_TRACK).draw()
+            RunTracks(writer, catalogue, capture.timeline, capture.methods, ROOT_TRACK).draw(reports_only)
         flow_ids = itertools.count(1)
         for method in drawn:
             alone = len(drawn) == 1 and not capture.timeline
             group = ROOT_TRACK if alone else writer.track(_method_name(method, capture.timeline), ROOT_TRACK)
-            plan_tracks.draw(writer, catalogue, method, group, _step_axis(method, start, end), flow_ids)
+            tracks = ArenaTracks(writer, catalogue, method, group, _step_axis(method, start, end))
+            plan_tracks.draw(tracks, None if reports_only else flow_ids)
     _write_facts(writer, catalogue, capture, start)
     envelope.close_envelope(writer, start)
 
@@ -44,8 +47,8 @@ def write(capture: Capture, sink: BinaryIO) -> None:
 def _time_span(capture: Capture) -> tuple[int, int]:
     if capture.recording:
         return capture.recording.step_times[0], capture.recording.step_times[-1]
-    timed = [*capture.timeline.runs, *capture.timeline.spans] if capture.timeline else []
-    return min((each.start for each in timed), default=0), max((each.end for each in timed), default=0)  # type: ignore[attr-defined]
+    timed: list[Run | Span] = [*capture.timeline.runs, *capture.timeline.spans] if capture.timeline else []
+    return min((each.start for each in timed), default=0), max((each.end for each in timed), default=0)
 
 
 def _step_axis(method: Method, start: int, end: int) -> Callable[[int], int]:

@@ -1,0 +1,89 @@
+"""et_perfetto beside ExecuTorch's and PyTorch's own tools. Needs about 5 GB of disk."""
+
+import measure
+import workloads
+from measure import ours, python, row, seconds
+
+import et_perfetto
+
+DESERIALIZE = (
+    "import sys; from executorch.exir._serialize._program import deserialize_pte_binary as read;"
+    "read(open(sys.argv[1], 'rb').read())"
+)
+INSPECT = "import sys; from executorch.devtools import Inspector; Inspector(sys.argv[1], etrecord=sys.argv[2])"
+
+
+def size(path):
+    return path.stat().st_size
+
+
+def llama(folder, output):
+    from executorch.util.activation_memory_profiler import generate_memory_trace
+
+    program, manager, chrome = workloads.llama(folder, 32), workloads.llama_manager(32), folder / "memory.json"
+    name = f"Llama, {len(manager.executorch_program.execution_plan[0].chains[0].instructions):,} instructions"
+    theirs, cost = seconds(lambda: generate_memory_trace(manager, str(chrome))), ours("convert", program, "-o", output)
+    row(
+        f"{name}: `convert`",
+        cost,
+        f"the `generate_memory_trace` call: {theirs:.1f} s",
+        f"{theirs / cost.seconds:.0f}x faster",
+    )
+    row(
+        "Its trace",
+        f"{size(output) / 1e6:.2f} MB",
+        f"{size(chrome) / 1e6:.0f} MB",
+        f"{size(chrome) / size(output):.0f}x smaller",
+    )
+    chrome.unlink()
+    heavy = workloads.heavy_llama(folder, 4)
+    light, more = (ours("convert", each, "-o", output, repeats=9) for each in (program, heavy))
+    growth = f"{more.seconds / light.seconds - 1:+.0%} time, {more.mebibytes / light.mebibytes - 1:+.0%} memory"
+    row("The same with 4 GiB of weights", more, f"without them: {light}", growth)
+    heavy.unlink()
+
+
+def long_program(folder, output):
+    program = workloads.chain(folder, 10_000)
+    theirs, cost = python("-c", DESERIALIZE, program), ours("report", "peak_usage", program)
+    row(
+        "10,000 instructions: `report peak_usage`",
+        cost,
+        f"import and deserialize: {theirs}",
+        f"{theirs.seconds / cost.seconds:.1f}x faster",
+    )
+
+
+def dump(folder, output):
+    run = workloads.timed_run(folder, 120_000)
+    theirs, cost = python("-c", INSPECT, run / "model.etdp", run / "model.etrecord"), ours("convert", run, "-o", output)
+    gain = f"{theirs.seconds / cost.seconds:.0f}x faster, {theirs.mebibytes / cost.mebibytes:.1f}x less memory"
+    row("120,000 events with program and record: `convert`", cost, f"`Inspector`: {theirs}", gain)
+
+
+def profiles(folder, output):
+    profile = workloads.training_profile(20)
+    theirs = seconds(lambda: profile.export_memory_timeline(str(folder / "timeline.json"), "cpu"), 3)
+    cost = seconds(lambda: et_perfetto.convert(profile, output=output), 3)
+    row(
+        "Live profile of 20 training steps: `convert()`",
+        f"{cost:.2f} s",
+        f"`export_memory_timeline`: {theirs:.2f} s",
+        f"{cost / theirs:.2f}x its time",
+    )
+    with et_perfetto.load(output) as trace:
+        assert not trace.notes, f"the conversion fell back to less work: {trace.notes}"
+    saved = workloads.kineto(folder, 500)
+    cost = ours("convert", saved, "-o", output, repeats=1)
+    row(
+        "Kineto JSON: `convert`",
+        cost,
+        f"the file: {size(saved) / 2**20:.0f} MiB",
+        f"{cost.mebibytes * 2**20 / size(saved):.2f}x its size",
+    )
+
+
+if __name__ == "__main__":
+    workload_folder = measure.start(__doc__, "Task", "et_perfetto", "Beside", "Result")
+    for benchmark in (long_program, dump, profiles, llama):
+        benchmark(workload_folder, workload_folder / "output.pftrace")
