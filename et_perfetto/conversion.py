@@ -3,13 +3,14 @@
 import contextlib
 import gc
 import os
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
 from . import atomic
-from .errors import FormatError, InputError, OutputError
+from .errors import SKIPPED_UNKNOWN, FormatError, InputError, OutputError
 from .sources import assemble, inputs, sniff
 from .sources.options import Options
 from .sources.sniff import Kind
@@ -57,6 +58,10 @@ class Conversion:
         with _collector_paused():
             capture = assemble.assemble(self.sources, self.options)
             writer.write(capture, sink, reports_only=reports_only)
+        # Python callers may never read the notes, and these must not pass unseen.
+        for note in capture.notes:
+            if note.endswith(SKIPPED_UNKNOWN):
+                warnings.warn(note, stacklevel=4)
         return capture.notes + [arena.note for method in capture.methods for arena in method.arenas if arena.note]
 
     def _require_nothing_to_redo(self, header: envelope.Header) -> None:

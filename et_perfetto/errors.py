@@ -1,5 +1,8 @@
 """The exceptions. Each message names the subject, the cause and the remedy."""
 
+# Ends a note about something in a file that this version skipped.
+SKIPPED_UNKNOWN = "so figures may be off. Upgrade et_perfetto."
+
 
 class Error(Exception):
     """The base of every exception that et_perfetto raises on purpose."""

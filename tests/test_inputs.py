@@ -194,7 +194,7 @@ def test_an_unknown_field_gives_a_warning():
     size = struct.unpack_from("<Q", MODEL, 16)[0]
     data = patched(MODEL, size, struct.pack("<H", 22) + fields)
     data = patched(patched(data, 16, struct.pack("<Q", size + 22)), root, struct.pack("<i", root - size))
-    with et_perfetto.load(data) as trace:
+    with pytest.warns(match="fields of Program"), et_perfetto.load(data) as trace:
         assert "fields of Program" in trace.notes[0]
 
 

@@ -93,6 +93,13 @@ def test_counters_follow_the_arm_that_ran(recorded):
     assert any(name.startswith("cos") for name in drawn) and not any(name.startswith("repeat") for name in drawn)
 
 
+def test_a_dump_alone_may_skip_an_arm(recorded):
+    pte, dump, record = recorded("cond", inputs=[(-torch.ones(8, 32),)])
+    expected = pick(report("instruction_time", pte, dump), "step", "total_time")
+    for inputs in ([dump], [dump, record]):
+        assert pick(report("instruction_time", *inputs), "step", "total_time") == expected
+
+
 def test_a_loops_tensors_are_drawn_once_per_iteration(recorded):
     pte, dump, _ = recorded("loop")
     for choice, count in ((None, 8), ("all", 32), ([], 0)):

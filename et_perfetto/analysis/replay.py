@@ -20,7 +20,7 @@ def _lifetimes_in_steps(method: Method, steps: Integers) -> dict[Tensor, tuple[i
     if all(instruction.kind != "jump" for instruction in method.instructions):
         return {tensor: (tensor.first_step, tensor.last_step) for tensor in planned}
     ran = set(steps.tolist())
-    first_writes = {t: step for step in sorted(ran, reverse=True) for t in method.instructions[step].writes}
+    first_writes = {t: each.step for each in reversed(method.instructions) if each.step in ran for t in each.writes}
     lifetimes = {}
     for tensor in planned:
         if tensor.producer is None or tensor.producer in ran:

@@ -5,6 +5,7 @@ import gc
 import io
 import os
 import sys
+import warnings
 from typing import NoReturn
 
 from ..errors import Error, QueryError
@@ -59,6 +60,8 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    # Every warning of ours is also printed as a note.
+    warnings.simplefilter("ignore")
     try:
         _speed_up()
         status = _run()

@@ -21,7 +21,9 @@ _SECTIONS = ("peak_usage", "peak_by_kind", "provision", "runs", "op_time", "find
 def render(session: Session, form: str, width: int, unicode: bool) -> str:
     if form == "table":
         text = "\n".join(_Screen(session, max(30, width), unicode).lines())
-        return text.replace("\n\n\n", "\n\n").strip("\n") + "\n"
+        return (
+            text.replace("\n\n\n", "\n\n").strip("\n") + "\n" if text else "There are no arenas and no runs to show.\n"
+        )
     if form == "csv":
         return tables.render(session.report("peak_usage"), form)
     sections: dict[str, Table] = {name: session.report(name) for name in _SECTIONS}

@@ -5,7 +5,7 @@ from typing import Any
 from .. import limits
 from ..analysis.origins import Frame, format_stack, origin_of
 from ..analysis.profile import Action, MemoryEvent, Profile
-from ..errors import FormatError, damaged
+from ..errors import SKIPPED_UNKNOWN, FormatError, damaged
 from ..model import NO_ORIGIN, Origin
 from ..text import storable
 from . import numbers, plain_pickle
@@ -68,7 +68,7 @@ class _Snapshot:
         if self.unknown_actions:
             listed = ", ".join(sorted(self.unknown_actions)[:5])
             self.profile.notes.append(
-                f"Snapshot actions unknown to this version were skipped, so figures may be off: {listed}."
+                f"The snapshot has actions that this version ignores ({listed}), {SKIPPED_UNKNOWN}"
             )
         return self.profile
 

@@ -7,7 +7,7 @@ from functools import cache
 
 from .. import limits
 from ..analysis.program import StoredMethod
-from ..errors import FormatError, damaged
+from ..errors import SKIPPED_UNKNOWN, FormatError, damaged
 from ..model import Delegate, FilePart
 from . import dtypes, ethos_u, pte_methods
 from .file_layout import Extent, FileLayout, pick, vector_extents
@@ -86,9 +86,7 @@ def unknown_field_notes(what: str, buffer: Buffer) -> list[str]:
     if not buffer.unknown_fields:
         return []
     tables = ", ".join(sorted(buffer.unknown_fields))
-    return [
-        f"The {what} sets fields of {tables} that this version ignores, so figures may be off. Upgrade et_perfetto."
-    ]
+    return [f"The {what} sets fields of {tables} that this version ignores, {SKIPPED_UNKNOWN}"]
 
 
 def _claim_tensor_data(root: Tables, segments: list[Extent], stored: list[StoredData], layout: FileLayout) -> None:

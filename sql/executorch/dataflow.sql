@@ -52,29 +52,25 @@ RETURNS TABLE(
   -- The instruction that wrote that version.
   writer_id LONG
 ) AS
-WITH RECURSIVE touching AS (
-  SELECT instruction_id, is_write FROM et_tensor_uses
-  WHERE tensor_id = $subject AND version = coalesce($subject_version, version)
 -- Going up, a walk leaves an instruction by what it reads; going down, by what it writes.
-), reached(instruction_id, up) AS (
-  SELECT instruction_id, is_write FROM touching
+-- The uses are materialized because a recursive query pays for a whole Perfetto table at every lookup.
+WITH RECURSIVE uses AS MATERIALIZED (
+  SELECT * FROM et_tensor_uses
+), reached(instruction_id, up, direct) AS (
+  SELECT instruction_id, is_write, 1 FROM uses
+  WHERE tensor_id = $subject AND version = coalesce($subject_version, version)
   UNION
-  SELECT arriving.instruction_id, r.up
+  SELECT arriving.instruction_id, r.up, 0
   FROM reached AS r
-  CROSS JOIN et_tensor_uses AS leaving ON leaving.instruction_id = r.instruction_id AND leaving.is_write != r.up
-  CROSS JOIN et_tensor_uses AS arriving
-    ON arriving.tensor_id = leaving.tensor_id AND arriving.version = leaving.version AND +arriving.is_write = r.up
+  CROSS JOIN uses AS leaving ON leaving.instruction_id = r.instruction_id AND leaving.is_write = 1 - r.up
+  CROSS JOIN uses AS arriving
+    ON arriving.tensor_id = leaving.tensor_id AND arriving.version = leaving.version AND arriving.is_write = r.up
 )
 SELECT
-  iif(r.up, 'came from', 'feeds') AS relation,
-  u.tensor_id,
-  u.version,
-  max((r.instruction_id, r.up) IN (SELECT instruction_id, is_write FROM touching)) AS direct,
-  (
-    SELECT w.instruction_id FROM et_tensor_uses AS w
-    WHERE w.tensor_id = u.tensor_id AND w.version = u.version AND w.is_write
-  ) AS writer_id
+  iif(r.up, 'came from', 'feeds') AS relation, u.tensor_id, u.version, max(r.direct) AS direct,
+  w.instruction_id AS writer_id
 FROM reached AS r
-CROSS JOIN et_tensor_uses AS u ON u.instruction_id = r.instruction_id AND u.is_write != r.up
+CROSS JOIN uses AS u ON u.instruction_id = r.instruction_id AND u.is_write = 1 - r.up
+LEFT JOIN uses AS w ON w.tensor_id = u.tensor_id AND w.version = u.version AND w.is_write = 1
 WHERE u.tensor_id != $subject OR u.version != $subject_version
 GROUP BY r.up, u.tensor_id, u.version;

@@ -1,0 +1,100 @@
+"""Writes tests/samples: small inputs for the fuzzer, and traces of the current format with their reports.
+
+Run it when the format version changes. The traces of a released version must never be written again.
+"""
+
+import gzip
+import json
+import pickle
+import re
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+
+import et_perfetto
+from et_perfetto.trace.schema import FORMAT_VERSION
+
+ROOT = Path(__file__).resolve().parent.parent
+SAMPLES = ROOT / "tests" / "samples"
+INPUTS = SAMPLES / "inputs"
+sys.path.insert(0, str(ROOT / "tests"))
+
+
+def write_inputs(scratch):
+    import builders
+    import exports
+    import test_clocks
+    import test_saved_profiles as saved
+
+    INPUTS.mkdir(parents=True, exist_ok=True)
+    for name in ("cond_twice", "lists", "carry"):
+        exports.export(name).save(str(INPUTS / f"{name}.pte"))
+    pte, dump, _ = exports.record_run(exports.manager("loop"), [("forward", exports.case("loop")[1])], scratch)
+    for path in (pte, dump):
+        (INPUTS / f"loop{path.suffix}").write_bytes(path.read_bytes())
+    mlp = exports.export("mlp", record=True, external_constants=True)
+    mlp.save(str(INPUTS / "mlp.pte"))
+    mlp.get_etrecord().save(str(scratch / "record"))
+    with zipfile.ZipFile(scratch / "record") as record:
+        members = [
+            record.read(name) for name in ("debug_handle_map", "delegate_map", "edge_dialect_exported_program/forward")
+        ]
+    (INPUTS / "mlp.record.jsonl").write_bytes(re.sub(rb'File \\"[^"]*/', b'File \\\\"', b"\n".join(members)))
+    small = exports.lower(
+        exports.torch.export.export(exports.torch.nn.Linear(2, 2), (exports.torch.ones(2),)), external_constants=True
+    )
+    small.write_tensor_data_to_file(scratch)
+    (INPUTS / "linear.ptd").write_bytes(next(scratch.glob("*.ptd")).read_bytes())
+    delegated = builders.plan(
+        [builders.tensor(0, 16), builders.tensor(16, 16)], [("delegate:EthosUBackend", 0, 1)], arenas=[32]
+    )
+    (INPUTS / "npu.pte").write_bytes(builders.program(delegated, blob=builders.ethos_u_blob(144)))
+    children = [
+        builders.backend_event(*event) for event in (("cycles", 0, 9000), (7, 2**32 - 6, 10), ("conv", 1100, 1400))
+    ]
+    (INPUTS / "clocks.etdp").write_bytes(
+        builders.dump(test_clocks.delegated(*children, builders.allocation(1, 64)), allocators=["temp"])
+    )
+    events = [
+        saved.operator("aten::mm", 10.5, 5),
+        saved.memory(11, 100, Addr=16, **{"Total Allocated": 300}),
+        saved.memory(12, -100, Addr=16),
+    ]
+    (INPUTS / "kineto.json").write_bytes(saved.kineto(*events))
+    (INPUTS / "timeline.json").write_text("[[-1, 1, 64, 0], [1000, 2, 32, 4], [2000, 4, -32, 4]]")
+    (INPUTS / "snapshot.txt").write_text(json.dumps(saved.SNAPSHOT))
+    et_perfetto.generate_memory_trace(INPUTS / "npu.pte", INPUTS / "memory.json")
+
+
+def write_traces(scratch):
+    import test_profiles
+    import torch
+
+    profile = test_profiles.train(model=(torch.nn.Linear(4, 4), torch.ones(2, 4)), **test_profiles.ALL_FLAGS)
+    traces = {
+        "timed": ([ROOT / "examples"], {"arena_names": {1: "SRAM"}}),
+        "conflict": ([INPUTS / "cond_twice.pte"], {}),
+        "delegate": ([INPUTS / "npu.pte", INPUTS / "clocks.etdp"], {}),
+        "profile": ([profile], {"debug_info": False}),
+        "snapshot": ([pickle.dumps(json.loads((INPUTS / "snapshot.txt").read_text()))], {}),
+    }
+    for name, (inputs, options) in traces.items():
+        path = et_perfetto.convert(*inputs, output=scratch / "trace", **options)
+        with et_perfetto.load(path) as trace:
+            # Findings are advice, whose wording and thresholds may change.
+            reports = {
+                each.name: list(map(dict, trace.report(each.name)))
+                for each in et_perfetto.reports()
+                if each.name != "findings"
+            }
+        recorded = json.dumps({report: rows for report, rows in reports.items() if rows}).encode()
+        for suffix, data in (("pftrace", path.read_bytes()), ("json", recorded)):
+            with (SAMPLES / f"v{FORMAT_VERSION}-{name}.{suffix}.gz").open("xb") as file:
+                file.write(gzip.compress(data, mtime=0))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        write_inputs(Path(folder))
+        write_traces(Path(folder))

@@ -1,0 +1,59 @@
+"""Takes the README's two pictures. With a folder, also takes those used to judge the design, and puts them there."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+sys.path[:0] = [str(ROOT / "tests"), str(ROOT / "benchmarks")]
+
+import browsers  # noqa: E402
+
+import et_perfetto  # noqa: E402
+
+
+def page_picture(browser, source, picture, scheme="light", height=800, **options):
+    with tempfile.TemporaryDirectory() as folder, et_perfetto.load(source) as trace:
+        trace.html(Path(folder, "page.html"), **options)
+        tab = browser.new_page(viewport={"width": 1400, "height": height}, color_scheme=scheme)
+        tab.goto(Path(folder, "page.html").as_uri())
+        tab.wait_for_timeout(500)
+        tab.screenshot(path=picture)
+
+
+def ui_picture(browser, picture, *arguments):
+    with browsers.serving(*arguments, "--offline") as (_, url):
+        tab = browser.new_page(viewport={"width": 1400, "height": 900})
+        tab.goto(url)
+        tab.wait_for_selector("td")
+        tab.evaluate("() => app.sidebar.toggleVisibility()")
+        tab.wait_for_timeout(1500)
+        tab.screenshot(path=picture)
+
+
+def other_models():
+    import exports
+    import models
+    import torch
+    import workloads
+
+    functions = {f"method_{n}": models.Function(lambda x, n=n: x.repeat(n + 1, 1).sin().sum(0)) for n in range(29)}
+    yield "three_arenas", exports.export("cnn", memory_planning_pass=exports.ThreeArenas())
+    yield "llama", workloads.llama_manager(4)
+    yield "29_methods", exports.lower({name: torch.export.export(f, models.matrix()) for name, f in functions.items()})
+    yield "training", workloads.training_profile(3)
+
+
+def main():
+    with browsers.chromium(browsers.find_chromium()) as browser:
+        page_picture(browser, ROOT / "examples", ROOT / "docs/images/memory-map.png", budgets={1: "560KiB"})
+        ui_picture(browser, ROOT / "docs/images/perfetto-ui.png", ROOT / "examples", "--tensor-runs", "all")
+        for folder in map(Path, sys.argv[1:2]):
+            for name, source in other_models():
+                trace = et_perfetto.convert(source, output=folder / f"{name}.pftrace")
+                page_picture(browser, trace, folder / f"{name}-page.png", "dark", height=1100)
+                ui_picture(browser, folder / f"{name}-ui.png", trace)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,99 @@
+"""The docs, the layers, the SQL's conventions and the wheel."""
+
+import ast
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from importlib.util import resolve_name
+
+import generate
+import pytest
+from support import PTE, ROOT, report
+
+import et_perfetto
+from et_perfetto import resources
+from et_perfetto.query import catalogue, package
+
+LAYERS = ["cli", "api", "loaded_trace", "conversion", "present", "query", "sources", "trace", "analysis"]
+PAGES = pytest.mark.parametrize("path", generate.PAGES, ids=lambda path: path.name)
+
+
+@PAGES
+def test_generated_text_and_shown_output_are_current(path):
+    assert path.read_text("utf-8") == generate.page(path), "run scripts/generate.py"
+
+
+def test_the_descriptor_is_current():
+    assert resources.DESCRIPTOR.read_bytes() == generate.descriptor(), "run scripts/generate.py"
+
+
+def test_the_python_examples_run(tmp_path, monkeypatch):
+    shutil.copytree(PTE.parent, tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    for path in generate.PAGES:
+        for code in re.findall(r"```python\n(.*?)```", path.read_text("utf-8"), re.DOTALL):
+            exec(compile(code, path.name, "exec"), {})
+    assert len(report("runs", "model.pte", "model.etdp", "model.etrecord")) == 1
+
+
+def test_the_example_is_what_its_script_exports(tmp_path):
+    import export_unet
+
+    export_unet.main(tmp_path)
+    assert list(report("tensors", tmp_path)) == list(report("tensors", PTE.parent))
+
+
+def test_links_lead_somewhere():
+    for path in generate.PAGES:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", path.read_text("utf-8")):
+            assert (path.parent / target).exists(), (path.name, target)
+
+
+def test_the_public_api_is_documented():
+    manual = (ROOT / "docs/python.md").read_text("utf-8")
+    members = [name for name in vars(et_perfetto.Trace) if not name.startswith("_")]
+    assert all(getattr(et_perfetto, name) for name in et_perfetto.__all__)
+    assert not [name for name in (*et_perfetto.__all__, *members) if f"`{name}" not in manual]
+
+
+def test_imports_run_down_the_layers():
+    def depth(name):
+        layer = name.split(".")[1]
+        return LAYERS.index(layer) if layer in LAYERS else len(LAYERS)
+
+    for path in set(ROOT.glob("et_perfetto/**/*.py")) - set(ROOT.glob("et_perfetto/__*__.py")):
+        module = ".".join(path.relative_to(ROOT).with_suffix("").parts)
+        tree = ast.parse(path.read_text("utf-8"))
+        for node in ast.walk(tree):
+            if isinstance(node, ast.ImportFrom) and node.level:
+                base = resolve_name("." * node.level + (node.module or ""), module.rpartition(".")[0])
+                assert all(depth(f"{base}.{alias.name}") >= depth(module) for alias in node.names), (module, base)
+        eager = [ast.unparse(node) for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
+        assert not [line for line in eager if re.match(r"(from|import) (torch|executorch)", line)], module
+
+
+def test_public_sql_is_prefixed_typed_and_documented(example):
+    documented = {name: (description, columns) for _, _, name, description, columns in generate.sql_objects()}
+    for text in package.modules().values():
+        for name in re.findall(r"^CREATE (?:\w+ )+(\w+)(?=\(| AS| ON)", text, re.MULTILINE):
+            assert name.startswith("_et_") or name in documented
+    for name, (description, columns) in documented.items():
+        assert description and columns and all(about for _, _, about in columns), name
+        if name != "et_lineage":
+            assert example.query(f"SELECT * FROM {name}").columns == tuple(column for column, _, _ in columns)
+    assert all(each.summary.endswith(".") for each in catalogue.reports().values())
+
+
+def test_a_wheel_works_outside_the_checkout(tmp_path):
+    from hatchling.builders.wheel import WheelBuilder
+
+    [wheel] = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
+    zipfile.ZipFile(wheel).extractall(tmp_path / "site")
+    script = "import et_perfetto as e, json, sys; t = e.load(sys.argv[1]); t.html(); print(json.dumps(str(e.sql_package_path())))"
+    environment = {**os.environ, "PYTHONPATH": str(tmp_path / "site")}
+    output = subprocess.check_output([sys.executable, "-c", script, PTE], cwd=tmp_path, env=environment)
+    assert json.loads(output) == str(tmp_path / "site/et_perfetto/bundled/sql/executorch")
