@@ -77,8 +77,8 @@ def test_any_order_a_folder_a_file_object_and_standard_input(tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_json_encodings_and_raw_control_characters(encoding):
-    text = PROFILE.decode().replace("aten::mm", "aten::größe\t\x01\0").replace("\n", "\r\n")
-    assert pick(report("peak_usage", text.encode(encoding)), "peak_operator") == ["aten::größe\t\x01\ufffd"]
+    text = PROFILE.decode().replace("aten::mm", "größe\t\x01\0").replace("\n", "\r\n")
+    assert pick(report("peak_usage", text.encode(encoding)), "peak_operator") == ["größe\t\x01\ufffd"]
 
 
 def archive(*names):

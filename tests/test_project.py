@@ -1,7 +1,6 @@
 """The docs, the layers, the SQL's conventions and the wheel."""
 
 import ast
-import json
 import os
 import re
 import shutil
@@ -93,7 +92,7 @@ def test_a_wheel_works_outside_the_checkout(tmp_path):
 
     [wheel] = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
     zipfile.ZipFile(wheel).extractall(tmp_path / "site")
-    script = "import et_perfetto as e, json, sys; t = e.load(sys.argv[1]); t.html(); print(json.dumps(str(e.sql_package_path())))"
+    script = "import et_perfetto as e, sys; e.load(sys.argv[1]).html(); print(e.sql_package_path())"
     environment = {**os.environ, "PYTHONPATH": str(tmp_path / "site")}
     output = subprocess.check_output([sys.executable, "-c", script, PTE], cwd=tmp_path, env=environment)
-    assert json.loads(output) == str(tmp_path / "site/et_perfetto/bundled/sql/executorch")
+    assert output.decode().strip() == str(tmp_path / "site/et_perfetto/bundled/sql/executorch")

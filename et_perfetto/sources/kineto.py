@@ -14,6 +14,7 @@ from . import numbers
 # c10::DeviceType
 _DEVICE_TYPES = {0: "cpu", 1: "cuda", 6: "hip", 9: "xla", 10: "vulkan", 11: "metal", 12: "xpu", 13: "mps"}
 _PYTHON_CALL = re.compile(r"(.*)\((\d+)\): ")
+_WRAPPERS = ("autograd::engine::", "ProfilerStep#", "Optimizer.", "Torch-Compiled Region", "TorchDynamo")
 _BACKWARD = re.compile(r"\w+Backward\d*")
 
 UNSEEN_EARLIER = (
@@ -74,7 +75,10 @@ def _classify(category: str, name: str) -> tuple[str, Role, str | None]:
         call = _PYTHON_CALL.match(name)
         label = f"{call[1]}:{call[2]}" if call and is_user_file(call[1]) else None
         return name, Role.MODULE if name.startswith("nn.Module: ") else Role.PYTHON, label
-    if category in ("cpu_op", "Operator") and (is_operator_name(name) or _BACKWARD.fullmatch(name)):
+    if category == "cpu_op" and not name.startswith(_WRAPPERS):
+        return name, Role.OPERATOR, None
+    # The 2021 form files annotations under this category too.
+    if category == "Operator" and (is_operator_name(name) or _BACKWARD.fullmatch(name)):
         return name, Role.OPERATOR, None
     return (
         name,

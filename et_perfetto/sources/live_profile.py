@@ -73,6 +73,14 @@ def _read_private(profiler: Any, debug_info: bool) -> Profile:
     return profile
 
 
+def _text(owner: Any, attribute: str) -> str:
+    """PyTorch's Python tracer now and then records a name that is not UTF-8."""
+    try:
+        return storable(getattr(owner, attribute))
+    except UnicodeDecodeError as error:
+        return storable(error.object.decode("utf-8", "replace"))
+
+
 def _attribute_paths(addresses: set[int]) -> dict[int, str]:
     """The profiler keeps only a module's address. Those still alive know their children's names."""
     import torch
@@ -109,7 +117,7 @@ class _Tree:
                 continue
             if kind == "Kineto":
                 thread = self.profile.thread(f"Device or runtime {event.start_tid}")
-            span = (thread, event.start_time_ns, event.end_time_ns, storable(event.name))
+            span = (thread, event.start_time_ns, event.end_time_ns, _text(event, "name"))
             if kind == "TorchOp":
                 self._operator(span, fields)
             elif kind not in ("PyCall", "PyCCall"):
@@ -143,8 +151,8 @@ class _Tree:
 
     def _python_call(self, span: tuple[int, int, int, str], fields: Any, kind: str) -> None:
         frames = [fields.caller] if kind == "PyCCall" else [fields.callsite, fields.caller]
-        frame = next((frame for frame in frames if is_user_file(frame.file_name)), None)
-        label = frame and storable(f"{frame.file_name}:{frame.line_number}")
+        places = ((_text(frame, "file_name"), frame.line_number) for frame in frames)
+        label = next((f"{file}:{line}" for file, line in places if is_user_file(file) and "\ufffd" not in file), None)
         if kind == "PyCall" and fields.module is not None:
             self.modules.append((*span, fields.module))
             return
