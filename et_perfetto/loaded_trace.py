@@ -132,8 +132,8 @@ class Trace:
         from .present import ui_server
         from .query import wasm_module
 
-        has_arenas = self._session.query("SELECT 1 FROM et_arenas LIMIT 1").rows
-        commands = ui_server.startup_commands("peak_usage" if has_arenas else "op_time")
+        methods = self._session.query("SELECT DISTINCT method FROM et_arenas").rows
+        commands = ui_server.startup_commands("peak_usage" if methods else "op_time", len(methods))
         root = wasm_module.web_root() if offline else None
         server = ui_server.UiServer(self._data, commands, port=port, ui_url=ui_url, ui_root=root)
         ui_server.serve(server, browser, timeout, lambda line: print(line, file=sys.stdout, flush=True))

@@ -26,7 +26,8 @@ def ui_picture(browser, picture, *arguments):
         tab = browser.new_page(viewport={"width": 1400, "height": 900})
         tab.goto(url)
         tab.wait_for_selector("td")
-        tab.evaluate("() => app.sidebar.toggleVisibility()")
+        tab.wait_for_timeout(500)
+        tab.keyboard.press("Control+b")
         tab.wait_for_timeout(1500)
         tab.screenshot(path=picture)
 

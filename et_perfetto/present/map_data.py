@@ -14,7 +14,8 @@ from .summary import arena_title, peak_place
 # Okabe and Ito's palette, which people with any common colour blindness can tell apart. Grey is for the rest.
 PALETTE = ("#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#f0e442", "#0072b2", "#d55e00", "#9aa0a6")
 COLOURINGS = ("kind", "module", "operator")
-_KINDS = ("intermediate", "state", "input", "output", "scratch", "allocation", "preexisting")
+_KINDS = {"intermediate": 0, "allocation": 0, "state": 1, "preexisting": 1, "input": 2, "output": 3, "scratch": 4}
+_MOST_STACKED = 50_000
 _CURVE_POINTS = 20_000
 
 
@@ -71,7 +72,9 @@ def _arena(session: Session, arena: dict[str, Any], budget: int | None) -> Arena
     ).rows
     boxes, axis = [Box(*row) for row in rows], "offset"
     if planned is None:
-        boxes, axis = _close_gaps(boxes)
+        # The heap scatters a CPU's blocks, which hides what the peak is made of.
+        stack_all = arena["arena"] == "cpu" and len(boxes) <= _MOST_STACKED
+        boxes, axis = _close_gaps(boxes, stack_all)
     conflicts = session.query(
         f"""SELECT c.step, min(t.last_step, coalesce(o.last_step, t.last_step)),
           iif(o.id IS NULL, t.offset + t.size_bytes - c.overlap_bytes, max(t.offset, o.offset)),
@@ -98,17 +101,17 @@ def _arena(session: Session, arena: dict[str, Any], budget: int | None) -> Arena
     )
 
 
-def _close_gaps(boxes: list[Box]) -> tuple[list[Box], str]:
+def _close_gaps(boxes: list[Box], stack_all: bool) -> tuple[list[Box], str]:
     """Real addresses are far apart, so ranges that nothing ever uses are cut out."""
     placed = []
     top = reached = 0
-    for box in sorted((box for box in boxes if box.address), key=lambda box: box.y):
+    for box in sorted((box for box in boxes if box.address and not stack_all), key=lambda box: box.y):
         y = top - max(0, reached - box.y)
         placed.append(box._replace(y=y))
         top, reached = max(top, y + box.size_bytes), max(reached, box.y + box.size_bytes)
-    loose = [box for box in boxes if not box.address]
+    loose = [box for box in boxes if stack_all or not box.address]
     offsets = pack([Block(box.size_bytes, box.first_step, box.last_step) for box in loose]).offsets
-    axis = "address, without the ranges never used" if placed else "no addresses were recorded; stacked for display"
+    axis = "address, without the ranges never used" if placed else "bytes, stacked for display and not by address"
     return placed + [box._replace(y=top + offset) for box, offset in zip(loose, offsets, strict=True)], axis
 
 
@@ -132,7 +135,7 @@ def legend(maps: list[ArenaMap], colouring: str) -> dict[str, int]:
             if box.first_step <= arena.peak_step <= box.last_step and 20 * box.size_bytes > arena.peak_bytes:
                 at_peak[name] += box.size_bytes
     if colouring == "kind" and area.keys() <= set(_KINDS):
-        return {kind: index for index, kind in enumerate(_KINDS) if kind in area}
+        return {kind: index for kind, index in _KINDS.items() if kind in area}
     ranked = sorted(area, key=lambda name: (-at_peak[name], -area[name], name))
     chosen = [name for name in ranked if name not in ("unknown", "(unknown)")][: len(PALETTE) - 1]
     colours = {name: index for index, name in enumerate(chosen)}

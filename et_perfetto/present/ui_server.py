@@ -32,11 +32,13 @@ _OFFLINE_QUIET_SECONDS = 5
 _OFFLINE_POLICY = "default-src 'self' 'unsafe-inline' 'unsafe-eval' blob: data:"
 
 
-def startup_commands(first_table: str) -> str:
+def startup_commands(first_table: str, method_count: int) -> str:
+    # Left closed: a plan beside measured time, a profile's many tensors, and methods when there are many.
+    closed = ["Plan of ", "@ ", "Thread ", r".*tensors \(peak", *([r".*planned\)$"] if method_count > 3 else [])]
     includes = "".join(f"INCLUDE PERFETTO MODULE {name};\n" for name in package.modules())
     select = "\n".join(line for line in catalogue.find(first_table).text.splitlines() if not line.startswith("INCLUDE"))
     commands = [
-        {"id": "dev.perfetto.ExpandTracksByRegex", "args": ["^(?!Plan of |@ |Thread )", "name"]},
+        {"id": "dev.perfetto.ExpandTracksByRegex", "args": [f"^(?!{'|'.join(closed)})", "name"]},
         {"id": "dev.perfetto.RunQuery", "args": [package.flatten(includes) + "SELECT 1;"]},
         {"id": "dev.perfetto.RunQueryAndShowTab", "args": [select.strip()]},
     ]

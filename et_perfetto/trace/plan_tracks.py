@@ -21,12 +21,14 @@ def draw(tracks: ArenaTracks, flow_ids: Iterator[int] | None) -> None:
             step, fields = instruction.step, tracks.catalogue.operator(method, instruction)
             event = packets.begin(operators, instruction.operator, flows_in=incoming.get(step), et_operator=fields)
             tracks.writer.slice(operators, time_of(step), time_of(step + 1), event)
-    for arena, tensors in zip(method.arenas, method.tensors_by_arena().values(), strict=True):
-        if arena.samples:
-            tracks.live_bytes(arena, ends_empty=True)
-            if flow_ids and arena.samples[0].highest_byte is not None:
-                tracks.highest_byte(arena)
-            tracks.lifetimes(arena, tensors)
+    # Counters come first, so that every arena's peak shows without scrolling.
+    arenas, tensors = [arena for arena in method.arenas if arena.samples], method.tensors_by_arena()
+    for arena in arenas:
+        tracks.live_bytes(arena, ends_empty=True)
+        if flow_ids and arena.samples[0].highest_byte is not None:
+            tracks.highest_byte(arena)
+    for arena in arenas:
+        tracks.lifetimes(arena, tensors[arena.mem_id])
 
 
 def _draw_results(tracks: ArenaTracks, flow_ids: Iterator[int]) -> dict[int, list[int]]:

@@ -7,6 +7,11 @@ INCLUDE PERFETTO MODULE executorch.headroom;
 INCLUDE PERFETTO MODULE executorch.peak;
 INCLUDE PERFETTO MODULE executorch.profile;
 
+-- Trimming every character but the slash leaves the folder.
+CREATE PERFETTO FUNCTION _et_short_source(source STRING)
+RETURNS STRING AS
+SELECT substr($source, length(rtrim($source, replace($source, '/', ''))) + 1);
+
 CREATE PERFETTO TABLE _et_fault_findings AS
 SELECT
   arena_id, max(overlap_bytes) AS size_bytes,
@@ -85,7 +90,7 @@ HAVING 4 * sum(counted_bytes) > peak_live_bytes
 UNION ALL
 SELECT
   arena_id, max(counted_bytes),
-  name || coalesce(' ' || dtype || shape, '') || coalesce(' from ' || source, '') || ' is '
+  name || coalesce(' ' || dtype || shape, '') || coalesce(' from ' || _et_short_source(source), '') || ' is '
     || (100 * counted_bytes / peak_live_bytes) || '% of the peak',
   CASE
     WHEN kind = 'scratch' THEN 'It is a kernel''s scratch; another variant of that kernel may need less'
