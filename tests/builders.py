@@ -34,9 +34,9 @@ def plan(values, calls, *, arenas, inputs=(0,), outputs=(), name="forward"):
             instructions.append(schema.DelegateCall(len(delegates) - 1, arguments))
         else:
             reads, result = arguments
-            instructions.append(
-                schema.KernelCall(operators.setdefault(operator, len(operators)), [*reads, result, result])
-            )
+            # A kernel's last argument is what it returns, which for an out variant repeats the one before.
+            results = [result] if operator.endswith("_") else [result, result]
+            instructions.append(schema.KernelCall(operators.setdefault(operator, len(operators)), [*reads, *results]))
     return schema.ExecutionPlan(
         name=name,
         container_meta_type=schema.ContainerMetadata("", ""),
@@ -44,7 +44,7 @@ def plan(values, calls, *, arenas, inputs=(0,), outputs=(), name="forward"):
         inputs=list(inputs),
         outputs=list(outputs),
         chains=[schema.Chain([], [], [schema.Instruction(each) for each in instructions], None)],
-        operators=[schema.Operator(operator, "out") for operator in operators],
+        operators=[schema.Operator(operator, "" if operator.endswith("_") else "out") for operator in operators],
         delegates=delegates,
         non_const_buffer_sizes=[0, *arenas],
     )

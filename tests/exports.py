@@ -69,8 +69,9 @@ def planned_sizes(manager, method="forward"):
 
 
 def planner_specs(manager, method="forward"):
-    """The specs that reach the file. Those of the output node never do."""
-    nodes = (node for node in manager.exported_program(method).graph.nodes if node.op != "output")
+    """The specs that the runtime touches. Those of the output node and of a state's write-back never are."""
+    graph = manager.exported_program(method).graph
+    nodes = (node for node in graph.nodes if node.op != "output" and node.target != torch.ops.aten.copy_.default)
     specs = {id(spec): spec for node in nodes for spec in get_node_tensor_specs(node)}
     return [spec for spec in specs.values() if spec.mem_id is not None and spec.mem_offset is not None]
 

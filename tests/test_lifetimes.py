@@ -97,6 +97,15 @@ def test_a_result_on_its_dying_argument_is_one_allocation():
     assert not report("overlaps", data)
 
 
+def test_the_slot_that_executorch_1_0_plans_for_a_write_back_is_never_live():
+    """The first write-back's result, value 5, is planned on the bytes of the second one's source."""
+    values = [tensor(offset, 64) for offset in (0, 64, 128, 192, 256, 256, 192)]
+    calls = [("aten::add", [0, 2], 3), ("aten::add", [1, 2], 4), ("aten::copy_", [0, 3], 5), ("aten::copy_", [1, 4], 6)]
+    with et_perfetto.load(single(values, calls, arenas=[320], inputs=[2])) as trace:
+        assert pick(trace.report("live_bytes"), "live_bytes") == [192, 256, 320, 256, 192]
+        assert trace.check().passed
+
+
 def test_a_result_on_an_argument_that_is_still_needed_is_a_conflict():
     def overlaps(offset, size):
         values = [tensor(0, 64), tensor(offset, size), tensor(64, 64)]

@@ -267,9 +267,8 @@ class _Walk:
         instruction.writes = self._write([target], [])
         for result in results:
             if result not in self.bound:
-                # Older exporters give the result a slot of its own, though the kernel returns its target.
-                slot = self._write([result], instruction.writes) if self.values[result].mem_id else []
-                self._bind(result, list(dict.fromkeys(slot + instruction.writes)))
+                # The kernel returns its target, so a slot that ExecuTorch 1.0 plans for the result is never touched.
+                self._bind(result, instruction.writes)
 
     def _is_loop_carry(self, index: int) -> bool:
         return bool(self.flow.loops) or self._static_base(index) is None
