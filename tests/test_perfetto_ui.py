@@ -39,9 +39,11 @@ def test_offline_tracks_arguments_and_queries(page):
             expect(page.get_by_text(text).first).to_be_visible()
         page.click(".pf-omnibox input")
         page.keyboard.type(":")
-        # The box takes its text a frame late, so the end of this is padding.
-        page.keyboard.type("SELECT 'n=' || count() AS found FROM et_peak_tensors     ", delay=30)
-        page.keyboard.press("Enter")
+        box = page.get_by_placeholder("select * from")
+        box.fill("SELECT 'n=' || count() AS found FROM et_peak_tensors")
+        # Enter runs the text as of the last frame drawn.
+        page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+        box.press("Enter")
         expect(page.locator("td", has_text="n=3")).to_be_visible()
         assert process.wait(60) == 0
     assert set(outside) <= {"127.0.0.1", None}

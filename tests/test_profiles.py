@@ -182,6 +182,14 @@ def test_a_profile_that_is_not_finished_or_has_no_memory():
         assert trace.report("op_time") and any("profile_memory=True" in note for note in trace.notes)
 
 
+def test_a_name_that_is_not_utf_8_costs_nothing_else():
+    with torch.profiler.profile(**ALL_FLAGS) as profile, torch.profiler.record_function(b"caf\xe9"):
+        torch.ones(256)
+    with et_perfetto.load(profile) as trace:
+        assert trace.query("SELECT * FROM slice WHERE name = 'caf\ufffd'")
+        assert pick(trace.report("tensors"), "size_bytes", "operator") == [(1024, "aten::ones")]
+
+
 def test_no_debug_info(trained, tmp_path):
     profile, full = trained
     bare = trace_bytes(tmp_path, profile, debug_info=False)
