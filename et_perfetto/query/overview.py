@@ -76,5 +76,6 @@ def outside_arenas(session: Session) -> list[dict[str, Any]]:
         """SELECT method, iif(item = 'delegate scratch', name || ' scratch', item) AS item,
           sum(size_bytes) AS size_bytes
         FROM et_provision WHERE method IS NOT NULL AND item NOT IN ('arena', 'state', 'total')
+          AND EXISTS (SELECT 1 FROM et_provision WHERE item = 'read-only')
         GROUP BY 1, 2 ORDER BY 1, 3 DESC"""
     ).dicts()
