@@ -131,6 +131,11 @@ def lists(x, unused):
     return torch.cat([third, first]).topk(3)[0], x
 
 
+def uneven_split(x):
+    large, small = x.split([7, 1])
+    return large.repeat(2, 1).sin().sum(0) + small
+
+
 def dtypes(x):
     return (x > 0).sum(), x.half()[:3, :5].double(), x[:0].cos(), x.to(torch.int8)
 
@@ -167,6 +172,7 @@ CASES = {
     "mlp": lambda: (Mlp(), (torch.randn(8, 64),)),
     "views": lambda: (Function(views), matrix()),
     "lists": lambda: (Function(lists), (*matrix(), torch.randn(100))),
+    "uneven_split": lambda: (Function(uneven_split), matrix()),
     "dtypes": lambda: (Function(dtypes), matrix()),
     "cond": lambda: (Function(cond), matrix()),
     "cond_twice": lambda: (Function(cond_twice), matrix()),

@@ -72,6 +72,11 @@ def test_packed_blocks_never_share_bytes(generated):
     assert owners.max(initial=0) <= 1
 
 
+def test_the_packer_revises_orders_that_all_miss_the_bound():
+    blocks = [(1, 0, 2), (5, 0, 0), (5, 0, 3), (1, 1, 1), (1, 2, 5), (5, 3, 4)]
+    assert pack([Block(*block) for block in blocks]).size == 1 + 5 + 5
+
+
 def test_hundreds_of_tensors_live_at_once_survive_import():
     values = [tensor(16 * index, 16) for index in range(601)]
     calls = [("aten::sin", [0], index) for index in range(1, 600)] + [("aten::cat", list(range(600)), 600)]

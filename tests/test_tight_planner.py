@@ -1,3 +1,5 @@
+import operator
+
 import exports
 import models
 import pytest
@@ -65,6 +67,25 @@ def test_an_alias_stays_inside_its_base():
     assert aliases and all(spec.mem_offset == spec.storage_base.mem_offset for spec in aliases)
     assert not report("overlaps", tight.buffer)
     inputs = exports.case("vit")[1]
+    assert torch.equal(exports.run(default, inputs)[0], exports.run(tight, inputs)[0])
+
+
+def test_a_result_is_not_held_until_its_sibling_is_picked():
+    class LateGetitems(MemoryPlanningPass):
+        """The order that partitioning leaves in larger models, such as T5 and Whisper."""
+
+        def run(self, graph_module, graph_signature=None):
+            for node in graph_module.graph.find_nodes(op="call_function", target=operator.getitem):
+                min(node.users).prepend(node)
+            return super().run(graph_module, graph_signature)
+
+    default, tight = both_plans("uneven_split", LateGetitems)
+    # At sin: its argument, its result and the small row, but no longer the seven large rows.
+    row = 32 * 4
+    assert pick(report("peak_usage", default.buffer), "peak_live_bytes") == [29 * row]
+    assert exports.planner_peaks(default) == {1: (29 + 7) * row}
+    assert pick(report("headroom", default.buffer), "repacked_bytes") == [exports.planned_sizes(tight)[1]] == [29 * row]
+    inputs = exports.case("uneven_split")[1]
     assert torch.equal(exports.run(default, inputs)[0], exports.run(tight, inputs)[0])
 
 

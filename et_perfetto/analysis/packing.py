@@ -1,5 +1,6 @@
 """Places blocks with known lifetimes in as few bytes as it can."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -12,6 +13,9 @@ Integers = NDArray[np.int64]
 _CLOSE_ENOUGH = 1.001
 # It also stops after comparing this many pairs of blocks, which keeps huge plans to one or two orders.
 _PAIR_BUDGET = 100_000_000
+# Small plans can afford to revise their orders, up to this many times and this many blocks placed.
+_MOST_REVISIONS = 100
+_REVISION_BUDGET = 20_000
 _CHECKPOINT = 64
 
 
@@ -42,13 +46,16 @@ def pack(blocks: Sequence[Block]) -> Packing:
     neighbours = _Neighbours(firsts, lasts)
     bound = _lower_bound(sizes, firsts, lasts)
     best: tuple[int, Integers] | None = None
-    for order in _orders(sizes, firsts, lasts):
+    orders = deque(_orders(sizes, firsts, lasts))
+    for _ in range(len(orders) + min(_MOST_REVISIONS, _REVISION_BUDGET // len(blocks))):
+        order = orders.popleft()
         offsets = _best_fit(order, sizes, neighbours)
         size = int((offsets + sizes).max())
         if best is None or size < best[0]:
             best = (size, offsets)
         if best[0] <= bound * _CLOSE_ENOUGH or neighbours.pairs > _PAIR_BUDGET:
             break
+        orders.append(_promoted(order, offsets + sizes > bound))
     assert best is not None
     return Packing(best[1][np.argsort(by_birth)].tolist(), best[0])
 
@@ -67,6 +74,12 @@ def _orders(sizes: Integers, firsts: Integers, lasts: Integers) -> Iterator[Inte
     yield np.lexsort((-sizes, -durations, transient))
     yield np.lexsort((-sizes, firsts, transient))
     yield np.lexsort((-sizes, -lasts, transient))
+
+
+def _promoted(order: Integers, sticks_out: NDArray[np.bool_]) -> Integers:
+    """The same order, with the blocks that ended above the bound placed much earlier."""
+    turns = np.arange(len(order))
+    return order[np.argsort(np.where(sticks_out[order], turns / 4 - 0.5, turns), kind="stable")]
 
 
 class _Neighbours:

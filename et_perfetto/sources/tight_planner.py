@@ -23,6 +23,7 @@ def tight_planner(
     sizes = list(MemoryPlanningAlgorithmSuite()(alignment, specs, graph_module, graph_signature, extra_padding))
     if not _can_repack(specs, graph_module, graph_signature):
         return sizes
+    _end_at_last_use(specs, list(graph_module.graph.nodes))
     arenas = defaultdict(list)
     for spec in specs:
         arenas[spec.mem_id].append(spec)
@@ -70,6 +71,23 @@ def _changes_an_intermediate(node: Any) -> bool:
     while (in_place(target) or fx_nodes.target_name(target) == "view") and target.args:
         target = target.args[0]
     return in_place(node) and target.op != "placeholder"
+
+
+def _end_at_last_use(specs: list[Any], nodes: list[Any]) -> None:
+    """ExecuTorch holds every result of a call until the last getitem on that call, which runs nothing."""
+    from executorch.exir.memory_planning import get_node_tensor_specs
+
+    getitems = {index for index, node in enumerate(nodes) if fx_nodes.target_name(node) == "getitem"}
+    last_use = {
+        id(spec): index
+        for index, node in enumerate(nodes)
+        if index not in getitems
+        for mentioned in (node, *node.all_input_nodes)
+        for spec in get_node_tensor_specs(mentioned)
+    }
+    for spec in specs:
+        if spec.lifetime[1] in getitems:
+            spec.lifetime[1] = last_use.get(id(spec), spec.lifetime[1])
 
 
 def _repack(specs: list[Any], default_size: int) -> int:
