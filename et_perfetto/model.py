@@ -65,6 +65,8 @@ class Delegate(NamedTuple):
     backend: str
     blob_bytes: int | None = None
     scratch_bytes: int | None = None
+    # How many inputs and outputs its blob declares.
+    argument_counts: tuple[int, int] | None = None
 
 
 @dataclass(slots=True)

@@ -41,6 +41,25 @@ def test_delegated_models(name):
     assert_matches_planner(exports.manager(name, xnnpack=True))
 
 
+def test_an_xnnpack_output_on_an_unread_inputs_bytes_is_no_view_of_it():
+    class SameBytes(MemoryPlanningPass):
+        def run(self, graph_module, graph_signature=None):
+            result = super().run(graph_module, graph_signature)
+            _, unread, _, delegate, *_ = graph_module.graph.nodes
+            unread.meta["spec"].mem_offset = delegate.meta["spec"][0].mem_offset
+            return result
+
+    model = models.Function(lambda x, unread: (y := x.sigmoid(), y * x))
+    exported = torch.export.export(model, (*models.matrix(), *models.matrix()))
+    manager = exports.lower(exported, xnnpack=True, memory_planning_pass=SameBytes())
+    assert pick(report("tensors", manager.buffer), "kind", "first_step", "last_step") == [
+        ("input", -1, 0),
+        ("input", -1, -1),
+        ("output", 0, 0),
+        ("output", 0, 0),
+    ]
+
+
 @pytest.mark.parametrize(
     "planning",
     [

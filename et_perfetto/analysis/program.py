@@ -27,7 +27,7 @@ class Call:
     delegate: Delegate | None = None
     # (mem_id, offset, size)
     scratch: tuple[tuple[int, int, int], ...] = ()
-    # How many trailing arguments a delegate writes. Only a live program can tell.
+    # How many trailing arguments a delegate writes. Only a live program or an XNNPACK blob tells.
     output_count: int | None = None
     origin: Origin = NO_ORIGIN
 

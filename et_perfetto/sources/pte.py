@@ -9,7 +9,7 @@ from .. import limits
 from ..analysis.program import StoredMethod
 from ..errors import SKIPPED_UNKNOWN, FormatError, damaged
 from ..model import Delegate, FilePart
-from . import dtypes, ethos_u, pte_methods
+from . import dtypes, ethos_u, pte_methods, xnnpack
 from .file_layout import Extent, FileLayout, pick, vector_extents
 from .flatbuffer import Buffer, Bytes, Tables
 from .pte_methods import StoredData
@@ -61,7 +61,8 @@ def read_pieces(head: Bytes, file_size: int, read_at: Callable[[int, int], bytes
         blob = pick(segments if in_segment else inline_blobs, index)
         layout.claim(blob, "delegate", f"{backend} blob {index}")
         scratch = ethos_u.scratch_bytes(read_at, blob) if backend in ethos_u.BACKENDS else None
-        return Delegate(backend, blob.size, scratch)
+        counts = xnnpack.argument_counts(read_at, blob) if backend == xnnpack.BACKEND else None
+        return Delegate(backend, blob.size, scratch, counts)
 
     limits.require_at_most("methods", int(root.extents(1, 4)[1][0]), limits.METHODS)
     plans = root.children(1)[0].known("ExecutionPlan", 10)

@@ -186,9 +186,17 @@ def _delegate_calls(tables: Tables, delegates: list[Delegate], arena_count: int)
     ]
     called = [delegates[index] for index in _in_range(tables.scalar(0, "<i4"), len(delegates), "a delegate")]
     return [
-        Call("delegate", f"delegate:{delegate.backend}", args, delegate=delegate, scratch=tuple(own))
+        Call(
+            "delegate", f"delegate:{delegate.backend}", args, None, delegate, tuple(own), _output_count(delegate, args)
+        )
         for delegate, args, own in zip(called, tables.vectors(1, "<i4"), split(ranges, counts), strict=True)
     ]
+
+
+def _output_count(delegate: Delegate, args: list[int]) -> int | None:
+    """A blob is believed only if it accounts for every argument."""
+    counts = delegate.argument_counts
+    return counts[1] if counts and sum(counts) == len(args) else None
 
 
 def _stack_traces(chains: Tables, calls: list[Call], debug_info: bool) -> int:

@@ -70,8 +70,13 @@ class Catalogue:
             "writes": [self.tensor_ids[tensor] for tensor in instruction.writes],
             "jump_to": instruction.jump_to,
         }
-        if instruction.delegate:
-            fields.update(instruction.delegate._asdict(), planned_scratch_bytes=instruction.planned_scratch_bytes)
+        if delegate := instruction.delegate:
+            fields.update(
+                backend=delegate.backend,
+                blob_bytes=delegate.blob_bytes,
+                scratch_bytes=delegate.scratch_bytes,
+                planned_scratch_bytes=instruction.planned_scratch_bytes,
+            )
         return fields
 
     def call(self, method: Method, instruction: Instruction) -> Fields:
