@@ -6,13 +6,10 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..errors import InputError, damaged
-from ..model import BackendClock, BackendEvent
+from ..model import BackendClock, BackendEvent, Integers
 from ..units import parse_rate
-
-Integers = NDArray[np.int64]
 
 _NANOSECONDS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9}
 TIME_UNITS = (*_NANOSECONDS, "cycles", "ticks")

@@ -2,12 +2,7 @@
 
 from dataclasses import dataclass, field
 
-import numpy as np
-from numpy.typing import NDArray
-
-from ..model import AllocatorEvent
-
-Integers = NDArray[np.int64]
+from ..model import AllocatorEvent, Integers
 
 
 @dataclass

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Integers = NDArray[np.int64]
+from ..model import Integers
 
 # Trying further orders stops once a packing is this close to the bound.
 _CLOSE_ENOUGH = 1.001

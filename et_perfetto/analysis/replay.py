@@ -6,12 +6,9 @@ from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..model import ENTRY_STEP, BackendEvent, Method, Run, Tensor
+from ..model import ENTRY_STEP, BackendEvent, Integers, Method, Run, Tensor
 from . import occupancy
-
-Integers = NDArray[np.int64]
 
 
 def _lifetimes_in_steps(method: Method, steps: Integers) -> dict[Tensor, tuple[int, int]]:

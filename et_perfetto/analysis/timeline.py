@@ -7,12 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import progress
-from ..model import InstructionKind, Run, Span, Timeline
+from ..model import InstructionKind, Integers, Run, Span, Timeline
 from . import clocks
 from .clocks import Clock, Parent, Recorded
 from .dump import Dump
-
-Integers = NDArray[np.int64]
 
 CALL_KINDS: dict[str, InstructionKind] = {
     "OPERATOR_CALL": "kernel",

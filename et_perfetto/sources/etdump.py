@@ -5,9 +5,9 @@ import numpy as np
 from .. import limits, progress
 from ..analysis.dump import Dump
 from ..errors import FormatError, damaged
-from ..model import AllocatorEvent
+from ..model import AllocatorEvent, Integers
 from . import dtypes
-from .flatbuffer import Buffer, Bytes, Integers, Tables, split
+from .flatbuffer import Buffer, Bytes, Tables, split
 from .pte import unknown_field_notes
 
 _BATCH = 100_000

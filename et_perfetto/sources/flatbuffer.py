@@ -14,10 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import damaged
+from ..model import Integers
 from ..text import storable
 
 Bytes = bytes | bytearray | memoryview | mmap.mmap
-Integers = NDArray[np.int64]
 
 
 class Buffer:

@@ -10,9 +10,9 @@ from .. import limits
 from ..analysis.origins import Frame, format_stack, origin_of
 from ..analysis.program import Call, StoredMethod, TensorValue
 from ..errors import FormatError, damaged
-from ..model import Delegate
+from ..model import Delegate, Integers
 from . import dtypes
-from .flatbuffer import Integers, Tables, split
+from .flatbuffer import Tables, split
 
 _TENSOR, _STRING, _INT_LIST, _DOUBLE_LIST, _BOOL_LIST, _TENSOR_LIST, _OPTIONAL_TENSOR_LIST = range(5, 12)
 _KERNEL, _DELEGATE, _MOVE, _JUMP, _FREE = range(1, 6)
