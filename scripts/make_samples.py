@@ -30,6 +30,8 @@ def write_inputs(scratch):
     INPUTS.mkdir(parents=True, exist_ok=True)
     for name in ("cond_twice", "lists", "carry"):
         exports.export(name).save(str(INPUTS / f"{name}.pte"))
+    sigmoid = exports.torch.export.export(exports.torch.nn.Sigmoid(), (exports.torch.ones(2),))
+    exports.lower(sigmoid, xnnpack=True).save(str(INPUTS / "xnnpack.pte"))
     pte, dump, _ = exports.record_run(exports.manager("loop"), [("forward", exports.case("loop")[1])], scratch)
     for path in (pte, dump):
         (INPUTS / f"loop{path.suffix}").write_bytes(path.read_bytes())

@@ -12,7 +12,7 @@ import textwrap
 import zipfile
 
 import pytest
-from support import DUMP, PTE, RECORD, assert_refused, cli, pick, report, trace_bytes
+from support import DUMP, PTE, RECORD, ROOT, assert_refused, cli, pick, report, trace_bytes
 from test_saved_profiles import SNAPSHOT, kineto, memory, operator
 
 import et_perfetto
@@ -128,6 +128,7 @@ def samples(tmp_path_factory):
     trace = trace_bytes(tmp_path_factory.mktemp("samples"), PTE)
     return {
         "program": [MODEL],
+        "delegated": [(ROOT / "tests/samples/inputs/xnnpack.pte").read_bytes()],
         "dump": [RUN, MODEL],
         "record": [RECORD.read_bytes(), MODEL],
         "gzip": [gzip.compress(MODEL)],
@@ -139,7 +140,7 @@ def samples(tmp_path_factory):
     }
 
 
-KINDS = ["program", "dump", "record", "gzip", "header", "base64", "json", "snapshot", "trace"]
+KINDS = ["program", "delegated", "dump", "record", "gzip", "header", "base64", "json", "snapshot", "trace"]
 
 
 @pytest.mark.parametrize("kind", KINDS)
