@@ -81,7 +81,8 @@ def main():
     with tempfile.TemporaryDirectory() as corpus:
         for number, seed in enumerate(make_seeds()):
             Path(corpus, str(number)).write_bytes(seed)
-        atheris.Setup([sys.argv[0], corpus, "-timeout=10", "-rss_limit_mb=1024", *sys.argv[2:]], convert)
+        # Code that atheris instruments leaks some 300 MB a minute, so a longer run needs a higher limit.
+        atheris.Setup([sys.argv[0], corpus, "-timeout=10", "-rss_limit_mb=2048", *sys.argv[2:]], convert)
         atheris.Fuzz()
 
 
