@@ -16,7 +16,7 @@ from .query import diff as comparison
 from .query.session import Table
 from .sources import assemble
 from .sources.options import Options
-from .sources.sniff import Kind
+from .sources.sniff import PROGRAMS
 from .sources.tight_planner import tight_planner
 from .trace import chrome_json
 
@@ -110,11 +110,7 @@ def generate_memory_trace(
     # The Chrome layout keeps node names when it drops metadata.
     options = Options(method_name, debug_info=is_json or not ommit_metadata)
     with conversion.prepare([executorch_program_manager], options) as job:
-        if [source.kind for source in job.sources] not in (
-            [Kind.LIVE_PROGRAM],
-            [Kind.PROGRAM],
-            [Kind.BUNDLE],
-        ):
+        if len(job.sources) != 1 or job.sources[0].kind not in PROGRAMS:
             raise InputError("generate_memory_trace needs a program. Pass the result of to_executorch(), or a .pte.")
         with conversion.output_file(chrome_trace_filename, job.paths) as sink:
             if is_json:

@@ -73,9 +73,7 @@ class Conversion:
 
     def default_output(self, suffix: str) -> Path:
         """Beside the model, or else the first input."""
-        named = sorted(
-            (each for each in self.sources if each.path), key=lambda each: each.kind not in _IRREPLACEABLE[:2]
-        )
+        named = sorted((each for each in self.sources if each.path), key=lambda each: each.kind not in sniff.PROGRAMS)
         path = named[0].path if named else None
         if path is None or not path.is_file():
             return Path("model" + suffix)

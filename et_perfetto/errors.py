@@ -2,6 +2,9 @@
 
 # Ends a note about something in a file that this version skipped.
 SKIPPED_UNKNOWN = "so figures may be off. Upgrade et_perfetto."
+# Remedies that several modules offer.
+UPGRADE = "Upgrade et_perfetto, or export the file again if it is damaged"
+SWITCH_ENGINE = "use a native engine with --trace-processor PATH or --trace-processor download"
 
 
 class Error(Exception):

@@ -16,6 +16,7 @@ from .present.rows import Rows, Verdict
 from .query import budgets as budget_reader
 from .query import catalogue, check, overview, package
 from .query.session import Session
+from .resources import HOSTED_UI
 from .sources import assemble
 from .sources.options import Options
 
@@ -125,7 +126,7 @@ class Trace:
         offline: bool = False,
         browser: bool = True,
         port: int | None = None,
-        ui_url: str = "https://ui.perfetto.dev",
+        ui_url: str = HOSTED_UI,
         timeout: float = 600,
     ) -> None:
         """Opens the trace in the Perfetto UI, and returns once the browser has it."""

@@ -136,6 +136,13 @@ class Method:
                 grouped[tensor.mem_id].append(tensor)
         return grouped
 
+    def arenas_with_tensors(self) -> list[tuple[Arena, list[Tensor]]]:
+        return list(zip(self.arenas, self.tensors_by_arena().values(), strict=True))
+
+    def instructions_by_step(self) -> dict[int, Instruction]:
+        """A profile, or a method known only from a dump, has steps with no instruction."""
+        return {instruction.step: instruction for instruction in self.instructions}
+
 
 class FilePart(NamedTuple):
     part: str

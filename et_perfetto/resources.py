@@ -1,4 +1,4 @@
-"""Where the SQL and the proto descriptor are: inside a wheel, or at the top of a checkout."""
+"""Where the UI is hosted, and where our SQL and descriptor are: inside a wheel, or at the top of a checkout."""
 
 from pathlib import Path
 
@@ -8,3 +8,4 @@ _ROOT = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.pa
 SQL_PACKAGE = _ROOT / "sql" / "executorch"
 SQL_REPORTS = _ROOT / "sql" / "reports"
 DESCRIPTOR = _ROOT / "protos" / "et_perfetto.descriptor"
+HOSTED_UI = "https://ui.perfetto.dev"

@@ -15,7 +15,7 @@ def short_name(operator: str) -> str:
 
 
 def name_tensors(method: Method) -> None:
-    instructions = {instruction.step: instruction for instruction in method.instructions}
+    instructions = method.instructions_by_step()
     stems = _result_stems(method.instructions)
     results = Counter(tensor.producer for tensor in method.tensors if tensor.kind != "scratch")
     positions = {tensor: position for position, tensor in enumerate(method.inputs)}

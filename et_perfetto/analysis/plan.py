@@ -31,7 +31,7 @@ def _analyse_method(stored: StoredMethod) -> Method:
     ]
     steps = range(method.first_step, method.last_step + 1)
     uses_xnnpack = any(call.delegate and "xnnpack" in call.delegate.backend.lower() for call in stored.calls)
-    for arena, tensors in zip(method.arenas, method.tensors_by_arena().values(), strict=True):
+    for arena, tensors in method.arenas_with_tensors():
         size = stored.arena_sizes[arena.mem_id]
         top = max(((tensor.offset or 0) + tensor.size for tensor in tensors), default=0)
         padded = uses_xnnpack and bool(tensors) and size - top >= XNNPACK_PADDING

@@ -57,7 +57,7 @@ def _may_be_rewritten(instruction: Instruction) -> bool:
 
 def first_disagreement(record: RecordedMethod, method: Method, partial: bool = False) -> tuple[int, str] | None:
     """`partial` is for a method known only from a dump, which may lack arms that never ran."""
-    instructions = {instruction.step: instruction for instruction in method.instructions}
+    instructions = method.instructions_by_step()
     branches = any(instruction.kind == "jump" for instruction in method.instructions)
     for step in sorted({*record.handles, *record.backends, *instructions}):
         instruction, backend = instructions.get(step), record.backends.get(step)

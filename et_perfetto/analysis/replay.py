@@ -31,7 +31,7 @@ def usage_along(method: Method, steps: Integers) -> dict[int, tuple[Integers, In
     """By mem_id: live bytes and the highest byte used, at each position of the run."""
     lifetimes = _lifetimes_in_steps(method, steps)
     usage = {}
-    for arena, tensors in zip(method.arenas, method.tensors_by_arena().values(), strict=True):
+    for arena, tensors in method.arenas_with_tensors():
         if not tensors:
             continue
         samples = arena.samples
@@ -61,9 +61,14 @@ def lifetimes_along(method: Method, steps: Integers) -> dict[Tensor, list[tuple[
     return spans
 
 
+def call_times(run: Run) -> Integers:
+    """Four to a call: its start, its kernel's start and end, and its end. A missing kernel's are -1."""
+    return np.stack([run.starts, run.kernel_starts, run.kernel_ends, run.ends], 1).ravel()
+
+
 def is_orderly(run: Run) -> bool:
     """Whether the calls follow one another inside the run, each around its kernel."""
-    times = np.stack([run.starts, run.kernel_starts, run.kernel_ends, run.ends], 1).ravel()
+    times = call_times(run)
     return bool((np.diff(times[times >= 0], prepend=run.start, append=run.end) >= 0).all())
 
 

@@ -12,6 +12,7 @@ import click
 from .. import api, conversion
 from ..loaded_trace import open_trace
 from ..query import catalogue, package, repack
+from ..resources import HOSTED_UI
 from ..sources.options import Options
 from ..units import format_exact_size, format_size, parse_size
 from . import options, terminal
@@ -222,7 +223,7 @@ def diff(
 @click.option("--offline", is_flag=True, help="Serve the installed copy of the UI, for a machine with no internet.")
 @click.option("--no-browser", "browser", flag_value=False, default=True, help="Only print the address.")
 @click.option("--port", type=click.IntRange(0, 65535), help="The default is 9001. If it is busy, a free one is used.")
-@click.option("--ui-url", metavar="URL", default="https://ui.perfetto.dev", help="Another deployment of the UI.")
+@click.option("--ui-url", metavar="URL", default=HOSTED_UI, help="Another deployment of the UI.")
 @click.option(
     "--timeout",
     metavar="SECONDS",

@@ -22,9 +22,9 @@ from urllib.parse import quote, urlsplit
 
 from ..errors import Error, InputError
 from ..query import catalogue, package
+from ..resources import HOSTED_UI
 from . import templating
 
-HOSTED_UI = "https://ui.perfetto.dev"
 STOCK_PORT = 9001
 _HOST = "127.0.0.1"
 # The offline UI goes on fetching its own files for a moment after the trace.

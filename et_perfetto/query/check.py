@@ -27,7 +27,7 @@ def run(session: Session, budgets: Budgets) -> Table:
 
 
 def _soundness(session: Session) -> Iterator[Row]:
-    planned = session.select("SELECT method, mem_id, note FROM et_arenas WHERE planned_bytes IS NOT NULL").rows
+    planned = session.select("SELECT method FROM et_arenas WHERE planned_bytes IS NOT NULL").rows
     conflicts = session.select(
         """SELECT method, mem_id, severity, step, overlap_bytes, problem
         FROM et_conflicts ORDER BY severity, arena_id, step"""

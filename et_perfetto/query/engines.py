@@ -13,7 +13,7 @@ from perfetto.trace_processor import TraceProcessor, TraceProcessorConfig
 from perfetto.trace_processor.rpc import TraceProcessorRpc
 
 from .. import progress, resources
-from ..errors import EngineError
+from ..errors import SWITCH_ENGINE, EngineError
 from . import package
 
 ENGINE_VARIABLE = "ET_PERFETTO_TRACE_PROCESSOR"
@@ -56,8 +56,7 @@ class EmbeddedTraceProcessor(TraceProcessor):
             from .wasm_host import WasmTransport
         except (ImportError, OSError, RuntimeError) as error:
             raise EngineError(
-                f"The embedded trace processor needs wasmtime ({error}). Install it, or use a native engine "
-                "with --trace-processor PATH or --trace-processor download."
+                f"The embedded trace processor needs wasmtime ({error}). Install it, or {SWITCH_ENGINE}."
             ) from None
         # Each client builds half a megabyte of message classes, which only a full collection would free later.
         self.protos = EmbeddedTraceProcessor._shared_protos = EmbeddedTraceProcessor._shared_protos or self.protos

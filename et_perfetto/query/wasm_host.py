@@ -8,7 +8,7 @@ from typing import Any
 
 import wasmtime
 
-from ..errors import EngineError
+from ..errors import SWITCH_ENGINE, EngineError
 from . import wasm_module
 
 _REQUEST_BYTES = 4 << 20
@@ -17,8 +17,7 @@ HEAP_LIMIT = (4 << 30) - (1 << 20)
 _NOT_IMPLEMENTED = -52
 _UNSIGNED = 0xFFFFFFFF
 OUT_OF_MEMORY = (
-    "The embedded trace processor ran out of its 4 GiB of memory. "
-    f"Narrow the input or query, or {wasm_module.SWITCH_ENGINE}."
+    f"The embedded trace processor ran out of its 4 GiB of memory. Narrow the input or query, or {SWITCH_ENGINE}."
 )
 
 
@@ -32,9 +31,7 @@ class WasmTransport:
             self._start()
         except wasmtime.WasmtimeError as error:
             cause = str(error).strip().splitlines()[-1].strip()
-            raise EngineError(
-                f"The embedded trace processor cannot start ({cause}). Please {wasm_module.SWITCH_ENGINE}."
-            ) from None
+            raise EngineError(f"The embedded trace processor cannot start ({cause}). Please {SWITCH_ENGINE}.") from None
 
     def _start(self) -> None:
         self._engine, module = wasm_module.load()
@@ -114,7 +111,7 @@ class WasmTransport:
                 raise EngineError(OUT_OF_MEMORY) from None
             raise EngineError(
                 "The embedded trace processor crashed, as a very deeply nested query can make it. "
-                f"Simplify the query, or {wasm_module.SWITCH_ENGINE}."
+                f"Simplify the query, or {SWITCH_ENGINE}."
             ) from None
         except BaseException:
             self._engine.increment_epoch()
@@ -127,7 +124,7 @@ class WasmTransport:
         start, self._read_position = self._read_position, self._read_position + size
         if self._read_position > len(self._replies):
             self._discard("stopped answering")
-            raise EngineError(f"The embedded trace processor did not answer. Please {wasm_module.SWITCH_ENGINE}.")
+            raise EngineError(f"The embedded trace processor did not answer. Please {SWITCH_ENGINE}.")
         return bytes(self._replies[start : self._read_position])
 
     def _discard(self, reason: str) -> None:

@@ -12,9 +12,8 @@ from ..text import storable
 from . import live_program, ptd, pte
 from .inputs import Input, blamed_on
 from .options import Options
-from .sniff import Kind
+from .sniff import PROGRAMS, Kind
 
-_PROGRAMS = (Kind.PROGRAM, Kind.BUNDLE, Kind.LIVE_PROGRAM)
 _DUMPS = (Kind.DUMP, Kind.INSPECTOR)
 _RECORDS = (Kind.RECORD, Kind.LIVE_RECORD)
 _STANDALONE = (Kind.TRACE, Kind.JSON, Kind.SNAPSHOT, Kind.LIVE_PROFILE)
@@ -85,7 +84,7 @@ def _read_standalone(source: Input, debug_info: bool) -> Capture:
 
 
 def _join(inputs: Sequence[Input], options: Options) -> Capture:
-    program = _at_most_one(inputs, _PROGRAMS, "models")
+    program = _at_most_one(inputs, PROGRAMS, "models")
     dump = _at_most_one(inputs, _DUMPS, "ETDumps")
     recorded = _at_most_one(inputs, _RECORDS, "ETRecords")
     if recorded and not (program or dump):

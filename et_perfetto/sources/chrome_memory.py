@@ -52,7 +52,7 @@ def read(events: Iterable[dict[str, Any]], debug_info: bool) -> Capture:
     )
     method.last_step, method.instructions = current_step, list(operators.values())
     method.arenas = [Arena(mem_id) for mem_id in mem_ids]
-    for arena, tensors in zip(method.arenas, method.tensors_by_arena().values(), strict=True):
+    for arena, tensors in method.arenas_with_tensors():
         steps = range(current_step + 1)
         arena.samples = _summed(tensors, steps) if is_stacked else occupancy.sweep(tensors, steps)[0]
     name_tensors(method)

@@ -1,6 +1,6 @@
 """ExecuTorch's scalar types. Packed sub-byte types take a byte per element."""
 
-from ..errors import FormatError
+from ..errors import UPGRADE, FormatError
 
 _DTYPES = {
     0: ("uint8", 1),
@@ -31,8 +31,6 @@ _DTYPES = {
     28: ("uint32", 4),
     29: ("uint64", 8),
 }
-
-UPGRADE = "Upgrade et_perfetto, or export the file again if it is damaged"
 
 
 def describe(scalar_type: int) -> tuple[str, int]:

@@ -4,11 +4,9 @@ import numpy as np
 
 from .. import limits, progress
 from ..analysis.dump import Dump
-from ..errors import FormatError, damaged
+from ..errors import UPGRADE, FormatError, damaged
 from ..model import AllocatorEvent, Integers
-from . import dtypes
 from .flatbuffer import Buffer, Bytes, Tables, split
-from .pte import unknown_field_notes
 
 _BATCH = 100_000
 
@@ -22,7 +20,7 @@ def read(data: Bytes) -> Dump:
     buffer = Buffer(memoryview(data)[:size])
     root = buffer.root(start).known("ETDump", 2)
     if data[start + 4 : start + 8] != b"ED00" or root.scalar(0, "<u4")[0] != 0:
-        raise FormatError("it is an ETDump in a schema version that this version does not know", dtypes.UPGRADE)
+        raise FormatError("it is an ETDump in a schema version that this version does not know", UPGRADE)
     blocks = root.children(1)[0].known("RunData", 4)
     blocks.extents(0)
     limits.require_at_most("events", int(blocks.extents(3, 4)[1].sum()), limits.EVENTS)
@@ -36,7 +34,7 @@ def read(data: Bytes) -> Dump:
             "the ETDump holds no events",
             "Build the runtime with EXECUTORCH_ENABLE_EVENT_TRACER=ON, and run a method before saving the dump",
         )
-    dump.notes = unknown_field_notes("ETDump", buffer)
+    dump.notes = buffer.unknown_field_notes("ETDump")
     return dump
 
 

@@ -10,9 +10,8 @@ from typing import Any, BinaryIO
 from .. import limits
 from ..analysis.origins import origin_of
 from ..analysis.record import Node, RecordedMethod
-from ..errors import FormatError, damaged
+from ..errors import UPGRADE, FormatError, damaged
 from ..text import storable
-from . import dtypes
 
 _MARKER = "ETRECORD_V0"
 _EDGE_PROGRAM = "edge_dialect_exported_program"
@@ -38,7 +37,7 @@ def _require_record(members: list[str]) -> None:
     if _MARKER in members:
         return
     if any(name.startswith("ETRECORD_V") for name in members):
-        raise FormatError("it is an ETRecord in a version that this version does not know", dtypes.UPGRADE)
+        raise FormatError("it is an ETRecord in a version that this version does not know", UPGRADE)
     if any(re.search(r"archive_format$|serialized_exported_program|data\.pkl$|models/\w+\.json$", m) for m in members):
         raise FormatError(
             "it is a PyTorch .pt2 or .pt archive, which has no memory plan yet",

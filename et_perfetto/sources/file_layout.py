@@ -38,6 +38,14 @@ class FileLayout:
         self._require(extent)
         self._claims.setdefault(extent, (part, []))[1].append(name)
 
+    def claim_named_data(self, tables: Tables, segments: list[Extent]) -> dict[str, int]:
+        """Returns each key's size."""
+        sizes = {}
+        for key, index in zip(tables.strings(0), tables.scalar(1, "<u4").tolist(), strict=True):
+            self.claim(pick(segments, index), "named_data", key)
+            sizes[key] = segments[index].size
+        return sizes
+
     def parts(self, structure: str, debug_bytes: int = 0) -> list[FilePart]:
         parts = []
         reached = inside_structure = claimed = 0

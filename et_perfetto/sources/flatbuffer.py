@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import damaged
+from ..errors import SKIPPED_UNKNOWN, damaged
 from ..model import Integers
 from ..text import storable
 
@@ -31,6 +31,12 @@ class Buffer:
     def root(self, at: int = 0) -> Tables:
         position = np.array([at], np.int64)
         return Tables(self, position + self.gather(position, "<u4"))
+
+    def unknown_field_notes(self, what: str) -> list[str]:
+        if not self.unknown_fields:
+            return []
+        tables = ", ".join(sorted(self.unknown_fields))
+        return [f"The {what} sets fields of {tables} that this version ignores, {SKIPPED_UNKNOWN}"]
 
     def require(self, starts: Integers, lengths: Integers | int) -> None:
         if len(starts) and (starts.min() < 0 or (starts + lengths).max() > self.size):

@@ -77,15 +77,11 @@ def record_of(inspector: Any) -> Any:
 def read_record(record: Any) -> dict[str, RecordedMethod]:
     methods = etrecord.from_maps(record._debug_handle_map, record._delegate_map)
     programs = record.edge_dialect_program
+    if not isinstance(programs, dict):
+        programs = {"forward": programs}
     for name, method in methods.items():
         lone = len(methods) == 1 or name == "forward"
-        program = (
-            programs.get(name) or (programs.get("forward") if lone else None)
-            if isinstance(programs, dict)
-            else programs
-            if lone
-            else None
-        )
+        program = programs.get(name) or (programs.get("forward") if lone else None)
         if program is None:
             continue
         for node in program.graph.nodes:

@@ -3,12 +3,10 @@
 import struct
 from dataclasses import dataclass
 
-from ..errors import FormatError, damaged
+from ..errors import UPGRADE, FormatError, damaged
 from ..model import FilePart
-from . import dtypes
-from .file_layout import FileLayout, pick
+from .file_layout import FileLayout
 from .flatbuffer import Buffer, Bytes
-from .pte import unknown_field_notes
 
 # The header's magic and length, the flatbuffer's offset and size, and where segments start.
 _HEADER = struct.Struct("<8x4sIQQQ")
@@ -29,11 +27,7 @@ def read(data: Bytes) -> ExternalData:
     buffer = Buffer(memoryview(data)[: offset + size])
     root = buffer.root().known("FlatTensor", 3)
     if data[4:8] != b"FT01" or root.scalar(0, "<u4")[0] != 0:
-        raise FormatError("it is a .ptd in a schema version that this version does not know", dtypes.UPGRADE)
+        raise FormatError("it is a .ptd in a schema version that this version does not know", UPGRADE)
     segments = layout.segments(root.children(1)[0], segment_base)
-    named = root.children(2)[0]
-    sizes = {}
-    for key, index in zip(named.strings(0), named.scalar(1, "<u4").tolist(), strict=True):
-        layout.claim(pick(segments, index), "named_data", key)
-        sizes[key] = segments[index].size
-    return ExternalData(layout.parts("table of contents"), sizes, unknown_field_notes(".ptd", buffer))
+    sizes = layout.claim_named_data(root.children(2)[0], segments)
+    return ExternalData(layout.parts("table of contents"), sizes, buffer.unknown_field_notes(".ptd"))

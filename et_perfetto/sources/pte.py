@@ -7,9 +7,9 @@ from functools import cache
 
 from .. import limits
 from ..analysis.program import StoredMethod
-from ..errors import SKIPPED_UNKNOWN, FormatError, damaged
+from ..errors import UPGRADE, FormatError, damaged
 from ..model import Delegate, FilePart
-from . import dtypes, ethos_u, pte_methods, xnnpack
+from . import ethos_u, pte_methods, xnnpack
 from .file_layout import Extent, FileLayout, pick, vector_extents
 from .flatbuffer import Buffer, Bytes, Tables
 from .pte_methods import StoredData
@@ -52,7 +52,7 @@ def read_pieces(head: Bytes, file_size: int, read_at: Callable[[int, int], bytes
     buffer = Buffer(memoryview(head)[:structure_size])
     root = buffer.root().known("Program", 8)
     if head[4:8] != b"ET12" or root.scalar(0, "<u4")[0] != 0:
-        raise FormatError("it is a program in a schema version that this version does not know", dtypes.UPGRADE)
+        raise FormatError("it is a program in a schema version that this version does not know", UPGRADE)
     segments = layout.segments(root.children(4)[0], segment_base)
     inline_blobs = vector_extents(root.children(3)[0], 0)
 
@@ -72,22 +72,13 @@ def read_pieces(head: Bytes, file_size: int, read_at: Callable[[int, int], bytes
         raise damaged("it has no methods, or two with one name")
     stored = [data for plan in decoded for data in plan.data]
     _claim_tensor_data(root, segments, [data for data in stored if not data.external], layout)
-    named = root.children(7)[0]
-    for key, index in zip(named.strings(0), named.scalar(1, "<u4").tolist(), strict=True):
-        layout.claim(pick(segments, index), "named_data", key)
+    layout.claim_named_data(root.children(7)[0], segments)
     return Program(
         methods,
         layout.parts("instructions, values and names", sum(plan.stack_trace_bytes for plan in decoded)),
         {data.value.name: data.value.size for data in stored if data.external},
-        unknown_field_notes("program", buffer),
+        buffer.unknown_field_notes("program"),
     )
-
-
-def unknown_field_notes(what: str, buffer: Buffer) -> list[str]:
-    if not buffer.unknown_fields:
-        return []
-    tables = ", ".join(sorted(buffer.unknown_fields))
-    return [f"The {what} sets fields of {tables} that this version ignores, {SKIPPED_UNKNOWN}"]
 
 
 def _claim_tensor_data(root: Tables, segments: list[Extent], stored: list[StoredData], layout: FileLayout) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from .. import limits
 from ..analysis.origins import Frame, format_stack, origin_of
 from ..analysis.program import Call, StoredMethod, TensorValue
-from ..errors import FormatError, damaged
+from ..errors import UPGRADE, FormatError, damaged
 from ..model import Delegate, Integers
 from . import dtypes
 from .flatbuffer import Tables, split
@@ -57,7 +57,7 @@ def decode(plan: Tables, describe_delegate: DescribeDelegate, debug_info: bool) 
 
     chains = plan.children(5)[0].known("Chain", 4)
     if len(chains) > 1:
-        raise FormatError("a method has several instruction chains, which no known exporter writes", dtypes.UPGRADE)
+        raise FormatError("a method has several instruction chains, which no known exporter writes", UPGRADE)
     calls = _calls(chains, _operators(plan), _delegates(plan, describe_delegate), len(sizes))
     inputs, outputs = plan.vectors(3, "<i4")[0], plan.vectors(4, "<i4")[0]
     used = [index for indexes in (inputs, outputs, *(call.args for call in calls)) for index in indexes]
@@ -82,7 +82,7 @@ def decode(plan: Tables, describe_delegate: DescribeDelegate, debug_info: bool) 
 def _refuse_unknown(what: str, types: Integers, newest: int) -> None:
     unknown = types[(types < 1) | (types > newest)]
     if len(unknown):
-        raise FormatError(f"it uses {what} type {unknown[0]}, which this version does not know", dtypes.UPGRADE)
+        raise FormatError(f"it uses {what} type {unknown[0]}, which this version does not know", UPGRADE)
 
 
 def _placements(allocations: Tables, arena_count: int) -> list[tuple[int | None, int]]:

@@ -24,6 +24,7 @@ class Kind(Enum):
     LIVE_PROFILE = "live profile"
 
 
+PROGRAMS = (Kind.PROGRAM, Kind.BUNDLE, Kind.LIVE_PROGRAM)
 _IDENTIFIERS = {b"ET": Kind.PROGRAM, b"BP": Kind.BUNDLE, b"FT": Kind.EXTERNAL_DATA, b"ED": Kind.DUMP}
 _JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*(\{\s*["}]|\[\s*-?\d+\s*[,\]]|\]\s*$))')
 _PICKLE = re.compile(rb"\x80[\x02-\x05]|\(dp\d|\}q[\x00\x01]")

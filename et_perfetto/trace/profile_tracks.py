@@ -24,7 +24,7 @@ def draw(writer: PacketWriter, catalogue: Catalogue, method: Method, recording: 
             writer.add(time_of(first), packets.begin(track, name, et_period={"first_step": first, "last_step": last}))
         periods.finish()
     tracks = ArenaTracks(writer, catalogue, method, group, time_of)
-    for arena, tensors in zip(method.arenas, method.tensors_by_arena().values(), strict=True):
+    for arena, tensors in method.arenas_with_tensors():
         tracks.live_bytes(arena, ends_empty=False)
         _extra_counters(tracks, arena)
         tracks.lifetimes(arena, tensors, addresses=True)
@@ -77,7 +77,7 @@ def _version_flows(instructions: list[Instruction]) -> tuple[dict[int, list[int]
 
 
 def _threads(writer: PacketWriter, catalogue: Catalogue, method: Method, recording: Recording, group: int) -> None:
-    instructions = {instruction.step: instruction for instruction in method.instructions}
+    instructions = method.instructions_by_step()
     outgoing, incoming = _version_flows(method.instructions)
     for thread in recording.threads:
         tracks = NestingTracks(writer, thread.name, group)

@@ -76,7 +76,7 @@ class RunTracks:
 
     def _declare_arenas(self, method: Method) -> None:
         drawn = [run.index for run in self.timeline.runs if run.draw_tensors and run.method == method.name]
-        for arena, tensors in zip(method.arenas, method.tensors_by_arena().values(), strict=True):
+        for arena, tensors in method.arenas_with_tensors():
             if not tensors:
                 continue
             label = self._label(method, arena)
@@ -98,7 +98,7 @@ class RunTracks:
         steps = np.frombuffer(path, np.int64)
         usage = replay.usage_along(method, steps)
         totals = sum((live for live, _ in usage.values()), np.zeros(len(steps), np.int64)).tolist()
-        instructions = {instruction.step: instruction for instruction in method.instructions}
+        instructions = method.instructions_by_step()
         calls, slices, end = [], [], packets.end(self.main)
         for step, total, (_, kernel) in zip(steps.tolist(), totals, kernels, strict=True):
             calls.append(
@@ -150,7 +150,7 @@ class RunTracks:
             self._tensors_and_modules(self.methods[run.method], run)
 
     def _nested_calls(self, run: Run, script: _Script) -> None:
-        times = np.stack([run.starts, run.kernel_starts, run.kernel_ends, run.ends], 1).ravel()
+        times = replay.call_times(run)
         nested, loose = replay.split_backend_events(run)
         written = 0
         for call, children in (*nested.items(), (len(run.steps), [])):
