@@ -61,7 +61,7 @@ def chain(path, instructions):
 @kept
 def heavy_llama(path, gibibytes):
     """The Llama with its weight segment grown to this size. Every byte is on the disk."""
-    from et_perfetto.sources.flatbuffer import Buffer
+    from et_perfetto.decoding.flatbuffer import Buffer
 
     data = bytearray(llama(path.parent, 32).read_bytes())
     [size_field] = Buffer(bytes(data)).root().children(4)[0]._locate(1)[1]

@@ -5,6 +5,8 @@ from fractions import Fraction
 
 from .errors import InputError
 
+TIME_UNITS = ("ns", "us", "ms", "s", "cycles", "ticks")
+
 _NUMBER = r"(\d{1,3}(?:,\d{3})+|\d+(?:_\d+)*(?:\.\d*)?|\.\d+)(e\d{1,2})?"
 _POWERS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
 
@@ -63,3 +65,7 @@ def format_duration(duration: float, unit: str) -> str:
 
 def count_of(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def align(size: int, alignment: int) -> int:
+    return -(-size // alignment) * alignment

@@ -19,9 +19,9 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["et_perfetto"]):
-    from et_perfetto import InputError, conversion
-    from et_perfetto.sources import cuda_snapshot, json_files, run_files  # noqa: F401 (these load lazily otherwise)
-    from et_perfetto.sources.options import Options
+    from et_perfetto import InputError
+    from et_perfetto.pipeline import conversion
+    from et_perfetto.pipeline.options import Options
 
 ROOT = Path(__file__).resolve().parent.parent
 SEEDS = ROOT / "tests" / "samples" / "inputs"

@@ -15,7 +15,8 @@ from pathlib import Path
 from google.protobuf import descriptor_pb2
 
 import et_perfetto
-from et_perfetto.query import catalogue, package
+from et_perfetto.query import package
+from et_perfetto.query import reports as catalogue
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -7,8 +7,8 @@ from pathlib import Path
 from perfetto.trace_processor.platform import PlatformDelegate
 from perfetto.trace_processor.protos import ProtoFactory
 
-from et_perfetto.query.engines import EmbeddedBackend
-from et_perfetto.query.wasm_host import WasmTransport
+from et_perfetto.query.engine.processors import EmbeddedBackend
+from et_perfetto.query.engine.wasm_host import WasmTransport
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--http-port", type=int)

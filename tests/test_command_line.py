@@ -14,8 +14,8 @@ from builders import single, tensor
 from support import COMMAND, DUMP, HOSTILE, PTE, RECORD, assert_refused, cli, pick
 
 import et_perfetto
-from et_perfetto.loaded_trace import open_trace
-from et_perfetto.sources.options import Options
+from et_perfetto.api.trace import open_trace
+from et_perfetto.pipeline.options import Options
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,7 @@ from perfetto.trace_processor import TraceProcessor, TraceProcessorConfig
 from support import COMMAND, PTE, assert_refused, cli, pick, report
 
 import et_perfetto
-from et_perfetto.query import wasm_host
+from et_perfetto.query.engine import wasm_host
 
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count() FROM n"
 EMBEDDED = {"ET_PERFETTO_TRACE_PROCESSOR": "embedded"}

@@ -16,7 +16,7 @@ from support import DUMP, PTE, RECORD, ROOT, assert_refused, cli, pick, report, 
 from test_saved_profiles import SNAPSHOT, kineto, memory, operator
 
 import et_perfetto
-from et_perfetto.sources.flatbuffer import Buffer
+from et_perfetto.decoding.flatbuffer import Buffer
 
 MODEL, RUN = PTE.read_bytes(), DUMP.read_bytes()
 PROFILE = kineto(operator("aten::mm", 10, 5), memory(11, 100, Addr=16), memory(12, -100, Addr=16))

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from support import pick, report
 
 import et_perfetto
-from et_perfetto.analysis.packing import Block, pack
+from et_perfetto.analysis.plan.packing import Block, pack
 
 ARENA = 400
 

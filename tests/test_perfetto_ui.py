@@ -15,7 +15,7 @@ from playwright.sync_api import expect
 from support import DUMP, PTE, RECORD, cli, trace_bytes
 from test_saved_profiles import kineto, memory, operator
 
-from et_perfetto.query import wasm_module
+from et_perfetto.query.engine import wasm_module
 
 expect.set_options(timeout=60_000)
 

@@ -11,7 +11,7 @@ import torch
 from support import pick, report, trace_bytes
 
 import et_perfetto
-from et_perfetto.analysis.profile import CATEGORIES
+from et_perfetto.model.profile import CATEGORIES
 
 ALL_FLAGS = {"profile_memory": True, "record_shapes": True, "with_stack": True}
 KEPT = []

@@ -15,9 +15,24 @@ from support import PTE, ROOT, report
 
 import et_perfetto
 from et_perfetto import resources
-from et_perfetto.query import catalogue, package
+from et_perfetto.query import package
+from et_perfetto.query import reports as catalogue
 
-LAYERS = ["cli", "api", "loaded_trace", "conversion", "present", "query", "sources", "trace", "analysis"]
+LAYERS = [
+    "cli",
+    "api",
+    "present",
+    "query",
+    "rewrite",
+    "pipeline",
+    "trace",
+    "sources",
+    "backends",
+    "analysis",
+    "verify",
+    "decoding",
+    "model",
+]
 PAGES = pytest.mark.parametrize("path", generate.PAGES, ids=lambda path: path.name)
 
 

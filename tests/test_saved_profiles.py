@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support import pick, report
 
 import et_perfetto
-from et_perfetto.sources import json_stream
+from et_perfetto.decoding import json_stream
 
 
 def kineto(*events):

@@ -2,16 +2,9 @@
 
 from collections import Counter
 
-from ..model import NO_ORIGIN, Instruction, Method, Origin
-
-
-def short_name(operator: str) -> str:
-    """`aten::convolution.out` is `convolution`; `delegate:XnnpackBackend` is `xnnpack`."""
-    if operator.startswith("delegate:"):
-        return operator.removeprefix("delegate:").removesuffix("Backend").lower() or "delegate"
-    if operator == "MoveCall":
-        return "cond_result"
-    return operator.rpartition("::")[2].partition(".")[0].strip("_") or "tensor"
+from ..model.capture import Instruction, Method
+from ..model.operators import short_name
+from ..model.origin import NO_ORIGIN, Origin
 
 
 def name_tensors(method: Method) -> None:

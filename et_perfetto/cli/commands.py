@@ -9,11 +9,13 @@ from typing import Any
 
 import click
 
-from .. import api, conversion
-from ..loaded_trace import open_trace
-from ..query import catalogue, package, repack
+from .. import api
+from ..api.trace import open_trace
+from ..pipeline import conversion
+from ..pipeline.options import Options
+from ..query import package, repack
+from ..query import reports as catalogue
 from ..resources import HOSTED_UI
-from ..sources.options import Options
 from ..units import format_exact_size, format_size, parse_size
 from . import options, terminal
 

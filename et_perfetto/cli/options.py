@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from ..analysis.clocks import TIME_UNITS
 from ..present.tables import FORMATS
+from ..units import TIME_UNITS
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 

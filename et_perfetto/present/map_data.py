@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ..analysis.naming import short_name
-from ..analysis.packing import Block, pack
+from ..analysis.plan.packing import Block, pack
+from ..model.operators import short_name
 from ..query import overview
 from ..query.session import Session
 from .summary import arena_title, peak_place

@@ -21,7 +21,8 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from ..errors import Error, InputError
-from ..query import catalogue, package
+from ..query import package
+from ..query import reports as catalogue
 from ..resources import HOSTED_UI
 from . import templating
 

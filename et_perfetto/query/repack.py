@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import Any
 
 from .. import progress
-from ..analysis.packing import Block, pack
+from ..analysis.plan.packing import Block, pack
 
 TABLE = "_et_repacked"
 BLOCKS = "SELECT arena_id, aligned_bytes, first_step, last_step FROM _et_blocks ORDER BY arena_id, id"

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from perfetto.common.exceptions import PerfettoException
 
 from ..errors import EngineError, QueryError
-from . import catalogue, package, repack
+from . import package, repack
+from . import reports as catalogue
 
 _POSITION = re.compile(r'File "stdin" line (\d+) col (\d+)')
 _IMPORT_ERRORS = """
@@ -31,9 +32,9 @@ class Table(NamedTuple):
 class Session:
     def __init__(self, trace: bytes, engine: str | os.PathLike[str] | None, method: str | None = None) -> None:
         # Imported here, since converting needs no engine.
-        from . import engines
+        from .engine import processors
 
-        self.processor = engines.start(trace, engine)
+        self.processor = processors.start(trace, engine)
         # Set for a trace that was written with more methods than the user wants to see.
         self.method = method
         self._repacked: str | None = None
@@ -99,7 +100,7 @@ def _explain(message: str, sql: str) -> Exception:
     """The engine's error is a stack of positions and then the cause. This keeps the user's position."""
     cause = message.strip().splitlines()[-1].strip() if message.strip() else "unknown error"
     if "out of memory" in cause:
-        from .wasm_host import OUT_OF_MEMORY
+        from .engine.wasm_host import OUT_OF_MEMORY
 
         return EngineError(OUT_OF_MEMORY)
     position, lines = _POSITION.search(message), sql.split("\n")

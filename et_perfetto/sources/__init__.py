@@ -1,1 +1,1 @@
-"""One reader per input format, and the adapters for live objects."""
+"""Readers. Each turns one format into records, and derives nothing."""

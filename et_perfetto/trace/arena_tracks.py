@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from .. import progress
-from ..model import Arena, Method, Tensor
+from ..model.capture import Arena, Method, Tensor
 from ..units import format_size
 from . import packets
-from .catalogue import Catalogue, arena_label, tensor_label
+from .arguments import Arguments, arena_label, tensor_label
 from .layout import address_rows
 from .packets import PacketWriter
 
@@ -15,7 +15,7 @@ from .packets import PacketWriter
 @dataclass
 class ArenaTracks:
     writer: PacketWriter
-    catalogue: Catalogue
+    arguments: Arguments
     method: Method
     group: int
     # When a step begins. It accepts one step past the last.
@@ -29,7 +29,7 @@ class ArenaTracks:
     def live_bytes(self, arena: Arena, *, ends_empty: bool) -> None:
         track = self.counter(arena, "live bytes")
         for sample in progress.track("Writing counters", arena.samples):
-            fields = self.catalogue.sample(self.method, arena, sample)
+            fields = self.arguments.sample(self.method, arena, sample)
             self.writer.add(self.time_of(sample.step), packets.counter(track, sample.live_bytes, et_sample=fields))
         if ends_empty:
             self.writer.add(self.time_of(self.method.last_step + 1), packets.counter(track, 0))
@@ -59,7 +59,7 @@ class ArenaTracks:
                     tensor_label(tensor),
                     flows_in=self.flows_in.get(tensor),
                     flows_out=self.flows_out.get(tensor),
-                    et_tensor=self.catalogue.tensor(self.method, tensor),
+                    et_tensor=self.arguments.tensor(self.method, tensor),
                 )
                 self.writer.slice(track, self.time_of(tensor.first_step), self.time_of(tensor.last_step + 1), event)
 
@@ -67,7 +67,7 @@ class ArenaTracks:
         if not arena.conflicts:
             return
         track = self.writer.track(f"{arena_label(arena)}: CONFLICTS", self.group)
-        ids = self.catalogue.tensor_ids
+        ids = self.arguments.tensor_ids
         for step, tensor, other, overlap_bytes, certain in sorted(arena.conflicts, key=lambda each: each.step):
             name = f"{other.name} overwrites {tensor.name}" if other else f"{tensor.name} leaves the arena"
             fields = {

@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from typing import BinaryIO
 
-from ..model import Method, Tensor
+from ..model.capture import Method, Tensor
 
 
 def write(method: Method, sink: BinaryIO, *, offsets: bool, metadata: bool) -> None:

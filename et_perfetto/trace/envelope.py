@@ -16,7 +16,6 @@ from .schema import DESCRIPTOR_SET, FORMAT_VERSION, Event, Trace
 ROOT_TRACK = 1
 FACTS_TRACK = 2**31 - 1
 
-_SIGNATURE = b"et_perfetto.proto"
 _CUT_SHORT = "the trace is truncated or damaged: its checksum is missing or wrong"
 _CONVERT_AGAIN = "Copy it again, or convert its inputs again"
 
@@ -24,10 +23,6 @@ _CONVERT_AGAIN = "Copy it again, or convert its inputs again"
 class Header(NamedTuple):
     has_debug_info: bool
     time: int
-
-
-def is_ours(head: bytes) -> bool:
-    return head[:1] == b"\x0a" and _SIGNATURE in head[:64]
 
 
 def open_envelope(sink: BinaryIO, root_name: str, time: int, **header: Any) -> PacketWriter:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from ..model import Tensor
+from ..model.capture import Tensor
 from ..units import format_size
 from . import packets
 from .packets import PacketWriter

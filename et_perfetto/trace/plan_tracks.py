@@ -18,7 +18,7 @@ def draw(tracks: ArenaTracks, flow_ids: Iterator[int] | None) -> None:
         operators = tracks.writer.track("Operators", tracks.group)
         incoming = _draw_results(tracks, flow_ids) if flow_ids else {}
         for instruction in progress.track("Writing operators", method.instructions):
-            step, fields = instruction.step, tracks.catalogue.operator(method, instruction)
+            step, fields = instruction.step, tracks.arguments.operator(method, instruction)
             event = packets.begin(operators, instruction.operator, flows_in=incoming.get(step), et_operator=fields)
             tracks.writer.slice(operators, time_of(step), time_of(step + 1), event)
     # Counters come first, so that every arena's peak shows without scrolling.

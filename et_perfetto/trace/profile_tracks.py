@@ -3,11 +3,11 @@
 from collections import defaultdict
 
 from .. import progress
-from ..model import Arena, Instruction, Method, Recording, Tensor
+from ..model.capture import Activity, Arena, Instruction, Method, Tensor
 from ..units import format_size
 from . import packets
 from .arena_tracks import ArenaTracks
-from .catalogue import Catalogue
+from .arguments import Arguments
 from .envelope import FACTS_TRACK
 from .layout import NestingTracks
 from .packets import PacketWriter
@@ -15,29 +15,29 @@ from .packets import PacketWriter
 _CHUNK = 10_000
 
 
-def draw(writer: PacketWriter, catalogue: Catalogue, method: Method, recording: Recording, group: int) -> None:
-    time_of = recording.step_times.__getitem__
-    if recording.periods:
+def draw(writer: PacketWriter, arguments: Arguments, method: Method, activity: Activity, group: int) -> None:
+    time_of = activity.step_times.__getitem__
+    if activity.periods:
         periods = NestingTracks(writer, "Steps", group)
-        for name, first, last in recording.periods:
+        for name, first, last in activity.periods:
             track = periods.place(time_of(first), time_of(last))
             writer.add(time_of(first), packets.begin(track, name, et_period={"first_step": first, "last_step": last}))
         periods.finish()
-    tracks = ArenaTracks(writer, catalogue, method, group, time_of)
+    tracks = ArenaTracks(writer, arguments, method, group, time_of)
     for arena, tensors in method.arenas_with_tensors():
         tracks.live_bytes(arena, ends_empty=False)
         _extra_counters(tracks, arena)
         tracks.lifetimes(arena, tensors, addresses=True)
-    _out_of_memory(writer, catalogue, recording, group)
-    _threads(writer, catalogue, method, recording, group)
+    _out_of_memory(writer, arguments, activity, group)
+    _threads(writer, arguments, method, activity, group)
     for tensor in method.tensors:
         for step, category in tensor.categories[1:]:
-            change = {"tensor_id": catalogue.tensor_ids[tensor], "step": step, "category": category}
+            change = {"tensor_id": arguments.tensor_ids[tensor], "step": step, "category": category}
             writer.mark(FACTS_TRACK, time_of(step), f"{tensor.name} becomes {category}", et_category_change=change)
 
 
 def _extra_counters(tracks: ArenaTracks, arena: Arena) -> None:
-    arena_id = tracks.catalogue.arena_id(tracks.method, arena)
+    arena_id = tracks.arguments.arena_id(tracks.method, arena)
     if arena.reserved:
         track = tracks.counter(arena, "reserved bytes")
         for step, size in arena.reserved:
@@ -50,15 +50,15 @@ def _extra_counters(tracks: ArenaTracks, arena: Arena) -> None:
             tracks.writer.add(tracks.time_of(step), packets.counter(track, size, et_category_sample=fields))
 
 
-def _out_of_memory(writer: PacketWriter, catalogue: Catalogue, recording: Recording, group: int) -> None:
-    if not recording.out_of_memory:
+def _out_of_memory(writer: PacketWriter, arguments: Arguments, activity: Activity, group: int) -> None:
+    if not activity.out_of_memory:
         return
     track = writer.track("OUT OF MEMORY", group)
-    for step, mem_id, requested, free, origin in recording.out_of_memory:
+    for step, mem_id, requested, free, origin in activity.out_of_memory:
         fields = {"step": step, "mem_id": mem_id, "requested_bytes": requested, "device_free_bytes": free}
-        located = {"source": origin.source, "stack_id": catalogue.stack_id(origin)}
+        located = {"source": origin.source, "stack_id": arguments.stack_id(origin)}
         name = "Out of memory" + (f" asking for {format_size(requested)}" if requested else "")
-        writer.mark(track, recording.step_times[step], name, et_out_of_memory={**fields, **located})
+        writer.mark(track, activity.step_times[step], name, et_out_of_memory={**fields, **located})
 
 
 def _version_flows(instructions: list[Instruction]) -> tuple[dict[int, list[int]], dict[int, list[int]]]:
@@ -76,10 +76,10 @@ def _version_flows(instructions: list[Instruction]) -> tuple[dict[int, list[int]
     return outgoing, incoming
 
 
-def _threads(writer: PacketWriter, catalogue: Catalogue, method: Method, recording: Recording, group: int) -> None:
+def _threads(writer: PacketWriter, arguments: Arguments, method: Method, activity: Activity, group: int) -> None:
     instructions = method.instructions_by_step()
     outgoing, incoming = _version_flows(method.instructions)
-    for thread in recording.threads:
+    for thread in activity.threads:
         tracks = NestingTracks(writer, thread.name, group)
         plain: dict[tuple[int, int], bytes] = {}
         for at in progress.track("Writing operators", range(0, len(thread.starts), _CHUNK)):
@@ -91,12 +91,12 @@ def _threads(writer: PacketWriter, catalogue: Catalogue, method: Method, recordi
                 if step >= 0:
                     event = packets.begin(
                         track,
-                        recording.names[name_id],
+                        activity.names[name_id],
                         flows_out=outgoing.get(step),
                         flows_in=incoming.get(step),
-                        et_operator=catalogue.operator(method, instructions[step]),
+                        et_operator=arguments.operator(method, instructions[step]),
                     )
                 elif (event := plain.get((track, name_id), b"")) == b"":
-                    event = plain[track, name_id] = packets.begin(track, recording.names[name_id])
+                    event = plain[track, name_id] = packets.begin(track, activity.names[name_id])
                 writer.add(start, event)
         tracks.finish()

@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import progress
-from ..analysis import replay
-from ..model import NO_ORIGIN, Arena, BackendEvent, Method, Run, Timeline
+from ..analysis.runs import replay
+from ..model.capture import Arena, Method
+from ..model.origin import NO_ORIGIN
+from ..model.timeline import BackendEvent, Run, Timeline
 from . import packets
-from .catalogue import Catalogue, Fields, arena_label, tensor_label
+from .arguments import Arguments, Fields, arena_label, tensor_label
 from .envelope import FACTS_TRACK
 from .layout import NestingTracks, Row, address_rows, draw_modules
 from .packets import PacketWriter
@@ -32,12 +34,12 @@ class RunTracks:
     def __init__(
         self,
         writer: PacketWriter,
-        catalogue: Catalogue,
+        arguments: Arguments,
         timeline: Timeline,
         methods: list[Method],
         group: int,
     ) -> None:
-        self.writer, self.catalogue, self.timeline, self.group = writer, catalogue, timeline, group
+        self.writer, self.arguments, self.timeline, self.group = writer, arguments, timeline, group
         ran = {run.method for run in timeline.runs}
         self.methods = {method.name: method for method in methods if method.name in ran}
         self.main = writer.track("Runs", group)
@@ -103,7 +105,7 @@ class RunTracks:
         for step, total, (_, kernel) in zip(steps.tolist(), totals, kernels, strict=True):
             calls.append(
                 {
-                    **self.catalogue.call(method, instructions[step]),
+                    **self.arguments.call(method, instructions[step]),
                     "live_bytes": total if method.arenas else None,
                 }
             )
@@ -168,7 +170,7 @@ class RunTracks:
         origin = self.timeline.backend_origins.get((method_name, event.step, str(event.identifier)), NO_ORIGIN)
         numbered = isinstance(event.identifier, int)
         return f"backend event {event.identifier}" if numbered else str(event.identifier), {
-            "operator_id": self.catalogue.operator_id(self.methods[method_name], event.step),
+            "operator_id": self.arguments.operator_id(self.methods[method_name], event.step),
             "id": event.identifier if numbered else None,
             "metadata_hex": event.metadata.hex() or None,
             "clock": event.clock,
@@ -199,7 +201,7 @@ class RunTracks:
         for track, row in self.tensor_rows[method.name]:
             spans = [(span, tensor) for tensor in row.tensors for span in lifetimes.get(tensor, ())]
             for (first, last), tensor in sorted(spans, key=lambda item: item[0]):
-                event = packets.begin(track, tensor_label(tensor), et_run_tensor=self.catalogue.tensor(method, tensor))
+                event = packets.begin(track, tensor_label(tensor), et_run_tensor=self.arguments.tensor(method, tensor))
                 start = starts[first] if first >= 0 else run.start
                 self.writer.slice(track, start, ends[last] if last >= 0 else (*starts, run.end)[0], event)
         if self.modules:

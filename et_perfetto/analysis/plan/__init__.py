@@ -1,0 +1,1 @@
+"""Lifetimes, occupancy and packing of planned arenas."""

@@ -1,0 +1,21 @@
+"""The public API, which `et_perfetto` exports and the command line calls."""
+
+from ..present.rows import Row, Rows, Verdict
+from ..rewrite.tight_planner import tight_planner
+from .functions import convert, diff, generate_memory_trace, load, reports, sql_package_path, trace_handler
+from .trace import Trace
+
+__all__ = [
+    "Row",
+    "Rows",
+    "Trace",
+    "Verdict",
+    "convert",
+    "diff",
+    "generate_memory_trace",
+    "load",
+    "reports",
+    "sql_package_path",
+    "tight_planner",
+    "trace_handler",
+]

@@ -1,0 +1,1 @@
+"""FlatBuffers, JSON streams and pickles, with no knowledge of any schema."""

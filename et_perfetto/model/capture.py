@@ -1,0 +1,175 @@
+"""The records that every input becomes, and that the trace writer draws."""
+
+from __future__ import annotations
+
+from collections.abc import MutableSequence, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .arrays import Integers
+from .origin import NO_ORIGIN, Origin
+from .program import Delegate, FilePart, InstructionKind
+from .timeline import Timeline
+
+ENTRY_STEP = -1
+
+TensorKind = Literal["input", "output", "intermediate", "state", "scratch", "preexisting", "allocation"]
+
+# The arms of the conds around a step, outermost first: (the cond's step, whether this is its else arm).
+Branch = tuple[tuple[int, bool], ...]
+
+
+@dataclass(slots=True, eq=False)
+class Tensor:
+    """One allocation with all its aliases. Without a mem_id, its memory is the caller's."""
+
+    kind: TensorKind
+    mem_id: int | None
+    offset: int | None
+    size: int
+    first_step: int
+    last_step: int
+    name: str = ""
+    shape: tuple[int, ...] | None = None
+    dtype: str | None = None
+    producer: int | None = None
+    origin: Origin = NO_ORIGIN
+    dynamic: bool = False
+    ambiguous: bool = False
+    # State that several methods see at the same address.
+    shared: bool = False
+    branch: Branch = ()
+    branch_last_step: int | None = None
+    # (step, category), from the first step on. Only profiles have categories.
+    categories: tuple[tuple[int, str], ...] = ()
+
+
+@dataclass(slots=True)
+class Instruction:
+    step: int
+    operator: str
+    kind: InstructionKind = "kernel"
+    reads: list[Tensor] = field(default_factory=list)
+    writes: list[Tensor] = field(default_factory=list)
+    jump_to: int | None = None
+    delegate: Delegate | None = None
+    planned_scratch_bytes: int | None = None
+    origin: Origin = NO_ORIGIN
+
+
+class Sample(NamedTuple):
+    step: int
+    live_bytes: int
+    highest_byte: int | None = None
+    # The step of the instruction that was running.
+    instruction: int | None = None
+
+
+class Conflict(NamedTuple):
+    """Two live tensors that share bytes or, without `other`, one that leaves its arena."""
+
+    step: int
+    tensor: Tensor
+    other: Tensor | None
+    overlap_bytes: int
+    certain: bool
+
+
+@dataclass(slots=True)
+class Arena:
+    mem_id: int
+    planned_bytes: int | None = None
+    name: str | None = None
+    device: str | None = None
+    alignment: int | None = None
+    padding_bytes: int | None = None
+    samples: Sequence[Sample] = field(default_factory=list)
+    conflicts: list[Conflict] = field(default_factory=list)
+    # The peak if every ambiguous delegate argument is a view, where that differs.
+    peak_if_views: int | None = None
+    # Why the figures may fall short of the truth.
+    note: str | None = None
+    # (step, bytes), for profiles.
+    categories: dict[str, list[tuple[int, int]]] = field(default_factory=dict)
+    reserved: list[tuple[int, int]] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Method:
+    name: str
+    first_step: int
+    last_step: int
+    instructions: list[Instruction] = field(default_factory=list)
+    tensors: list[Tensor] = field(default_factory=list)
+    arenas: list[Arena] = field(default_factory=list)
+    # By position; None for a value that is no tensor.
+    inputs: list[Tensor | None] = field(default_factory=list)
+
+    def tensors_by_arena(self) -> dict[int, list[Tensor]]:
+        grouped: dict[int, list[Tensor]] = {arena.mem_id: [] for arena in self.arenas}
+        for tensor in self.tensors:
+            if tensor.mem_id is not None:
+                grouped[tensor.mem_id].append(tensor)
+        return grouped
+
+    def arenas_with_tensors(self) -> list[tuple[Arena, list[Tensor]]]:
+        return list(zip(self.arenas, self.tensors_by_arena().values(), strict=True))
+
+    def instructions_by_step(self) -> dict[int, Instruction]:
+        """A profile, or a method known only from a dump, has steps with no instruction."""
+        return {instruction.step: instruction for instruction in self.instructions}
+
+
+@dataclass(slots=True)
+class ThreadSpans:
+    """One thread of a profile, in columns, sorted by start and then outermost first."""
+
+    name: str
+    starts: Integers
+    ends: Integers
+    name_ids: NDArray[np.int32]
+    # The step of the instruction for a top-level operator, else -1.
+    steps: NDArray[np.int32]
+
+
+class Period(NamedTuple):
+    """A training or inference step of a profile."""
+
+    name: str
+    first_step: int
+    last_step: int
+
+
+class OutOfMemory(NamedTuple):
+    step: int
+    mem_id: int
+    requested_bytes: int | None
+    device_free_bytes: int | None
+    origin: Origin
+
+
+@dataclass(slots=True)
+class Activity:
+    """What a PyTorch profile adds to its one method: a time for every step, and the threads."""
+
+    step_times: MutableSequence[int]
+    timed: bool
+    python_calls: bool = False
+    names: list[str] = field(default_factory=list)
+    threads: list[ThreadSpans] = field(default_factory=list)
+    periods: list[Period] = field(default_factory=list)
+    out_of_memory: list[OutOfMemory] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Capture:
+    """Everything that one trace holds."""
+
+    methods: list[Method] = field(default_factory=list)
+    file_parts: list[FilePart] = field(default_factory=list)
+    timeline: Timeline | None = None
+    activity: Activity | None = None
+    notes: list[str] = field(default_factory=list)

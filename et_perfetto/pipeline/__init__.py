@@ -1,0 +1,1 @@
+"""Decides which inputs belong together, and runs the readers and analyses in order."""

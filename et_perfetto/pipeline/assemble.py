@@ -1,0 +1,145 @@
+"""Reads a set of inputs, checks that they belong together, and joins them into one capture.
+
+Readers that a plain .pte does not need are imported on use, to keep its start-up short.
+"""
+
+from collections.abc import Mapping, Sequence
+
+from ..analysis import naming
+from ..analysis.plan import arenas
+from ..errors import FormatError, InputError
+from ..model.capture import Capture
+from ..model.program import FilePart
+from ..sources.executorch import ptd, pte
+from ..sources.live import program as live_program
+from ..sources.opening.inputs import Input, blamed_on
+from ..sources.opening.sniff import PROGRAMS, Kind
+from ..text import storable
+from .options import Options
+
+_DUMPS = (Kind.DUMP, Kind.INSPECTOR)
+_RECORDS = (Kind.RECORD, Kind.LIVE_RECORD)
+_STANDALONE = (Kind.TRACE, Kind.JSON, Kind.SNAPSHOT, Kind.LIVE_PROFILE)
+
+
+def _same(one: Input, other: Input) -> bool:
+    if one.content is other.content:
+        return True
+    files = all(hasattr(each.content, "seek") for each in (one, other))
+    return files and memoryview(one.data()) == memoryview(other.data())
+
+
+def _at_most_one(inputs: Sequence[Input], kinds: Sequence[Kind], what: str) -> Input | None:
+    found = [each for each in inputs if each.kind in kinds]
+    for other in found[1:]:
+        if not _same(found[0], other):
+            raise InputError(f"{found[0].name} and {other.name} are two {what}. Pass one, or compare them with diff.")
+    return found[0] if found else None
+
+
+def standalone(inputs: Sequence[Input]) -> Input | None:
+    """The input that is a whole trace or profile, if there is one."""
+    if not inputs:
+        raise InputError("There is no input. Pass a model, a dump, a profile or a trace.")
+    alone = _at_most_one(inputs, _STANDALONE, "traces or profiles")
+    other = next((each for each in inputs if each.kind not in _STANDALONE), None)
+    if alone and other:
+        raise InputError(f"{alone.name}: a {alone.kind.value} cannot be joined with {other.name}. Pass one of them.")
+    return alone
+
+
+def assemble(inputs: Sequence[Input], options: Options) -> Capture:
+    if alone := standalone(inputs):
+        from . import profiles
+
+        with blamed_on(alone.name):
+            capture = profiles.capture_of(alone, options.debug_info)
+    else:
+        capture = _join(inputs, options)
+    require_arenas(options.arena_names, {arena.mem_id for method in capture.methods for arena in method.arenas})
+    for method in capture.methods:
+        for arena in method.arenas:
+            arena.name = storable(options.arena_names.get(arena.mem_id, "")) or None
+    if options.method is not None:
+        _select(capture, options.method)
+    return capture
+
+
+def require_method(name: str, methods: Sequence[str]) -> None:
+    if name not in methods:
+        raise InputError(f"There is no method {name!r}. Choose from: {', '.join(methods) or 'none'}.")
+
+
+def require_arenas(names: Mapping[int, str], mem_ids: set[int]) -> None:
+    for mem_id, name in names.items():
+        if mem_id not in mem_ids:
+            known = ", ".join(map(str, sorted(mem_ids))) or "none"
+            raise InputError(f"There is no arena {mem_id} to name {name!r}. The mem_ids are: {known}.")
+
+
+def _join(inputs: Sequence[Input], options: Options) -> Capture:
+    program = _at_most_one(inputs, PROGRAMS, "models")
+    dump = _at_most_one(inputs, _DUMPS, "ETDumps")
+    recorded = _at_most_one(inputs, _RECORDS, "ETRecords")
+    if recorded and not (program or dump):
+        # Any zip archive arrives here, and the reader says what it really is.
+        from . import run_files
+
+        run_files.read_record(recorded, debug_info=False)
+        raise InputError(
+            f"{recorded.name}: an ETRecord holds no memory plan and no times. Pass its .pte or ETDump too."
+        )
+
+    capture = Capture()
+    external = _add_program(capture, program, options.debug_info) if program else None
+    _add_external_data(capture, [each for each in inputs if each.kind == Kind.EXTERNAL_DATA], external)
+    if program and options.method is not None:
+        require_method(options.method, [method.name for method in capture.methods])
+    if dump or recorded:
+        from . import run_files
+
+        run_files.add(capture, program.name if program else None, dump, recorded, options)
+    for method in capture.methods:
+        if options.debug_info:
+            naming.locate_state(method)
+        naming.name_tensors(method)
+    return capture
+
+
+def _add_program(capture: Capture, source: Input, debug_info: bool) -> dict[str, int]:
+    with blamed_on(source.name):
+        if source.kind == Kind.LIVE_PROGRAM:
+            program = live_program.read(source.content, debug_info)
+        else:
+            program = (pte.read if source.kind == Kind.PROGRAM else pte.read_bundled)(source.data(), debug_info)
+        capture.methods = arenas.analyse(program.methods)
+    capture.file_parts = program.parts
+    capture.notes += program.notes
+    return program.external
+
+
+def _add_external_data(capture: Capture, sources: list[Input], needed: dict[str, int] | None) -> None:
+    """With a program, `size_bytes` stays the program's own, and a .ptd's bytes are listed beside it."""
+    missing = dict(needed or {})
+    distinct = [each for index, each in enumerate(sources) if not any(_same(each, other) for other in sources[:index])]
+    for source in distinct:
+        with blamed_on(source.name):
+            data = ptd.read(source.data())
+            for name in missing.keys() & data.sizes.keys():
+                if data.sizes[name] < missing.pop(name):
+                    raise FormatError(
+                        f"its {name} is smaller than the program expects", "Pass files from the same export"
+                    )
+        capture.notes += data.notes
+        beside = [FilePart("external", part.name, 0, part.size_bytes) for part in data.parts]
+        capture.file_parts += data.parts if needed is None else beside
+    capture.file_parts += [FilePart("external", name, 0, size) for name, size in missing.items()]
+    if missing and sources:
+        capture.notes.append(f"The program needs {min(missing)}, which is in none of the .ptd files given.")
+
+
+def _select(capture: Capture, name: str) -> None:
+    require_method(name, [method.name for method in capture.methods])
+    capture.methods = [method for method in capture.methods if method.name == name]
+    if capture.timeline:
+        capture.timeline.runs = [run for run in capture.timeline.runs if run.method == name]

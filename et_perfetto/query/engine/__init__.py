@@ -1,0 +1,1 @@
+"""The trace processors: embedded WebAssembly, or a native shell."""

@@ -1,0 +1,98 @@
+"""Starts a `perfetto` TraceProcessor that has our SQL package: embedded, or a native shell."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+from perfetto.common.exceptions import PerfettoException
+from perfetto.trace_processor import TraceProcessor, TraceProcessorConfig
+from perfetto.trace_processor.rpc import TraceProcessorRpc
+
+from ... import progress, resources
+from ...errors import SWITCH_ENGINE, EngineError
+from .. import package
+
+ENGINE_VARIABLE = "ET_PERFETTO_TRACE_PROCESSOR"
+_CHUNK = 2 << 20
+
+
+class EmbeddedBackend(TraceProcessorRpc):
+    """The stock RPC client, with the requests that it lacks."""
+
+    def request(self, method: str, **fields: Any) -> Any:
+        message = self.protos.TraceProcessorRpc(request=method, **fields)
+        self.transport.send(self.protos.TraceProcessorRpcStream(msg=[message]).SerializeToString())
+        reply = self.protos.TraceProcessorRpc.FromString(self._read_payload())
+        self._check_envelope(reply)
+        return reply
+
+    def parse(self, chunk: bytes) -> Any:
+        return self.request("TPM_APPEND_TRACE_DATA", append_trace_data=chunk).append_result
+
+    def notify_eof(self) -> None:
+        if error := self.request("TPM_FINALIZE_TRACE_DATA").finalize_data_result.error:
+            raise PerfettoException(error)
+
+    def register_package(self, name: str, modules: dict[str, str]) -> None:
+        arguments = {
+            "package_name": name,
+            "modules": [{"name": key, "sql": sql} for key, sql in modules.items()],
+        }
+        reply = self.request("TPM_REGISTER_SQL_PACKAGE", register_sql_package_args=arguments)
+        if error := reply.register_sql_package_result.error:
+            raise PerfettoException(error)
+
+
+class EmbeddedTraceProcessor(TraceProcessor):
+    protos: Any
+    _shared_protos: ClassVar[Any] = None
+
+    def _create_backend(self, remote: str | None, addr: str | None) -> EmbeddedBackend:
+        try:
+            from .wasm_host import WasmTransport
+        except (ImportError, OSError, RuntimeError) as error:
+            raise EngineError(
+                f"The embedded trace processor needs wasmtime ({error}). Install it, or {SWITCH_ENGINE}."
+            ) from None
+        # Each client builds half a megabyte of message classes, which only a full collection would free later.
+        self.protos = EmbeddedTraceProcessor._shared_protos = EmbeddedTraceProcessor._shared_protos or self.protos
+        backend = EmbeddedBackend(WasmTransport(), self.protos)
+        backend.register_package(package.NAME, package.modules())
+        return backend
+
+
+def _chunks(trace: bytes) -> Iterator[bytes]:
+    return (trace[at : at + _CHUNK] for at in progress.track("Loading the trace", range(0, len(trace), _CHUNK)))
+
+
+def start(trace: bytes, engine: str | os.PathLike[str] | None) -> Any:
+    """`engine` is a path, `download` or `embedded`. Without one, the environment decides."""
+    choice = os.fspath(engine or os.environ.get(ENGINE_VARIABLE) or "embedded")
+    if choice == "embedded":
+        try:
+            return EmbeddedTraceProcessor(trace=_chunks(trace))
+        except PerfettoException as error:
+            raise EngineError(f"The trace processor rejected the trace ({error}). Convert its inputs again.") from None
+    path = (
+        None
+        if choice == "download"
+        else os.path.abspath(choice if os.path.isfile(choice) else shutil.which(choice) or choice)
+    )
+    if path and not os.path.isfile(path):
+        raise EngineError(
+            f"{choice}: there is no such trace processor. Give the path of trace_processor_shell, or `download`."
+        )
+    config = TraceProcessorConfig(bin_path=path, add_sql_packages=[str(resources.SQL_PACKAGE)])
+    try:
+        # The stock client reports its download on stdout, where our results go.
+        with contextlib.redirect_stdout(sys.stderr):
+            return TraceProcessor(trace=_chunks(trace), config=config)
+    except (PerfettoException, OSError, subprocess.SubprocessError) as error:
+        cause = " ".join(str(error).split())[:300]
+        raise EngineError(
+            f"{choice}: the trace processor did not start ({cause}). Check it, or leave the option out."
+        ) from None

@@ -1,0 +1,1 @@
+"""Adapters for live objects. They import torch and executorch only when called."""

@@ -1,0 +1,1 @@
+"""Opens inputs, unwraps them, and tells their formats apart."""

@@ -1,0 +1,67 @@
+"""Tells formats apart by their first bytes. File names play no part."""
+
+import re
+from enum import Enum
+
+from ...errors import FormatError
+
+HEAD_BYTES = 65_536
+
+
+class Kind(Enum):
+    PROGRAM = "program"
+    BUNDLE = "bundled program"
+    EXTERNAL_DATA = ".ptd"
+    DUMP = "ETDump"
+    RECORD = "ETRecord"
+    TRACE = "et_perfetto trace"
+    JSON = "JSON trace"
+    SNAPSHOT = "CUDA snapshot"
+    LIVE_PROGRAM = "live program"
+    LIVE_RECORD = "live ETRecord"
+    INSPECTOR = "Inspector"
+    LIVE_PROFILE = "live profile"
+
+
+PROGRAMS = (Kind.PROGRAM, Kind.BUNDLE, Kind.LIVE_PROGRAM)
+_IDENTIFIERS = {b"ET": Kind.PROGRAM, b"BP": Kind.BUNDLE, b"FT": Kind.EXTERNAL_DATA, b"ED": Kind.DUMP}
+_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*(\{\s*["}]|\[\s*-?\d+\s*[,\]]|\]\s*$))')
+_PICKLE = re.compile(rb"\x80[\x02-\x05]|\(dp\d|\}q[\x00\x01]")
+_EXPORT = "Export the model with ExecuTorch's to_executorch(), and pass the .pte"
+_SUPPORTED = "Pass a .pte, .ptd, ETDump, ETRecord, PyTorch profile, CUDA snapshot or et_perfetto trace"
+
+
+def recognise(head: bytes) -> Kind | None:
+    if head[4:6] in _IDENTIFIERS and head[6:8].isdigit() and head[3] < 0x20:
+        return _IDENTIFIERS[head[4:6]]
+    if head[8:10] == b"ED" and head[10:12].isdigit() and head[7] < 0x20:
+        return Kind.DUMP
+    # A trace of ours opens with the packet that holds our descriptor.
+    if head[:1] == b"\x0a" and b"et_perfetto.proto" in head[:64]:
+        return Kind.TRACE
+    if head.startswith(b"PK\x03\x04"):
+        return Kind.RECORD
+    if _JSON.match(head):
+        return Kind.JSON
+    return Kind.SNAPSHOT if _PICKLE.match(head) else None
+
+
+def explain(head: bytes) -> FormatError:
+    """What an unrecognised file most likely is."""
+    text = head.removeprefix(b"\xef\xbb\xbf").lstrip().lower()
+    if not text:
+        return FormatError("the file is empty")
+    if text.startswith(b"version https://git-lfs"):
+        return FormatError("it is a Git LFS pointer, not the file itself", "Run `git lfs pull`")
+    if re.match(rb"<(!doctype html|html|head|body|\?xml|!--)", text):
+        return FormatError("it is an HTML page, probably saved by a failed download", "Download the raw file")
+    if head[4:8] == b"TFL3":
+        return FormatError("it is a TFLite model, which et_perfetto does not read", _EXPORT)
+    if re.match(rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a\x42]", head):
+        return FormatError("it looks like an ONNX model, which et_perfetto does not read", _EXPORT)
+    if head[:1] == b"\n" and re.search(rb"[\x00-\x08\x10-\x1a\x80-\xbf]", head[:64]):
+        return FormatError(
+            "it looks like a Perfetto trace that et_perfetto did not write",
+            "Pass the model or profile itself, or a trace from `et-perfetto convert`",
+        )
+    return FormatError("its format is not recognised", _SUPPORTED)

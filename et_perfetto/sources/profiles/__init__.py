@@ -1,0 +1,1 @@
+"""Readers of saved profiles, snapshots and memory traces."""

@@ -1,0 +1,40 @@
+"""Checks numbers that come out of JSON and pickles, where a field can hold anything."""
+
+from decimal import Decimal, InvalidOperation
+
+from ... import limits
+from ...errors import damaged
+
+_LATEST_MICROSECOND = 2**62 // 1000
+
+
+def _number(value: object, what: str, bound: int) -> int | Decimal:
+    if isinstance(value, str | float):
+        try:
+            value = Decimal(value)
+        except InvalidOperation:
+            value = None
+    if not (isinstance(value, int) or (isinstance(value, Decimal) and value.is_finite())) or not -bound < value < bound:
+        raise damaged(f"{what} is missing or is not a plausible number")
+    return value
+
+
+def integer(value: object, what: str, bound: int = limits.BYTES) -> int:
+    number = _number(value, what, bound)
+    if number != int(number):
+        raise damaged(f"{what} is not a whole number")
+    return int(number)
+
+
+def size(value: object, what: str) -> int:
+    if (number := integer(value, what)) < 0:
+        raise damaged(f"{what} is negative")
+    return number
+
+
+def address(value: object) -> int:
+    return integer(value, "an address", 2**64) % 2**62
+
+
+def nanoseconds(microseconds: object, what: str) -> int:
+    return round(_number(microseconds, what, _LATEST_MICROSECOND) * 1000)

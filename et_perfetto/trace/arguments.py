@@ -1,0 +1,127 @@
+"""Numbers the records of a capture, and spells them as the arguments in et_perfetto.proto."""
+
+from typing import Any
+
+from ..model.capture import Arena, Capture, Instruction, Method, Sample, Tensor
+from ..model.origin import Origin
+from ..units import format_size
+
+Fields = dict[str, Any]
+
+
+class Arguments:
+    def __init__(self, capture: Capture) -> None:
+        self.tensor_ids: dict[Tensor, int] = {}
+        self.stack_ids: dict[str, int] = {}
+        self._operator_ids: dict[str, dict[int, int]] = {}
+        self._arena_ids: dict[tuple[str, int], int] = {}
+        operators = 0
+        for method in capture.methods:
+            ids = {each.step: index for index, each in enumerate(method.instructions, operators)}
+            self._operator_ids[method.name] = ids
+            operators += len(ids)
+            for tensor in method.tensors:
+                self.tensor_ids[tensor] = len(self.tensor_ids)
+            for arena in method.arenas:
+                self._arena_ids[method.name, arena.mem_id] = len(self._arena_ids)
+
+    def operator_id(self, method: Method, step: int | None) -> int | None:
+        return None if step is None else self._operator_ids[method.name].get(step)
+
+    def arena_id(self, method: Method, arena: Arena) -> int:
+        return self._arena_ids[method.name, arena.mem_id]
+
+    def stack_id(self, origin: Origin) -> int | None:
+        return self.stack_ids.setdefault(origin.stack, len(self.stack_ids)) if origin.stack else None
+
+    def arena(self, method: Method, arena: Arena) -> Fields:
+        return {
+            "id": self.arena_id(method, arena),
+            "method": method.name,
+            "mem_id": arena.mem_id,
+            "planned_bytes": arena.planned_bytes,
+            "device": arena.device,
+            "alignment": arena.alignment,
+            "padding_bytes": arena.padding_bytes,
+            "peak_if_views_bytes": arena.peak_if_views,
+            "note": arena.note,
+        }
+
+    def sample(self, method: Method, arena: Arena, sample: Sample) -> Fields:
+        return {
+            "arena_id": self.arena_id(method, arena),
+            "step": sample.step,
+            "highest_byte": sample.highest_byte,
+            "operator_id": self.operator_id(method, sample.instruction),
+        }
+
+    def operator(self, method: Method, instruction: Instruction) -> Fields:
+        origin = instruction.origin
+        fields = {
+            "id": self.operator_id(method, instruction.step),
+            "method": method.name,
+            "step": instruction.step,
+            "kind": None if instruction.kind == "kernel" else instruction.kind,
+            "node": origin.node,
+            "module": origin.module,
+            "source": origin.source,
+            "source_lines": origin.source_lines,
+            "stack_id": self.stack_id(origin),
+            "reads": [self.tensor_ids[tensor] for tensor in instruction.reads],
+            "writes": [self.tensor_ids[tensor] for tensor in instruction.writes],
+            "jump_to": instruction.jump_to,
+        }
+        if delegate := instruction.delegate:
+            fields.update(
+                backend=delegate.backend,
+                blob_bytes=delegate.blob_bytes,
+                scratch_bytes=delegate.scratch_bytes,
+                planned_scratch_bytes=instruction.planned_scratch_bytes,
+            )
+        return fields
+
+    def call(self, method: Method, instruction: Instruction) -> Fields:
+        node, module, source, _, _ = instruction.origin
+        operator_id = self.operator_id(method, instruction.step)
+        return {
+            "operator_id": operator_id,
+            "step": instruction.step,
+            "node": node,
+            "module": module,
+            "source": source,
+        }
+
+    def tensor(self, method: Method, tensor: Tensor) -> Fields:
+        return {
+            "id": self.tensor_ids[tensor],
+            "name": tensor.name,
+            "kind": tensor.kind,
+            "size_bytes": tensor.size,
+            "shape": None if tensor.shape is None else str(list(tensor.shape)),
+            "dtype": tensor.dtype,
+            "method": method.name,
+            "mem_id": tensor.mem_id,
+            "offset": tensor.offset,
+            "first_step": tensor.first_step,
+            "last_step": tensor.last_step,
+            "module": tensor.origin.module,
+            "source": tensor.origin.source,
+            "stack_id": self.stack_id(tensor.origin),
+            "producer_id": self.operator_id(method, tensor.producer),
+            "dynamic": tensor.dynamic or None,
+            "ambiguous": tensor.ambiguous or None,
+            "shared": tensor.shared or None,
+            "branch_last_step": tensor.branch_last_step,
+            "category": tensor.categories[0][1] if tensor.categories else None,
+        }
+
+
+def tensor_label(tensor: Tensor) -> str:
+    return f"{tensor.name} ({format_size(tensor.size)})"
+
+
+def arena_label(arena: Arena) -> str:
+    if arena.planned_bytes is None and arena.device and not arena.name:
+        return arena.device
+    detail = arena.name or (arena.device if arena.device != "cpu" else None)
+    return f"Arena {arena.mem_id}" + (f" {detail}" if detail else "")
