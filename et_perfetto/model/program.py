@@ -18,6 +18,7 @@ class TensorValue(NamedTuple):
     # The file, or a .ptd beside it, holds its data: a constant, or the initial value of state.
     has_data: bool = False
     name: str = ""
+    dim_order: tuple[int, ...] = ()
 
 
 @dataclass(slots=True)

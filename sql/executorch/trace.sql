@@ -9,13 +9,16 @@ CREATE PERFETTO TABLE et_trace(
   -- The unit of every measured time: `ns`, `cycles` or `ticks`. NULL when nothing was measured.
   time_unit STRING,
   -- False when the file was cut short, which the trace processor does not report.
-  complete BOOL
+  complete BOOL,
+  -- Whether it holds a program whose bytes the verifier followed.
+  verified BOOL
 ) AS
 SELECT
   extract_arg(arg_set_id, 'et_header.format_version') AS format_version,
   extract_arg(arg_set_id, 'et_header.kind') AS kind,
   extract_arg(arg_set_id, 'et_header.time_unit') AS time_unit,
-  EXISTS (SELECT 1 FROM slice WHERE category = 'et_footer' AND dur = 0) AS complete
+  EXISTS (SELECT 1 FROM slice WHERE category = 'et_footer' AND dur = 0) AS complete,
+  coalesce(extract_arg(arg_set_id, 'et_header.verified'), 0) AS verified
 FROM slice
 WHERE category = 'et_header';
 
