@@ -7,5 +7,6 @@ _ROOT = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.pa
 
 SQL_PACKAGE = _ROOT / "sql" / "executorch"
 SQL_REPORTS = _ROOT / "sql" / "reports"
+SQL_QUERIES = _ROOT / "sql" / "queries"
 DESCRIPTOR = _ROOT / "protos" / "et_perfetto.descriptor"
 HOSTED_UI = "https://ui.perfetto.dev"

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, overload
 
 from ..errors import Error
-from ..query.check import FAIL
 from ..query.session import Table
+from ..query.status import FAIL
 from . import tables
 
 _SHOWN = 50

@@ -1,60 +1,27 @@
 """Verifies a plan and holds it against budgets."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..errors import InputError
 from ..units import format_exact_size, format_size
+from . import soundness
 from .budgets import Budgets
 from .session import Session, Table
-
-COLUMNS = ("status", "check", "method", "mem_id", "used_bytes", "budget_bytes", "detail")
-FAIL = "FAIL"
-_MOST_CONFLICTS = 10
+from .status import FAIL, CheckRow
 
 Row = tuple[Any, ...]
 
 
 def run(session: Session, budgets: Budgets) -> Table:
-    rows = [*_soundness(session), *_arenas(session, budgets.arenas)]
+    rows = [*soundness.rows(session), *_arenas(session, budgets.arenas)]
     if budgets.scratch is not None:
         rows += _scratch(session, budgets.scratch)
     if budgets.file is not None:
         rows.append(_file(session, budgets.file))
     if not rows:
         raise InputError("There is nothing to check: the input has no memory plan. Pass a .pte, or give a budget.")
-    return Table(COLUMNS, rows)
-
-
-def _soundness(session: Session) -> Iterator[Row]:
-    planned = session.select("SELECT method FROM et_arenas WHERE planned_bytes IS NOT NULL").rows
-    conflicts = session.select(
-        """SELECT method, mem_id, severity, step, overlap_bytes, problem
-        FROM et_conflicts ORDER BY severity, arena_id, step"""
-    ).rows
-    for method, mem_id, severity, step, size, problem in conflicts[:_MOST_CONFLICTS]:
-        detail = f"{problem} at step {step}, by {size:,} bytes"
-        if severity == "error":
-            yield FAIL, "plan", method, mem_id, None, None, f"{detail}. Results can be silently wrong."
-        else:
-            yield (
-                "warning",
-                "plan",
-                method,
-                mem_id,
-                None,
-                None,
-                f"{detail}, unless one is an alias of the other.",
-            )
-    if rest := conflicts[_MOST_CONFLICTS:]:
-        status = FAIL if rest[0][2] == "error" else "warning"
-        yield status, "plan", None, None, None, None, f"{len(rest):,} more; see the overlaps report."
-    if (planned or _has_program(session)) and not conflicts:
-        yield "ok", "plan", None, None, None, None, "No live tensors share bytes or leave their arena."
-
-
-def _has_program(session: Session) -> bool:
-    return bool(session.query("SELECT 1 FROM et_file_parts, et_methods LIMIT 1").rows)
+    return Table(CheckRow._fields, rows)
 
 
 def _verdict(check: str, method: str | None, mem_id: int | None, used: int, budget: int, shrink: str) -> Row:
@@ -65,7 +32,7 @@ def _verdict(check: str, method: str | None, mem_id: int | None, used: int, budg
     return FAIL, check, method, mem_id, used, budget, detail
 
 
-def _listed(rows: list[Row]) -> str:
+def _listed(rows: Sequence[Row]) -> str:
     return ", ".join(f"{name} ({format_size(size)})" for name, size in rows)
 
 

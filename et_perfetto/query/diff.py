@@ -5,8 +5,8 @@ from typing import Any
 
 from ..errors import InputError
 from ..units import parse_percent, parse_size
-from .check import FAIL
 from .session import Session, Table
+from .status import FAIL
 
 COLUMNS = ("section", "method", "item", "old", "new", "change", "percent", "unit", "status")
 # What a device must provide. The other sections only explain these, and may grow while the whole shrinks.

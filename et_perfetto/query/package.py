@@ -1,9 +1,12 @@
-"""The `executorch` PerfettoSQL package."""
+"""The `executorch` PerfettoSQL package, and the private queries in sql/queries that read it."""
 
 import re
+from collections.abc import Mapping
 from functools import cache
 
 from .. import resources
+
+Value = str | int | None
 
 NAME = "executorch"
 _INCLUDE = re.compile(rf"^INCLUDE PERFETTO MODULE ({NAME}\.\w+);\n*", re.MULTILINE)
@@ -13,7 +16,14 @@ _COMMENT_LINE = re.compile(r"^\s*--.*\n", re.MULTILINE)
 
 @cache
 def modules() -> dict[str, str]:
+    """The text of each module, by the name that includes it."""
     return {f"{NAME}.{path.stem}": path.read_text("utf-8") for path in sorted(resources.SQL_PACKAGE.glob("*.sql"))}
+
+
+@cache
+def private_query(name: str) -> str:
+    """The text of `sql/queries/NAME.sql`, without the comments, whose words could name tables or parameters."""
+    return _COMMENT_LINE.sub("", (resources.SQL_QUERIES / f"{name}.sql").read_text("utf-8"))
 
 
 def includes_for(sql: str) -> str:
@@ -37,7 +47,12 @@ def flatten(sql: str) -> str:
     return _INCLUDE.sub(expand, sql)
 
 
-def literal(value: str | int | None) -> str:
+def bind(sql: str, arguments: Mapping[str, Value]) -> str:
+    """`sql` with each `$name` replaced by its argument, or by NULL where there is none."""
+    return re.sub(r"\$(\w+)", lambda match: _literal(arguments.get(match[1])), sql)
+
+
+def _literal(value: Value) -> str:
     if isinstance(value, str):
         # Hexadecimal leaves no character for the SQL tokenizer or the macro preprocessor to act on.
         plain = re.fullmatch(r"[\w .:#\[\]-]*", value, re.ASCII)

@@ -1,7 +1,6 @@
 """The reports: one file each in sql/reports, whose header comment is its help text."""
 
 import difflib
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -28,7 +27,7 @@ class Report:
         if unknown := arguments.keys() - self.parameters.keys():
             accepted = ", ".join(self.parameters) or "none"
             raise InputError(f"The report {self.name} has no parameter {min(unknown)}. It accepts: {accepted}.")
-        return re.sub(r"\$(\w+)", lambda match: package.literal(arguments.get(match[1])), self.text)
+        return package.bind(self.text, arguments)
 
 
 def _parse(name: str, source: str) -> Report:

@@ -4,14 +4,16 @@ import http.client
 import itertools
 import os
 import re
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeVar
 
 from perfetto.common.exceptions import PerfettoException
 
 from ..errors import EngineError, QueryError
 from . import package, repack
 from . import reports as catalogue
+
+Record = TypeVar("Record")
 
 _POSITION = re.compile(r'File "stdin" line (\d+) col (\d+)')
 _IMPORT_ERRORS = """
@@ -73,6 +75,20 @@ class Session:
             return table
         column = table.columns.index("method")
         return table._replace(rows=[row for row in table.rows if row[column] in (None, self.method)])
+
+    def records(self, record: Callable[..., Record], name: str, /, **arguments: package.Value) -> list[Record]:
+        """Runs `sql/queries/NAME.sql`, and makes a record of each row. Its columns are the record's fields."""
+        table = self.select(package.bind(package.private_query(name), arguments))
+        return [record(**cells) for cells in table.dicts()]
+
+    def values(self, name: str, /, **arguments: package.Value) -> list[Any]:
+        """Runs `sql/queries/NAME.sql`, which has one column."""
+        return [value for (value,) in self.select(package.bind(package.private_query(name), arguments)).rows]
+
+    def value(self, name: str, /, **arguments: package.Value) -> Any:
+        """Runs `sql/queries/NAME.sql`, which has one column and one row."""
+        [value] = self.values(name, **arguments)
+        return value
 
     def prelude(self, report: catalogue.Report) -> str:
         """SQL that must run first. Repacking is a search, so its results are handed to the SQL as a table."""

@@ -1,0 +1,5 @@
+-- Whether the input has a memory plan. A program whose methods need no arena has one too.
+
+SELECT
+  EXISTS (SELECT 1 FROM et_arenas WHERE planned_bytes IS NOT NULL)
+  OR EXISTS (SELECT 1 FROM et_file_parts, et_methods) AS has_plan;
