@@ -3,9 +3,9 @@
 A fact gives a verdict on some arguments of some kernels, under a rule about how the bytes overlap:
 
     x = TensorValue("float32", (8, 8), size=256, mem_id=1, offset=0)
-    overwrite("aten::relu.out", 0, x, x)                     # SAFE
-    overwrite("aten::mm.out", 0, x, x)                       # UNSAFE
-    overwrite("aten::relu.out", 0, x._replace(offset=16), x) # UNKNOWN: no fact applies
+    overwrite("aten::relu.out", 0, x, x)                      # SAFE
+    overwrite("aten::mm.out", 0, x, x)                        # UNSAFE
+    overwrite("aten::relu.out", 0, x._replace(offset=16), x)  # UNKNOWN: no fact applies
 
 The facts describe ExecuTorch 1.5. tests/test_kernels.py runs each one that is marked PROVEN.
 """
@@ -108,7 +108,8 @@ def _integers(overlap: Overlap, position: int) -> list[int] | None:
     """The integer or the list of integers at `position`, or None if it is not known."""
     argument = overlap.arguments[position] if position < len(overlap.arguments) else None
     items = argument if isinstance(argument, list | tuple) else [argument]
-    return list(items) if all(isinstance(item, int) for item in items) else None
+    integers = [item for item in items if isinstance(item, int)]
+    return integers if len(integers) == len(items) else None
 
 
 def _dims(overlap: Overlap, position: int) -> list[int] | None:
@@ -154,6 +155,11 @@ def _narrows_to_bytes(overlap: Overlap) -> bool:
     return _same_start(overlap) and _layout(overlap.operand) == _layout(overlap.result) and _width(overlap.result) == 1
 
 
+def _slices_nothing_off(overlap: Overlap) -> bool:
+    """A slice whose start is computed at run time has its operand's bounds, yet moves elements."""
+    return _same_bytes(overlap) and not overlap.result.dynamic
+
+
 def _moves_nothing(overlap: Overlap) -> bool:
     return _same_bytes(overlap) and len(_long_dims(overlap.operand)) <= 1
 
@@ -180,12 +186,12 @@ def _broadcast_from_start(overlap: Overlap) -> bool:
 
 def _left_factor_is_reused(overlap: Overlap) -> bool:
     """Each column of a product reads the whole left factor."""
-    return _starts_inside(overlap) and prod(overlap.result.shape[-1:]) > 1
+    return _starts_inside(overlap) and _count(overlap.operand) > 1 and prod(overlap.result.shape[-1:]) > 1
 
 
 def _right_factor_is_reused(overlap: Overlap) -> bool:
     """Each row of a product reads the whole right factor."""
-    return _starts_inside(overlap) and prod(overlap.result.shape[-2:-1]) > 1
+    return _starts_inside(overlap) and _count(overlap.operand) > 1 and prod(overlap.result.shape[-2:-1]) > 1
 
 
 def _channels_share_input(overlap: Overlap) -> bool:
@@ -261,10 +267,10 @@ def _kernels(namespace: str, names: str, *positions: int) -> dict[str, tuple[int
 _UNARY_ARITHMETIC = _kernels(
     "aten",
     """
-    acos.out acosh.out add.Scalar_out asin.out asinh.out atan.out atanh.out bitwise_not.out cos.out cosh.out
+    abs.out acos.out acosh.out add.Scalar_out asin.out asinh.out atan.out atanh.out bitwise_not.out cos.out cosh.out
     div.Scalar_out elu.out erf.out exp.out expm1.out gelu.out leaky_relu.out log.out log10.out log1p.out log2.out
-    logit.out mul.Scalar_out neg.out pow.Tensor_Scalar_out reciprocal.out rsqrt.out rsub.Scalar_out
-    sigmoid.out sin.out sinh.out sqrt.out sub.Scalar_out tan.out tanh.out abs.out relu.out
+    logit.out mul.Scalar_out neg.out pow.Tensor_Scalar_out reciprocal.out relu.out rsqrt.out rsub.Scalar_out
+    sigmoid.out sin.out sinh.out sqrt.out sub.Scalar_out tan.out tanh.out
     """,
     0,
 ) | _kernels("aten", "pow.Scalar_out", 1)
@@ -298,8 +304,8 @@ _TERNARY = _kernels("aten", "clamp.Tensor_out where.self_out", 0, 1, 2)
 _PLAIN_COPIES = _kernels(
     "aten",
     """
-    alias_copy.out clone.out detach_copy.out expand_copy.out lift_fresh_copy.out slice_copy.Tensor_out
-    squeeze_copy.dim_out squeeze_copy.dims_out unsqueeze_copy.out view_copy.out
+    alias_copy.out clone.out detach_copy.out expand_copy.out lift_fresh_copy.out squeeze_copy.dim_out
+    squeeze_copy.dims_out unsqueeze_copy.out view_copy.out
     """,
     0,
 )
@@ -347,11 +353,14 @@ def _cortex_m(verdict: Overwrite, rule: Callable[[Overlap], bool], name: str, *p
     return Fact(verdict, rule, kernels, f"backends/cortex_m/ops/op_{name}.cpp", ("cortex_m",))
 
 
-# A narrower result, as of a comparison, has no fact: one thread's results land on what another has yet to read.
+# Two cases have no fact on purpose:
+# - A narrower result, as of a comparison. One thread's results land on what another has yet to read.
+# - In-place operators other than copy_ and index_put_, such as add_. No library has a kernel for them.
 FACTS = (
     Fact(_SAFE, _same_elements, _UNARY_ARITHMETIC | _OTHER_UNARY, PROVEN, _CPU),
     Fact(_SAFE, _same_elements_in_step, _BINARY_ARITHMETIC | _OTHER_BINARY | _TERNARY, PROVEN, _CPU),
     Fact(_SAFE, _same_bytes, _PLAIN_COPIES, PROVEN, _CPU),
+    Fact(_SAFE, _slices_nothing_off, _kernels("aten", "slice_copy.Tensor_out", 0), PROVEN, _CPU),
     Fact(_SAFE, _same_elements, _CAST | _DIM_ORDER_COPIES | _COPIES_FROM_SOURCE, PROVEN, _CPU),
     Fact(_SAFE, _same_contiguous_elements, _ROW_BY_ROW | _UPDATES, PROVEN, _CPU),
     Fact(_SAFE, _moves_nothing, _TRANSPOSES, PROVEN, _CPU),
@@ -370,13 +379,15 @@ FACTS = (
     Fact(_UNSAFE, _flips, _kernels("aten", "flip.out", 0), PROVEN, _CPU),
     Fact(_UNSAFE, _rolls, _kernels("aten", "roll.out", 0), PROVEN, _CPU),
     Fact(_UNSAFE, _changes_dim_order, _DIM_ORDER_COPIES, PROVEN, _CPU),
-    # The first two call CMSIS-NN's arm_elementwise_add_s8 and arm_elementwise_mul_s8, which load before they store.
+    # Add, mul, softmax and transpose call CMSIS-NN, whose scalar, DSP and Helium paths were read as well.
     _cortex_m(_SAFE, _same_elements, "quantized_add", 0, 4),
     _cortex_m(_SAFE, _same_elements, "quantized_mul", 0, 2),
     _cortex_m(_SAFE, _same_elements, "quantized_div", 0, 2),
     _cortex_m(_SAFE, _same_elements, "quantized_activation", 0),
+    _cortex_m(_SAFE, _same_contiguous_elements, "softmax", 0),
     _cortex_m(_SAFE, _narrows_to_bytes, "quantize_per_tensor", 0),
     _cortex_m(_UNSAFE, _runs_ahead, "dequantize_per_tensor", 0),
+    _cortex_m(_UNSAFE, _permutes, "transpose", 0),
 )
 
 # Cadence's HiFi, Fusion G3 and Vision libraries have kernels of their own for these, of which nothing is proven. A

@@ -1,0 +1,146 @@
+"""The table of kernel facts, held against the real runtime."""
+
+import math
+import re
+from importlib.resources import files
+
+import pytest
+from kernel_calls import CALLS, CHANNELS_LAST, IMAGE, LARGE, Placement, aten, like, same_bits, tensor
+
+from et_perfetto.model.kernels import FACTS, PROVEN, Overlap, Overwrite, facts_that_apply, overwrite
+from et_perfetto.model.program import TensorValue
+
+SAFE, UNSAFE, UNKNOWN = Overwrite.SAFE, Overwrite.UNSAFE, Overwrite.UNKNOWN
+PROVEN_OPERATORS = sorted({operator for fact in FACTS if fact.evidence == PROVEN for operator in fact.kernels})
+
+
+def placements(call):
+    """Each result on each tensor argument: at its start, a little before and after it, and well inside."""
+    for position, operand in enumerate(call.arguments):
+        if not isinstance(operand, TensorValue) or (call.results is None and position == 0):
+            continue
+        for index in range(len(call.results or [None])):
+            # Not so far in that it lands on another thread's share, where the outcome is a race.
+            for shift in sorted({0, -8, 8, min(operand.size // 16 * 8, 1024)}):
+                placement = Placement(call, position, shift, index)
+                if -placement.result.size < shift < operand.size:
+                    yield placement
+
+
+def facts(placement):
+    """What the table says, whether or not it is given the call's arguments."""
+    call, position = placement.call, placement.position
+    overlaps = [Overlap(placement.operand, placement.result, arguments) for arguments in ((), call.arguments)]
+    return [fact for overlap in overlaps for fact in facts_that_apply(call.operator, position, overlap)]
+
+
+@pytest.mark.parametrize("operator", PROVEN_OPERATORS)
+def test_the_runtime_bears_out_every_fact(operator):
+    judged = [(each, found) for call in CALLS[operator] for each in placements(call) if (found := facts(each))]
+
+    outcomes = same_bits([placement for placement, _ in judged])
+
+    for (placement, found), right in zip(judged, outcomes, strict=True):
+        assert {fact.verdict for fact in found} == {SAFE if right else UNSAFE}, placement
+    for fact in FACTS:
+        tried = {placement.position for placement, found in judged if fact in found}
+        assert tried == set(fact.kernels.get(operator, ())), f"no sample call proves {fact.rule.__name__}"
+
+
+X, SQUARE, LAST = tensor((9, 11)), tensor((4, 4)), tensor(IMAGE, order=CHANNELS_LAST)
+BYTES = like(X, "int8")
+
+
+@pytest.mark.parametrize(
+    ("operator", "position", "operand", "result", "verdict"),
+    [
+        ("aten::tanh.out", 0, X, X, SAFE),
+        ("aten::tanh.out", 0, X._replace(dim_order=()), X, SAFE),
+        ("aten::tanh.out", 0, X._replace(dynamic=True), X._replace(dynamic=True), SAFE),
+        ("aten::tanh.out", 0, LAST, LAST, SAFE),
+        ("aten::tanh.out", 0, LAST, tensor(IMAGE), UNKNOWN),
+        ("aten::tanh.out", 0, X, X._replace(offset=16), UNSAFE),
+        ("aten::tanh.out", 0, X._replace(offset=16), X, UNKNOWN),
+        ("aten::tanh.out", 0, SQUARE, SQUARE._replace(offset=16), UNKNOWN),
+        ("aten::add.out", 1, tensor((11,)), X, UNSAFE),
+        ("aten::add.out", 1, tensor(()), X, UNKNOWN),
+        ("aten::lt.Tensor_out", 0, X, like(X, "bool"), UNKNOWN),
+        ("aten::slice_copy.Tensor_out", 0, X, X._replace(dynamic=True), UNKNOWN),
+        ("aten::native_layer_norm.out", 0, X, tensor((9, 1)), UNKNOWN),
+        ("aten::addmm.out", 1, SQUARE, SQUARE, UNSAFE),
+        ("aten::mm.out", 0, X, tensor((9, 1)), UNKNOWN),
+        ("aten::permute_copy.out", 0, X, tensor((11, 9)), UNSAFE),
+        ("aten::permute_copy.out", 0, tensor((1, 9)), tensor((9, 1)), SAFE),
+        ("aten::flip.out", 0, X, X, UNSAFE),
+        ("aten::flip.out", 0, tensor((1,)), tensor((1,)), UNKNOWN),
+        ("aten::index_put_", 2, X, X, UNKNOWN),
+        ("cortex_m::quantized_add.out", 4, BYTES, BYTES, SAFE),
+        ("cortex_m::quantize_per_tensor.out", 0, X, BYTES, SAFE),
+        ("cortex_m::quantize_per_tensor.out", 0, X, like(X, "int16"), UNKNOWN),
+        ("cortex_m::dequantize_per_tensor.out", 0, BYTES, X, UNSAFE),
+        ("custom::relu.out", 0, X, X, UNKNOWN),
+    ],
+)
+def test_verdicts_from_shapes_alone(operator, position, operand, result, verdict):
+    assert overwrite(operator, position, operand, result) == verdict
+
+
+def convolution(groups):
+    x, weight = tensor((1, 4, 7, 7)), tensor((4, 4 // groups, 1, 1))
+    return aten("convolution", x, weight, None, (1, 1), (0, 0), (1, 1), False, (0, 0), groups, out=x)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "verdicts"),
+    [
+        (convolution(groups=4), convolution(groups=1), [UNKNOWN, UNSAFE]),
+        (
+            aten("permute_copy", SQUARE, (0, 1), out=SQUARE),
+            aten("permute_copy", SQUARE, (1, 0), out=SQUARE),
+            [UNKNOWN, UNSAFE],
+        ),
+        (aten("roll", X, (9,), (0,), out=X), aten("roll", X, (1,), (0,), out=X), [UNKNOWN, UNSAFE]),
+        (
+            aten("mul", LAST, LAST, out=LAST),
+            aten("mul", LAST, tensor((1, 3, 1, 1), order=CHANNELS_LAST), out=LAST),
+            [SAFE, UNKNOWN],
+        ),
+    ],
+    ids=["convolution", "permute_copy", "roll", "channels_last"],
+)
+def test_only_the_other_arguments_tell_some_right_calls_from_wrong_ones(right, wrong, verdicts):
+    both = [Placement(right, 0), Placement(wrong, 0)]
+
+    assert same_bits(both) == [True, False]
+    assert overwrite(right.operator, 0, both[0].operand, both[0].result) == UNKNOWN
+    assert [
+        overwrite(each.call.operator, 0, each.operand, each.result, each.call.arguments) for each in both
+    ] == verdicts
+
+
+def test_every_permission_is_also_tried_on_a_tensor_large_enough_for_threads():
+    for fact in FACTS:
+        if fact.verdict == SAFE and fact.evidence == PROVEN:
+            for operator in fact.kernels:
+                tried = (each for call in CALLS[operator] for each in placements(call))
+                large = (each for each in tried if math.prod(each.operand.shape) > 2 * 32768)
+                assert any(fact in facts(each) for each in large), operator
+
+
+def test_facts_read_from_source_name_real_tensor_arguments():
+    declarations = files("executorch.backends.cortex_m.ops").joinpath("operators.yaml").read_text("utf-8")
+    schemas = dict(re.findall(r"- func: ([^(]+)\((.*)\) ->", declarations))
+    for fact in FACTS:
+        if fact.evidence != PROVEN:
+            for operator, positions in fact.kernels.items():
+                arguments = schemas[operator].split(", ")
+                assert all(arguments[position].startswith("Tensor ") for position in positions), operator
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (0, 3), (1, 1), LARGE])
+def test_odd_calls_get_a_verdict(shape):
+    x = tensor(shape)._replace(dim_order=(7,))
+    for fact in FACTS:
+        for operator, positions in fact.kernels.items():
+            for arguments in [(), (x, *[(5, -9)] * 8), (x, *[()] * 8), (x, *[0] * 8), (x, *[x] * 8)]:
+                assert overwrite(operator, positions[0], x, x, arguments) in Overwrite
