@@ -6,6 +6,7 @@ type is one numpy gather.
 
 from __future__ import annotations
 
+from enum import IntEnum
 import mmap
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -21,6 +22,8 @@ Bytes = bytes | bytearray | memoryview | mmap.mmap
 
 
 class Buffer:
+    """One flatbuffer. Anything that points outside it raises a FormatError."""
+
     def __init__(self, data: Bytes) -> None:
         self.data = data
         self.size = len(data)
@@ -29,20 +32,24 @@ class Buffer:
         self.unknown_fields: set[str] = set()
 
     def root(self, at: int = 0) -> Tables:
+        """The root table, of a buffer whose first offset is at `at`."""
         position = np.array([at], np.int64)
         return Tables(self, position + self.gather(position, "<u4"))
 
     def unknown_field_notes(self, what: str) -> list[str]:
+        """A note for the user, if `Tables.known` met a field that it had no name for."""
         if not self.unknown_fields:
             return []
         tables = ", ".join(sorted(self.unknown_fields))
         return [f"The {what} sets fields of {tables} that this version ignores, {SKIPPED_UNKNOWN}"]
 
     def require(self, starts: Integers, lengths: Integers | int) -> None:
+        """Raises unless all these ranges are inside the buffer."""
         if len(starts) and (starts.min() < 0 or (starts + lengths).max() > self.size):
             raise damaged("an offset points outside it")
 
     def spend(self, elements: int) -> None:
+        """Raises once more has been decoded than a buffer of this size can honestly hold."""
         self._budget -= elements
         if self._budget < 0:
             raise damaged("it describes more elements than it has bytes")
@@ -79,11 +86,12 @@ class Tables:
     def __getitem__(self, selection: Any) -> Tables:
         return Tables(self.buffer, np.atleast_1d(self.positions[selection]))
 
-    def known(self, name: str, fields: int) -> Tables:
-        """Notes on the buffer when a table sets a field past those that the reader knows."""
+    def known(self, slots: type[IntEnum]) -> Tables:
+        """Notes on the buffer when a table sets a field past `slots`, which is named after the schema's table."""
+        fields = max(slots) + 1
         longest = int(self._vtable_sizes.max(initial=0) - 4) // 2
         if longest > fields + 16 or any(self.has(slot).any() for slot in range(fields, longest)):
-            self.buffer.unknown_fields.add(name)
+            self.buffer.unknown_fields.add(slots.__name__)
         return self
 
     def _locate(self, slot: int) -> tuple[NDArray[np.bool_], Integers]:
@@ -101,15 +109,22 @@ class Tables:
         return targets
 
     def has(self, slot: int) -> NDArray[np.bool_]:
+        """Which tables store this field. One at its default value is usually not stored."""
         return self._locate(slot)[0]
 
     def scalar(self, slot: int, dtype: str, default: int = 0) -> Integers:
+        """An integer field of every table."""
         found, at = self._locate(slot)
         values = np.full(len(self), default, np.int64)
         values[found] = self.buffer.gather(at, dtype)
         return values
 
+    def doubles(self, slot: int) -> list[float]:
+        """A double field of every table."""
+        return list(self.scalar(slot, "<i8").view("<f8").tolist())
+
     def child(self, slot: int) -> Tables:
+        """The table that each holds in this field."""
         return Tables(self.buffer, self._follow(slot))
 
     def extents(self, slot: int, width: int = 1) -> tuple[Integers, Integers]:
@@ -130,8 +145,22 @@ class Tables:
         return np.repeat(starts - before * width, counts) + np.arange(total) * width, counts
 
     def vectors(self, slot: int, dtype: str) -> list[list[int]]:
+        """A vector of integers from every table. An absent one is empty."""
         at, counts = self._elements(slot, np.dtype(dtype).itemsize)
         return split(self.buffer.gather(at, dtype).tolist(), counts)
+
+    def double_vectors(self, slot: int) -> list[list[float]]:
+        """A vector of doubles from every table."""
+        at, counts = self._elements(slot, 8)
+        return split(self.buffer.gather(at, "<i8").view("<f8").tolist(), counts)
+
+    def all_children(self, slot: int) -> Tables:
+        """The tables of every vector end to end."""
+        return self.children(slot)[0]
+
+    def lengths(self, slot: int, width: int = 4) -> Integers:
+        """The element count of each vector, which is checked to be inside the buffer but not read."""
+        return self.extents(slot, width)[1]
 
     def children(self, slot: int) -> tuple[Tables, Integers]:
         """The tables of every vector end to end, and how many each vector has."""
@@ -139,6 +168,7 @@ class Tables:
         return Tables(self.buffer, at + self.buffer.gather(at, "<u4")), counts
 
     def blobs(self, slot: int) -> list[bytes | None]:
+        """A copy of a vector of bytes from every table."""
         starts, counts = self.extents(slot)
         distinct, first, inverse = np.unique(starts, return_index=True, return_inverse=True)
         self.buffer.spend(int(counts[first].sum()))
@@ -150,6 +180,7 @@ class Tables:
         return [blobs[index] for index in inverse.tolist()]
 
     def strings(self, slot: int) -> list[str]:
+        """A string from every table, fit to store. An absent one is empty."""
         blobs = self.blobs(slot)
         decoded = {blob: storable((blob or b"").decode("utf-8", "replace")) for blob in set(blobs)}
         return [decoded[blob] for blob in blobs]
@@ -167,9 +198,6 @@ class Tables:
 
 
 def split(items: list[Any], counts: Integers) -> list[list[Any]]:
+    """Cuts `items` into consecutive lists of these lengths."""
     return [items[start:end] for start, end in pairwise([0, *np.cumsum(counts).tolist()])]
 
-
-class Extent(NamedTuple):
-    start: int
-    size: int

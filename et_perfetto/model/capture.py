@@ -14,13 +14,7 @@ from .origin import NO_ORIGIN, Origin
 from .program import Delegate, FilePart, InstructionKind
 from .timeline import Timeline
 
-ENTRY_STEP = -1
-
 TensorKind = Literal["input", "output", "intermediate", "state", "scratch", "preexisting", "allocation"]
-
-# The arms of the conds around a step, outermost first: (the cond's step, whether this is its else arm).
-Branch = tuple[tuple[int, bool], ...]
-
 
 @dataclass(slots=True, eq=False)
 class Tensor:
@@ -41,7 +35,7 @@ class Tensor:
     ambiguous: bool = False
     # State that several methods see at the same address.
     shared: bool = False
-    branch: Branch = ()
+    # The last step of the cond arm that made it.
     branch_last_step: int | None = None
     # (step, category), from the first step on. Only profiles have categories.
     categories: tuple[tuple[int, str], ...] = ()
@@ -49,6 +43,8 @@ class Tensor:
 
 @dataclass(slots=True)
 class Instruction:
+    """One step of a plan, or one top-level operator call of a profile, with the allocations that it touches."""
+
     step: int
     operator: str
     kind: InstructionKind = "kernel"
@@ -61,6 +57,8 @@ class Instruction:
 
 
 class Sample(NamedTuple):
+    """An arena's occupancy from one step on."""
+
     step: int
     live_bytes: int
     highest_byte: int | None = None
@@ -69,17 +67,25 @@ class Sample(NamedTuple):
 
 
 class Conflict(NamedTuple):
-    """Two live tensors that share bytes or, without `other`, one that leaves its arena."""
+    """A fault that the verifier found, in terms of allocations and in words."""
 
+    kind: str
     step: int
+    read_step: int | None
     tensor: Tensor
+    # What lands on `tensor`.
     other: Tensor | None
     overlap_bytes: int
     certain: bool
+    problem: str
+    effect: str
+    remedy: str
 
 
 @dataclass(slots=True)
 class Arena:
+    """One buffer of a method, or one device of a profile."""
+
     mem_id: int
     planned_bytes: int | None = None
     name: str | None = None
@@ -90,6 +96,8 @@ class Arena:
     conflicts: list[Conflict] = field(default_factory=list)
     # The peak if every ambiguous delegate argument is a view, where that differs.
     peak_if_views: int | None = None
+    # Whether kernels rely on where its tensors lie, so that only the backend's own planner may move them.
+    pinned: bool = False
     # Why the figures may fall short of the truth.
     note: str | None = None
     # (step, bytes), for profiles.
@@ -99,6 +107,8 @@ class Arena:
 
 @dataclass(slots=True)
 class Method:
+    """One method after analysis, or a whole profile."""
+
     name: str
     first_step: int
     last_step: int
@@ -107,8 +117,11 @@ class Method:
     arenas: list[Arena] = field(default_factory=list)
     # By position; None for a value that is no tensor.
     inputs: list[Tensor | None] = field(default_factory=list)
+    # By the index of a value in the stored method: none for a constant, and several for a cond's result.
+    allocations: dict[int, list[Tensor]] = field(default_factory=dict)
 
     def tensors_by_arena(self) -> dict[int, list[Tensor]]:
+        """By mem_id, in the order of `arenas`. The caller's tensors are left out."""
         grouped: dict[int, list[Tensor]] = {arena.mem_id: [] for arena in self.arenas}
         for tensor in self.tensors:
             if tensor.mem_id is not None:
@@ -116,6 +129,7 @@ class Method:
         return grouped
 
     def arenas_with_tensors(self) -> list[tuple[Arena, list[Tensor]]]:
+        """Every arena, empty ones too."""
         return list(zip(self.arenas, self.tensors_by_arena().values(), strict=True))
 
     def instructions_by_step(self) -> dict[int, Instruction]:
@@ -144,6 +158,8 @@ class Period(NamedTuple):
 
 
 class OutOfMemory(NamedTuple):
+    """An allocation that failed."""
+
     step: int
     mem_id: int
     requested_bytes: int | None
@@ -173,3 +189,5 @@ class Capture:
     timeline: Timeline | None = None
     activity: Activity | None = None
     notes: list[str] = field(default_factory=list)
+    # Whether the methods come from a program, whose bytes the verifier followed.
+    verified: bool = False

@@ -58,6 +58,11 @@ def overwrite(
     return facts[0].verdict if facts else Overwrite.UNKNOWN
 
 
+def is_listed(operator: str) -> bool:
+    """Whether the table has any fact about this kernel."""
+    return any(operator in fact.kernels for fact in FACTS)
+
+
 def facts_that_apply(operator: str, position: int, overlap: Overlap) -> list[Fact]:
     """The facts whose rules admit this overlap. They never disagree."""
     return [fact for fact in FACTS if position in fact.kernels.get(operator, ()) and fact.rule(overlap)]

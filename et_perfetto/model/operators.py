@@ -1,4 +1,8 @@
-"""How operators are spelled."""
+"""How operators are spelled, and the few whose calling convention is their own."""
+
+VIEW = "executorch_prim::et_view"
+COPY_INDEX = "executorch_prim::et_copy_index"
+COPY = "aten::copy_"
 
 
 def short_name(operator: str) -> str:
@@ -10,7 +14,51 @@ def short_name(operator: str) -> str:
     return operator.rpartition("::")[2].partition(".")[0].strip("_") or "tensor"
 
 
-VIEW = "executorch_prim::et_view"
+def without_overload(operator: str) -> str:
+    """`aten::convolution.out` is `aten::convolution`."""
+    return operator.partition(".")[0]
 
 
-COPY_INDEX = "executorch_prim::et_copy_index"
+def is_in_place(operator: str) -> bool:
+    """Whether it changes and returns its first argument, as `aten::add_.Tensor` does."""
+    name, _, overload = operator.partition(".")
+    return name.endswith("_") and not name.endswith("__") and "out" not in overload
+
+
+# The sets below hold names without an overload.
+
+# These look only at their argument's shape.
+READ_NO_DATA = frozenset({"aten::sym_size", "aten::sym_numel", "aten::full_like"})
+# These copy a run of their first argument's elements.
+COPY_PART = frozenset({"aten::slice_copy", "aten::select_copy", "aten::narrow_copy"})
+# These may never touch the part of an argument that is wrong.
+READ_PART = COPY_PART | {
+    "aten::as_strided_copy",
+    "aten::diagonal_copy",
+    "aten::embedding",
+    "aten::gather",
+    "aten::index",
+    "aten::index_select",
+    "aten::split_copy",
+    "aten::split_with_sizes_copy",
+    "aten::unbind_copy",
+    "aten::where",
+}
+# With one dtype on both sides, these give the result the elements of their source.
+PLAIN_COPIES = frozenset(
+    {
+        COPY,
+        "aten::_to_copy",
+        "aten::alias_copy",
+        "aten::clone",
+        "aten::detach_copy",
+        "aten::expand_copy",
+        "aten::permute_copy",
+        "aten::slice_copy",
+        "aten::squeeze_copy",
+        "aten::unsqueeze_copy",
+        "aten::view_copy",
+        "dim_order_ops::_clone_dim_order",
+        "dim_order_ops::_to_dim_order_copy",
+    }
+)

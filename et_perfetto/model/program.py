@@ -1,15 +1,28 @@
-"""A method as a .pte stores it: values and the calls on them, with no lifetimes yet."""
+"""A program as a .pte stores it: every value and the instructions on them, with no lifetimes yet.
 
-from __future__ import annotations
+Values are known by their index in the method. Each is in one of `tensors`, `lists` and `literals`.
+"""
 
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from enum import Enum
 from typing import Literal, NamedTuple
 
 from .origin import NO_ORIGIN, Origin
 
+# The step before the first instruction, at which inputs and state are in place.
+ENTRY_STEP = -1
+
+InstructionKind = Literal["kernel", "delegate", "jump", "move", "free"]
+# A scalar holds this value until an instruction writes it. Lists of floats and of booleans never change.
+LiteralValue = int | float | bool | str | tuple[float, ...] | tuple[bool, ...] | None
+
 
 class TensorValue(NamedTuple):
+    """A tensor. With a `mem_id` it takes [offset, offset + size) of that arena."""
+
     dtype: str
+    # Upper bounds, if `dynamic`.
     shape: tuple[int, ...]
     size: int
     mem_id: int | None = None
@@ -19,58 +32,148 @@ class TensorValue(NamedTuple):
     has_data: bool = False
     name: str = ""
     dim_order: tuple[int, ...] = ()
+    # Which of the file's constants or initial states its data is. Views of one constant share it.
+    data_index: int = 0
+    # Its data is in a .ptd, under its name.
+    external: bool = False
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether the runtime reads it where the file keeps it."""
+        return self.has_data and self.mem_id is None
+
+
+class ListKind(Enum):
+    """What a list's items are."""
+
+    INT = "int"
+    TENSOR = "tensor"
+    OPTIONAL_TENSOR = "optional tensor"
+
+
+class ListValue(NamedTuple):
+    """A list of other values, by index. -1 is None."""
+
+    kind: ListKind
+    items: list[int]
+
+
+class Extent(NamedTuple):
+    """A run of bytes in a file."""
+
+    start: int
+    size: int
+
+
+class CompileSpec(NamedTuple):
+    """An option that a partition was compiled with. A key can repeat."""
+
+    key: str
+    value: bytes
+
+
+class Delegate(NamedTuple):
+    """A compiled partition. The fields from `scratch_bytes` on are its backend's answers, where it has any."""
+
+    backend: str
+    blob: Extent | None = None
+    compile_specs: tuple[CompileSpec, ...] = ()
+    # What a call takes from the temp allocator.
+    scratch_bytes: int | None = None
+    input_count: int | None = None
+    output_count: int | None = None
+    # What ExecuTorch's planner adds to each arena of a method that calls it.
+    arena_padding: int = 0
+
+
+class Placement(NamedTuple):
+    """The value `part` must lie `offset` bytes into the value `whole`. None is an offset that cannot be told."""
+
+    part: int
+    whole: int
+    offset: int | None
 
 
 @dataclass(slots=True)
 class StoredInstruction:
+    """One instruction. `accesses.of_method` says which of its `args` it reads and writes."""
+
     kind: InstructionKind
     operator: str
     args: list[int]
     jump_to: int | None = None
     delegate: Delegate | None = None
-    # (mem_id, offset, size)
-    scratch: tuple[tuple[int, int, int], ...] = ()
-    # How many trailing arguments a delegate writes. Only a live program or an XNNPACK blob tells.
+    # Tensors that hold nothing before or after the instruction.
+    scratch: tuple[int, ...] = ()
+    # How many trailing arguments a delegate writes. The file does not say; a blob or a live program can.
     output_count: int | None = None
+    # Set for a kernel that copies nothing, because the planner put its result where the data already is.
+    placements: tuple[Placement, ...] = ()
     origin: Origin = NO_ORIGIN
 
 
 @dataclass(slots=True)
 class StoredMethod:
+    """One method's values and instructions."""
+
     name: str
+    # A delegate's planned scratch is no value in the file. It is here too, numbered from `value_count`.
     tensors: dict[int, TensorValue]
-    calls: list[StoredInstruction]
+    lists: dict[int, ListValue]
+    literals: dict[int, LiteralValue]
+    value_count: int
+    instructions: list[StoredInstruction]
     inputs: list[int]
     outputs: list[int]
     # By mem_id, which starts at 1.
     arena_sizes: dict[int, int]
-    lists: dict[int, list[int]] = field(default_factory=dict)
     arena_devices: dict[int, str] = field(default_factory=dict)
+    # The value that each static view was made from. Only a live program tells.
+    view_bases: dict[int, int] = field(default_factory=dict)
 
+    def expand(self, indexes: Iterable[int]) -> list[int]:
+        """The same values, with each list replaced by its items."""
+        values = []
+        for index in indexes:
+            if index in self.lists:
+                values += [item for item in self.lists[index].items if item >= 0]
+            else:
+                values.append(index)
+        return values
 
-InstructionKind = Literal["kernel", "delegate", "jump", "move", "free"]
+    def arguments_of(self, instruction: StoredInstruction) -> list[object]:
+        """Its arguments as tensors, literals and lists of literals. A list of tensors is a list of None."""
+        found: list[object] = []
+        for index in instruction.args:
+            if index in self.lists:
+                found.append([self.literals.get(item) for item in self.lists[index].items])
+            else:
+                found.append(self.tensors.get(index) or self.literals.get(index))
+        return found
 
-
-class Delegate(NamedTuple):
-    backend: str
-    blob_bytes: int | None = None
-    scratch_bytes: int | None = None
-    # How many inputs and outputs its blob declares.
-    argument_counts: tuple[int, int] | None = None
-
-
-@dataclass
-class Program:
-    methods: list[StoredMethod]
-    parts: list[FilePart]
-    # The tensors that a .ptd must supply: bytes by name.
-    external: dict[str, int]
-    notes: list[str]
+    def tensors_among(self, indexes: Iterable[int]) -> list[int]:
+        """The tensors that these values are or list."""
+        return [index for index in self.expand(indexes) if index in self.tensors]
 
 
 class FilePart(NamedTuple):
+    """Some of a file's bytes, and what they are."""
+
     part: str
     name: str
     size_bytes: int
     # Bytes that lie in a .ptd beside the program.
     external_bytes: int | None = None
+
+
+@dataclass
+class Program:
+    """A whole .pte. Weights and blobs stay in the file."""
+
+    methods: list[StoredMethod]
+    parts: list[FilePart]
+    # The tensors that a .ptd must supply: bytes by name.
+    external: dict[str, int]
+    notes: list[str]
+    # A window on the file that copies nothing. It is valid while the input is open.
+    bytes_at: Callable[[Extent], memoryview]

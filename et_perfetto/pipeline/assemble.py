@@ -3,6 +3,7 @@
 Readers that a plain .pte does not need are imported on use, to keep its start-up short.
 """
 
+from . import programs
 from collections.abc import Mapping, Sequence
 
 from ..analysis import naming
@@ -49,6 +50,7 @@ def standalone(inputs: Sequence[Input]) -> Input | None:
 
 
 def assemble(inputs: Sequence[Input], options: Options) -> Capture:
+    """Everything that the trace of these inputs will hold."""
     if alone := standalone(inputs):
         from . import profiles
 
@@ -66,11 +68,13 @@ def assemble(inputs: Sequence[Input], options: Options) -> Capture:
 
 
 def require_method(name: str, methods: Sequence[str]) -> None:
+    """Raises unless `name` is one of the methods."""
     if name not in methods:
         raise InputError(f"There is no method {name!r}. Choose from: {', '.join(methods) or 'none'}.")
 
 
 def require_arenas(names: Mapping[int, str], mem_ids: set[int]) -> None:
+    """Raises if a name is for an arena that does not exist."""
     for mem_id, name in names.items():
         if mem_id not in mem_ids:
             known = ", ".join(map(str, sorted(mem_ids))) or "none"
@@ -91,7 +95,14 @@ def _join(inputs: Sequence[Input], options: Options) -> Capture:
         )
 
     capture = Capture()
-    external = _add_program(capture, program, options.debug_info) if program else None
+    analysed: list[programs.AnalysedMethod] = []
+    external = None
+    if program:
+        with blamed_on(program.name):
+            stored = programs.read(program, options.debug_info)
+            analysed = programs.analyse(stored)
+        capture = Capture([each.method for each in analysed], stored.parts, notes=stored.notes, verified=True)
+        external = stored.external
     _add_external_data(capture, [each for each in inputs if each.kind == Kind.EXTERNAL_DATA], external)
     if program and options.method is not None:
         require_method(options.method, [method.name for method in capture.methods])
@@ -103,19 +114,9 @@ def _join(inputs: Sequence[Input], options: Options) -> Capture:
         if options.debug_info:
             naming.locate_state(method)
         naming.name_tensors(method)
+    for each in analysed:
+        programs.add_conflicts(each)
     return capture
-
-
-def _add_program(capture: Capture, source: Input, debug_info: bool) -> dict[str, int]:
-    with blamed_on(source.name):
-        if source.kind == Kind.LIVE_PROGRAM:
-            program = live_program.read(source.content, debug_info)
-        else:
-            program = (pte.read if source.kind == Kind.PROGRAM else pte.read_bundled)(source.data(), debug_info)
-        capture.methods = arenas.analyse(program.methods)
-    capture.file_parts = program.parts
-    capture.notes += program.notes
-    return program.external
 
 
 def _add_external_data(capture: Capture, sources: list[Input], needed: dict[str, int] | None) -> None:

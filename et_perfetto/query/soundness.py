@@ -3,34 +3,44 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..units import count_of
 from .session import Session
 from .status import FAIL, OK, WARNING, CheckRow
 
 _MOST_CONFLICTS = 10
+_UNVERIFIED = (
+    "This trace is from a release that compared lifetimes only, and missed some faults. Check the .pte itself."
+)
 
 
 class _Conflict(NamedTuple):
     method: str
     mem_id: int
-    severity: str
+    is_error: bool
     step: int
     overlap_bytes: int
     problem: str
+    effect: str
+    remedy: str
 
 
 def rows(session: Session) -> Iterator[CheckRow]:
-    """A row for each conflict, or one that says ok. Nothing for an input with no plan."""
+    """A row for each conflict, errors first, or one that says ok. Nothing for an input with no plan."""
     conflicts = session.records(_Conflict, "soundness_conflicts")
+    previous_remedy = None
     for conflict in conflicts[:_MOST_CONFLICTS]:
-        detail = f"{conflict.problem} at step {conflict.step}, by {conflict.overlap_bytes:,} bytes"
-        if conflict.severity == "error":
-            detail += ". Results can be silently wrong."
-            yield CheckRow(FAIL, "plan", conflict.method, conflict.mem_id, detail=detail)
-        else:
-            detail += ", unless one is an alias of the other."
-            yield CheckRow(WARNING, "plan", conflict.method, conflict.mem_id, detail=detail)
+        where = "at entry" if conflict.step < 0 else f"at step {conflict.step}"
+        detail = f"{conflict.problem} {where}, by {conflict.overlap_bytes:,} bytes. {conflict.effect}."
+        # One cause often makes many conflicts.
+        detail += " The remedy is the same." if conflict.remedy == previous_remedy else f" {conflict.remedy}."
+        previous_remedy = conflict.remedy
+        yield CheckRow(FAIL if conflict.is_error else WARNING, "plan", conflict.method, conflict.mem_id, detail=detail)
     if rest := conflicts[_MOST_CONFLICTS:]:
-        detail = f"{len(rest):,} more; see the overlaps report."
-        yield CheckRow(FAIL if rest[0].severity == "error" else WARNING, "plan", detail=detail)
+        errors = sum(conflict.is_error for conflict in rest)
+        counts = f"{count_of(errors, 'more error')} and {count_of(len(rest) - errors, 'more warning')}"
+        yield CheckRow(FAIL if errors else WARNING, "plan", detail=f"{counts}; see the overlaps report.")
     if not conflicts and session.value("soundness_has_plan"):
-        yield CheckRow(OK, "plan", detail="No live tensors share bytes or leave their arena.")
+        if session.value("soundness_is_verified"):
+            yield CheckRow(OK, "plan", detail="On every path, each read finds the data that was written for it.")
+        else:
+            yield CheckRow(WARNING, "plan", detail=_UNVERIFIED)

@@ -1,113 +1,98 @@
 """The packer behind `headroom`, as an algorithm for ExecuTorch's MemoryPlanningPass."""
 
-from collections import defaultdict
+import warnings
 from typing import Any
 
-from ..analysis.plan.packing import Block, pack
-from ..sources.live import fx_nodes
+from ..sources.live import fx_nodes, graph
+from ..verify.faults import Fault
+from .spec_plan import Place, SpecPlan
+
+
+class _Sizes(list[int]):
+    """Arena sizes, which MemoryPlanningPass wants, that also have the fields which an algorithm suite wants."""
+
+    def __init__(self, result: Any) -> None:
+        super().__init__(result.bufsizes)
+        self.bufsizes = list(result.bufsizes)
+        self.spec_dict = result.spec_dict
 
 
 def tight_planner(
     alignment: int, specs: Any, graph_module: Any, graph_signature: Any, extra_padding: int = 0
 ) -> list[int]:
-    """Plans each arena as tightly as it can, and never larger than ExecuTorch's default does.
+    """Plans each arena as tightly as it can, alone or inside a MemoryPlanningAlgorithmSuite.
 
         MemoryPlanningPass(memory_planning_algo=et_perfetto.tight_planner)
 
-    A graph with cond, map or scan, or whose lifetimes cannot be trusted, keeps the default plan.
+    The plan is verified, and is never larger than a sound default. A graph with cond, map or scan keeps the default.
     """
-    from executorch.exir.memory_planning import MemoryPlanningAlgorithmSuite
+    from executorch.exir.memory_planning import greedy
 
     specs = list(specs)
     # The default also settles each spec's mem_id and alignment, and where an alias sits in its base.
-    sizes = list(MemoryPlanningAlgorithmSuite()(alignment, specs, graph_module, graph_signature, extra_padding))
-    if not _can_repack(specs, graph_module, graph_signature):
-        return sizes
-    _end_at_last_use(specs, list(graph_module.graph.nodes))
-    arenas = defaultdict(list)
-    for spec in specs:
-        arenas[spec.mem_id].append(spec)
-    for mem_id, members in arenas.items():
-        sizes[mem_id] = extra_padding + _repack(members, sizes[mem_id] - extra_padding)
-    return sizes
+    result = greedy(alignment, specs, graph_module, graph_signature, extra_padding)
+    if specs and not _has_or_is_subgraph(graph_module, graph_signature):
+        _tighten(result, graph.read(graph_module.graph, _input_names(graph_signature), specs), extra_padding)
+    for spec, place in result.spec_dict.items():
+        spec.mem_id, spec.mem_offset, spec.mem_obj_id = place.mem_id, place.mem_offset, place.mem_obj_id
+    return _Sizes(result)
 
 
-def _base(spec: Any) -> Any:
-    while getattr(spec, "storage_base", None) is not None:
-        spec = spec.storage_base
-    return spec
+def _input_names(signature: Any) -> set[str] | None:
+    if signature is None:
+        return None
+    return {each.arg.name for each in signature.input_specs if each.kind.name == "USER_INPUT"}
 
 
-def _can_repack(specs: list[Any], graph_module: Any, graph_signature: Any) -> bool:
-    nodes = list(graph_module.graph.nodes)
-    # Subgraphs are all planned from offset 0, so moving their tensors can make results collide.
-    has_subgraphs = any(getattr(graph_module, "input_mem_buffer_sizes", None) or ())
-    placeholders = [node.name for node in nodes if node.op == "placeholder"]
-    is_subgraph = graph_signature is not None and len(placeholders) != len(graph_signature.input_specs)
-    is_subgraph = is_subgraph or (
-        graph_signature is not None
-        and any(
-            spec.arg.name and spec.arg.name != name
-            for spec, name in zip(graph_signature.input_specs, placeholders, strict=True)
-        )
-    )
-    known = {id(spec) for spec in specs}
-    return not (
-        has_subgraphs
-        or is_subgraph
-        or any(fx_nodes.target_name(node) in ("cond", "map_impl", "scan", "while_loop") for node in nodes)
-        or any(map(_changes_an_intermediate, nodes))
-        or any(None in spec.lifetime or id(_base(spec)) not in known for spec in specs)
-    )
+def _has_or_is_subgraph(graph_module: Any, signature: Any) -> bool:
+    """Subgraphs are all planned from offset 0, so moving their tensors can make results collide."""
+    nodes = graph_module.graph.nodes
+    if any(getattr(graph_module, "input_mem_buffer_sizes", None) or ()):
+        return True
+    if any(fx_nodes.target_name(node) in (*fx_nodes.CONTROL_FLOW, "while_loop") for node in nodes):
+        return True
+    if signature is None:
+        return False
+    # A subgraph comes with the signature of the graph around it.
+    names = [node.name for node in fx_nodes.placeholders(graph_module.graph)]
+    declared = [each.arg.name for each in signature.input_specs]
+    return len(names) != len(declared) or any(each and each != name for each, name in zip(declared, names, strict=True))
 
 
-def _changes_an_intermediate(node: Any) -> bool:
-    """ExecuTorch can end such a tensor's lifetime too early, which a tighter plan would expose."""
-
-    def in_place(node: Any) -> bool:
-        return (fx_nodes.operator(node) or "").partition(".")[0].endswith("_")
-
-    target = node
-    while (in_place(target) or fx_nodes.target_name(target) == "view") and target.args:
-        target = target.args[0]
-    return in_place(node) and target.op != "placeholder"
-
-
-def _end_at_last_use(specs: list[Any], nodes: list[Any]) -> None:
-    """ExecuTorch holds every result of a call until the last getitem on that call, which runs nothing."""
-    from executorch.exir.memory_planning import get_node_tensor_specs
-
-    getitems = {index for index, node in enumerate(nodes) if fx_nodes.target_name(node) == "getitem"}
-    last_use = {
-        id(spec): index
-        for index, node in enumerate(nodes)
-        if index not in getitems
-        for mentioned in (node, *node.all_input_nodes)
-        for spec in get_node_tensor_specs(mentioned)
-    }
-    for spec in specs:
-        if spec.lifetime[1] in getitems:
-            spec.lifetime[1] = last_use.get(id(spec), spec.lifetime[1])
-
-
-def _repack(specs: list[Any], default_size: int) -> int:
-    groups = defaultdict(list)
-    for spec in specs:
-        groups[id(_base(spec))].append(spec)
-    # Older versions pass a set. Sorting makes the plan the same on every export.
-    ordered = sorted(groups.values(), key=lambda group: (_block(group), _base(group[0]).mem_offset))
-    packing = pack([_block(group) for group in ordered])
-    if packing.size >= default_size:
-        return default_size
-    for group, offset in zip(ordered, packing.offsets, strict=True):
-        shift = offset - _base(group[0]).mem_offset
-        for spec in group:
-            spec.mem_offset += shift
+def _tighten(result: Any, found: graph.GraphMethod, padding: int) -> None:
+    """Changes ExecuTorch's default `result`, unless the verifier objects."""
+    default = {spec: Place(place.mem_id, place.mem_offset) for spec, place in result.spec_dict.items()}
+    plan = SpecPlan(found, default, len(result.bufsizes) - 1)
+    places, sizes = dict(default), list(result.bufsizes)
+    default_faults = plan.verify(places, sizes)
+    unsound = {plan.arena_of(fault) for fault in default_faults if fault.certain}
+    changed = set()
+    for mem_id, packed in plan.pack().items():
+        if packed.size + padding < sizes[mem_id] or mem_id in unsound:
+            places.update(packed.places)
+            sizes[mem_id] = packed.size + padding
+            changed.add(mem_id)
+    if not changed:
+        return
+    if objection := _first_objection(plan.verify(places, sizes), default_faults):
+        also = " The default is unsound too: run `et-perfetto check` on the result." if unsound else ""
+        _warn(f"its own plan did not verify ({plan.describe(objection)}), so it kept ExecuTorch's default.{also}")
+        return
+    if unsound:
+        first = next(fault for fault in default_faults if fault.certain)
+        _warn(f"ExecuTorch's default plan is unsound ({plan.describe(first)}). This plan is sound, and may be larger.")
+    plan.update_lifetimes(changed)
+    result.bufsizes = sizes
+    for spec, place in places.items():
+        if place.mem_id in changed:
             # ExecuTorch's verifier wants one id for all specs that share bytes.
-            spec.mem_obj_id = 0
-    return packing.size
+            result.spec_dict[spec].mem_offset, result.spec_dict[spec].mem_obj_id = place.offset, 0
 
 
-def _block(group: list[Any]) -> Block:
-    first, last = min(spec.lifetime[0] for spec in group), max(spec.lifetime[1] for spec in group)
-    return Block(_base(group[0]).allocated_memory, first, last)
+def _first_objection(faults: list[Fault], default_faults: list[Fault]) -> Fault | None:
+    """An alias that the model asked for draws the same warning in any plan."""
+    return next((fault for fault in faults if fault.certain or fault not in default_faults), None)
+
+
+def _warn(message: str) -> None:
+    warnings.warn(f"tight_planner: {message}", stacklevel=4)

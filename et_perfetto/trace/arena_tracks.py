@@ -68,13 +68,16 @@ class ArenaTracks:
             return
         track = self.writer.track(f"{arena_label(arena)}: CONFLICTS", self.group)
         ids = self.arguments.tensor_ids
-        for step, tensor, other, overlap_bytes, certain in sorted(arena.conflicts, key=lambda each: each.step):
-            name = f"{other.name} overwrites {tensor.name}" if other else f"{tensor.name} leaves the arena"
+        for conflict in sorted(arena.conflicts, key=lambda each: each.step):
             fields = {
-                "step": step,
-                "tensor_id": ids[tensor],
-                "other_tensor_id": ids[other] if other else None,
-                "overlap_bytes": overlap_bytes,
-                "certain": certain,
+                "kind": conflict.kind,
+                "step": conflict.step,
+                "read_step": conflict.read_step,
+                "tensor_id": ids[conflict.tensor],
+                "other_tensor_id": ids[conflict.other] if conflict.other else None,
+                "overlap_bytes": conflict.overlap_bytes,
+                "certain": conflict.certain,
+                "effect": conflict.effect,
+                "remedy": conflict.remedy,
             }
-            self.writer.mark(track, self.time_of(step), name, et_conflict=fields)
+            self.writer.mark(track, self.time_of(conflict.step), conflict.problem, et_conflict=fields)

@@ -45,6 +45,7 @@ class Arguments:
             "padding_bytes": arena.padding_bytes,
             "peak_if_views_bytes": arena.peak_if_views,
             "note": arena.note,
+            "pinned": arena.pinned or None,
         }
 
     def sample(self, method: Method, arena: Arena, sample: Sample) -> Fields:
@@ -74,7 +75,7 @@ class Arguments:
         if delegate := instruction.delegate:
             fields.update(
                 backend=delegate.backend,
-                blob_bytes=delegate.blob_bytes,
+                blob_bytes=delegate.blob.size if delegate.blob else None,
                 scratch_bytes=delegate.scratch_bytes,
                 planned_scratch_bytes=instruction.planned_scratch_bytes,
             )

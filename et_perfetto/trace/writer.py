@@ -28,6 +28,7 @@ def write(capture: Capture, sink: BinaryIO, *, reports_only: bool = False) -> No
         kind="profile" if capture.activity else "plan",
         time_unit=capture.timeline.unit if capture.timeline else "ns" if capture.activity else None,
         has_debug_info=_has_debug_info(capture),
+        verified=capture.verified or None,
     )
     arguments = Arguments(capture)
     if capture.activity:

@@ -1,6 +1,27 @@
 -- The least that any plan could need.
 
+INCLUDE PERFETTO MODULE executorch.conflicts;
 INCLUDE PERFETTO MODULE executorch.tensors;
+
+-- The arenas for which no saving from tight_planner can be promised, and why.
+CREATE PERFETTO TABLE _et_kept_plans AS
+WITH reasons AS (
+  SELECT
+    a.id AS arena_id,
+    CASE
+      WHEN a.method IN (SELECT method FROM et_instructions WHERE kind = 'jump')
+        THEN 'tight_planner leaves control flow to the default planner'
+      WHEN a.id IN (
+        SELECT extract_arg(arg_set_id, 'et_arena.id') FROM slice
+        WHERE category = 'et_arena' AND extract_arg(arg_set_id, 'et_arena.pinned')
+      ) THEN 'its kernels rely on the places that their backend''s own planner chose'
+      WHEN a.peak_if_views_bytes IS NOT NULL
+        OR a.id IN (SELECT arena_id FROM et_conflicts WHERE kind IN ('unwritten', 'misplaced', 'changed'))
+        THEN 'its lifetimes are in doubt'
+    END AS reason
+  FROM et_arenas AS a
+)
+SELECT arena_id, reason FROM reasons WHERE reason IS NOT NULL ORDER BY arena_id;
 
 CREATE PERFETTO TABLE _et_blocks AS
 SELECT
@@ -30,4 +51,4 @@ WITH changes AS (
 SELECT arena_id, max(size_bytes) AS lower_bound_bytes
 FROM sums
 GROUP BY arena_id
-ORDER BY 1;
+ORDER BY arena_id;

@@ -1,5 +1,5 @@
 -- Every conflict, errors first.
 
-SELECT method, mem_id, severity, step, overlap_bytes, problem
+SELECT method, mem_id, severity = 'error' AS is_error, step, overlap_bytes, problem, effect, remedy
 FROM et_conflicts
-ORDER BY severity, arena_id, step;
+ORDER BY is_error DESC, arena_id, step;

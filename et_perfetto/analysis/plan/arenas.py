@@ -1,5 +1,6 @@
 """Turns stored methods into analysed ones: lifetimes, arenas, occupancy and shared state."""
 
+from ...model.accesses import Access
 from collections import Counter
 
 from ... import limits
@@ -9,48 +10,37 @@ from ...units import align
 from . import liveness, occupancy
 
 DEFAULT_ALIGNMENT = 16
-# The planner adds this to every arena of a method that calls XNNPACK, which reads past its inputs.
-XNNPACK_PADDING = 64
 # `share_mutable_buffers` puts state here in every method.
 SHARED_STATE_MEM_ID = 2
 
 
-def analyse(stored_methods: list[StoredMethod]) -> list[Method]:
-    arena_steps = sum(len(stored.arena_sizes) * len(stored.calls) for stored in stored_methods)
-    limits.require_at_most("steps across its arenas", arena_steps, limits.ARENA_STEPS)
-    methods = [_analyse_method(stored) for stored in stored_methods]
-    _mark_shared_state(methods)
-    return methods
-
-
-def _analyse_method(stored: StoredMethod) -> Method:
-    method = liveness.derive(stored)
+def analyse(stored: StoredMethod, accesses: list[Access]) -> Method:
+    """The method with its lifetimes, and each arena's layout and occupancy."""
+    method = liveness.derive(stored, accesses)
+    steps = range(method.first_step, method.last_step + 1)
+    padding = max((each.delegate.arena_padding for each in stored.instructions if each.delegate), default=0)
+    pinned = {stored.tensors[placement.whole].mem_id for each in stored.instructions for placement in each.placements}
     method.arenas = [
-        Arena(mem_id, size, device=stored.arena_devices.get(mem_id, "cpu"))
+        Arena(mem_id, size, device=stored.arena_devices.get(mem_id, "cpu"), pinned=mem_id in pinned)
         for mem_id, size in stored.arena_sizes.items()
     ]
-    steps = range(method.first_step, method.last_step + 1)
-    uses_xnnpack = any(call.delegate and "xnnpack" in call.delegate.backend.lower() for call in stored.calls)
     for arena, tensors in method.arenas_with_tensors():
         size = stored.arena_sizes[arena.mem_id]
         top = max(((tensor.offset or 0) + tensor.size for tensor in tensors), default=0)
-        padded = uses_xnnpack and bool(tensors) and size - top >= XNNPACK_PADDING
-        arena.padding_bytes = XNNPACK_PADDING if padded else 0
+        arena.padding_bytes = padding if tensors and size - top >= padding else 0
         arena.alignment = infer_alignment(tensors, size - arena.padding_bytes)
         if tensors:
-            arena.samples, arena.conflicts = occupancy.sweep(tensors, steps)
-            arena.conflicts += occupancy.escapes(tensors, size)
+            arena.samples = occupancy.sweep(tensors, steps)
     if any(tensor.ambiguous for tensor in method.tensors):
-        _bound_ambiguity(stored, method, steps)
+        _bound_ambiguity(method, liveness.derive(stored, accesses, ambiguous_as_views=True), steps)
     return method
 
 
-def _bound_ambiguity(stored: StoredMethod, method: Method, steps: range) -> None:
-    other_reading = liveness.derive(stored, ambiguous_as_views=True).tensors
+def _bound_ambiguity(method: Method, other_reading: Method, steps: range) -> None:
     for arena in method.arenas:
         if not arena.samples:
             continue
-        samples, _ = occupancy.sweep((t for t in other_reading if t.mem_id == arena.mem_id), steps)
+        samples = occupancy.sweep((each for each in other_reading.tensors if each.mem_id == arena.mem_id), steps)
         peak = max(sample.live_bytes for sample in samples)
         if peak != max(sample.live_bytes for sample in arena.samples):
             arena.peak_if_views = peak
@@ -72,7 +62,7 @@ def infer_alignment(tensors: list[Tensor], arena_end: int) -> int:
     return max(candidates, key=lambda alignment: len(starts & {align(end, alignment) for end in ends}))
 
 
-def _mark_shared_state(methods: list[Method]) -> None:
+def mark_shared_state(methods: list[Method]) -> None:
     """Sharing has no flag. It shows as an arena 2 of one size that holds only state in several methods."""
     holders: list[tuple[int | None, list[Tensor]]] = []
     for method in methods:

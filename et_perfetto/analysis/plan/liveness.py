@@ -1,18 +1,20 @@
-"""Derives tensor lifetimes from a method's instruction stream. See docs/lifetimes.md."""
+"""Derives tensor lifetimes from a method's instruction stream. See docs/lifetimes.md.
 
-from bisect import bisect_left, bisect_right
+It takes the plan to be sound, and reads an overlap as an alias where one is plausible. Whether the
+plan is sound is for verify/ to say.
+"""
 
-from ...model.capture import ENTRY_STEP, Instruction, Method, Tensor, TensorKind
-from ...model.operators import COPY_INDEX, VIEW
-from ...model.program import StoredInstruction, StoredMethod, TensorValue
+from ...model import kernels
+from ...model.accesses import Access, Effect
+from ...model.capture import Instruction, Method, Tensor, TensorKind
+from ...model.program import ENTRY_STEP, StoredInstruction, StoredMethod, TensorValue
+from ...model.ranges import RangeMap
 from . import control_flow
 
-# These still read an argument after they have started to write the result.
-_NEVER_IN_PLACE = {"aten::mm", "aten::bmm", "aten::convolution"}
 
-
-def derive(stored: StoredMethod, *, ambiguous_as_views: bool = False) -> Method:
-    return _Walk(stored, ambiguous_as_views).run()
+def derive(stored: StoredMethod, accesses: list[Access], *, ambiguous_as_views: bool = False) -> Method:
+    """The method's allocations and instructions, without arenas."""
+    return _Walk(stored, accesses, ambiguous_as_views).run()
 
 
 def _contains(tensor: Tensor, value: TensorValue) -> bool:
@@ -25,78 +27,69 @@ def _contains(tensor: Tensor, value: TensorValue) -> bool:
     )
 
 
-class _LastWriter:
-    """Which tensor most recently took each byte of an arena."""
+def _lies_in(part: TensorValue, whole: TensorValue) -> bool:
+    same_arena = part.mem_id is not None and part.mem_id == whole.mem_id
+    return same_arena and whole.offset <= part.offset and part.offset + part.size <= whole.offset + whole.size
 
-    def __init__(self) -> None:
-        self._edges = [0]
-        self._owners: list[Tensor | None] = [None]
 
-    def take(self, tensor: Tensor, start: int) -> None:
-        end = start + tensor.size
-        low, high = bisect_left(self._edges, start), bisect_right(self._edges, end)
-        self._edges[low:high], self._owners[low:high] = [start, end], [tensor, self._owners[high - 1]]
+def _previous_in_same_slot(values: dict[int, TensorValue]) -> dict[int, int]:
+    previous: dict[int, int] = {}
+    latest: dict[tuple[int, int, int, str], int] = {}
+    for index, value in values.items():
+        if value.mem_id is not None:
+            slot = (value.mem_id, value.offset, value.size, value.dtype)
+            if slot in latest:
+                previous[index] = latest[slot]
+            latest[slot] = index
+    return previous
 
-    def owner(self, value: TensorValue) -> Tensor | None:
-        index = bisect_right(self._edges, value.offset)
-        whole = index < len(self._edges) and self._edges[index] >= value.offset + value.size
-        return self._owners[index - 1] if whole else None
+
+def _last_mentions(stored: StoredMethod, accesses: list[Access]) -> dict[int, int]:
+    last = {value: step for step, access in enumerate(accesses) for value in access.reads + access.writes}
+    last.update(dict.fromkeys(stored.expand(stored.outputs), len(accesses)))
+    return last
 
 
 class _Walk:
-    def __init__(self, stored: StoredMethod, ambiguous_as_views: bool) -> None:
+    def __init__(self, stored: StoredMethod, accesses: list[Access], ambiguous_as_views: bool) -> None:
         self.stored = stored
         self.values = stored.tensors
+        self.accesses = accesses
         self.ambiguous_as_views = ambiguous_as_views
-        self.method = Method(stored.name, ENTRY_STEP, len(stored.calls) - 1)
-        self.flow = control_flow.recover(stored.calls)
-        self.arguments = [self._expand(call.args) for call in stored.calls]
-        self.last_mention = {value: step for step, values in enumerate(self.arguments) for value in values}
-        self.outputs = self._expand(stored.outputs)
-        self.last_mention.update(dict.fromkeys(self.outputs, len(stored.calls)))
-        # A value stands for no tensor if it is a constant, and for several after a move.
-        self.bound: dict[int, list[Tensor]] = {}
+        self.method = Method(stored.name, ENTRY_STEP, len(accesses) - 1)
+        self.flow = control_flow.recover(stored.instructions)
+        self.last_mention = _last_mentions(stored, accesses)
+        self.bound = self.method.allocations
         self.needed_until: dict[Tensor, int] = {}
         self.was_read: set[Tensor] = set()
-        self.last_writers = {mem_id: _LastWriter() for mem_id in stored.arena_sizes}
-        self.same_slot = self._previous_in_same_slot()
+        # From each part of a cat that copies nothing, to the result that took over its bytes.
+        self.continued_as: dict[Tensor, Tensor] = {}
+        self.last_writers: dict[int, RangeMap[Tensor | None]] = {each: RangeMap(None) for each in stored.arena_sizes}
+        self.same_slot = _previous_in_same_slot(self.values)
         self.step = ENTRY_STEP
 
     def run(self) -> Method:
         self._bind_entry()
-        for step, call in enumerate(self.stored.calls):
+        for step, (stored, access) in enumerate(zip(self.stored.instructions, self.accesses, strict=True)):
             self.step = step
-            instruction = Instruction(self.step, call.operator, call.kind, jump_to=call.jump_to, origin=call.origin)
+            instruction = Instruction(step, stored.operator, stored.kind, jump_to=stored.jump_to, origin=stored.origin)
             self.method.instructions.append(instruction)
-            if call.kind == "kernel":
-                self._kernel(call, instruction)
-            elif call.kind == "delegate":
-                self._delegate(call, instruction)
-            elif call.kind == "move":
-                self._move(call, instruction)
-            elif call.kind == "jump":
-                instruction.reads = self._read(self.arguments[self.step])
-            if self.step in self.flow.loops:
-                self._close_loop(self.flow.loops[self.step])
-        for tensor in self._read(self.outputs):
+            if stored.kind == "delegate":
+                self._delegate(stored, access, instruction)
+            elif stored.placements and self._is_placed(stored):
+                self._placed(stored, access, instruction)
+            elif access.effect is Effect.MOVE:
+                self._move(access, instruction)
+            elif access.effect is Effect.CHANGE or access.effect is Effect.REPLACE:
+                self._in_place(access, instruction)
+            else:
+                self._kernel(stored, access, instruction)
+            if step in self.flow.loops:
+                self._close_loop(self.flow.loops[step])
+        for tensor in self._read(self.stored.expand(self.stored.outputs)):
             if tensor.kind in ("intermediate", "scratch"):
                 tensor.kind = "output"
         return self.method
-
-    def _expand(self, args: list[int]) -> list[int]:
-        values, lists = self.values, self.stored.lists
-        return [item for arg in args for item in lists.get(arg, (arg,)) if item in values]
-
-    def _previous_in_same_slot(self) -> dict[int, int]:
-        previous: dict[int, int] = {}
-        latest: dict[tuple[int, int, int, str], int] = {}
-        for index, value in self.values.items():
-            if value.mem_id is not None:
-                slot = (value.mem_id, value.offset, value.size, value.dtype)
-                if slot in latest:
-                    previous[index] = latest[slot]
-                latest[slot] = index
-        return previous
 
     def _bind(self, index: int, tensors: list[Tensor]) -> None:
         self.bound[index] = tensors
@@ -105,7 +98,8 @@ class _Walk:
             if until >= self.needed_until.get(tensor, ENTRY_STEP):
                 self.needed_until[tensor] = until
 
-    def _add(self, value: TensorValue, kind: TensorKind) -> Tensor:
+    def _allocate(self, index: int, kind: TensorKind) -> Tensor:
+        value = self.values[index]
         offset = None if value.mem_id is None else value.offset
         tensor = Tensor(
             kind, value.mem_id, offset, value.size, self.step, self.step, value.name, value.shape, value.dtype
@@ -115,14 +109,11 @@ class _Walk:
             tensor.first_step, tensor.last_step = ENTRY_STEP, self.method.last_step
         elif kind != "input" and self.step != ENTRY_STEP:
             tensor.producer = self.step
-            tensor.branch, tensor.branch_last_step = self.flow.arms[self.step][-1]
+            if arm_ends := self.flow.arm_ends[self.step]:
+                tensor.branch_last_step = arm_ends[-1]
         if value.mem_id is not None and value.size:
-            self.last_writers[value.mem_id].take(tensor, value.offset)
+            self.last_writers[value.mem_id].assign(value.offset, value.offset + value.size, tensor)
         self.method.tensors.append(tensor)
-        return tensor
-
-    def _allocate(self, index: int, kind: TensorKind) -> Tensor:
-        tensor = self._add(self.values[index], kind)
         self._bind(index, [tensor])
         return tensor
 
@@ -131,22 +122,22 @@ class _Walk:
         if self.stored.inputs:
             return min(self.stored.inputs)
         first = next(index for index in range(len(self.values) + 1) if index not in self.values)
-        for call, arguments in zip(self.stored.calls, self.arguments, strict=True):
-            if call.kind == "delegate":
-                first = min([first, *arguments[-1:]])
-            elif call.kind == "kernel" and not _is_in_place(call.operator):
-                first = min([first, *self._expand(call.args[-1:])])
+        for access in self.accesses:
+            if access.effect is Effect.UNDIRECTED:
+                first = min([first, *access.reads[-1:]])
+            elif access.effect is Effect.COMPUTE or access.effect is Effect.VIEW:
+                first = min([first, *access.writes])
         return first
 
     def _bind_entry(self) -> None:
         boundary = self._first_value_after_placeholders()
-        inputs = self._expand(self.stored.inputs)
+        inputs = dict.fromkeys(self.stored.tensors_among(self.stored.inputs))
         for index, value in self.values.items():
-            if value.mem_id is None and value.has_data:
-                self._bind(index, [])
-            elif value.mem_id is None:
+            if value.mem_id is None:
+                if value.has_data:
+                    self._bind(index, [])
                 # Unplanned state always has a name, since that is how the caller supplies it.
-                if value.name and index not in inputs:
+                elif value.name and index not in inputs:
                     self._allocate(index, "state")
             elif (index < boundary or value.has_data) and self._static_base(index) is None:
                 self._allocate(index, "state")
@@ -157,24 +148,30 @@ class _Walk:
 
     def _static_base(self, index: int) -> Tensor | None:
         """A static view repeats its base's mem_id, offset, size and dtype under a higher number."""
+        value = self.values[index]
+        declared = self.bound.get(self.stored.view_bases.get(index, -1), ())
+        if base := next((tensor for tensor in declared if _contains(tensor, value)), None):
+            return base
         candidate = self.same_slot.get(index)
         while candidate is not None and candidate not in self.bound:
             candidate = self.same_slot.get(candidate)
         if candidate is None:
             return None
         self.same_slot[index] = candidate
-        value = self.values[index]
         return next((t for t in self.bound[candidate] if t.kind != "scratch" and _contains(t, value)), None)
 
     def _last_writer(self, index: int) -> Tensor | None:
-        value = self.values[index]
-        return None if value.mem_id is None else self.last_writers[value.mem_id].owner(value)
-
-    def _resolve_unwritten(self, index: int) -> None:
+        """The one allocation that most recently took all the bytes of this value."""
         value = self.values[index]
         if value.mem_id is None:
+            return None
+        writers = self.last_writers[value.mem_id].within(value.offset, value.offset + max(1, value.size))
+        return writers[0] if len(set(writers)) == 1 else None
+
+    def _resolve_unwritten(self, index: int) -> None:
+        if self.values[index].mem_id is None:
             self._bind(index, [])
-        elif self._looks_like_scratch(index):
+        elif self.step != ENTRY_STEP and index in self.stored.instructions[self.step].scratch:
             self._allocate(index, "scratch")
         elif base := self._static_base(index):
             self._bind(index, [base])
@@ -186,28 +183,22 @@ class _Walk:
             self._allocate(index, "state")
 
     def _may_be_scratch(self, index: int) -> bool:
-        if self.step == ENTRY_STEP or self.last_mention[index] != self.step:
+        if self.step == ENTRY_STEP or self.last_mention.get(index) != self.step:
             return False
-        call = self.stored.calls[self.step]
-        return call.kind == "kernel" and not call.operator.startswith("aten::") and index != call.args[0]
-
-    def _looks_like_scratch(self, index: int) -> bool:
-        """Scratch can land exactly on a dead tensor, so its usual form outranks being a view."""
-        value = self.values[index]
-        return (
-            self._may_be_scratch(index)
-            and value.dtype == "uint8"
-            and len(value.shape) == 1
-            and self.stored.calls[self.step].args[-3:-2] == [index]
-            and self.stored.calls[self.step].operator.startswith("cortex_m")
-        )
+        stored = self.stored.instructions[self.step]
+        return stored.kind == "kernel" and not stored.operator.startswith("aten::") and index != stored.args[0]
 
     def _touch(self, indexes: list[int]) -> list[Tensor]:
+        """Keeps these values' allocations live at this step. Scalars have none."""
         touched: dict[Tensor, None] = {}
         for index in indexes:
             if index not in self.bound:
+                if index not in self.values:
+                    continue
                 self._resolve_unwritten(index)
             for tensor in self.bound[index]:
+                while tensor in self.continued_as:
+                    tensor = self.continued_as[tensor]
                 if tensor.last_step < self.step:
                     tensor.last_step = self.step
                 touched[tensor] = None
@@ -220,11 +211,11 @@ class _Walk:
 
     def _write(self, indexes: list[int], reads: list[Tensor]) -> list[Tensor]:
         for index in indexes:
-            if index in self.bound:
+            if index in self.bound or index not in self.values:
                 continue
             value = self.values[index]
-            base = next((t for t in reads if value.size and _contains(t, value)), None)
-            if base and self._may_overwrite(base, index):
+            base = self._argument_under(index, reads)
+            if base and self._is_in_place_result(index, base):
                 self._bind(index, [base])
                 continue
             tensor = self._allocate(index, "intermediate")
@@ -232,71 +223,98 @@ class _Walk:
             tensor.ambiguous = base is not None and value.size < base.size
         return self._touch(indexes)
 
-    def _may_overwrite(self, argument: Tensor, result: int) -> bool:
-        """Whether a result on its own argument's bytes is meant, rather than a fault of the plan."""
-        if self.stored.calls[self.step].operator.partition(".")[0] in _NEVER_IN_PLACE:
+    def _argument_under(self, result: int, reads: list[Tensor]) -> Tensor | None:
+        value = self.values[result]
+        for tensor in reads:
+            if value.size and _contains(tensor, value):
+                return tensor
+        return None
+
+    def _is_in_place_result(self, result: int, argument: Tensor) -> bool:
+        """Whether a result on its own argument's bytes continues that allocation."""
+        stored = self.stored.instructions[self.step]
+        verdicts = [
+            kernels.overwrite(
+                stored.operator,
+                position,
+                self.values[index]._replace(mem_id=argument.mem_id, offset=argument.offset or 0),
+                self.values[result],
+                self.stored.arguments_of(stored),
+            )
+            for position, index in enumerate(stored.args)
+            if argument in self.bound.get(index, ())
+        ]
+        if kernels.is_listed(stored.operator) and set(verdicts) != {kernels.Overwrite.SAFE}:
             return False
         dying = self.needed_until[argument] <= self.step and self._last_writer(result) is argument
         return dying or argument.kind == "state"
 
-    def _kernel(self, call: StoredInstruction, instruction: Instruction) -> None:
-        arguments = self.arguments[self.step]
-        results = self._expand(call.args[-1:])
-        operands = arguments[: len(arguments) - len(results)]
-        if call.operator.startswith(VIEW) and operands and results:
-            instruction.reads = self._read(operands)
-            self._bind(results[0], self.bound[operands[0]])
-        elif call.operator.startswith(COPY_INDEX) and arguments:
-            instruction.reads = self._read(arguments[1:])
-            instruction.writes = self._write(arguments[:1], [])
-        elif _is_in_place(call.operator) and operands:
-            self._in_place(operands, results, instruction)
-        else:
-            if results and operands[-len(results) :] == results:
-                operands = operands[: -len(results)]
-            instruction.reads = self._read(operands)
-            instruction.writes = self._write(results, instruction.reads)
+    def _kernel(self, stored: StoredInstruction, access: Access, instruction: Instruction) -> None:
+        if access.effect is Effect.VIEW and access.writes[0] in self.values:
+            instruction.reads = self._read(access.reads)
+            self._bind(access.writes[0], self.bound[access.reads[0]])
+            return
+        instruction.reads = self._read([*access.reads, *stored.scratch] if stored.scratch else access.reads)
+        instruction.writes = self._write(access.writes, [] if access.effect is Effect.STACK else instruction.reads)
 
-    def _in_place(self, operands: list[int], results: list[int], instruction: Instruction) -> None:
-        target = operands[0]
-        # Scan's carry starts life as the target of a copy.
-        overwritten = instruction.operator == "aten::copy_" and (target in self.bound or self._is_loop_carry(target))
-        instruction.reads = self._read(operands[1:] if overwritten else operands)
+    def _is_placed(self, stored: StoredInstruction) -> bool:
+        """Whether every part really lies inside its whole."""
+        return all(_lies_in(self.values[each.part], self.values[each.whole]) for each in stored.placements)
+
+    def _placed(self, stored: StoredInstruction, access: Access, instruction: Instruction) -> None:
+        """A slice is an alias of its base. The parts of a cat hand their bytes over to the result."""
+        [result] = self.stored.tensors_among(stored.args[-1:])
+        instruction.reads = self._read(access.reads)
+        if stored.placements[0].part == result:
+            self._bind(result, self._touch([stored.placements[0].whole]))
+            return
+        whole = self._allocate(result, "intermediate")
+        instruction.writes = [whole]
+        for part in instruction.reads:
+            if part.kind != "state" and part.first_step < self.step:
+                part.last_step = self.step - 1
+                self.continued_as[part] = whole
+
+    def _in_place(self, access: Access, instruction: Instruction) -> None:
+        [target] = access.writes
+        # Scan's carry starts life as the target of a copy. Any other new target is a view of something.
+        is_new_view = target not in self.bound and not self.flow.loops and self._static_base(target) is not None
+        reads = [target, *access.reads] if access.effect is Effect.REPLACE and is_new_view else access.reads
+        instruction.reads = self._read(reads)
         instruction.writes = self._write([target], [])
-        for result in results:
-            if result not in self.bound:
-                # The kernel returns its target, so a slot that ExecuTorch 1.0 plans for the result is never touched.
-                self._bind(result, instruction.writes)
+        if access.returned is not None and access.returned not in self.bound:
+            # The kernel returns its target, so a slot that ExecuTorch 1.0 plans for the result is never touched.
+            self._bind(access.returned, instruction.writes)
 
-    def _is_loop_carry(self, index: int) -> bool:
-        return bool(self.flow.loops) or self._static_base(index) is None
-
-    def _delegate(self, call: StoredInstruction, instruction: Instruction) -> None:
-        arguments = self.arguments[self.step]
-        if call.output_count is None:
+    def _delegate(self, stored: StoredInstruction, access: Access, instruction: Instruction) -> None:
+        inputs, outputs = access.reads, access.writes
+        ambiguous: list[int] = []
+        if access.effect is Effect.UNDIRECTED:
+            arguments = [index for index in access.reads if index in self.values]
             outputs, ambiguous = self._guess_delegate_outputs(arguments)
-        else:
-            outputs, ambiguous = self._expand(call.args[len(call.args) - call.output_count :]), []
-        instruction.reads = self._read(arguments[: len(arguments) - len(outputs)])
+            inputs = arguments[: len(arguments) - len(outputs)]
+        instruction.reads = self._read(inputs)
         instruction.writes = self._write(outputs, [])
         for index in ambiguous:
             self.bound[index][0].ambiguous = True
-        for mem_id, offset, size in call.scratch:
-            self._add(TensorValue("uint8", (size,), size, mem_id, offset), "scratch")
-        instruction.delegate = call.delegate
-        instruction.planned_scratch_bytes = sum(size for _, _, size in call.scratch)
+        scratch = [self._allocate(index, "scratch") for index in stored.scratch]
+        instruction.delegate = stored.delegate
+        instruction.planned_scratch_bytes = sum(tensor.size for tensor in scratch)
+
+    def _trailing_new_values(self, arguments: list[int]) -> list[int]:
+        """The last arguments that are unseen, and numbered with no other tensor between them."""
+        trailing: list[int] = []
+        for index in reversed(arguments):
+            following = trailing[-1] if trailing else index + 1
+            is_adjacent = index < following and not any(each in self.values for each in range(index + 1, following))
+            if index in self.bound or not is_adjacent:
+                break
+            trailing.append(index)
+        return trailing[::-1]
 
     def _guess_delegate_outputs(self, arguments: list[int]) -> tuple[list[int], list[int]]:
-        """Outputs are trailing, unseen and consecutively numbered. So is a static view passed last."""
-        first = len(arguments)
-        while first and arguments[first - 1] not in self.bound:
-            between = range(arguments[first - 1] + 1, arguments[first] if first < len(arguments) else 0)
-            if first < len(arguments) and (
-                arguments[first - 1] >= arguments[first] or any(index in self.values for index in between)
-            ):
-                break
-            first -= 1
-        outputs = arguments[first:]
+        """Its outputs, and those of them that could also be a static view passed last."""
+        outputs = self._trailing_new_values(arguments)
         ambiguous: list[int] = []
         views = 0
         # A delegate has at least one output, so the last argument is no view.
@@ -311,28 +329,24 @@ class _Walk:
                 ambiguous.append(index)
         return outputs[views:], ambiguous
 
-    def _move(self, call: StoredInstruction, instruction: Instruction) -> None:
-        source, target = call.args
+    def _move(self, access: Access, instruction: Instruction) -> None:
+        [source], [target] = access.reads, access.writes
         if source not in self.values or target not in self.values:
             return
         instruction.reads = self._read([source])
         if target not in self.bound:
             slot = self._allocate(target, "intermediate")
             # Both arms move into this slot, so it belongs to the code around the cond.
-            slot.branch, slot.branch_last_step = self.flow.arms[self.step][-2:][0]
+            around_cond = self.flow.arm_ends[self.step][:-1]
+            slot.branch_last_step = around_cond[-1] if around_cond else None
         instruction.writes = self._touch([target])[:1]
         self._bind(target, list(dict.fromkeys(self.bound[target] + instruction.reads)))
 
     def _close_loop(self, start: int) -> None:
         for instruction in self.method.instructions[start:]:
-            if instruction.operator.startswith(COPY_INDEX):
+            if self.accesses[instruction.step].effect is Effect.STACK:
                 for stacked in instruction.writes:
                     stacked.first_step, stacked.last_step = min(stacked.first_step, start), self.step
             for tensor in instruction.reads + instruction.writes:
                 if tensor.first_step < start:
                     tensor.last_step = max(tensor.last_step, self.step)
-
-
-def _is_in_place(operator: str) -> bool:
-    name, _, overload = operator.partition(".")
-    return name.endswith("_") and not name.endswith("__") and "out" not in overload

@@ -1,94 +1,53 @@
-"""Sweeps an arena's lifetimes for live bytes, the highest byte used, and conflicts."""
+"""Sweeps an arena's lifetimes for live bytes and the highest byte used."""
 
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import accumulate
 
-from ... import limits
-from ...model.capture import Conflict, Sample, Tensor
-from .control_flow import exclusive
+from ...model.capture import Sample, Tensor
+from ...model.ranges import RangeMap
 
 
-class Coverage:
-    """The union of a changing set of byte ranges, as counts between sorted edges."""
+class _Coverage:
+    """The union of a changing set of byte ranges."""
 
     def __init__(self) -> None:
-        self._edges = [-1]
-        self._counts = [0]
+        self._counts = RangeMap(0)
         self.covered = 0
 
     @property
     def highest(self) -> int:
-        return max(0, self._edges[-1])
-
-    def _split(self, at: int) -> int:
-        index = bisect_left(self._edges, at)
-        if index == len(self._edges) or self._edges[index] != at:
-            self._edges.insert(index, at)
-            self._counts.insert(index, self._counts[index - 1])
-        return index
+        return max(0, self._counts.edges[-1])
 
     def change(self, start: int, end: int, by: int) -> None:
-        edges, counts = self._edges, self._counts
-        low, high = self._split(start), self._split(end)
-        for index in range(low, high):
+        edges, counts = self._counts.edges, self._counts.items
+        pieces = self._counts.pieces(start, end)
+        for index in pieces:
             before = counts[index]
             counts[index] += by
             if not before or not counts[index]:
                 self.covered += by * (edges[index + 1] - edges[index])
-        for index in (high, low):
-            if counts[index] == counts[index - 1]:
-                del edges[index], counts[index]
+        self._counts.merge_ends(pieces)
 
 
-def sweep(tensors: Iterable[Tensor], steps: range) -> tuple[list[Sample], list[Conflict]]:
+def sweep(tensors: Iterable[Tensor], steps: range) -> list[Sample]:
     """One sample per step. Every tensor needs an offset."""
-    born: dict[int, list[tuple[int, int, Tensor]]] = defaultdict(list)
-    dying: dict[int, list[tuple[int, int, Tensor]]] = defaultdict(list)
+    born: dict[int, list[tuple[int, int]]] = defaultdict(list)
+    dying: dict[int, list[tuple[int, int]]] = defaultdict(list)
     for tensor in tensors:
         if tensor.size and tensor.offset is not None:
-            extent = (tensor.offset, tensor.offset + tensor.size, tensor)
+            extent = (tensor.offset, tensor.offset + tensor.size)
             born[tensor.first_step].append(extent)
             dying[tensor.last_step].append(extent)
-    coverage = Coverage()
-    live: dict[Tensor, tuple[int, int]] = {}
-    samples: list[Sample] = []
-    conflicts: list[Conflict] = []
+    coverage = _Coverage()
+    samples = []
     for step in steps:
-        for start, end, tensor in born.get(step, ()):
-            before = coverage.covered
+        for start, end in born.get(step, ()):
             coverage.change(start, end, 1)
-            if coverage.covered - before < tensor.size and len(conflicts) < limits.CONFLICTS_PER_ARENA:
-                conflicts += _conflicts(tensor, start, end, live)
-            live[tensor] = (start, end)
         samples.append(Sample(step, coverage.covered, coverage.highest, step if step >= 0 else None))
-        for start, end, tensor in dying.get(step, ()):
+        for start, end in dying.get(step, ()):
             coverage.change(start, end, -1)
-            del live[tensor]
-    return samples, conflicts[: limits.CONFLICTS_PER_ARENA]
-
-
-def _conflicts(tensor: Tensor, start: int, end: int, live: dict[Tensor, tuple[int, int]]) -> list[Conflict]:
-    return [
-        Conflict(
-            tensor.first_step,
-            other,
-            tensor,
-            min(end, other_end) - max(start, other_start),
-            certain=not (tensor.ambiguous or other.ambiguous),
-        )
-        for other, (other_start, other_end) in live.items()
-        if other_start < end and start < other_end and not exclusive(tensor.branch, other.branch)
-    ]
-
-
-def escapes(tensors: Iterable[Tensor], arena_size: int) -> list[Conflict]:
-    return [
-        Conflict(tensor.first_step, tensor, None, min(tensor.size, beyond), certain=True)
-        for tensor in tensors
-        if tensor.size and (beyond := (tensor.offset or 0) + tensor.size - arena_size) > 0
-    ]
+    return samples
 
 
 def summed(tensors: Iterable[Tensor], steps: range) -> list[Sample]:

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
 from ...errors import FormatError
-from ...model.capture import ENTRY_STEP, Instruction, Method
+from ...model.program import ENTRY_STEP
+from ...model.capture import Instruction, Method
 from ...model.program import Delegate, InstructionKind
 from ...model.timeline import Run
 

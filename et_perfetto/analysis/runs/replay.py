@@ -8,7 +8,8 @@ from itertools import pairwise
 import numpy as np
 
 from ...model.arrays import Integers
-from ...model.capture import ENTRY_STEP, Method, Tensor
+from ...model.program import ENTRY_STEP
+from ...model.capture import Method, Tensor
 from ...model.timeline import BackendEvent, Run
 from ..plan import occupancy
 
@@ -39,7 +40,7 @@ def usage_along(method: Method, steps: Integers) -> dict[int, tuple[Integers, In
         samples = arena.samples
         if any(lifetimes.get(tensor) != (tensor.first_step, tensor.last_step) for tensor in tensors):
             present = [replace(t, first_step=lifetimes[t][0]) for t in tensors if t in lifetimes]
-            samples, _ = occupancy.sweep(present, range(method.first_step, method.last_step + 1))
+            samples = occupancy.sweep(present, range(method.first_step, method.last_step + 1))
         table = np.array([sample[1:3] for sample in samples], np.int64)[steps - method.first_step]
         usage[arena.mem_id] = (table[:, 0], table[:, 1])
     return usage

@@ -1,6 +1,8 @@
 """Accounts for every byte of a file exactly once."""
 
-from ...decoding.flatbuffer import Extent, Tables
+from ...model.program import Extent
+from .slots import DataSegment, NamedData
+from ...decoding.flatbuffer import Tables
 from ...errors import damaged
 from ...model.program import FilePart
 
@@ -16,7 +18,8 @@ class FileLayout:
         self._claims: dict[Extent, tuple[str, list[str]]] = {}
 
     def segments(self, tables: Tables, base: int) -> list[Extent]:
-        offsets, sizes = tables.scalar(0, "<u8").tolist(), tables.scalar(1, "<u8").tolist()
+        """Where each DataSegment table's bytes are, checked to be inside the file."""
+        offsets, sizes = (tables.scalar(slot, "<u8").tolist() for slot in DataSegment)
         segments = [Extent(base + offset, size) for offset, size in zip(offsets, sizes, strict=True)]
         for segment in segments:
             self._require(segment)
@@ -28,22 +31,26 @@ class FileLayout:
             raise damaged(f"it has {self._file_size:,} bytes, but its data runs to byte {end:,}")
 
     def claim(self, extent: Extent, part: str, name: str) -> None:
+        """Says what these bytes are. Bytes that are claimed twice count once."""
         self._require(extent)
         self._claims.setdefault(extent, (part, []))[1].append(name)
 
     def claim_named_data(self, tables: Tables, segments: list[Extent]) -> dict[str, int]:
         """Returns each key's size."""
         sizes = {}
-        for key, index in zip(tables.strings(0), tables.scalar(1, "<u4").tolist(), strict=True):
+        indexes = tables.scalar(NamedData.SEGMENT_INDEX, "<u4").tolist()
+        for key, index in zip(tables.strings(NamedData.KEY), indexes, strict=True):
             self.claim(pick(segments, index), "named_data", key)
             sizes[key] = segments[index].size
         return sizes
 
     def parts(self, structure: str, debug_bytes: int = 0) -> list[FilePart]:
+        """The claims, then the rest of the flatbuffer and the padding. They add up to the file."""
         parts = []
         reached = inside_structure = claimed = 0
-        for (start, size), (part, names) in sorted(self._claims.items(), key=lambda c: (c[0].start, -c[0].size)):
-            start, end = max(start, reached), start + size
+        for extent in sorted(self._claims, key=lambda extent: (extent.start, -extent.size)):
+            part, names = self._claims[extent]
+            start, end = max(extent.start, reached), extent.start + extent.size
             if end <= start:
                 continue
             distinct = list(dict.fromkeys(names))
@@ -62,11 +69,13 @@ class FileLayout:
 
 
 def pick(extents: list[Extent], index: int) -> Extent:
+    """The extent at an index that comes from the file."""
     if not 0 <= index < len(extents):
         raise damaged("it refers to data that does not exist")
     return extents[index]
 
 
 def vector_extents(tables: Tables, slot: int) -> list[Extent]:
+    """Where a vector of bytes is in each table."""
     starts, sizes = tables.extents(slot)
     return list(map(Extent, starts.tolist(), sizes.tolist()))

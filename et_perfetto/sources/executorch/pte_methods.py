@@ -1,150 +1,119 @@
-"""Decodes one ExecutionPlan of a .pte. The numbers passed to `Tables` are field slots in program.fbs."""
+"""Decodes one ExecutionPlan of a .pte."""
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import NamedTuple
-
-import numpy as np
 
 from ... import limits
 from ...decoding.flatbuffer import Tables, split
 from ...errors import UPGRADE, FormatError, damaged
 from ...model.arrays import Integers
-from ...model.program import Delegate, StoredInstruction, StoredMethod, TensorValue
+from ...model.program import CompileSpec, Delegate, Extent, StoredInstruction, StoredMethod, TensorValue
 from ..stacks import Frame, format_stack, origin_of
-from . import dtypes
+from . import pte_values, slots
+from .slots import ONLY_FIELD, ExecutionPlan, InstructionArguments
 
-_TENSOR, _STRING, _INT_LIST, _DOUBLE_LIST, _BOOL_LIST, _TENSOR_LIST, _OPTIONAL_TENSOR_LIST = range(5, 12)
-_KERNEL, _DELEGATE, _MOVE, _JUMP, _FREE = range(1, 6)
+_IN_SEGMENT = 1
+_CUDA = 1
 
 # Given a backend's name, whether its blob is in a segment, and the blob's index.
-DescribeDelegate = Callable[[str, bool, int], Delegate]
-
-
-class StoredData(NamedTuple):
-    """A tensor whose bytes are saved: at `buffer_index` of the constants or the initial state, or in a .ptd."""
-
-    value: TensorValue
-    buffer_index: int
-    external: bool
+LocateBlob = Callable[[str, bool, int], Extent]
 
 
 class DecodedPlan(NamedTuple):
+    """A method, and how much of the file its embedded stack traces take."""
+
     method: StoredMethod
-    data: list[StoredData]
     stack_trace_bytes: int
 
 
-def decode(plan: Tables, describe_delegate: DescribeDelegate, debug_info: bool) -> DecodedPlan:
-    sizes = plan.vectors(8, "<i8")[0][1:]
+def decode(plan: Tables, locate_blob: LocateBlob, debug_info: bool) -> DecodedPlan:
+    """Every index in the result is checked to name something that exists."""
+    arena_sizes = _arena_sizes(plan)
+    for slot in slots.ContainerMetadata:
+        plan.child(ExecutionPlan.CONTAINER_META_TYPE).lengths(slot, 1)
+    values = pte_values.decode(plan.all_children(ExecutionPlan.VALUES), len(arena_sizes))
+    chains = plan.all_children(ExecutionPlan.CHAINS).known(slots.Chain)
+    if len(chains) > 1:
+        raise FormatError("a method has several instruction chains, which no known exporter writes", UPGRADE)
+    method = StoredMethod(
+        name=plan.strings(ExecutionPlan.NAME)[0],
+        tensors=values.tensors,
+        lists=values.lists,
+        literals=values.literals,
+        value_count=values.value_count,
+        instructions=[],
+        inputs=plan.vectors(ExecutionPlan.INPUTS, "<i4")[0],
+        outputs=plan.vectors(ExecutionPlan.OUTPUTS, "<i4")[0],
+        arena_sizes=arena_sizes,
+        arena_devices=_devices(plan),
+    )
+    method.instructions = _instructions(chains, _operators(plan), _delegates(plan, locate_blob), method)
+    _require_values_exist(method, plan)
+    return DecodedPlan(method, _stack_traces(chains, method.instructions, debug_info))
+
+
+def _arena_sizes(plan: Tables) -> dict[int, int]:
+    # Entry 0 is a dummy, so that an entry's index is its mem_id.
+    [stored] = plan.vectors(ExecutionPlan.NON_CONST_BUFFER_SIZES, "<i8")
+    sizes = stored[1:]
     limits.require_at_most("arenas", len(sizes), limits.ARENAS_PER_METHOD)
     limits.require_at_most("bytes in an arena", max(sizes, default=0), limits.BYTES)
     if min(sizes, default=0) < 0:
         raise damaged("an arena has a negative size")
-    arena_sizes = dict(enumerate(sizes, 1))
-    for slot in (0, 1):
-        plan.child(1).extents(slot)
+    return dict(enumerate(sizes, 1))
 
-    values = plan.children(2)[0]
-    value_types = values.scalar(0, "u1")
-    _refuse_unknown("value", value_types, _OPTIONAL_TENSOR_LIST)
-    payloads = values.child(1)
-    for value_type, width in ((_STRING, 1), (_INT_LIST, 8), (_DOUBLE_LIST, 8), (_BOOL_LIST, 1)):
-        payloads[value_types == value_type].extents(0, width)
-    is_tensor, is_list = value_types == _TENSOR, value_types >= _TENSOR_LIST
-    tensors, data = _tensors(payloads[is_tensor], len(sizes))
-    lists = dict(zip(np.flatnonzero(is_list).tolist(), payloads[is_list].vectors(0, "<i4"), strict=True))
 
-    chains = plan.children(5)[0].known("Chain", 4)
-    if len(chains) > 1:
-        raise FormatError("a method has several instruction chains, which no known exporter writes", UPGRADE)
-    calls = _calls(chains, _operators(plan), _delegates(plan, describe_delegate), len(sizes))
-    inputs, outputs = plan.vectors(3, "<i4")[0], plan.vectors(4, "<i4")[0]
-    used = [index for indexes in (inputs, outputs, *(call.args for call in calls)) for index in indexes]
-    listed = [index for items in lists.values() for index in items if index != -1]
-    if not all(0 <= index < len(values) for index in used + listed):
+def _require_values_exist(method: StoredMethod, plan: Tables) -> None:
+    used = list(chain(method.inputs, method.outputs, *(each.args for each in method.instructions)))
+    listed = [index for each in method.lists.values() for index in each.items if index != -1]
+    if used + listed and not 0 <= min(used + listed) <= max(used + listed) < method.value_count:
         raise damaged("an instruction uses a value that does not exist")
-    plan.buffer.spend(sum(len(lists[index]) for index in used if index in lists))
-
-    method = StoredMethod(
-        plan.strings(0)[0],
-        dict(zip(np.flatnonzero(is_tensor).tolist(), tensors, strict=True)),
-        calls,
-        inputs,
-        outputs,
-        arena_sizes,
-        lists,
-        _devices(plan),
-    )
-    return DecodedPlan(method, data, _stack_traces(chains, calls, debug_info))
-
-
-def _refuse_unknown(what: str, types: Integers, newest: int) -> None:
-    unknown = types[(types < 1) | (types > newest)]
-    if len(unknown):
-        raise FormatError(f"it uses {what} type {unknown[0]}, which this version does not know", UPGRADE)
-
-
-def _placements(allocations: Tables, arena_count: int) -> list[tuple[int | None, int]]:
-    allocations.known("AllocationDetails", 3)
-    mem_ids, high = allocations.scalar(0, "<u4"), allocations.scalar(2, "<u4")
-    if (allocations.present & ((mem_ids < 1) | (mem_ids > arena_count))).any():
-        raise damaged("a tensor is in an arena that does not exist")
-    limits.require_at_most("bytes before a tensor", int(high.max(initial=0)) << 32, limits.BYTES)
-    offsets = high << 32 | allocations.scalar(1, "<u4")
-    return [(mem_id or None, offset) for mem_id, offset in zip(mem_ids.tolist(), offsets.tolist(), strict=True)]
-
-
-def _tensors(tables: Tables, arena_count: int) -> tuple[list[TensorValue], list[StoredData]]:
-    extra = tables.known("Tensor", 10).child(9).known("ExtraTensorInfo", 5)
-    limits.require_at_most("dimensions", int(tables.extents(2, 4)[1].max(initial=0)), limits.TENSOR_RANK)
-    tables.extents(3)
-    tensors, data = [], []
-    for scalar_type, shape, (mem_id, offset), dynamism, index, external, name in zip(
-        tables.scalar(0, "i1").tolist(),
-        tables.vectors(2, "<i4"),
-        _placements(tables.child(6), arena_count),
-        tables.scalar(8, "i1").tolist(),
-        tables.scalar(5, "<u4").tolist(),
-        (extra.scalar(2, "i1") == 1).tolist(),
-        extra.strings(1),
-        strict=True,
-    ):
-        dtype, width = dtypes.describe(scalar_type)
-        if min(shape, default=0) < 0:
-            raise damaged("a tensor has a negative size")
-        size = math.prod(shape) * width
-        limits.require_at_most("bytes in a tensor", size, limits.BYTES)
-        has_data = index > 0 or external
-        tensors.append(TensorValue(dtype, tuple(shape), size, mem_id, offset, dynamism > 0, has_data, name))
-        if has_data:
-            data.append(StoredData(tensors[-1], index, external))
-    return tensors, data
+    plan.buffer.spend(sum(len(method.lists[index].items) for index in used if index in method.lists))
 
 
 def _operators(plan: Tables) -> list[str]:
-    operators = plan.children(6)[0]
+    operators = plan.all_children(ExecutionPlan.OPERATORS)
+    names, overloads = operators.strings(slots.Operator.NAME), operators.strings(slots.Operator.OVERLOAD)
+    return [f"{name}.{overload}" if overload else name for name, overload in zip(names, overloads, strict=True)]
+
+
+def _delegates(plan: Tables, locate_blob: LocateBlob) -> list[Delegate]:
+    delegates = plan.all_children(ExecutionPlan.DELEGATES).known(slots.BackendDelegate)
+    if not len(delegates):
+        return []
+    specs, spec_counts = delegates.children(slots.BackendDelegate.COMPILE_SPECS)
+    spec_values = [value or b"" for value in specs.blobs(slots.CompileSpec.VALUE)]
+    pairs = list(zip(specs.strings(slots.CompileSpec.KEY), spec_values, strict=True))
+    references = delegates.child(slots.BackendDelegate.PROCESSED)
+    columns = zip(
+        delegates.strings(slots.BackendDelegate.ID),
+        (references.scalar(slots.BackendDelegateDataReference.LOCATION, "i1") == _IN_SEGMENT).tolist(),
+        references.scalar(slots.BackendDelegateDataReference.INDEX, "<u4").tolist(),
+        split(pairs, spec_counts),
+        strict=True,
+    )
     return [
-        f"{name}.{overload}" if overload else name
-        for name, overload in zip(operators.strings(0), operators.strings(1), strict=True)
+        Delegate(backend, locate_blob(backend, in_segment, index), tuple(map(CompileSpec._make, own_specs)))
+        for backend, in_segment, index, own_specs in columns
     ]
 
 
-def _delegates(plan: Tables, describe: DescribeDelegate) -> list[Delegate]:
-    delegates = plan.children(7)[0].known("BackendDelegate", 3)
-    delegates.children(2)[0].extents(1)
-    blobs = delegates.child(1)
-    in_segment, indexes = (blobs.scalar(0, "i1") == 1).tolist(), blobs.scalar(1, "<u4").tolist()
-    return list(map(describe, delegates.strings(0), in_segment, indexes))
-
-
 def _devices(plan: Tables) -> dict[int, str]:
-    devices = plan.children(9)[0]
-    columns = (devices.scalar(0, "<i4"), devices.scalar(1, "i1"), devices.scalar(2, "i1"))
-    return {
-        mem_id: f"{'cuda' if kind == 1 else f'device{kind}'}:{index}" if kind else "cpu"
-        for mem_id, kind, index in np.stack(columns, 1).tolist()
-    }
+    devices = plan.all_children(ExecutionPlan.NON_CONST_BUFFER_DEVICE)
+    columns = zip(
+        devices.scalar(slots.NonConstBufferDevice.BUFFER_IDX, "<i4").tolist(),
+        devices.scalar(slots.NonConstBufferDevice.DEVICE_TYPE, "i1").tolist(),
+        devices.scalar(slots.NonConstBufferDevice.DEVICE_INDEX, "i1").tolist(),
+        strict=True,
+    )
+    return {mem_id: _device_name(device_type, index) for mem_id, device_type, index in columns}
+
+
+def _device_name(device_type: int, index: int) -> str:
+    if not device_type:
+        return "cpu"
+    return f"cuda:{index}" if device_type == _CUDA else f"device{device_type}:{index}"
 
 
 def _in_range(indexes: Integers, count: int, what: str) -> list[int]:
@@ -153,67 +122,88 @@ def _in_range(indexes: Integers, count: int, what: str) -> list[int]:
     return list(indexes.tolist())
 
 
-def _calls(
-    chains: Tables, operators: list[str], delegates: list[Delegate], arena_count: int
+def _instructions(
+    chains: Tables, operators: list[str], delegates: list[Delegate], method: StoredMethod
 ) -> list[StoredInstruction]:
-    limits.require_at_most("instructions", int(chains.extents(2, 4)[1].sum()), limits.INSTRUCTIONS)
-    instructions = chains.children(2)[0]
-    types = instructions.scalar(0, "u1")
-    _refuse_unknown("instruction", types, _FREE)
-    payloads = instructions.child(1)
-    kernels = payloads[types == _KERNEL].known("KernelCall", 2)
-    moves, jumps, frees = (payloads[types == kind] for kind in (_MOVE, _JUMP, _FREE))
-    names = [operators[index] for index in _in_range(kernels.scalar(0, "<i4"), len(operators), "an operator")]
-    targets = _in_range(jumps.scalar(1, "<i4"), len(types) + 1, "a step")
-    moved = np.stack([moves.scalar(0, "<i4"), moves.scalar(1, "<i4")], 1).tolist()
-    conditions = jumps.scalar(0, "<i4").tolist()
-    by_type = {
-        _KERNEL: (StoredInstruction("kernel", *call) for call in zip(names, kernels.vectors(1, "<i4"), strict=True)),
-        _DELEGATE: iter(_delegate_calls(payloads[types == _DELEGATE], delegates, arena_count)),
-        _MOVE: (StoredInstruction("move", "MoveCall", args) for args in moved),
-        _JUMP: (
-            StoredInstruction("jump", "JumpFalseCall", [arg], to) for arg, to in zip(conditions, targets, strict=True)
-        ),
-        _FREE: (StoredInstruction("free", "FreeCall", [arg]) for arg in frees.scalar(0, "<i4").tolist()),
+    """Each type of instruction is decoded in bulk, and then they are dealt back into file order."""
+    limits.require_at_most("instructions", int(chains.lengths(slots.Chain.INSTRUCTIONS).sum()), limits.INSTRUCTIONS)
+    instructions = chains.all_children(slots.Chain.INSTRUCTIONS)
+    types = instructions.scalar(slots.Instruction.INSTR_ARGS_TYPE, "u1")
+    pte_values.refuse_unknown("instruction", types, max(InstructionArguments))
+    payloads = instructions.child(slots.Instruction.INSTR_ARGS)
+    kernels, delegate_calls, moves, jumps, frees = (payloads[types == each] for each in InstructionArguments)
+    by_type: dict[int, Iterator[StoredInstruction]] = {
+        InstructionArguments.KERNEL_CALL: _kernel_calls(kernels, operators),
+        InstructionArguments.DELEGATE_CALL: _delegate_calls(delegate_calls, delegates, method),
+        InstructionArguments.MOVE_CALL: _moves(moves),
+        InstructionArguments.JUMP_FALSE_CALL: _jumps(jumps, len(types)),
+        InstructionArguments.FREE_CALL: _frees(frees),
     }
-    return [next(by_type[kind]) for kind in types.tolist()]
+    return [next(by_type[each]) for each in types.tolist()]
 
 
-def _delegate_calls(tables: Tables, delegates: list[Delegate], arena_count: int) -> list[StoredInstruction]:
-    scratch, counts = tables.known("DelegateCall", 3).children(2)
-    sizes = scratch.known("DelegateScratch", 2).scalar(1, "<u8")
-    if ((sizes < 0) | (sizes > limits.BYTES) | ~scratch.has(0)).any():
+def _kernel_calls(tables: Tables, operators: list[str]) -> Iterator[StoredInstruction]:
+    tables.known(slots.KernelCall)
+    indexes = _in_range(tables.scalar(slots.KernelCall.OP_INDEX, "<i4"), len(operators), "an operator")
+    for index, args in zip(indexes, tables.vectors(slots.KernelCall.ARGS, "<i4"), strict=True):
+        yield StoredInstruction("kernel", operators[index], args)
+
+
+def _delegate_calls(tables: Tables, delegates: list[Delegate], method: StoredMethod) -> Iterator[StoredInstruction]:
+    tables.known(slots.DelegateCall)
+    indexes = _in_range(tables.scalar(slots.DelegateCall.DELEGATE_INDEX, "<i4"), len(delegates), "a delegate")
+    columns = zip(indexes, tables.vectors(slots.DelegateCall.ARGS, "<i4"), _add_scratch(tables, method), strict=True)
+    for index, args, scratch in columns:
+        delegate = delegates[index]
+        operator = f"delegate:{delegate.backend}"
+        yield StoredInstruction("delegate", operator, args, delegate=delegate, scratch=tuple(scratch))
+
+
+def _add_scratch(delegate_calls: Tables, method: StoredMethod) -> list[list[int]]:
+    """Adds planned scratch to the method's tensors, and returns each call's share."""
+    scratch, counts = delegate_calls.children(slots.DelegateCall.SCRATCH)
+    sizes = scratch.known(slots.DelegateScratch).scalar(slots.DelegateScratch.SIZE, "<u8")
+    if ((sizes < 0) | (sizes > limits.BYTES) | ~scratch.has(slots.DelegateScratch.ALLOCATION_INFO)).any():
         raise damaged("a delegate's scratch has no place or no real size")
-    ranges = [
-        (*placement, size)
-        for placement, size in zip(_placements(scratch.child(0), arena_count), sizes.tolist(), strict=True)
-    ]
-    called = [delegates[index] for index in _in_range(tables.scalar(0, "<i4"), len(delegates), "a delegate")]
-    return [
-        StoredInstruction(
-            "delegate", f"delegate:{delegate.backend}", args, None, delegate, tuple(own), _output_count(delegate, args)
-        )
-        for delegate, args, own in zip(called, tables.vectors(1, "<i4"), split(ranges, counts), strict=True)
-    ]
+    places = pte_values.places(scratch.child(slots.DelegateScratch.ALLOCATION_INFO), len(method.arena_sizes))
+    indexes = list(range(method.value_count, method.value_count + len(places)))
+    for index, (mem_id, offset), size in zip(indexes, places, sizes.tolist(), strict=True):
+        method.tensors[index] = TensorValue("uint8", (size,), size, mem_id, offset)
+    return split(indexes, counts)
 
 
-def _output_count(delegate: Delegate, args: list[int]) -> int | None:
-    """A blob is believed only if it accounts for every argument."""
-    counts = delegate.argument_counts
-    return counts[1] if counts and sum(counts) == len(args) else None
+def _moves(tables: Tables) -> Iterator[StoredInstruction]:
+    sources, targets = (tables.scalar(slot, "<i4").tolist() for slot in slots.MoveCall)
+    for source, target in zip(sources, targets, strict=True):
+        yield StoredInstruction("move", "MoveCall", [source, target])
 
 
-def _stack_traces(chains: Tables, calls: list[StoredInstruction], debug_info: bool) -> int:
-    """Attaches embedded stacks, which can be fewer than the calls, and returns the bytes they take."""
-    stacks = chains.children(3)[0]
+def _jumps(tables: Tables, instruction_count: int) -> Iterator[StoredInstruction]:
+    conditions = tables.scalar(slots.JumpFalseCall.COND_VALUE_INDEX, "<i4").tolist()
+    targets = tables.scalar(slots.JumpFalseCall.DESTINATION_INSTRUCTION, "<i4")
+    for condition, target in zip(conditions, _in_range(targets, instruction_count + 1, "a step"), strict=True):
+        yield StoredInstruction("jump", "JumpFalseCall", [condition], jump_to=target)
+
+
+def _frees(tables: Tables) -> Iterator[StoredInstruction]:
+    for value in tables.scalar(ONLY_FIELD, "<i4").tolist():
+        yield StoredInstruction("free", "FreeCall", [value])
+
+
+def _stack_traces(chains: Tables, instructions: list[StoredInstruction], debug_info: bool) -> int:
+    """Attaches embedded stacks, which can be fewer than the instructions, and returns the bytes they take."""
+    stacks = chains.all_children(slots.Chain.STACKTRACE)
     if not len(stacks):
         return 0
-    frames, counts = stacks.children(0)
+    frames, counts = stacks.children(ONLY_FIELD)
     if debug_info:
-        code = [line.strip() for line in frames.strings(3)]
-        listed = list(map(Frame, frames.strings(0), frames.scalar(1, "<i4").tolist(), frames.strings(2), code))
-        for call, stack in zip(calls, split(listed, counts), strict=False):
-            call.origin = origin_of(format_stack(stack))
-    strings = sum(frames.vector_bytes(slot, 1, terminator=1) for slot in (0, 2, 3))
-    vectors = chains.vector_bytes(3, 4) + stacks.vector_bytes(0, 4)
+        files, functions = frames.strings(slots.Frame.FILENAME), frames.strings(slots.Frame.NAME)
+        lines = frames.scalar(slots.Frame.LINENO, "<i4").tolist()
+        code = [line.strip() for line in frames.strings(slots.Frame.CONTEXT)]
+        listed = list(map(Frame, files, lines, functions, code))
+        for instruction, stack in zip(instructions, split(listed, counts), strict=False):
+            instruction.origin = origin_of(format_stack(stack))
+    text_slots = (slots.Frame.FILENAME, slots.Frame.NAME, slots.Frame.CONTEXT)
+    strings = sum(frames.vector_bytes(slot, 1, terminator=1) for slot in text_slots)
+    vectors = chains.vector_bytes(slots.Chain.STACKTRACE, 4) + stacks.vector_bytes(ONLY_FIELD, 4)
     return strings + vectors + stacks.table_bytes() + frames.table_bytes()

@@ -1,0 +1,21 @@
+"""What we can ask of a backend."""
+
+from ..model.program import Delegate, StoredInstruction, StoredMethod
+
+
+class Backend:
+    """A backend answers by putting plain facts on a program's records. These defaults know nothing."""
+
+    # The names that its delegates have in a .pte.
+    delegate_names: tuple[str, ...] = ()
+    # How the names of its own kernels begin.
+    kernel_prefixes: tuple[str, ...] = ()
+    # What ExecuTorch's planner adds to each arena of a method that calls one of its delegates.
+    arena_padding = 0
+
+    def describe_delegate(self, delegate: Delegate, blob: memoryview) -> Delegate:
+        """The delegate with what its blob tells. A FormatError means that the blob's layout is unknown."""
+        return delegate
+
+    def describe_kernel(self, instruction: StoredInstruction, method: StoredMethod) -> None:
+        """Marks the scratch of a call to one of its kernels, and any placement that the call relies on."""

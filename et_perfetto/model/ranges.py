@@ -1,0 +1,49 @@
+"""The one interval structure."""
+
+from bisect import bisect_left, bisect_right
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+
+class RangeMap(Generic[T]):
+    """Gives every byte from 0 up an item. Ranges are half open and not empty.
+
+    `items[i]` holds from `edges[i]` to `edges[i + 1]`, and the last item has no end. A lookup is a
+    binary search, and a change also moves the tail of both lists.
+    """
+
+    def __init__(self, default: T) -> None:
+        self.edges = [-1]
+        self.items = [default]
+
+    def within(self, start: int, end: int) -> list[T]:
+        """The items that hold any of these bytes, in order."""
+        return self.items[bisect_right(self.edges, start) - 1 : bisect_left(self.edges, end)]
+
+    def assign(self, start: int, end: int, item: T) -> list[T]:
+        """Gives these bytes to `item`, and returns those that held them."""
+        low, high = self._split(start), self._split(end)
+        displaced = self.items[low:high]
+        if high - low == 1:
+            self.items[low] = item
+        else:
+            self.edges[low:high], self.items[low:high] = [start], [item]
+        return displaced
+
+    def pieces(self, start: int, end: int) -> range:
+        """The indexes into `items` that cover exactly these bytes, for changing them one by one."""
+        return range(self._split(start), self._split(end))
+
+    def merge_ends(self, pieces: range) -> None:
+        """Joins the first and last of `pieces` to their outer neighbours, where the items are equal."""
+        for index in (pieces.stop, pieces.start):
+            if self.items[index] == self.items[index - 1]:
+                del self.edges[index], self.items[index]
+
+    def _split(self, at: int) -> int:
+        index = bisect_left(self.edges, at)
+        if index == len(self.edges) or self.edges[index] != at:
+            self.edges.insert(index, at)
+            self.items.insert(index, self.items[index - 1])
+        return index

@@ -1,0 +1,90 @@
+"""Takes a program through its steps: read, ask the backends, derive lifetimes, verify."""
+
+from dataclasses import dataclass
+
+from .. import limits
+from ..analysis.plan import arenas
+from ..backends import registry
+from ..model import accesses
+from ..model.accesses import Access
+from ..model.capture import Conflict, Method, Tensor
+from ..model.program import Program, StoredMethod
+from ..sources.executorch import pte
+from ..sources.live import program as live_program
+from ..sources.opening.inputs import Input
+from ..sources.opening.sniff import Kind
+from ..verify import walk
+from ..verify.explain import Explainer
+from ..verify.faults import FaultKind
+
+
+@dataclass
+class AnalysedMethod:
+    """A method as it is stored, and as the trace will show it."""
+
+    stored: StoredMethod
+    accesses: list[Access]
+    method: Method
+
+
+def read(source: Input, debug_info: bool) -> Program:
+    """The program of a file, a bundle or a live manager, with its backends' facts."""
+    if source.kind == Kind.LIVE_PROGRAM:
+        program = live_program.read(source.content, debug_info)
+    elif source.kind == Kind.BUNDLE:
+        program = pte.read_bundled(source.data(), debug_info)
+    else:
+        program = pte.read(source.data(), debug_info)
+    registry.annotate(program)
+    return program
+
+
+def analyse(program: Program) -> list[AnalysedMethod]:
+    """Lifetimes and occupancy of every method."""
+    arena_steps = sum(len(stored.arena_sizes) * len(stored.instructions) for stored in program.methods)
+    limits.require_at_most("steps across its arenas", arena_steps, limits.ARENA_STEPS)
+    analysed = []
+    for stored in program.methods:
+        own = accesses.of_method(stored)
+        analysed.append(AnalysedMethod(stored, own, arenas.analyse(stored, own)))
+    arenas.mark_shared_state([each.method for each in analysed])
+    return analysed
+
+
+def add_conflicts(analysed: AnalysedMethod) -> None:
+    """Runs the verifier, and words its faults with the names that the tensors now have."""
+    stored, method = analysed.stored, analysed.method
+    faults = walk.verify(stored, analysed.accesses)
+    if not faults:
+        return
+    explainer = Explainer(stored, analysed.accesses, lambda value: _name_of(analysed, value))
+    for fault in faults:
+        tensor = _allocation_of(analysed, fault.value)
+        if tensor is None or tensor.mem_id is None:
+            continue
+        lands_on_it = fault.other is not None and fault.kind is not FaultKind.MISPLACED
+        conflict = Conflict(
+            fault.kind.value,
+            tensor.first_step if fault.kind is FaultKind.OUTSIDE else fault.step,
+            fault.read_step,
+            tensor,
+            _allocation_of(analysed, fault.other) if lands_on_it else None,
+            fault.size,
+            fault.certain,
+            *explainer.explain(fault),
+        )
+        method.arenas[tensor.mem_id - 1].conflicts.append(conflict)
+
+
+def _allocation_of(analysed: AnalysedMethod, value: int | None) -> Tensor | None:
+    """Lifetimes have none for a value that no instruction names. Its fault is then shown on a neighbour."""
+    if value is None:
+        return None
+    mem_id = analysed.stored.tensors[value].mem_id
+    own = [each for each in analysed.method.allocations.get(value, ()) if each.mem_id == mem_id]
+    return next((each for each in own or analysed.method.tensors if each.mem_id == mem_id), None)
+
+
+def _name_of(analysed: AnalysedMethod, value: int) -> str:
+    allocations = analysed.method.allocations.get(value)
+    return allocations[0].name if allocations else f"value {value}"

@@ -1,0 +1,115 @@
+"""What each byte of the arenas holds, and what each value expects to find there."""
+
+from collections import defaultdict
+from collections.abc import Container
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..model.ranges import RangeMap
+from . import paths
+from .faults import FaultKind
+from .paths import ALWAYS, Condition
+
+# Contents that are lost on this many different paths count as possibly lost on all, which keeps the walk linear.
+_MOST_LOSSES = 16
+
+
+class Loss(NamedTuple):
+    """A write that took some of the bytes of earlier contents, on the paths that meet `condition`."""
+
+    kind: FaultKind
+    step: int
+    by: int
+    size: int
+    condition: Condition
+    certain: bool
+
+
+@dataclass(slots=True, eq=False)
+class Contents:
+    """The data that one write put in [start, end) of an arena, on the paths that meet `condition`."""
+
+    value: int
+    mem_id: int
+    start: int
+    end: int
+    step: int
+    condition: Condition
+    losses: tuple[Loss, ...] = ()
+    # Lost on every path, so that later writes need not be noted.
+    gone: bool = False
+    # The latest step that read it.
+    read_step: int | None = None
+
+    def overlap(self, other: "Contents") -> int:
+        """How many bytes the two share."""
+        if self.mem_id != other.mem_id:
+            return 0
+        return max(0, min(self.end, other.end) - max(self.start, other.start))
+
+
+class Binding(NamedTuple):
+    """A value stands for these contents on the paths that meet `condition`. A cond's result has one per arm."""
+
+    contents: Contents
+    condition: Condition
+
+    def losses(self, condition: Condition) -> list[Loss]:
+        """What a read on the paths that meet `condition` can suffer."""
+        if not paths.compatible(self.condition, condition):
+            return []
+        paths_here = paths.both(self.condition, condition)
+        return [loss for loss in self.contents.losses if paths.compatible(loss.condition, paths_here)]
+
+
+class Memory:
+    """By arena and byte, the contents that are still there on some path."""
+
+    def __init__(self) -> None:
+        self._arenas: dict[int, RangeMap[tuple[Contents, ...]]] = defaultdict(lambda: RangeMap(()))
+
+    def under(self, contents: Contents) -> list[Contents]:
+        """What may now be in the bytes that `contents` covers."""
+        holders = self._arenas[contents.mem_id].within(contents.start, contents.end)
+        found = dict.fromkeys(held for piece in holders for held in piece)
+        return [held for held in found if not held.gone and paths.compatible(held.condition, contents.condition)]
+
+    def share(self, contents: Contents, start: int, end: int) -> None:
+        """Adds contents to these bytes without disturbing what is there."""
+        arena = self._arenas[contents.mem_id]
+        for index in arena.pieces(start, end):
+            arena.items[index] = (*(held for held in arena.items[index] if not held.gone), contents)
+
+    def write(
+        self,
+        contents: Contents,
+        *,
+        certain: bool = True,
+        changes: Contents | None = None,
+        spares: Container[Contents] = (),
+    ) -> list[Contents]:
+        """Puts new contents in place, and returns those that lost bytes to them.
+
+        `changes` is what an in-place kernel means to change. `spares` are rewritten with the same data.
+        """
+        displaced = self._arenas[contents.mem_id].assign(contents.start, contents.end, (contents,))
+        hit = []
+        for held in displaced[0] if len(displaced) == 1 else dict.fromkeys(each for piece in displaced for each in piece):
+            if held.gone:
+                continue
+            if held not in spares and paths.compatible(held.condition, contents.condition):
+                _lose(held, contents, FaultKind.CHANGED if held is changes else FaultKind.OVERWRITTEN, certain)
+                hit.append(held)
+            if not held.gone:
+                self.share(held, max(held.start, contents.start), min(held.end, contents.end))
+        return hit
+
+
+def _lose(held: Contents, to: Contents, kind: FaultKind, certain: bool) -> None:
+    loss = Loss(kind, to.step, to.value, held.overlap(to), to.condition, certain)
+    if len(held.losses) >= _MOST_LOSSES:
+        held.losses += (loss, loss._replace(condition=ALWAYS, certain=False))
+        held.gone = True
+    elif not any(known.condition == loss.condition and known.certain >= certain for known in held.losses):
+        held.losses += (loss,)
+        held.gone = certain and paths.implies(held.condition, to.condition)

@@ -1,0 +1,105 @@
+"""What the tensors that no instruction writes are: state, or static views. The file marks neither."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from ..model.accesses import Access, Effect
+from ..model.program import StoredMethod, TensorValue
+
+
+class Slot(NamedTuple):
+    """What a static view has in common with its base."""
+
+    mem_id: int | None
+    offset: int
+    size: int
+    dtype: str
+
+
+def slot_of(tensor: TensorValue) -> Slot:
+    """Where a tensor is, and as what."""
+    return Slot(tensor.mem_id, tensor.offset, tensor.size, tensor.dtype)
+
+
+class Roles:
+    """The emitter numbers values as it meets them: state, then inputs, then the graph's nodes in order."""
+
+    def __init__(self, method: StoredMethod, accesses: list[Access]) -> None:
+        self._method = method
+        self.planned = {
+            index: tensor for index, tensor in method.tensors.items() if tensor.mem_id is not None and tensor.size
+        }
+        self.inputs = method.tensors_among(method.inputs)
+        # What some instruction or the caller gives contents of its own, or makes another name for some.
+        produced = set(self.inputs)
+        for instruction, access in zip(method.instructions, accesses, strict=True):
+            if access.effect is not Effect.CHANGE:
+                produced.update(access.writes, instruction.scratch)
+            if access.returned is not None:
+                produced.add(access.returned)
+        self.maybe_outputs = self._maybe_outputs(accesses, produced)
+        self.state = self._state(accesses, produced)
+        self.unwritten = self.planned.keys() - produced - self.maybe_outputs - set(self.state)
+        self.views_made_before = self._views_by_step()
+        self.first_reads: dict[int, int] = {}
+        self.last_reads: dict[int, int] = {}
+        self.by_slot: dict[Slot, list[int]] = defaultdict(list)
+        if self.unwritten or self.maybe_outputs:
+            for step, reads in enumerate([*(access.reads for access in accesses), method.expand(method.outputs)]):
+                for value in reads:
+                    self.first_reads.setdefault(value, step)
+                    self.last_reads[value] = step
+            for index in sorted(self.planned.keys() - self.unwritten):
+                self.by_slot[slot_of(self.planned[index])].append(index)
+
+    def _maybe_outputs(self, accesses: list[Access], produced: set[int]) -> set[int]:
+        """A delegate's outputs are its last arguments, and the last tensors to have been numbered."""
+        outputs: set[int] = set()
+        if all(access.effect is not Effect.UNDIRECTED for access in accesses):
+            return outputs
+        rank = {index: position for position, index in enumerate(sorted(self._method.tensors))}
+        seen = set(produced)
+        for access in accesses:
+            if access.effect is Effect.UNDIRECTED:
+                following = None
+                for index in reversed([each for each in access.reads if each in rank]):
+                    if index in seen or (following is not None and rank[index] != following - 1):
+                        break
+                    outputs.add(index)
+                    following = rank[index]
+            seen.update(access.reads)
+        first_input = min(self._method.inputs, default=-1)
+        return {index for index in outputs if index > first_input}
+
+    def _state(self, accesses: list[Access], produced: set[int]) -> list[int]:
+        if self._method.inputs:
+            boundary = min(self._method.inputs)
+        else:
+            has_loop = any(access.effect is Effect.STACK for access in accesses)
+            # Outside a loop, only a write-back replaces a whole tensor.
+            written_back = {each.writes[0] for each in accesses if each.effect is Effect.REPLACE and not has_loop}
+            boundary = min((produced - written_back) | self.maybe_outputs, default=self._method.value_count)
+        state = []
+        slots = set()
+        for index, tensor in sorted(self.planned.items()):
+            if index >= boundary and not tensor.has_data:
+                continue
+            # Where inputs mark the end of the placeholders, two of them in one slot are a fault and no view.
+            is_placeholder = index < boundary and bool(self._method.inputs)
+            if index not in self._method.view_bases and (is_placeholder or slot_of(tensor) not in slots):
+                slots.add(slot_of(tensor))
+                state.append(index)
+        return [index for index in state if index not in self.inputs]
+
+    def _views_by_step(self) -> dict[int, list[int]]:
+        """A view was made before the first instruction that names it or a later value."""
+        by_step: dict[int, list[int]] = defaultdict(list)
+        waiting = sorted(self.unwritten, reverse=True)
+        for step, instruction in enumerate(self._method.instructions):
+            if not waiting:
+                break
+            newest = max(self._method.expand(instruction.args) + instruction.args, default=-1)
+            while waiting and waiting[-1] <= newest:
+                by_step[step].append(waiting.pop())
+        by_step[len(self._method.instructions)] = waiting[::-1]
+        return by_step

@@ -1,0 +1,3 @@
+-- Whether the release that wrote the trace had the verifier.
+
+SELECT verified FROM et_trace;
