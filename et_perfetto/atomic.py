@@ -18,22 +18,9 @@ def replacing(path: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> Iter
     try:
         if given.exists() and any(source.exists() and given.samefile(source) for source in inputs):
             raise OutputError(f"{given}: it is one of the inputs. Choose another name for the output.")
-        if given.exists() and not given.is_file():
-            with given.open("wb") as sink:
-                yield sink
-            return
-        target = given.resolve()
-        partial = target.with_name(f".et-perfetto-{secrets.token_hex(6)}.partial")
-        try:
-            with partial.open("xb") as sink:
-                yield sink
-                sink.flush()
-                os.fsync(sink.fileno())
-            if target.exists():
-                shutil.copymode(target, partial)
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
+        is_pipe_or_device = given.exists() and not given.is_file()
+        with given.open("wb") if is_pipe_or_device else _renamed_when_whole(given.resolve()) as sink:
+            yield sink
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -41,3 +28,18 @@ def replacing(path: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> Iter
         raise OutputError(
             f"{given}: cannot write it ({cause}). Check the folder, its permissions and its free space."
         ) from None
+
+
+@contextlib.contextmanager
+def _renamed_when_whole(target: Path) -> Iterator[BinaryIO]:
+    partial = target.with_name(f".et-perfetto-{secrets.token_hex(6)}.partial")
+    try:
+        with partial.open("xb") as sink:
+            yield sink
+            sink.flush()
+            os.fsync(sink.fileno())
+        if target.exists():
+            shutil.copymode(target, partial)
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -19,6 +19,7 @@ CONFLICTS_PER_ARENA = 1_000
 
 
 def require_at_most(what: str, count: int, limit: int) -> None:
+    """Raises FormatError over the limit. `what` is a plural noun, for the message."""
     if count > limit:
         raise FormatError(
             f"it claims {count:,} {what}, over the limit of {limit:,}",

@@ -9,8 +9,10 @@ _UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\ud
 
 
 def storable(text: object) -> str:
+    """Replaces what a trace cannot hold with U+FFFD."""
     return _UNSTORABLE.sub("\ufffd", str(text))
 
 
 def printable(text: str) -> str:
+    """Spells as escapes the characters that a terminal would act on."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
