@@ -1,5 +1,6 @@
 """Numbers the records of a capture, and spells them as the arguments in et_perfetto.proto."""
 
+from functools import lru_cache
 from typing import Any
 
 from ..model.capture import Arena, Capture, Instruction, Method, Sample, Tensor
@@ -98,7 +99,7 @@ class Arguments:
             "name": tensor.name,
             "kind": tensor.kind,
             "size_bytes": tensor.size,
-            "shape": None if tensor.shape is None else str(list(tensor.shape)),
+            "shape": None if tensor.shape is None else _shape_text(tensor.shape),
             "dtype": tensor.dtype,
             "method": method.name,
             "mem_id": tensor.mem_id,
@@ -115,6 +116,11 @@ class Arguments:
             "branch_last_step": tensor.branch_last_step,
             "category": tensor.categories[0][1] if tensor.categories else None,
         }
+
+
+@lru_cache(maxsize=4096)
+def _shape_text(shape: tuple[int, ...]) -> str:
+    return str(list(shape))
 
 
 def tensor_label(tensor: Tensor) -> str:

@@ -23,11 +23,13 @@ def write(method: Method, sink: BinaryIO, *, offsets: bool, metadata: bool) -> N
         for tensor, fields in live.items():
             position = tensor.offset if offsets else stacked
             sink.write(f'{separator}\n{{"ts": {position}, "tid": {tid}, {fields}'.encode("ascii"))
-            stacked, separator = stacked + tensor.size, ","
+            stacked += tensor.size
+            separator = ","
     sink.write(b"\n]}\n")
 
 
 def _fixed_fields(method: Method, tensor: Tensor, metadata: bool) -> str:
+    """The JSON of what is the same at every step, without its opening brace."""
     operator = tensor.name if tensor.producer is None else method.instructions[tensor.producer].operator
     args = {
         "op_name": operator.replace("::", "."),
@@ -42,5 +44,6 @@ def _fixed_fields(method: Method, tensor: Tensor, metadata: bool) -> str:
         "ph": "X",
         "dur": tensor.size,
         "pid": tensor.mem_id,
+        "args": args if metadata else {},
     }
-    return json.dumps({**event, "args": args if metadata else {}})[1:]
+    return json.dumps(event).removeprefix("{")

@@ -1,5 +1,6 @@
 """Encodes tracks and events, and streams them out as packets."""
 
+import struct
 import zlib
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -7,17 +8,39 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from .schema import CounterDescriptor, Event, Trace, TrackDescriptor, TrackEvent
+from .schema import CounterDescriptor, Event, Trace, TracePacket, TrackDescriptor, TrackEvent
 
 SEQUENCE_ID = 1
 _BATCH = 20_000
-# Tags: Trace.packet; TracePacket.track_event; then trusted_packet_sequence_id with its value, and timestamp.
-_PACKET, _TRACK_EVENT, _SEQUENCE_THEN_TIMESTAMP = b"\x0a", b"\x5a", bytes([0x50, SEQUENCE_ID, 0x40])
 _BEGIN, _END, _COUNTER = TrackEvent.TYPE_SLICE_BEGIN, TrackEvent.TYPE_SLICE_END, TrackEvent.TYPE_COUNTER
 
+# Protobuf's wire types.
+_VARINT, _FIXED64, _LENGTH_DELIMITED = 0, 1, 2
 
+
+@lru_cache(maxsize=1024)
 def _varint(value: int) -> bytes:
     return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + _varint(value >> 7)
+
+
+def _tag(message: Any, field: str, wire_type: int) -> bytes:
+    return _varint(message.DESCRIPTOR.fields_by_name[field].number << 3 | wire_type)
+
+
+_PACKET_TAG = _tag(Trace, "packet", _LENGTH_DELIMITED)
+_TRACK_EVENT_TAG = _tag(TracePacket, "track_event", _LENGTH_DELIMITED)
+_SEQUENCE_TAG = _tag(TracePacket, "trusted_packet_sequence_id", _VARINT)
+_TIMESTAMP_TAG = _tag(TracePacket, "timestamp", _VARINT)
+_NAME_TAG = _tag(TrackEvent, "name", _LENGTH_DELIMITED)
+_FLOW_OUT_TAG = _tag(TrackEvent, "flow_ids", _FIXED64)
+_FLOW_IN_TAG = _tag(TrackEvent, "terminating_flow_ids", _FIXED64)
+_fixed64 = struct.Struct("<Q").pack
+
+
+@lru_cache(maxsize=4096)
+def _opening(event_type: int, track: int, *categories: str) -> bytes:
+    """The fields that the events of a track share. A message is its fields end to end, so the rest can follow."""
+    return bytes(Event(type=event_type, track_uuid=track, categories=categories).SerializeToString())
 
 
 def begin(
@@ -30,26 +53,29 @@ def begin(
     **arguments: dict[str, Any],
 ) -> bytes:
     """The start of a slice. Its one argument, an extension by name, is also its category."""
-    encoded: bytes = Event(
-        type=_BEGIN,
-        track_uuid=track,
-        name=name,
-        categories=(category,) if category else list(arguments),
-        flow_ids=flows_out,
-        terminating_flow_ids=flows_in,
-        **arguments,
-    ).SerializeToString()
-    return encoded
+    # Only the argument goes through a message: building one costs more than all the rest.
+    text = name.encode()
+    opening = _opening(_BEGIN, track, category) if category else _opening(_BEGIN, track, *arguments)
+    fields = [opening, _NAME_TAG, _varint(len(text)), text]
+    for flow in flows_out or ():
+        fields += _FLOW_OUT_TAG, _fixed64(flow)
+    for flow in flows_in or ():
+        fields += _FLOW_IN_TAG, _fixed64(flow)
+    if arguments:
+        fields.append(Event(**arguments).SerializeToString())
+    return b"".join(fields)
 
 
 @lru_cache(maxsize=4096)
 def end(track: int) -> bytes:
-    return bytes(Event(type=_END, track_uuid=track).SerializeToString())
+    """The end of the innermost slice that is open on the track."""
+    return _opening(_END, track)
 
 
 def counter(track: int, value: int, **arguments: dict[str, Any]) -> bytes:
-    encoded: bytes = Event(type=_COUNTER, track_uuid=track, counter_value=value, **arguments).SerializeToString()
-    return encoded
+    """A counter's new value, which holds until its next."""
+    own_fields: bytes = Event(counter_value=value, **arguments).SerializeToString()
+    return _opening(_COUNTER, track) + own_fields
 
 
 class PacketWriter:
@@ -71,6 +97,7 @@ class PacketWriter:
         return self._track(name, parent, description=description, child_ordering=TrackDescriptor.EXPLICIT)
 
     def byte_counter(self, name: str, parent: int, share_axis: str | None = None) -> int:
+        """A track of sizes. Those with the same `share_axis` are drawn to one scale."""
         unit = CounterDescriptor(unit=CounterDescriptor.UNIT_SIZE_BYTES, y_axis_share_key=share_axis)
         return self._track(name, parent, counter=unit)
 
@@ -80,6 +107,7 @@ class PacketWriter:
         return self._last_track
 
     def declare(self, uuid: int, name: str, parent: int | None, **fields: Any) -> None:
+        """Makes a track under a uuid that the caller chose."""
         descriptor = TrackDescriptor(uuid=uuid, name=name, parent_uuid=parent, sibling_order_rank=uuid, **fields)
         self.packet(track_descriptor=descriptor)
 
@@ -88,19 +116,25 @@ class PacketWriter:
         self._write(Trace(packet=[{"trusted_packet_sequence_id": SEQUENCE_ID, **fields}]).SerializeToString())
 
     def add(self, time: int, event: bytes) -> None:
+        """Queues an event from `begin`, `end` or `counter`."""
         self._times.append(time)
         self._events.append(event)
         if len(self._events) >= _BATCH:
             self.flush()
 
     def extend(self, times: Iterable[int], events: Sequence[bytes]) -> None:
+        """Queues events, with one time for each."""
         self._times += times
         self._events += events
         if len(self._events) >= _BATCH:
             self.flush()
 
     def slice(self, track: int, start: int, stop: int, event: bytes) -> None:
-        self.extend((start, stop), (event, end(track)))
+        """Queues a `begin` event and its end."""
+        self._times += start, stop
+        self._events += event, end(track)
+        if len(self._events) >= _BATCH:
+            self.flush()
 
     def mark(self, track: int, time: int, name: str, **arguments: Any) -> None:
         """A slice of no length. True instants at one time would nest, and the depth is limited."""
@@ -109,19 +143,9 @@ class PacketWriter:
     def flush(self) -> int:
         """Returns the checksum of everything written."""
         if self._events:
-            # Varints may be padded, so one width serves the whole batch.
-            width = len(_varint(max(self._times)))
-            digits = np.array(self._times, np.int64)[:, None] >> np.arange(0, 7 * width, 7) & 0x7F
-            digits[:, :-1] |= 0x80
-            tails = np.hstack([np.tile(list(_SEQUENCE_THEN_TIMESTAMP), (len(digits), 1)), digits]).astype(np.uint8)
-            lengths = list(map(len, self._events))
-            heads = {length: _head(length, tails.shape[1]) for length in set(lengths)}
-            pieces = [b""] * (3 * len(lengths))
-            pieces[0::3] = map(heads.__getitem__, lengths)
-            pieces[1::3] = self._events
-            pieces[2::3] = tails.view(f"V{tails.shape[1]}").ravel().tolist()
+            batch = _as_packets(self._times, self._events)
             self._times, self._events = [], []
-            self._write(b"".join(pieces))
+            self._write(batch)
         return self._crc32
 
     def _write(self, data: bytes) -> None:
@@ -129,6 +153,32 @@ class PacketWriter:
         self._sink.write(data)
 
 
+def _as_packets(times: list[int], events: list[bytes]) -> bytes:
+    """Each packet is three pieces: a head that gives its lengths, the event, and a tail that gives its time."""
+    tails = _tails(times)
+    lengths = list(map(len, events))
+    heads = {length: _head(length, len(tails[0])) for length in set(lengths)}
+    pieces = [b""] * (3 * len(events))
+    pieces[0::3] = map(heads.__getitem__, lengths)
+    pieces[1::3] = events
+    pieces[2::3] = tails
+    return b"".join(pieces)
+
+
 def _head(event_length: int, tail_length: int) -> bytes:
-    opening = _TRACK_EVENT + _varint(event_length)
-    return _PACKET + _varint(len(opening) + event_length + tail_length) + opening
+    before_event = _TRACK_EVENT_TAG + _varint(event_length)
+    return _PACKET_TAG + _varint(len(before_event) + event_length + tail_length) + before_event
+
+
+def _tails(times: list[int]) -> list[bytes]:
+    """The sequence id and a timestamp. Varints may be padded, so one width serves the whole batch."""
+    prefix = _SEQUENCE_TAG + _varint(SEQUENCE_ID) + _TIMESTAMP_TAG
+    column = np.array(times, np.int64)[:, None]
+    width = len(_varint(int(column.max())))
+    table = np.empty((len(times), len(prefix) + width), np.uint8)
+    table[:, : len(prefix)] = list(prefix)
+    table[:, len(prefix) :] = column >> np.arange(0, 7 * width, 7) & 0x7F
+    # The top bit of a digit says that another follows.
+    table[:, len(prefix) : -1] |= 0x80
+    rows_as_bytes: list[bytes] = table.view(f"V{len(prefix) + width}").ravel().tolist()
+    return rows_as_bytes

@@ -1,39 +1,52 @@
 """Draws a PyTorch profile: threads of operators, and each device as an arena."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
 
 from .. import progress
-from ..model.capture import Activity, Arena, Instruction, Method, Tensor
+from ..model.capture import Activity, Arena, Instruction, Method, Tensor, ThreadSpans
 from ..units import format_size
 from . import packets
 from .arena_tracks import ArenaTracks
 from .arguments import Arguments
 from .envelope import FACTS_TRACK
-from .layout import NestingTracks
+from .nesting import NestingTracks
 from .packets import PacketWriter
 
 _CHUNK = 10_000
 
 
 def draw(writer: PacketWriter, arguments: Arguments, method: Method, activity: Activity, group: int) -> None:
-    time_of = activity.step_times.__getitem__
-    if activity.periods:
-        periods = NestingTracks(writer, "Steps", group)
-        for name, first, last in activity.periods:
-            track = periods.place(time_of(first), time_of(last))
-            writer.add(time_of(first), packets.begin(track, name, et_period={"first_step": first, "last_step": last}))
-        periods.finish()
-    tracks = ArenaTracks(writer, arguments, method, group, time_of)
+    """Draws under `group`, with each step at the time that the activity gives it."""
+    _periods(writer, activity, group)
+    tracks = ArenaTracks(writer, arguments, method, group, activity.step_times.__getitem__)
     for arena, tensors in method.arenas_with_tensors():
         tracks.live_bytes(arena, ends_empty=False)
         _extra_counters(tracks, arena)
         tracks.lifetimes(arena, tensors, addresses=True)
     _out_of_memory(writer, arguments, activity, group)
     _threads(writer, arguments, method, activity, group)
-    for tensor in method.tensors:
+    _category_changes(tracks)
+
+
+def _periods(writer: PacketWriter, activity: Activity, group: int) -> None:
+    tracks = NestingTracks(writer, "Steps", group)
+    for period in activity.periods:
+        start, end = activity.step_times[period.first_step], activity.step_times[period.last_step]
+        fields = {"first_step": period.first_step, "last_step": period.last_step}
+        writer.add(start, packets.begin(tracks.place(start, end), period.name, et_period=fields))
+    tracks.finish()
+
+
+def _category_changes(tracks: ArenaTracks) -> None:
+    for tensor in tracks.method.tensors:
+        # The first category is among the tensor's own fields.
         for step, category in tensor.categories[1:]:
-            change = {"tensor_id": arguments.tensor_ids[tensor], "step": step, "category": category}
-            writer.mark(FACTS_TRACK, time_of(step), f"{tensor.name} becomes {category}", et_category_change=change)
+            name = f"{tensor.name} becomes {category}"
+            fields = {"tensor_id": tracks.arguments.tensor_ids[tensor], "step": step, "category": category}
+            tracks.writer.mark(FACTS_TRACK, tracks.time_of(step), name, et_category_change=fields)
 
 
 def _extra_counters(tracks: ArenaTracks, arena: Arena) -> None:
@@ -54,49 +67,67 @@ def _out_of_memory(writer: PacketWriter, arguments: Arguments, activity: Activit
     if not activity.out_of_memory:
         return
     track = writer.track("OUT OF MEMORY", group)
-    for step, mem_id, requested, free, origin in activity.out_of_memory:
-        fields = {"step": step, "mem_id": mem_id, "requested_bytes": requested, "device_free_bytes": free}
-        located = {"source": origin.source, "stack_id": arguments.stack_id(origin)}
-        name = "Out of memory" + (f" asking for {format_size(requested)}" if requested else "")
-        writer.mark(track, activity.step_times[step], name, et_out_of_memory={**fields, **located})
+    for event in activity.out_of_memory:
+        fields = {
+            "step": event.step,
+            "mem_id": event.mem_id,
+            "requested_bytes": event.requested_bytes,
+            "device_free_bytes": event.device_free_bytes,
+            "source": event.origin.source,
+            "stack_id": arguments.stack_id(event.origin),
+        }
+        asking = f" asking for {format_size(event.requested_bytes)}" if event.requested_bytes else ""
+        writer.mark(track, activity.step_times[event.step], f"Out of memory{asking}", et_out_of_memory=fields)
 
 
-def _version_flows(instructions: list[Instruction]) -> tuple[dict[int, list[int]], dict[int, list[int]]]:
-    """By step: flows out of the operator that made a version, and into each of its readers."""
-    outgoing: dict[int, list[int]] = defaultdict(list)
-    incoming: dict[int, list[int]] = defaultdict(list)
+class _Flows(NamedTuple):
+    """Flow ids, by the step of the operator that they leave or enter."""
+
+    outgoing: dict[int, list[int]]
+    incoming: dict[int, list[int]]
+
+
+def _version_flows(instructions: list[Instruction]) -> _Flows:
+    """A flow from the operator that made a version of a tensor to each of its readers."""
+    flows = _Flows(defaultdict(list), defaultdict(list))
     last_writer: dict[Tensor, int] = {}
     flow_id = 0
     for instruction in instructions:
-        for maker in dict.fromkeys(last_writer[tensor] for tensor in instruction.reads if tensor in last_writer):
+        makers = dict.fromkeys(last_writer[tensor] for tensor in instruction.reads if tensor in last_writer)
+        for maker in makers:
             flow_id += 1
-            outgoing[maker].append(flow_id)
-            incoming[instruction.step].append(flow_id)
-        last_writer.update(dict.fromkeys(instruction.writes, instruction.step))
-    return outgoing, incoming
+            flows.outgoing[maker].append(flow_id)
+            flows.incoming[instruction.step].append(flow_id)
+        for tensor in instruction.writes:
+            last_writer[tensor] = instruction.step
+    return flows
+
+
+def _rows(thread: ThreadSpans) -> Iterator[tuple[int, ...]]:
+    """Each span's start, end, name id and step. Only a chunk at a time becomes Python integers."""
+    columns = (thread.starts, thread.ends, thread.name_ids, thread.steps)
+    for at in progress.track("Writing operators", range(0, len(thread.starts), _CHUNK)):
+        yield from zip(*(column[at : at + _CHUNK].tolist() for column in columns), strict=True)
 
 
 def _threads(writer: PacketWriter, arguments: Arguments, method: Method, activity: Activity, group: int) -> None:
     instructions = method.instructions_by_step()
-    outgoing, incoming = _version_flows(method.instructions)
+    flows = _version_flows(method.instructions)
+    # Spans that are no top-level operator have no argument, so those of one name are all alike.
+    plain_begin = cache(packets.begin)
     for thread in activity.threads:
         tracks = NestingTracks(writer, thread.name, group)
-        plain: dict[tuple[int, int], bytes] = {}
-        for at in progress.track("Writing operators", range(0, len(thread.starts), _CHUNK)):
-            columns = (thread.starts, thread.ends, thread.name_ids, thread.steps)
-            for start, end, name_id, step in zip(
-                *(column[at : at + _CHUNK].tolist() for column in columns), strict=True
-            ):
-                track = tracks.place(start, end)
-                if step >= 0:
-                    event = packets.begin(
-                        track,
-                        activity.names[name_id],
-                        flows_out=outgoing.get(step),
-                        flows_in=incoming.get(step),
-                        et_operator=arguments.operator(method, instructions[step]),
-                    )
-                elif (event := plain.get((track, name_id), b"")) == b"":
-                    event = plain[track, name_id] = packets.begin(track, activity.names[name_id])
-                writer.add(start, event)
+        for start, end, name_id, step in _rows(thread):
+            track, name = tracks.place(start, end), activity.names[name_id]
+            if step < 0:
+                event = plain_begin(track, name)
+            else:
+                event = packets.begin(
+                    track,
+                    name,
+                    flows_out=flows.outgoing.get(step),
+                    flows_in=flows.incoming.get(step),
+                    et_operator=arguments.operator(method, instructions[step]),
+                )
+            writer.add(start, event)
         tracks.finish()

@@ -16,7 +16,8 @@ from ..model.timeline import BackendEvent, Run, Timeline
 from . import packets
 from .arguments import Arguments, Fields, arena_label, tensor_label
 from .envelope import FACTS_TRACK
-from .layout import NestingTracks, Row, address_rows, draw_modules
+from .layout import Row, address_rows
+from .nesting import NestingTracks, draw_modules
 from .packets import PacketWriter
 
 

@@ -10,6 +10,7 @@ from .. import resources
 FORMAT_VERSION = 1
 
 Trace: Any = perfetto_trace_pb2.Trace
+TracePacket: Any = perfetto_trace_pb2.TracePacket
 TrackEvent: Any = perfetto_trace_pb2.TrackEvent
 TrackDescriptor: Any = perfetto_trace_pb2.TrackDescriptor
 CounterDescriptor: Any = perfetto_trace_pb2.CounterDescriptor
