@@ -8,19 +8,32 @@ from typing import NamedTuple
 from .arrays import Integers
 from .program import InstructionKind
 
+# The name id of a backend event, and the step of an event of the method as a whole.
+NO_NAME = -1
+NO_STEP = -1
+
+
+class BackendLabel(NamedTuple):
+    """What a backend records in place of a name."""
+
+    identifier: int | str
+    metadata: bytes
+
 
 @dataclass
 class Dump:
+    """Each column has one row for each timed event. Times are in the device's own ticks."""
+
     blocks: Integers
-    # Indexes into `names`; -1 for a backend event.
+    # Indexes into `names`, or NO_NAME.
     name_ids: Integers
     names: list[str]
-    # The instruction, or -1 for an event of the method as a whole.
+    # The instruction, or NO_STEP.
     steps: Integers
     starts: Integers
     ends: Integers
-    # By the event's row: its identifier and metadata.
-    backend: dict[int, tuple[int | str, bytes]]
+    # By row.
+    backend_labels: dict[int, BackendLabel]
     allocator_events: list[AllocatorEvent] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     # Set when the source knows it, as an Inspector does.
@@ -30,12 +43,15 @@ class Dump:
 
 
 class AllocatorEvent(NamedTuple):
+    """An allocator that a block declares, or one allocation from it. Neither has a time."""
+
     block: int
     allocator: str
     # None for an allocator that recorded nothing.
     size_bytes: int | None
 
 
+# By the name of the event that the runtime records around an instruction.
 CALL_KINDS: dict[str, InstructionKind] = {
     "OPERATOR_CALL": "kernel",
     "DELEGATE_CALL": "delegate",
@@ -44,5 +60,5 @@ CALL_KINDS: dict[str, InstructionKind] = {
     "FREE_CALL": "free",
 }
 
-
+# Starts the name of the event, inside a call, around the kernel itself.
 KERNEL_PREFIX = "native_call_"

@@ -1,7 +1,6 @@
 """Where something came from in the user's model."""
 
 from collections.abc import Sequence
-from itertools import takewhile
 from typing import NamedTuple
 
 
@@ -23,9 +22,21 @@ def merge(origins: Sequence[Origin]) -> Origin:
     """One origin for several nodes: the module that holds them all, and the first of their lines."""
     if len(origins) < 2:
         return origins[0] if origins else NO_ORIGIN
-    paths = [origin.module.split(".") for origin in origins if origin.module is not None]
-    common = takewhile(lambda names: len(set(names)) == 1, zip(*paths, strict=False))
-    module = ".".join(names[0] for names in common) if paths else None
+    module = _common_module([origin.module for origin in origins if origin.module is not None])
     located = [origin for origin in origins if origin.source]
-    first = located[0] if located else NO_ORIGIN
-    return Origin(None, module, first.source, first.stack, len({each.source for each in located}) or None)
+    if not located:
+        return Origin(module=module)
+    first, lines = located[0], {origin.source for origin in located}
+    return Origin(module=module, source=first.source, stack=first.stack, source_lines=len(lines))
+
+
+def _common_module(modules: list[str]) -> str | None:
+    """`a.b.c` and `a.b.d` are both in `a.b`. The root's path is empty."""
+    if not modules:
+        return None
+    shared = []
+    for name, *others in zip(*(module.split(".") for module in modules), strict=False):
+        if any(other != name for other in others):
+            break
+        shared.append(name)
+    return ".".join(shared)

@@ -8,7 +8,19 @@ from .dump import AllocatorEvent
 from .origin import Origin
 from .program import InstructionKind
 
+# What a backend event's two numbers are: times on the runtime's clock, times on another, or one measured value.
 BackendClock = Literal["runtime", "foreign", "value"]
+
+# The start and end of the kernel in a call that has none.
+NO_TIME = -1
+
+
+class CallType(NamedTuple):
+    """All that a dump says of the instruction behind a call."""
+
+    kind: InstructionKind
+    # Without its namespace. None where the dump names no kernel.
+    kernel: str | None
 
 
 class BackendEvent(NamedTuple):
@@ -30,18 +42,18 @@ class BackendEvent(NamedTuple):
 
 @dataclass(slots=True)
 class Run:
-    """One execution of a method. The arrays have one entry per instruction that ran, in order."""
+    """One execution of a method. Each column has one entry per call, which is one execution of an instruction."""
 
     start: int
     end: int
     steps: Integers
     starts: Integers
     ends: Integers
-    # The `native_call_` child, or -1.
+    # The `native_call_` child, or NO_TIME.
     kernel_starts: Integers
     kernel_ends: Integers
-    # (kind, kernel name or None) for each entry of `steps`.
-    recorded: tuple[tuple[InstructionKind, str | None], ...]
+    # Runs with equal call types share this one object.
+    call_types: tuple[CallType, ...]
     block: int
     complete: bool = True
     backend_events: list[BackendEvent] = field(default_factory=list)
@@ -51,7 +63,18 @@ class Run:
     draw_tensors: bool = False
 
 
+class BackendEventKey(NamedTuple):
+    """What is the same about a backend event in every run."""
+
+    method: str
+    step: int
+    # As text, which is how a record stores it.
+    identifier: str
+
+
 class Span(NamedTuple):
+    """Loading, or whatever else the runtime timed that is neither a run nor a call."""
+
     name: str
     start: int
     end: int
@@ -64,8 +87,6 @@ class Timeline:
 
     unit: str
     runs: list[Run] = field(default_factory=list)
-    # Loading, and whatever else was recorded outside an instruction.
     spans: list[Span] = field(default_factory=list)
     allocator_events: list[AllocatorEvent] = field(default_factory=list)
-    # By method, step and the backend event's id as text.
-    backend_origins: dict[tuple[str, int, str], Origin] = field(default_factory=dict)
+    backend_origins: dict[BackendEventKey, Origin] = field(default_factory=dict)

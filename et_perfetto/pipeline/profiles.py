@@ -23,7 +23,9 @@ def capture_of(source: Input, debug_info: bool) -> Capture:
 def _memory_trace(method: Method) -> Capture:
     steps = range(method.last_step + 1)
     for arena, tensors in method.arenas_with_tensors():
-        has_offsets = all(tensor.offset is not None for tensor in tensors)
-        arena.samples = occupancy.sweep(tensors, steps) if has_offsets else occupancy.summed(tensors, steps)
+        if all(tensor.offset is not None for tensor in tensors):
+            arena.samples, _ = occupancy.sweep(tensors, steps)
+        else:
+            arena.samples = occupancy.summed(tensors, steps)
     naming.name_tensors(method)
     return Capture([method], notes=[chrome_memory.NOTE])

@@ -1,37 +1,55 @@
-"""Draws an ETDump on its measured clock, with the plan's memory beside it."""
+"""Draws an ETDump on its measured clock: runs, their calls, and what backends and allocators recorded."""
 
-from __future__ import annotations
-
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import progress
 from ..analysis.runs import replay
-from ..model.capture import Arena, Method
+from ..analysis.runs.replay import TIMES_PER_CALL
+from ..model.capture import Method
+from ..model.dump import KERNEL_PREFIX
 from ..model.origin import NO_ORIGIN
-from ..model.timeline import BackendEvent, Run, Timeline
+from ..model.timeline import NO_TIME, BackendClock, BackendEvent, BackendEventKey, CallType, Run, Timeline
 from . import packets
-from .arguments import Arguments, Fields, arena_label, tensor_label
+from .arguments import Arguments, Fields
 from .envelope import FACTS_TRACK
-from .layout import Row, address_rows
-from .nesting import NestingTracks, draw_modules
+from .nesting import NestingTracks
 from .packets import PacketWriter
+from .run_memory_tracks import CounterScript, RunMemoryTracks
+
+_LOOSE_BACKEND_TRACKS: dict[BackendClock, str] = {
+    "runtime": "Backend events that overlap",
+    "foreign": "Backend events on another clock (placement inferred)",
+    "value": "Backend values (placement inferred)",
+}
 
 
 class _Script(NamedTuple):
     """The encoded events of one path through a method, which every run along it repeats."""
 
     calls: list[Fields]
-    # Four to a call: its beginning, its kernel's beginning and end, and its end.
-    slices: np.ndarray
-    # For each counter, the positions in the run where it changes, and the events; the last is its end.
-    counters: list[tuple[np.ndarray, list[bytes]]]
+    # One for each of `replay.call_times`.
+    events: NDArray[np.object_]
+    counters: list[CounterScript]
+
+
+class _LooseSlice(NamedTuple):
+    """A slice that does not nest under its run or its call, and so waits for a track of its own."""
+
+    start: int
+    end: int
+    name: str
+    arguments: dict[str, Any]
 
 
 class RunTracks:
+    """Makes the tracks of a timeline under `group`. `draw` then fills them, once."""
+
     def __init__(
         self,
         writer: PacketWriter,
@@ -43,136 +61,84 @@ class RunTracks:
         self.writer, self.arguments, self.timeline, self.group = writer, arguments, timeline, group
         ran = {run.method for run in timeline.runs}
         self.methods = {method.name: method for method in methods if method.name in ran}
-        self.main = writer.track("Runs", group)
-        self.modules = None
-        if any(each.origin.module for method in self.methods.values() for each in method.instructions):
-            self.modules = writer.track("Modules", group)
-        self.counters: dict[tuple[str, int], tuple[int, int]] = {}
-        self.tensor_rows: dict[str, list[tuple[int, Row]]] = {name: [] for name in self.methods}
-        for method in self.methods.values():
-            self._declare_arenas(method)
-        # Whatever does not nest under its run or its call, by the name of the track that takes it.
-        self.loose: dict[str, list[tuple[int, int, str, dict[str, Any]]]] = {}
-        self._script = lru_cache(maxsize=64)(self._write_script)
-        self._nested_backend_event = lru_cache(maxsize=1 << 16)(self._encode_backend_event)
+        self.runs_track = writer.track("Runs", group)
+        self.memory = RunMemoryTracks(writer, arguments, list(self.methods.values()), timeline.runs, group)
+        # By the name of the track that takes them.
+        self.loose: dict[str, list[_LooseSlice]] = defaultdict(list)
+        self._script = lru_cache(maxsize=64)(self._encode_script)
+        self._backend_begin = lru_cache(maxsize=1 << 16)(self._encode_backend_begin)
 
     def draw(self, reports_only: bool) -> None:
+        """`reports_only` leaves out the counters, tensors and modules, which no report reads."""
         reached = 0
         for run in progress.track("Writing runs", self.timeline.runs):
-            script = self._script(run.method, run.steps.tobytes(), run.recorded)
+            script = self._script(run.method, run.steps.tobytes(), run.call_types)
             nests = run.start >= reached and replay.is_orderly(run)
-            self._run(run, script, nests)
+            if nests:
+                self._draw_nested_run(run, script)
+            else:
+                self._set_aside_run(run, script)
             if not reports_only:
-                self._memory(run, script, nests)
+                self.memory.draw_counters(run, script.counters)
+                if run.draw_tensors and nests:
+                    self.memory.draw_tensors(self.methods[run.method], run)
+                    self.memory.draw_modules(self.methods[run.method], run)
             reached = max(reached, run.end)
-        for name, start, end, block in self.timeline.spans:
-            self._set_aside("Loading and other spans", start, end, name, et_runtime_span={"block": block})
-        for track_name, spans in self.loose.items():
-            tracks = NestingTracks(self.writer, track_name, self.group)
-            for start, end, name, arguments in sorted(spans, key=lambda span: (span[0], -span[1])):
-                self.writer.add(start, packets.begin(tracks.place(start, end), name, **arguments))
-            tracks.finish()
-        self._allocator_events()
+        for span in self.timeline.spans:
+            fields = {"block": span.block}
+            self._set_aside("Loading and other spans", span.start, span.end, span.name, et_runtime_span=fields)
+        self._draw_loose_slices()
+        self._draw_allocator_events()
 
-    def _set_aside(self, track: str, start: int, end: int, name: str, **arguments: Fields) -> None:
-        self.loose.setdefault(track, []).append((start, end, name, arguments))
-
-    def _declare_arenas(self, method: Method) -> None:
-        drawn = [run.index for run in self.timeline.runs if run.draw_tensors and run.method == method.name]
-        for arena, tensors in method.arenas_with_tensors():
-            if not tensors:
-                continue
-            label = self._label(method, arena)
-            self.counters[method.name, arena.mem_id] = (
-                self.writer.byte_counter(f"{label}: live bytes", self.group, label),
-                self.writer.byte_counter(f"{label}: highest byte used", self.group, label),
-            )
-            if drawn:
-                group = self.writer.track(
-                    f"{label}: tensors" + (f" (run {drawn[0]})" if len(drawn) == 1 else ""), self.group
-                )
-                self.tensor_rows[method.name] += [(self.writer.track(r.name, group), r) for r in address_rows(tensors)]
-
-    def _label(self, method: Method, arena: Arena) -> str:
-        return (f"{method.name}: " if len(self.methods) > 1 else "") + arena_label(arena)
-
-    def _write_script(self, method_name: str, path: bytes, kernels: tuple[tuple[str, str | None], ...]) -> _Script:
-        method = self.methods[method_name]
+    def _encode_script(self, method_name: str, path: bytes, call_types: tuple[CallType, ...]) -> _Script:
+        """`path` is the bytes of a run's steps, since an array cannot be a cache's key."""
+        method, track = self.methods[method_name], self.runs_track
         steps = np.frombuffer(path, np.int64)
         usage = replay.usage_along(method, steps)
-        totals = sum((live for live, _ in usage.values()), np.zeros(len(steps), np.int64)).tolist()
+        totals = sum((arena.live_bytes for arena in usage.values()), np.zeros(len(steps), np.int64))
         instructions = method.instructions_by_step()
-        calls, slices, end = [], [], packets.end(self.main)
-        for step, total, (_, kernel) in zip(steps.tolist(), totals, kernels, strict=True):
-            calls.append(
-                {
-                    **self.arguments.call(method, instructions[step]),
-                    "live_bytes": total if method.arenas else None,
-                }
-            )
-            child = packets.begin(self.main, f"native_call_{kernel}", category="et_kernel")
-            slices += [
-                packets.begin(self.main, instructions[step].operator, et_call=calls[-1]),
-                child,
-                end,
-                end,
-            ]
-        counters = []
-        for mem_id, series in usage.items():
-            for track, values in zip(self.counters[method_name, mem_id], series, strict=True):
-                changes = np.flatnonzero(np.diff(values, prepend=-1))
-                counters.append((changes, [packets.counter(track, value) for value in (*values[changes].tolist(), 0)]))
-        return _Script(calls, np.array(slices, object), counters)
+        calls, events = [], []
+        for step, live_bytes, call_type in zip(steps.tolist(), totals.tolist(), call_types, strict=True):
+            fields = self.arguments.call(method, instructions[step])
+            fields["live_bytes"] = live_bytes if method.arenas else None
+            calls.append(fields)
+            call = packets.begin(track, instructions[step].operator, et_call=fields)
+            kernel = packets.begin(track, f"{KERNEL_PREFIX}{call_type.kernel}", category="et_kernel")
+            events += [call, kernel, packets.end(track), packets.end(track)]
+        return _Script(calls, np.array(events, object), self.memory.counter_scripts(method, usage))
 
-    def _run(self, run: Run, script: _Script, nests: bool) -> None:
-        method = self.methods[run.method]
-        name = f"{run.method} (run {run.index})"
-        fields = {"run": run.index, "method": run.method, "block": run.block, "load_time": run.load_time}
-        fields["complete"] = run.complete
-        if nests:
-            self.writer.add(run.start, packets.begin(self.main, name, et_run=fields))
-            self._nested_calls(run, script)
-            self.writer.add(run.end, packets.end(self.main))
-        else:
-            self._set_aside("Runs that overlap", run.start, run.end, name, et_run=fields)
-            operators = {instruction.step: instruction.operator for instruction in method.instructions}
-            for call, start, end in zip(script.calls, run.starts.tolist(), run.ends.tolist(), strict=True):
-                self._set_aside(
-                    "Calls that overlap",
-                    start,
-                    end,
-                    operators[call["step"]],
-                    et_call={**call, "run": run.index},
-                )
-            self._loose_backend_events(run, run.backend_events)
-
-    def _memory(self, run: Run, script: _Script, nests: bool) -> None:
-        for changes, events in script.counters:
-            self.writer.extend([*run.starts[changes].tolist(), run.end], events)
-        if run.draw_tensors and nests:
-            self._tensors_and_modules(self.methods[run.method], run)
-
-    def _nested_calls(self, run: Run, script: _Script) -> None:
+    def _draw_nested_run(self, run: Run, script: _Script) -> None:
         times = replay.call_times(run)
+
+        def add_recorded(part: slice) -> None:
+            recorded = times[part] != NO_TIME
+            self.writer.extend(times[part][recorded].tolist(), script.events[part][recorded].tolist())
+
+        self.writer.add(run.start, packets.begin(self.runs_track, _run_name(run), et_run=_run_fields(run)))
         nested, loose = replay.split_backend_events(run)
         written = 0
-        for call, children in (*nested.items(), (len(run.steps), [])):
-            # Up to and including the beginning of the call that these children belong to.
-            stretch = slice(written, 4 * call + 1)
-            recorded = times[stretch] >= 0
-            self.writer.extend(times[stretch][recorded].tolist(), script.slices[stretch][recorded].tolist())
-            written = stretch.stop
+        for call, children in nested.items():
+            after_call_begins = TIMES_PER_CALL * call + 1
+            add_recorded(slice(written, after_call_begins))
+            written = after_call_begins
             for child in children:
-                event = self._nested_backend_event(run.method, child._replace(call=None, start=0, end=0, amount=0))
-                self.writer.slice(self.main, child.start, child.end, event)
-        self._loose_backend_events(run, loose)
+                # Without what differs from run to run, it is encoded only once.
+                timeless = child._replace(call=None, start=0, end=0, amount=0)
+                self.writer.slice(self.runs_track, child.start, child.end, self._backend_begin(run.method, timeless))
+        add_recorded(slice(written, None))
+        self.writer.add(run.end, packets.end(self.runs_track))
+        self._set_aside_backend_events(run, loose)
 
-    def _backend_fields(self, method_name: str, event: BackendEvent) -> tuple[str, Fields]:
-        origin = self.timeline.backend_origins.get((method_name, event.step, str(event.identifier)), NO_ORIGIN)
-        numbered = isinstance(event.identifier, int)
-        return f"backend event {event.identifier}" if numbered else str(event.identifier), {
+    def _encode_backend_begin(self, method_name: str, event: BackendEvent) -> bytes:
+        fields = self._backend_fields(method_name, event)
+        return packets.begin(self.runs_track, _backend_name(event), et_backend_event=fields)
+
+    def _backend_fields(self, method_name: str, event: BackendEvent) -> Fields:
+        key = BackendEventKey(method_name, event.step, str(event.identifier))
+        origin = self.timeline.backend_origins.get(key, NO_ORIGIN)
+        return {
             "operator_id": self.arguments.operator_id(self.methods[method_name], event.step),
-            "id": event.identifier if numbered else None,
+            "id": event.identifier if isinstance(event.identifier, int) else None,
             "metadata_hex": event.metadata.hex() or None,
             "clock": event.clock,
             "placement": "inferred" if event.inferred else "measured",
@@ -181,45 +147,60 @@ class RunTracks:
             "source": origin.source,
         }
 
-    def _encode_backend_event(self, method_name: str, event: BackendEvent) -> bytes:
-        name, fields = self._backend_fields(method_name, event)
-        return packets.begin(self.main, name, et_backend_event=fields)
+    def _set_aside(self, track_name: str, start: int, end: int, name: str, **arguments: Fields) -> None:
+        self.loose[track_name].append(_LooseSlice(start, end, name, arguments))
 
-    def _loose_backend_events(self, run: Run, events: Iterable[BackendEvent]) -> None:
-        tracks = {
-            "runtime": "Backend events that overlap",
-            "foreign": "Backend events on another clock (placement inferred)",
-            "value": "Backend values (placement inferred)",
-        }
+    def _set_aside_run(self, run: Run, script: _Script) -> None:
+        self._set_aside("Runs that overlap", run.start, run.end, _run_name(run), et_run=_run_fields(run))
+        instructions = self.methods[run.method].instructions_by_step()
+        calls = zip(run.steps.tolist(), run.starts.tolist(), run.ends.tolist(), script.calls, strict=True)
+        for step, start, end, fields in calls:
+            operator = instructions[step].operator
+            self._set_aside("Calls that overlap", start, end, operator, et_call={**fields, "run": run.index})
+        self._set_aside_backend_events(run, run.backend_events)
+
+    def _set_aside_backend_events(self, run: Run, events: Iterable[BackendEvent]) -> None:
         for event in events:
-            name, fields = self._backend_fields(run.method, event)
+            fields = self._backend_fields(run.method, event)
             fields.update(run=run.index, amount=event.amount)
-            self._set_aside(tracks[event.clock], event.start, event.end, name, et_backend_event=fields)
+            track_name = _LOOSE_BACKEND_TRACKS[event.clock]
+            self._set_aside(track_name, event.start, event.end, _backend_name(event), et_backend_event=fields)
 
-    def _tensors_and_modules(self, method: Method, run: Run) -> None:
-        starts, ends = run.starts.tolist(), run.ends.tolist()
-        lifetimes = replay.lifetimes_along(method, run.steps)
-        for track, row in self.tensor_rows[method.name]:
-            spans = [(span, tensor) for tensor in row.tensors for span in lifetimes.get(tensor, ())]
-            for (first, last), tensor in sorted(spans, key=lambda item: item[0]):
-                event = packets.begin(track, tensor_label(tensor), et_run_tensor=self.arguments.tensor(method, tensor))
-                start = starts[first] if first >= 0 else run.start
-                self.writer.slice(track, start, ends[last] if last >= 0 else (*starts, run.end)[0], event)
-        if self.modules:
-            modules = {instruction.step: instruction.origin.module for instruction in method.instructions}
-            draw_modules(
-                self.writer,
-                self.modules,
-                zip(map(modules.get, run.steps.tolist()), starts, ends, strict=True),
-            )
+    def _draw_loose_slices(self) -> None:
+        for track_name, slices in self.loose.items():
+            tracks = NestingTracks(self.writer, track_name, self.group)
+            for each in sorted(slices, key=lambda each: (each.start, -each.end)):
+                track = tracks.place(each.start, each.end)
+                self.writer.add(each.start, packets.begin(track, each.name, **each.arguments))
+            tracks.finish()
 
-    def _allocator_events(self) -> None:
+    def _draw_allocator_events(self) -> None:
+        """They have no time, so each is put at the start of a run or span in its block."""
         if not self.timeline.allocator_events:
             return
         block_starts = {span.block: span.start for span in self.timeline.spans}
         block_starts.update((run.block, run.start) for run in self.timeline.runs)
-        track = self.writer.track("Allocations (placement inferred)", self.group)
+        earliest = min(block_starts.values(), default=0)
+        allocations = self.writer.track("Allocations (placement inferred)", self.group)
         for event in self.timeline.allocator_events:
-            time = block_starts.get(event.block, min(block_starts.values(), default=0))
-            on = FACTS_TRACK if event.size_bytes is None else track
-            self.writer.mark(on, time, event.allocator, et_allocator_event=event._asdict())
+            track = FACTS_TRACK if event.size_bytes is None else allocations
+            time = block_starts.get(event.block, earliest)
+            self.writer.mark(track, time, event.allocator, et_allocator_event=event._asdict())
+
+
+def _run_name(run: Run) -> str:
+    return f"{run.method} (run {run.index})"
+
+
+def _run_fields(run: Run) -> Fields:
+    return {
+        "run": run.index,
+        "method": run.method,
+        "block": run.block,
+        "load_time": run.load_time,
+        "complete": run.complete,
+    }
+
+
+def _backend_name(event: BackendEvent) -> str:
+    return f"backend event {event.identifier}" if isinstance(event.identifier, int) else event.identifier

@@ -1,29 +1,29 @@
-"""Puts a dump's events on one clock, without mixing in those that are on another."""
+"""Puts a dump's events on one clock: one unit, and no wrapping."""
 
-import re
 from fractions import Fraction
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from ...errors import InputError, damaged
 from ...model.arrays import Integers
-from ...model.timeline import BackendClock, BackendEvent
 from ...units import TIME_UNITS, parse_rate
 
 _NANOSECONDS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9}
 WRAP = 1 << 32
 _LATEST = 1 << 62
-_VALUE_UNIT = re.compile(r"\((us|ms|ns|bytes|count|cycles)\)\s*$")
 
 
 class Clock(NamedTuple):
+    """Turns a dump's ticks into the unit that its trace is drawn in."""
+
     unit: str
+    # Units in one tick.
     scale: Fraction
 
     def convert(self, ticks: Integers) -> Integers:
-        if len(ticks) and not 0 <= int(ticks.min()) <= int(ticks.max()) * max(Fraction(1), self.scale) < _LATEST:
+        """Rounds to the nearest unit, and refuses times that a trace cannot hold."""
+        if len(ticks) and (ticks.min() < 0 or int(ticks.max()) * max(Fraction(1), self.scale) >= _LATEST):
             raise damaged("a timestamp is negative or, in this unit, beyond a century")
         if self.scale.denominator == 1:
             return ticks * self.scale.numerator
@@ -32,10 +32,12 @@ class Clock(NamedTuple):
         return np.asarray(exact // self.scale.denominator, np.int64)
 
     def convert_one(self, ticks: int) -> int:
+        """Rounds as `convert` does, without its check."""
         return (ticks * self.scale.numerator + self.scale.denominator // 2) // self.scale.denominator
 
 
 def choose(unit: str | None, tick_rate: str | float | None) -> Clock:
+    """Nanoseconds, unless the ticks have no known rate. With neither argument, a tick is a nanosecond."""
     if unit is not None and unit not in TIME_UNITS:
         raise InputError(f"{unit!r} is not a time unit. Choose one of {', '.join(TIME_UNITS)}.")
     if tick_rate is not None:
@@ -62,79 +64,24 @@ def diagnose(starts: Integers, ends: Integers) -> str | None:
     )
 
 
-def unwrap(starts: Integers, ends: Integers) -> tuple[Integers, Integers, bool]:
+class Unwrapped(NamedTuple):
+    """Ticks that only move forward, and whether the counter had wrapped."""
+
+    starts: Integers
+    ends: Integers
+    wrapped: bool
+
+
+def unwrap(starts: Integers, ends: Integers) -> Unwrapped:
     """Undoes the wrapping of a 32-bit counter. Events are stored as they end, so ends only rise."""
     if not len(starts) or max(starts.max(), ends.max()) >= WRAP:
         if (ends < starts).any():
             raise damaged("an event ends before it starts")
-        return starts, ends, False
-    backwards = np.diff(ends, prepend=ends[0]) < 0
+        return Unwrapped(starts, ends, wrapped=False)
+    step_back = -np.diff(ends, prepend=ends[0])
     # A small step back is events stored out of order, not a lap of the counter.
-    lapped = backwards & ((np.roll(ends, 1) - ends > WRAP // 2) | (ends < starts))
+    lapped = (step_back > WRAP // 2) | ((step_back > 0) & (ends < starts))
     unwrapped_ends = ends + np.cumsum(lapped) * WRAP
     unwrapped_starts = unwrapped_ends - (ends - starts) % WRAP
     shift = WRAP if unwrapped_starts.min() < 0 else 0
-    return unwrapped_starts + shift, unwrapped_ends + shift, bool(shift or lapped.any())
-
-
-class RawBackendEvent(NamedTuple):
-    identifier: int | str
-    metadata: bytes
-    start: int
-    end: int
-
-
-class Parent(NamedTuple):
-    """The span around some backend events, in unwrapped ticks."""
-
-    call: int | None
-    step: int
-    start: int
-    end: int
-
-
-def place_backend_events(events: list[RawBackendEvent], parent: Parent, clock: Clock) -> list[BackendEvent]:
-    own: list[tuple[RawBackendEvent, int, int]] = []
-    foreign: list[tuple[RawBackendEvent, int]] = []
-    values: list[RawBackendEvent] = []
-    for event in events:
-        if min(event.start, event.end) < 0:
-            raise damaged("a backend event's time does not fit 63 bits")
-        narrow = max(event.start, event.end) < WRAP
-        duration = (event.end - event.start) % WRAP if narrow else event.end - event.start
-        start = parent.start + (event.start - parent.start) % WRAP if narrow else event.start
-        if event.start == 0 and (parent.start > 0 or event.end > parent.end):
-            values.append(event)
-        elif parent.start <= start and 0 <= duration <= parent.end - start:
-            own.append((event, start, start + duration))
-        else:
-            foreign.append((event, duration))
-
-    result = []
-
-    def add(
-        event: RawBackendEvent, on: BackendClock, inferred: bool, start: int, end: int, amount: int, unit: str
-    ) -> None:
-        result.append(BackendEvent(parent.call, parent.step, *event[:2], on, inferred, start, end, amount, unit))
-
-    # XNNPACK knows only durations, in whole microseconds, and lays them end to end.
-    inferred = all(a[2] == b[1] for a, b in pairwise(own)) and all((end - start) % 1000 == 0 for _, start, end in own)
-    for event, start, end in own:
-        start, end = clock.convert_one(start), clock.convert_one(end)
-        add(event, "runtime", inferred, start, end, end - start, clock.unit)
-    origin, width = (
-        clock.convert_one(parent.start),
-        clock.convert_one(parent.end) - clock.convert_one(parent.start),
-    )
-    # Nothing relates a foreign clock to ours, so its events share the parent's span in proportion.
-    total, before = max(1, sum(max(0, duration) for _, duration in foreign)), 0
-    for event, duration in foreign:
-        start, before = origin + width * before // total, before + max(0, duration)
-        end = origin + width * before // total
-        add(event, "foreign", True, start, end, duration, "ticks")
-    for position, event in enumerate(values):
-        at = origin + width * position // len(values)
-        suffix = _VALUE_UNIT.search(str(event.identifier))
-        unit = suffix[1] if suffix else "cycles"
-        add(event, "value", True, at, at, event.end, unit)
-    return result
+    return Unwrapped(unwrapped_starts + shift, unwrapped_ends + shift, wrapped=bool(shift or lapped.any()))

@@ -4,75 +4,103 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from dataclasses import replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from ...model.arrays import Integers
-from ...model.program import ENTRY_STEP
-from ...model.capture import Method, Tensor
-from ...model.timeline import BackendEvent, Run
+from ...model.capture import ENTRY_STEP, Method, Tensor
+from ...model.timeline import NO_TIME, BackendEvent, Run
 from ..plan import occupancy
+from .matching import has_jumps
+
+# A position counts the calls of a run from 0. This one is before them all.
+ENTRY_POSITION = -1
+TIMES_PER_CALL = 4
 
 
-def _lifetimes_in_steps(method: Method, steps: Integers) -> dict[Tensor, tuple[int, int]]:
-    """Leaves out what an arm that did not run would have made."""
+class Usage(NamedTuple):
+    """An arena at each position of a run."""
+
+    live_bytes: Integers
+    highest_byte: Integers
+
+
+class Stretch(NamedTuple):
+    """Consecutive positions of a run, both ends included."""
+
+    first: int
+    last: int
+
+
+def _births(method: Method, steps: Integers) -> dict[Tensor, int]:
+    """The step at which each planned tensor appears. Leaves out what an arm that did not run would have made."""
     planned = (tensor for tensor in method.tensors if tensor.mem_id is not None)
-    if all(instruction.kind != "jump" for instruction in method.instructions):
-        return {tensor: (tensor.first_step, tensor.last_step) for tensor in planned}
+    if not has_jumps(method):
+        return {tensor: tensor.first_step for tensor in planned}
     ran = set(steps.tolist())
-    first_writes = {t: each.step for each in reversed(method.instructions) if each.step in ran for t in each.writes}
-    lifetimes = {}
+    first_writes: dict[Tensor, int] = {}
+    for instruction in method.instructions:
+        if instruction.step in ran:
+            for tensor in instruction.writes:
+                first_writes.setdefault(tensor, instruction.step)
+    births = {}
     for tensor in planned:
         if tensor.producer is None or tensor.producer in ran:
-            lifetimes[tensor] = (tensor.first_step, tensor.last_step)
+            births[tensor] = tensor.first_step
         elif tensor in first_writes:
-            lifetimes[tensor] = (first_writes[tensor], tensor.last_step)
-    return lifetimes
+            births[tensor] = first_writes[tensor]
+    return births
 
 
-def usage_along(method: Method, steps: Integers) -> dict[int, tuple[Integers, Integers]]:
-    """By mem_id: live bytes and the highest byte used, at each position of the run."""
-    lifetimes = _lifetimes_in_steps(method, steps)
+def usage_along(method: Method, steps: Integers) -> dict[int, Usage]:
+    """By mem_id, for the arenas that hold tensors."""
+    births = _births(method, steps)
+    sample_of_call = steps - method.first_step
     usage = {}
     for arena, tensors in method.arenas_with_tensors():
         if not tensors:
             continue
         samples = arena.samples
-        if any(lifetimes.get(tensor) != (tensor.first_step, tensor.last_step) for tensor in tensors):
-            present = [replace(t, first_step=lifetimes[t][0]) for t in tensors if t in lifetimes]
-            samples = occupancy.sweep(present, range(method.first_step, method.last_step + 1))
-        table = np.array([sample[1:3] for sample in samples], np.int64)[steps - method.first_step]
-        usage[arena.mem_id] = (table[:, 0], table[:, 1])
+        if any(births.get(tensor) != tensor.first_step for tensor in tensors):
+            present = [replace(tensor, first_step=births[tensor]) for tensor in tensors if tensor in births]
+            samples, _ = occupancy.sweep(present, range(method.first_step, method.last_step + 1))
+        live_bytes = np.array([sample.live_bytes for sample in samples], np.int64)
+        highest_byte = np.array([sample.highest_byte for sample in samples], np.int64)
+        usage[arena.mem_id] = Usage(live_bytes[sample_of_call], highest_byte[sample_of_call])
     return usage
 
 
-def lifetimes_along(method: Method, steps: Integers) -> dict[Tensor, list[tuple[int, int]]]:
-    """Each tensor's spans of positions in the run, ends included. Position -1 is entry."""
+def lifetimes_along(method: Method, steps: Integers) -> dict[Tensor, list[Stretch]]:
+    """When each tensor is alive in the run. One that a loop makes is alive many times."""
     path = [ENTRY_STEP, *steps.tolist()]
-    # Between backward jumps the steps rise, so a lifetime is one span of each such stretch.
-    bounds = [0, *(np.flatnonzero(np.diff(path) <= 0) + 1).tolist(), len(path)]
-    spans: dict[Tensor, list[tuple[int, int]]] = defaultdict(list)
-    for tensor, (first_step, last_step) in _lifetimes_in_steps(method, steps).items():
-        for low, high in pairwise(bounds):
-            first = bisect_left(path, first_step, low, high) - 1
-            last = bisect_right(path, last_step, low, high) - 2
+    # Between backward jumps the steps rise, so a lifetime is one stretch of each such pass.
+    after_backward_jumps = np.flatnonzero(np.diff(path) <= 0) + 1
+    passes = list(pairwise([0, *after_backward_jumps.tolist(), len(path)]))
+    lifetimes: dict[Tensor, list[Stretch]] = defaultdict(list)
+    for tensor, birth in _births(method, steps).items():
+        for low, high in passes:
+            first = ENTRY_POSITION + bisect_left(path, birth, low, high)
+            last = ENTRY_POSITION + bisect_right(path, tensor.last_step, low, high) - 1
             if first > last:
                 continue
-            if spans[tensor] and spans[tensor][-1][1] + 1 == first:
-                first = spans[tensor].pop()[0]
-            spans[tensor].append((first, last))
-    return spans
+            stretches = lifetimes[tensor]
+            if stretches and stretches[-1].last + 1 == first:
+                first = stretches.pop().first
+            stretches.append(Stretch(first, last))
+    return lifetimes
 
 
 def call_times(run: Run) -> Integers:
-    """Four to a call: its start, its kernel's start and end, and its end. A missing kernel's are -1."""
+    """Four to a call: its start, its kernel's start and end, and its end. A missing kernel's are NO_TIME."""
     return np.stack([run.starts, run.kernel_starts, run.kernel_ends, run.ends], 1).ravel()
 
 
 def is_orderly(run: Run) -> bool:
     """Whether the calls follow one another inside the run, each around its kernel."""
     times = call_times(run)
-    return bool((np.diff(times[times >= 0], prepend=run.start, append=run.end) >= 0).all())
+    gaps = np.diff(times[times != NO_TIME], prepend=run.start, append=run.end)
+    return bool((gaps >= 0).all())
 
 
 def split_backend_events(run: Run) -> tuple[dict[int, list[BackendEvent]], list[BackendEvent]]:
@@ -84,5 +112,8 @@ def split_backend_events(run: Run) -> tuple[dict[int, list[BackendEvent]], list[
             loose.append(event)
             continue
         siblings = nested.setdefault(event.call, [])
-        (loose if siblings and event.start < siblings[-1].end else siblings).append(event)
+        if siblings and event.start < siblings[-1].end:
+            loose.append(event)
+        else:
+            siblings.append(event)
     return nested, loose

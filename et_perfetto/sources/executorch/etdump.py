@@ -1,4 +1,6 @@
-"""Reads an ETDump. The numbers passed to `Tables` are field slots in etdump_schema_flatcc.fbs."""
+"""Reads an ETDump."""
+
+from functools import cache
 
 import numpy as np
 
@@ -6,75 +8,114 @@ from ... import limits, progress
 from ...decoding.flatbuffer import Buffer, Bytes, Tables, split
 from ...errors import UPGRADE, FormatError, damaged
 from ...model.arrays import Integers
-from ...model.dump import AllocatorEvent, Dump
+from ...model.dump import NO_NAME, NO_STEP, AllocatorEvent, BackendLabel, Dump
+from .etdump_slots import AllocationEvent, Allocator, ETDump, Event, ProfileEvent, RunData
 
 _BATCH = 100_000
+_SIZE_PREFIX_BYTES = 4
+_OFFSET_BYTES = 4
+# The schema's default for a backend's numeric id.
+_NO_DEBUG_ID = -1
 
 
 def read(data: Bytes) -> Dump:
-    start = 4 if data[8:10] == b"ED" else 0
-    # The prefix also marks where the dump ends in a device buffer that was saved whole.
-    size = 4 + int.from_bytes(data[:4], "little") if start else len(data)
-    if size > len(data):
-        raise damaged(f"it has {len(data):,} bytes, but its size prefix promises {size:,}")
-    buffer = Buffer(memoryview(data)[:size])
-    root = buffer.root(start).known("ETDump", 2)
-    if data[start + 4 : start + 8] != b"ED00" or root.scalar(0, "<u4")[0] != 0:
-        raise FormatError("it is an ETDump in a schema version that this version does not know", UPGRADE)
-    blocks = root.children(1)[0].known("RunData", 4)
-    blocks.extents(0)
-    limits.require_at_most("events", int(blocks.extents(3, 4)[1].sum()), limits.EVENTS)
-    events, counts = blocks.children(3)
+    """Takes a dump with or without its size prefix. Debug events are passed over."""
+    root = _root(data)
+    blocks, _ = root.children(ETDump.RUN_DATA)
+    blocks.known(RunData.__name__, len(RunData))
+    # The names are not used, but one that points outside the file shows damage.
+    blocks.extents(RunData.NAME)
+    _, claimed = blocks.extents(RunData.EVENTS, _OFFSET_BYTES)
+    limits.require_at_most("events", int(claimed.sum()), limits.EVENTS)
+
+    events, counts = blocks.children(RunData.EVENTS)
+    events.known(Event.__name__, len(Event))
     block_of = np.repeat(np.arange(len(blocks)), counts)
-    is_profile = events.known("Event", 3).has(0)
+    is_profile = events.has(Event.PROFILE_EVENT)
     dump = _profile_events(events[is_profile], block_of[is_profile])
-    dump.allocator_events = _allocator_events(blocks, events[events.has(1)].child(1), block_of[events.has(1)])
+    is_allocation = events.has(Event.ALLOCATION_EVENT)
+    allocations = events[is_allocation].child(Event.ALLOCATION_EVENT)
+    dump.allocator_events = _allocator_events(blocks, allocations, block_of[is_allocation])
     if not len(dump.steps) and not dump.allocator_events:
         raise FormatError(
             "the ETDump holds no events",
             "Build the runtime with EXECUTORCH_ENABLE_EVENT_TRACER=ON, and run a method before saving the dump",
         )
-    dump.notes = buffer.unknown_field_notes("ETDump")
+    dump.notes = root.buffer.unknown_field_notes("ETDump")
     return dump
 
 
-def _profile_events(events: Tables, blocks: Integers) -> Dump:
+def _root(data: Bytes) -> Tables:
+    start, size = 0, len(data)
+    if _identifier(data, _SIZE_PREFIX_BYTES).startswith(b"ED"):
+        # The prefix also marks where the dump ends in a device buffer that was saved whole.
+        start = _SIZE_PREFIX_BYTES
+        size = start + int.from_bytes(data[:start], "little")
+    if size > len(data):
+        raise damaged(f"it has {len(data):,} bytes, but its size prefix promises {size:,}")
+    root = Buffer(memoryview(data)[:size]).root(start).known(ETDump.__name__, len(ETDump))
+    if _identifier(data, start) != b"ED00" or root.scalar(ETDump.VERSION, "<u4").item() != 0:
+        raise FormatError("it is an ETDump in a schema version that this version does not know", UPGRADE)
+    return root
+
+
+def _identifier(data: Bytes, start: int) -> bytes:
+    """The four characters after the root's offset, in a FlatBuffer that begins at `start`."""
+    at = start + _OFFSET_BYTES
+    return bytes(data[at : at + 4])
+
+
+def _profile_events(events: Tables, block_of: Integers) -> Dump:
     name_ids, steps, starts, ends = np.zeros((4, len(events)), np.int64)
     names: dict[str, int] = {}
-    backend: dict[int, tuple[int | str, bytes]] = {}
+    labels: dict[int, BackendLabel] = {}
     for at in progress.track("Reading events", range(0, len(events), _BATCH)):
         rows = slice(at, at + _BATCH)
-        batch = events[rows].child(0).known("ProfileEvent", 8)
-        name_ids[rows] = [names.setdefault(name, len(names)) for name in batch.strings(0)]
-        # Events of the method as a whole have chain -1, but instruction 0.
-        steps[rows] = np.where(batch.scalar(1, "<i4") < 0, -1, np.maximum(-1, batch.scalar(2, "<i4", -1)))
-        starts[rows], ends[rows] = batch.scalar(6, "<u8"), batch.scalar(7, "<u8")
-        from_backend = (batch.scalar(3, "<i4", -1) != -1) | batch.has(4)
-        own = batch[from_backend]
-        for row, number, text, metadata in zip(
-            (np.flatnonzero(from_backend) + at).tolist(),
-            own.scalar(3, "<i4", -1).tolist(),
-            own.strings(4),
-            own.blobs(5),
-            strict=True,
-        ):
-            backend[row] = (text or number, metadata or b"")
-    name_ids[list(backend)] = -1
-    return Dump(blocks, name_ids, list(names), steps, starts, ends, backend)
+        batch = events[rows].child(Event.PROFILE_EVENT).known(ProfileEvent.__name__, len(ProfileEvent))
+        name_ids[rows] = [names.setdefault(name, len(names)) for name in batch.strings(ProfileEvent.NAME)]
+        steps[rows] = _steps(batch)
+        starts[rows] = batch.scalar(ProfileEvent.START_TIME, "<u8")
+        ends[rows] = batch.scalar(ProfileEvent.END_TIME, "<u8")
+        labels.update(_backend_labels(batch, first_row=at))
+    name_ids[list(labels)] = NO_NAME
+    return Dump(block_of, name_ids, list(names), steps, starts, ends, labels)
+
+
+def _steps(events: Tables) -> Integers:
+    # Events of the method as a whole have chain -1, but instruction 0.
+    of_whole_method = events.scalar(ProfileEvent.CHAIN_INDEX, "<i4") < 0
+    instructions = events.scalar(ProfileEvent.INSTRUCTION_ID, "<i4", NO_STEP)
+    return np.where(of_whole_method | (instructions < 0), NO_STEP, instructions)
+
+
+def _backend_labels(events: Tables, first_row: int) -> dict[int, BackendLabel]:
+    numbers = events.scalar(ProfileEvent.DELEGATE_DEBUG_ID_INT, "<i4", _NO_DEBUG_ID)
+    from_backend = (numbers != _NO_DEBUG_ID) | events.has(ProfileEvent.DELEGATE_DEBUG_ID_STR)
+    backend_events = events[from_backend]
+    columns = zip(
+        (first_row + np.flatnonzero(from_backend)).tolist(),
+        numbers[from_backend].tolist(),
+        backend_events.strings(ProfileEvent.DELEGATE_DEBUG_ID_STR),
+        backend_events.blobs(ProfileEvent.DELEGATE_DEBUG_METADATA),
+        strict=True,
+    )
+    # Every run repeats the same few labels.
+    label = cache(BackendLabel)
+    return {row: label(text or number, metadata or b"") for row, number, text, metadata in columns}
 
 
 def _allocator_events(blocks: Tables, allocations: Tables, block_of: Integers) -> list[AllocatorEvent]:
-    allocators, counts = blocks.children(2)
+    allocators, counts = blocks.children(RunData.ALLOCATORS)
     if not len(allocators) and not len(allocations):
         return []
-    names = split(allocators.strings(0), counts)
-    sizes = allocations.scalar(1, "<u8")
+    names_by_block = split(allocators.strings(Allocator.NAME), counts)
+    sizes = allocations.scalar(AllocationEvent.ALLOCATION_SIZE, "<u8")
     if ((sizes < 0) | (sizes > limits.BYTES)).any():
         raise damaged("an allocation has no real size")
-    events = [AllocatorEvent(block, name, None) for block, own in enumerate(names) for name in own]
-    for block, number, size in zip(
-        block_of.tolist(), allocations.scalar(0, "<i4").tolist(), sizes.tolist(), strict=True
-    ):
-        known = 1 <= number <= len(names[block])
-        events.append(AllocatorEvent(block, names[block][number - 1] if known else f"allocator {number}", size))
+    allocator_ids = allocations.scalar(AllocationEvent.ALLOCATOR_ID, "<i4")
+    events = [AllocatorEvent(block, name, None) for block, names in enumerate(names_by_block) for name in names]
+    for block, allocator_id, size in zip(block_of.tolist(), allocator_ids.tolist(), sizes.tolist(), strict=True):
+        names = names_by_block[block]
+        name = names[allocator_id - 1] if 1 <= allocator_id <= len(names) else f"allocator {allocator_id}"
+        events.append(AllocatorEvent(block, name, size))
     return events

@@ -1,11 +1,12 @@
 """Adapts an Inspector and a parsed ETRecord. An Inspector keeps no dump, so one is rebuilt from its events."""
 
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...errors import FormatError
-from ...model.dump import CALL_KINDS, KERNEL_PREFIX, Dump
+from ...model.dump import CALL_KINDS, KERNEL_PREFIX, NO_NAME, NO_STEP, BackendLabel, Dump
 from ...model.operators import short_name
 from ...model.record import Node, RecordGraph
 from ...text import storable
@@ -18,42 +19,45 @@ _LOOPS_DROPPED = (
 )
 
 
+class _Level(IntEnum):
+    """What an event times, innermost first."""
+
+    BACKEND = 0
+    KERNEL = 1
+    CALL = 2
+    METHOD = 3
+
+
 class _Event(NamedTuple):
-    # Sorts children before their parent, and events of the whole method last, as a dump stores them.
-    order: tuple[bool, int, int]
+    level: _Level
     name: str | None
     step: int
     start: int
     end: int
-    backend: tuple[int | str, bytes] | None
+    label: BackendLabel | None = None
+
+
+def _stored_order(event: _Event) -> tuple[bool, int, int]:
+    """Children before their parent, and events of the whole method last, as a dump stores them."""
+    if event.level == _Level.METHOD:
+        return True, event.end, -event.start
+    return False, event.step, event.level
 
 
 def read_inspector(inspector: Any) -> Dump:
+    """Each run becomes a block, in order of time and in the unit that the device recorded."""
     runs: list[list[_Event]] = []
     unit = None
     for block in inspector.event_blocks:
         unit = block.source_time_scale.value
         scale = _PER_SECOND[unit] / _PER_SECOND[block.target_time_scale.value]
         timed = [event for event in block.events if event.perf_data is not None and event.start_time]
-        count = min((len(event.start_time) for event in timed), default=0)
-        runs += (sorted((_event(event, run, scale) for event in timed), key=lambda e: e.order) for run in range(count))
+        for run in range(min((len(event.start_time) for event in timed), default=0)):
+            runs.append(sorted((_event(event, run, scale) for event in timed), key=_stored_order))
     if not runs:
         raise FormatError("it holds no timed events", "Build the runtime with the event tracer enabled")
     runs.sort(key=lambda run: run[-1].start)
-    events = [event for run in runs for event in run]
-    names = {name: index for index, name in enumerate(dict.fromkeys(event.name for event in events if event.name))}
-    return Dump(
-        np.repeat(np.arange(len(runs)), [len(run) for run in runs]),
-        np.array([names.get(event.name or "", -1) for event in events], np.int64),
-        list(names),
-        np.array([event.step for event in events], np.int64),
-        np.array([event.start for event in events], np.int64),
-        np.array([event.end for event in events], np.int64),
-        {row: event.backend for row, event in enumerate(events) if event.backend},
-        notes=[_LOOPS_DROPPED] if "JF_CALL" in names else [],
-        unit=unit,
-        may_skip_steps="JF_CALL" in names,
-    )
+    return _as_dump(runs, unit)
 
 
 def _event(event: Any, run: int, scale: float) -> _Event:
@@ -61,33 +65,63 @@ def _event(event: Any, run: int, scale: float) -> _Event:
     end = start + round(event.perf_data.raw[run] * scale)
     step, name = event._instruction_id, storable(event.name)
     if event.is_delegated_op:
-        identifier = event.delegate_debug_identifier
-        metadata = (event.raw_delegate_debug_metadatas or [b""] * (run + 1))[run] or b""
-        backend = (identifier if isinstance(identifier, int) else storable(identifier), bytes(metadata))
-        return _Event((False, step, 0), None, step, start, end, backend)
-    if name in CALL_KINDS or name.startswith(KERNEL_PREFIX):
-        return _Event((False, step, 2 if name in CALL_KINDS else 1), name, step, start, end, None)
-    return _Event((True, end, -start), name, -1, start, end, None)
+        return _Event(_Level.BACKEND, None, step, start, end, _backend_label(event, run))
+    if name in CALL_KINDS:
+        return _Event(_Level.CALL, name, step, start, end)
+    if name.startswith(KERNEL_PREFIX):
+        return _Event(_Level.KERNEL, name, step, start, end)
+    return _Event(_Level.METHOD, name, NO_STEP, start, end)
+
+
+def _backend_label(event: Any, run: int) -> BackendLabel:
+    identifier, by_run = event.delegate_debug_identifier, event.raw_delegate_debug_metadatas
+    metadata = by_run[run] if by_run else None
+    return BackendLabel(identifier if isinstance(identifier, int) else storable(identifier), bytes(metadata or b""))
+
+
+def _as_dump(runs: list[list[_Event]], unit: str | None) -> Dump:
+    events = [event for run in runs for event in run]
+    names = list(dict.fromkeys(event.name for event in events if event.name))
+    name_ids = {name: index for index, name in enumerate(names)}
+    may_have_loops = "JF_CALL" in name_ids
+    return Dump(
+        blocks=np.repeat(np.arange(len(runs)), [len(run) for run in runs]),
+        name_ids=np.array([name_ids[event.name] if event.name else NO_NAME for event in events], np.int64),
+        names=names,
+        steps=np.array([event.step for event in events], np.int64),
+        starts=np.array([event.start for event in events], np.int64),
+        ends=np.array([event.end for event in events], np.int64),
+        backend_labels={row: event.label for row, event in enumerate(events) if event.label},
+        notes=[_LOOPS_DROPPED] if may_have_loops else [],
+        unit=unit,
+        may_skip_steps=may_have_loops,
+    )
 
 
 def record_of(inspector: Any) -> Any:
+    """The parsed ETRecord that the Inspector was given, or None."""
     return getattr(inspector, "_etrecord", None)
 
 
 def read_record(record: Any) -> dict[str, RecordGraph]:
-    methods = etrecord.from_maps(record._debug_handle_map, record._delegate_map)
+    """Graphs by method. One whose program the record lacks has handles but no nodes."""
+    graphs = etrecord.from_maps(record._debug_handle_map, record._delegate_map)
     programs = record.edge_dialect_program
     if not isinstance(programs, dict):
         programs = {"forward": programs}
-    for name, method in methods.items():
-        lone = len(methods) == 1 or name == "forward"
-        program = programs.get(name) or (programs.get("forward") if lone else None)
-        if program is None:
-            continue
-        for node in program.graph.nodes:
-            if (operator := fx_nodes.operator(node)) and node.meta.get("debug_handle") is not None:
-                method.nodes.setdefault(int(node.meta["debug_handle"]), []).append(
-                    Node(short_name(operator), fx_nodes.origin(node))
-                )
-        method.input_names = [storable(name) for name in program.graph_signature.user_inputs]
-    return methods
+    for name, graph in graphs.items():
+        program = programs.get(name)
+        if program is None and len(graphs) == 1:
+            # A lone method's program is stored as `forward` whatever its name.
+            program = programs.get("forward")
+        if program is not None:
+            _read_program(program, graph)
+    return graphs
+
+
+def _read_program(program: Any, graph: RecordGraph) -> None:
+    for node in program.graph.nodes:
+        operator, handle = fx_nodes.operator(node), node.meta.get("debug_handle")
+        if operator and handle is not None:
+            graph.nodes.setdefault(int(handle), []).append(Node(short_name(operator), fx_nodes.origin(node)))
+    graph.input_names = [storable(name) for name in program.graph_signature.user_inputs]
