@@ -30,6 +30,8 @@ codecs.register_error("et_perfetto.cp1252", _as_windows_text)
 
 
 class JsonStream:
+    """A cursor over a seekable file. Each method consumes what it returns, except `peek`."""
+
     def __init__(self, stream: BinaryIO) -> None:
         self._stream = stream
         self._size = stream.seek(0, os.SEEK_END)
@@ -45,7 +47,8 @@ class JsonStream:
         chunk = self._stream.read(max(_CHUNK, pending))
         if chunk:
             self._lines_before += self._text.count("\n", 0, self._position)
-            self._text, self._position = self._text[self._position :] + self._decoder.decode(chunk), 0
+            self._text = self._text[self._position :] + self._decoder.decode(chunk)
+            self._position = 0
             progress.report("Reading JSON", self._stream.tell(), self._size)
         return bool(chunk)
 
@@ -60,7 +63,7 @@ class JsonStream:
             if not self._refill():
                 return ""
         self._position = found.start()
-        return found[0]
+        return found.group()
 
     def _take(self, allowed: str) -> str:
         found = self.peek()
@@ -70,6 +73,7 @@ class JsonStream:
         return found
 
     def value(self) -> Any:
+        """The next value, whole. Numbers with a fraction are Decimals."""
         self.peek()
         while True:
             try:
@@ -95,6 +99,7 @@ class JsonStream:
         self._take(closing)
 
     def items(self) -> Iterator[Any]:
+        """The values of the array that comes next, one at a time."""
         return (self.value() for _ in self._entries("[", "]"))
 
     def keys(self) -> Iterator[Any]:
@@ -105,5 +110,6 @@ class JsonStream:
             yield key
 
     def require_end(self) -> None:
+        """Refuses anything after the document but space, NUL padding or a DOS end-of-file mark."""
         if self.peek().strip("\0\x1a"):
             raise self._invalid("something follows the document", self._position)

@@ -15,6 +15,8 @@ _REFUSED = (
     *(pickle.BYTEARRAY8, pickle.NEXT_BUFFER, pickle.READONLY_BUFFER),
     *(pickle.EMPTY_SET, pickle.ADDITEMS, pickle.FROZENSET),
 )
+# Where each opcode finds its keys on the stack: below one value, or alternating with values.
+_ONE_KEY, _MANY_KEYS = slice(-2, -1), slice(0, None, 2)
 _STANDARD: dict[int, Callable[[Any], None]] = pickle._Unpickler.dispatch
 
 
@@ -29,10 +31,11 @@ def _with_plain_keys(opcode: bytes, keys: slice) -> Callable[[Any], None]:
     """Hashing a tuple that contains one tuple many times over can take for ever."""
 
     def load(unpickler: Any) -> None:
+        """Runs no code from the file. Raises FormatError for a pickle that would, or that is damaged."""
         for key in unpickler.stack[keys]:
             if isinstance(key, tuple) and any(isinstance(part, tuple) for part in key):
                 raise damaged("a dictionary key is a nested tuple")
-        _STANDARD[opcode[0]](unpickler)
+        _STANDARD[ord(opcode)](unpickler)
 
     return load
 
@@ -42,10 +45,10 @@ class _PlainUnpickler(pickle._Unpickler):
 
     dispatch: ClassVar[dict[int, Callable[[Any], None]]] = {
         **_STANDARD,
-        **{opcode[0]: _refuse for opcode in _REFUSED},
-        pickle.SETITEM[0]: _with_plain_keys(pickle.SETITEM, slice(-2, -1)),
-        pickle.SETITEMS[0]: _with_plain_keys(pickle.SETITEMS, slice(0, None, 2)),
-        pickle.DICT[0]: _with_plain_keys(pickle.DICT, slice(0, None, 2)),
+        **{ord(opcode): _refuse for opcode in _REFUSED},
+        ord(pickle.SETITEM): _with_plain_keys(pickle.SETITEM, _ONE_KEY),
+        ord(pickle.SETITEMS): _with_plain_keys(pickle.SETITEMS, _MANY_KEYS),
+        ord(pickle.DICT): _with_plain_keys(pickle.DICT, _MANY_KEYS),
     }
 
 

@@ -1,28 +1,24 @@
-"""Opens what the user passed, and unwraps it until its format shows."""
+"""Opens what the user passed: paths, folders, bytes, streams and live objects."""
 
-import codecs
 import contextlib
-import gzip
 import io
-import mmap
 import os
 import sys
-import tempfile
 import zipfile
-import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
-from ... import limits, progress
 from ...decoding.flatbuffer import Bytes
-from ...errors import FormatError, InputError, damaged
-from . import embedded_text, sniff
+from ...errors import FormatError, InputError
+from . import unwrapping
 from .sniff import Kind
 
-_CHUNK = 1 << 20
-_MOST_WRAPPINGS = 4
+_MODEL_SUFFIXES = {".pte", ".bpte", ".ptd", ".etdp", ".etdump", ".etrecord"}
+_RECORD_MARKER = b"ETRECORD_V"
+# A zip archive lists its members at its end.
+_ZIP_DIRECTORY_BYTES = 1 << 20
 # By class name, so that recognising an object imports nothing.
 _LIVE_KINDS = {
     ("executorch", "ExecutorchProgramManager"): Kind.LIVE_PROGRAM,
@@ -34,6 +30,8 @@ _LIVE_KINDS = {
 
 @dataclass
 class Input:
+    """One thing that the user passed, unwrapped. `name` is what messages call it."""
+
     name: str
     kind: Kind
     # A seekable binary file, or the live object.
@@ -41,11 +39,13 @@ class Input:
     path: Path | None = None
 
     def data(self) -> Bytes:
-        return _map(self.content)
+        """A file's bytes, mapped rather than read. Not for live objects."""
+        return unwrapping.contents(self.content)
 
 
 @contextlib.contextmanager
 def blamed_on(name: str) -> Iterator[None]:
+    """Turns a failure to read into an InputError that starts with this name."""
     try:
         yield
     except FormatError as error:
@@ -60,6 +60,7 @@ def blamed_on(name: str) -> Iterator[None]:
 
 
 def open_all(given: Iterable[object], stack: contextlib.ExitStack) -> list[Input]:
+    """Flattens lists and folders. The inputs can be read until `stack` closes."""
     inputs: list[Input] = []
     for item in given:
         if isinstance(item, list | tuple):
@@ -72,29 +73,39 @@ def open_all(given: Iterable[object], stack: contextlib.ExitStack) -> list[Input
 
 
 def _open(item: object, stack: contextlib.ExitStack) -> Input:
-    for cls in type(item).__mro__:
-        if kind := _LIVE_KINDS.get((cls.__module__.partition(".")[0], cls.__name__)):
-            return Input(f"the {kind.value}", kind, item)
-    path = None
+    if kind := _live_kind(item):
+        return Input(f"the {kind.value}", kind, item)
     if isinstance(item, bytes | bytearray | memoryview):
-        name, stream = "the bytes given", cast(Any, io.BytesIO(item))
-    elif isinstance(item, str) and item == "-":
-        name, stream = "standard input", sys.stdin.buffer if sys.stdin else io.BytesIO()
-    elif isinstance(item, str | os.PathLike):
-        name, stream, path = os.fsdecode(item), None, Path(item)
-    elif isinstance(item, io.BufferedIOBase | io.RawIOBase):
-        name, stream = str(getattr(item, "name", "the file given")), item
-    else:
-        raise InputError(
-            f"An object of type {type(item).__name__} is not an input. Pass a path, bytes, a binary file, "
-            "the result of to_executorch(), an Inspector or a torch.profiler.profile."
-        )
-    with blamed_on(name):
-        if path:
+        return _unwrapped("the bytes given", io.BytesIO(item), stack, seekable=True)
+    if isinstance(item, str) and item == "-":
+        return _unwrapped("standard input", sys.stdin.buffer if sys.stdin else io.BytesIO(), stack, seekable=False)
+    if isinstance(item, str | os.PathLike):
+        name, path = os.fsdecode(item), Path(item)
+        with blamed_on(name):
             stream = stack.enter_context(path.open("rb"))
-        if not (path.is_file() if path else isinstance(item, bytes | bytearray | memoryview)):
-            stream = _spool(iter(lambda: stream.read(_CHUNK), b""), stack)
-        return Input(name, *_unwrap(stream, stack), path)
+            return _unwrapped(name, stream, stack, seekable=path.is_file(), path=path)
+    if isinstance(item, io.BufferedIOBase | io.RawIOBase):
+        return _unwrapped(str(getattr(item, "name", "the file given")), cast(BinaryIO, item), stack, seekable=False)
+    raise InputError(
+        f"An object of type {type(item).__name__} is not an input. Pass a path, bytes, a binary file, "
+        "the result of to_executorch(), an Inspector or a torch.profiler.profile."
+    )
+
+
+def _live_kind(item: object) -> Kind | None:
+    for cls in type(item).__mro__:
+        package, _, _ = cls.__module__.partition(".")
+        if kind := _LIVE_KINDS.get((package, cls.__name__)):
+            return kind
+    return None
+
+
+def _unwrapped(
+    name: str, stream: BinaryIO, stack: contextlib.ExitStack, *, seekable: bool, path: Path | None = None
+) -> Input:
+    with blamed_on(name):
+        kind, content = unwrapping.unwrap(stream if seekable else unwrapping.seekable_copy(stream, stack), stack)
+    return Input(name, kind, content, path)
 
 
 def _open_folder(folder: Path, stack: contextlib.ExitStack) -> list[Input]:
@@ -108,84 +119,27 @@ def _open_folder(folder: Path, stack: contextlib.ExitStack) -> list[Input]:
                 found = _open(path, own)
             except InputError:
                 # Passing over one of these would quietly leave part of the model out.
-                if {".pte", ".bpte", ".ptd", ".etdp", ".etdump", ".etrecord"} & set(map(str.lower, path.suffixes)):
+                if any(suffix.lower() in _MODEL_SUFFIXES for suffix in path.suffixes):
                     raise
                 continue
             if _belongs_in_folder(found):
                 inputs.append(found)
                 stack.enter_context(own.pop_all())
-    # A trace or a profile beside a model's own files is an earlier output, or about something else.
-    secondary = (Kind.TRACE, Kind.JSON, Kind.SNAPSHOT)
-    chosen = [each for each in inputs if each.kind not in secondary] or [e for e in inputs if e.kind != Kind.TRACE]
     if not inputs:
         raise InputError(f"{folder}: the folder holds no model, dump, profile or trace. Pass the files themselves.")
-    return chosen or inputs
+    # A trace or a profile beside a model's own files is an earlier output, or about something else.
+    model_files = [each for each in inputs if each.kind not in (Kind.TRACE, Kind.JSON, Kind.SNAPSHOT)]
+    profiles = [each for each in inputs if each.kind in (Kind.JSON, Kind.SNAPSHOT)]
+    return model_files or profiles or inputs
 
 
 def _belongs_in_folder(found: Input) -> bool:
-    head = _head(found.content)
+    """Any zip archive, pickle or JSON file is recognised as ours, so these get a second look."""
+    head = unwrapping.head_of(found.content)
     if found.kind == Kind.RECORD:
-        return b"ETRECORD_V" in head or (zipfile.is_zipfile(found.content) and b"ETRECORD_V" in found.data()[-_CHUNK:])
+        if _RECORD_MARKER in head:
+            return True
+        return zipfile.is_zipfile(found.content) and _RECORD_MARKER in found.data()[-_ZIP_DIRECTORY_BYTES:]
     if found.kind == Kind.SNAPSHOT:
         return b"segments" in head or b"device_traces" in head
     return found.kind != Kind.JSON or b'"traceEvents"' in head
-
-
-def _head(stream: BinaryIO) -> bytes:
-    stream.seek(0)
-    head = stream.read(sniff.HEAD_BYTES)
-    stream.seek(0)
-    return head
-
-
-def _map(stream: BinaryIO) -> Bytes:
-    if isinstance(stream, io.BytesIO):
-        return stream.getvalue()
-    return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
-
-
-def _unwrap(stream: BinaryIO, stack: contextlib.ExitStack) -> tuple[Kind, BinaryIO]:
-    for _ in range(_MOST_WRAPPINGS):
-        head = _head(stream)
-        if kind := sniff.recognise(head):
-            return kind, stream
-        if head.startswith(b"\x1f\x8b\x08"):
-            stream = _spool(_decompress(stream), stack)
-        elif head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            chunks = codecs.iterdecode(iter(lambda: stream.read(_CHUNK), b""), "utf-16", "replace")  # noqa: B023
-            stream = _spool((chunk.encode() for chunk in chunks), stack)
-        elif head and _may_be_text(head, stream.seek(0, os.SEEK_END)) and (data := embedded_text.extract(_map(stream))):
-            stream = io.BytesIO(data)
-        else:
-            raise sniff.explain(head)
-    raise FormatError("it is wrapped too many times over", "Unpack it first")
-
-
-def _may_be_text(head: bytes, size: int) -> bool:
-    return size <= limits.LOG_BYTES or embedded_text.holds_c_array(head)
-
-
-def _decompress(stream: BinaryIO) -> Iterator[bytes]:
-    size = stream.seek(0, os.SEEK_END)
-    stream.seek(0)
-    try:
-        with gzip.GzipFile(fileobj=stream) as unpacked:
-            while chunk := unpacked.read(_CHUNK):
-                progress.report("Decompressing", stream.tell(), size)
-                yield chunk
-    except (EOFError, zlib.error, gzip.BadGzipFile):
-        raise damaged("its gzip stream does not end properly") from None
-
-
-def _spool(chunks: Iterator[bytes], stack: contextlib.ExitStack) -> BinaryIO:
-    """Copies a stream to an unnamed file, stopping early if it can be nothing that we read."""
-    spooled = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-    head, size = b"", 0
-    for chunk in chunks:
-        head, size = head + chunk[: sniff.HEAD_BYTES - len(head)], size + len(chunk)
-        limits.require_at_most("bytes once unpacked", size, limits.DECOMPRESSED_BYTES)
-        if not (_may_be_text(head, size) or sniff.recognise(head) or head.startswith((b"\x1f\x8b", b"\xff\xfe"))):
-            raise sniff.explain(head)
-        spooled.write(chunk)
-    spooled.flush()
-    return cast(BinaryIO, spooled)

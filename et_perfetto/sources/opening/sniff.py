@@ -9,6 +9,8 @@ HEAD_BYTES = 65_536
 
 
 class Kind(Enum):
+    """The format of an input. The value is what messages call it."""
+
     PROGRAM = "program"
     BUNDLE = "bundled program"
     EXTERNAL_DATA = ".ptd"
@@ -25,25 +27,42 @@ class Kind(Enum):
 
 PROGRAMS = (Kind.PROGRAM, Kind.BUNDLE, Kind.LIVE_PROGRAM)
 _IDENTIFIERS = {b"ET": Kind.PROGRAM, b"BP": Kind.BUNDLE, b"FT": Kind.EXTERNAL_DATA, b"ED": Kind.DUMP}
+# The root's offset, which is small where text would not be, then two letters and a version.
+_FLATBUFFER = re.compile(rb"...[\x00-\x1f](?P<letters>[A-Z]{2})\d(\d|\Z)", re.DOTALL)
+_IDENTIFIER_OFFSET = 4
+_SIZE_PREFIX_BYTES = 4
 _JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*(\{\s*["}]|\[\s*-?\d+\s*[,\]]|\]\s*$))')
 _PICKLE = re.compile(rb"\x80[\x02-\x05]|\(dp\d|\}q[\x00\x01]")
+_HTML = re.compile(rb"<(!doctype html|html|head|body|\?xml|!--)")
+# Its IR version, then the tag of another field.
+_ONNX = re.compile(rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a\x42]")
+_NOT_TEXT = re.compile(rb"[\x00-\x08\x10-\x1a\x80-\xbf]")
+# The tag of `Trace.packet`, which opens every Perfetto trace.
+_PACKET_TAG = b"\x0a"
 _EXPORT = "Export the model with ExecuTorch's to_executorch(), and pass the .pte"
 _SUPPORTED = "Pass a .pte, .ptd, ETDump, ETRecord, PyTorch profile, CUDA snapshot or et_perfetto trace"
 
 
 def recognise(head: bytes) -> Kind | None:
-    if head[4:6] in _IDENTIFIERS and head[6:8].isdigit() and head[3] < 0x20:
-        return _IDENTIFIERS[head[4:6]]
-    if head[8:10] == b"ED" and head[10:12].isdigit() and head[7] < 0x20:
+    """The format that these first bytes suggest. Its reader may still refuse the file."""
+    if kind := _flatbuffer_kind(head):
+        return kind
+    # Only a dump may come with its size in front.
+    if _flatbuffer_kind(head[_SIZE_PREFIX_BYTES:]) == Kind.DUMP:
         return Kind.DUMP
     # A trace of ours opens with the packet that holds our descriptor.
-    if head[:1] == b"\x0a" and b"et_perfetto.proto" in head[:64]:
+    if head.startswith(_PACKET_TAG) and b"et_perfetto.proto" in head[:64]:
         return Kind.TRACE
     if head.startswith(b"PK\x03\x04"):
         return Kind.RECORD
     if _JSON.match(head):
         return Kind.JSON
     return Kind.SNAPSHOT if _PICKLE.match(head) else None
+
+
+def _flatbuffer_kind(head: bytes) -> Kind | None:
+    found = _FLATBUFFER.match(head)
+    return _IDENTIFIERS.get(found["letters"]) if found else None
 
 
 def explain(head: bytes) -> FormatError:
@@ -53,13 +72,13 @@ def explain(head: bytes) -> FormatError:
         return FormatError("the file is empty")
     if text.startswith(b"version https://git-lfs"):
         return FormatError("it is a Git LFS pointer, not the file itself", "Run `git lfs pull`")
-    if re.match(rb"<(!doctype html|html|head|body|\?xml|!--)", text):
+    if _HTML.match(text):
         return FormatError("it is an HTML page, probably saved by a failed download", "Download the raw file")
-    if head[4:8] == b"TFL3":
+    if head.startswith(b"TFL3", _IDENTIFIER_OFFSET):
         return FormatError("it is a TFLite model, which et_perfetto does not read", _EXPORT)
-    if re.match(rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a\x42]", head):
+    if _ONNX.match(head):
         return FormatError("it looks like an ONNX model, which et_perfetto does not read", _EXPORT)
-    if head[:1] == b"\n" and re.search(rb"[\x00-\x08\x10-\x1a\x80-\xbf]", head[:64]):
+    if head.startswith(_PACKET_TAG) and _NOT_TEXT.search(head[:64]):
         return FormatError(
             "it looks like a Perfetto trace that et_perfetto did not write",
             "Pass the model or profile itself, or a trace from `et-perfetto convert`",

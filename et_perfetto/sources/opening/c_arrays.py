@@ -1,6 +1,5 @@
-"""Recovers binary files from the text that firmware projects keep them in."""
+"""Recovers binary files from the C arrays that firmware projects keep them in."""
 
-import base64
 import re
 
 from ...decoding.flatbuffer import Bytes
@@ -8,32 +7,23 @@ from ...errors import FormatError, damaged
 from . import sniff
 
 _COMMENT = rb"//[^\n]*|/\*(?s:.){0,10000}?\*/"
+# From the `]` of a declaration, past any attributes, to its `{`.
 _ARRAY_START = re.compile(rb"\](?:[\w\s()\",.]|/\*[^*]{0,200}\*/){0,300}=\s*\{")
 # `xxd -i` on standard input writes only the numbers.
 _BARE_ARRAY = re.compile(rb"\s*(?:0x[0-9a-f]{2},\s*){8}")
 _ARRAY_END = re.compile(rb"\}")
-_DECLARED_LENGTH = re.compile(rb"_(?:len|length|size)\s*=\s*(\d{1,15})[uUlL]*\s*;", re.IGNORECASE)
+_DECLARED_LENGTH = re.compile(rb"_(?:len|length|size)\s*=\s*(?P<bytes>\d{1,15})[uUlL]*\s*;", re.IGNORECASE)
 _HEX_BYTES = re.compile(rb"(?:0[xX][0-9a-fA-F]{2},)*")
 _CHUNK = 1 << 20
 
-# How the identifier ED00 is spelled in base64 with and without the size prefix, and at which character.
-_DUMP_SIGNATURES = ((b"FRDAw", 11), (b"VEMD", 6))
-_TERMINAL_NOISE = re.compile(rb"\x1b\[[0-9;]{0,20}[A-Za-z]|(?m:^[ \t]*(?:\[[^\]\n]{1,40}\][ \t]*)+)|\\(?=\r|\n)")
-_BASE64_LINES = re.compile(rb"[A-Za-z0-9+/]*(?:[ \t]*[\r\n][\r\n \t]*[A-Za-z0-9+/]+(?=[ \t]*(?:[\r\n=\"']|\Z)))*")
-
 
 def holds_c_array(head: bytes) -> bool:
+    """Whether an array of any kind starts in these first bytes of a file."""
     return bool(_ARRAY_START.search(head) or _BARE_ARRAY.match(head))
 
 
-def extract(text: Bytes) -> bytes | None:
-    found = list(dict.fromkeys(_c_arrays(text) or _base64_dumps(text)))
-    if len(found) > 1:
-        raise FormatError(f"it holds {len(found)} different models or dumps", "Keep one to a file")
-    return found[0] if found else None
-
-
-def _c_arrays(text: Bytes) -> list[bytes]:
+def extract(text: Bytes) -> list[bytes]:
+    """The bytes of each array in a format that we recognise. Other arrays are passed over."""
     if _BARE_ARRAY.match(text):
         return [_parse_array(text, 0, len(text))]
     arrays = []
@@ -48,8 +38,8 @@ def _c_arrays(text: Bytes) -> list[bytes]:
             raise damaged("its C array has no closing brace")
         arrays.append(_parse_array(text, start.end(), position))
         declared = _DECLARED_LENGTH.search(text, position, position + 200)
-        if declared and int(declared[1]) > len(arrays[-1]):
-            raise damaged(f"its C array has {len(arrays[-1]):,} bytes, but declares {int(declared[1]):,}")
+        if declared and int(declared["bytes"]) > len(arrays[-1]):
+            raise damaged(f"its C array has {len(arrays[-1]):,} bytes, but declares {int(declared['bytes']):,}")
     return arrays
 
 
@@ -89,21 +79,3 @@ def _parse_number(token: bytes) -> int:
     if not -128 <= value < 256:
         raise damaged(f"its C array holds {token[:20].decode('latin-1')!r}, which is not a byte")
     return value % 256
-
-
-def _base64_dumps(text: Bytes) -> list[bytes]:
-    dumps = []
-    for signature, column in _DUMP_SIGNATURES:
-        position = 0
-        while found := re.compile(signature).search(text, position):
-            start, position = found.start() - column, found.end()
-            opening = bytes(text[max(0, start) : start + 16])
-            if re.fullmatch(rb"[A-Za-z0-9+/]{16}", opening) and sniff.recognise(base64.b64decode(opening)):
-                lines = _BASE64_LINES.match(_TERMINAL_NOISE.sub(b"", bytes(text[start:])))
-                assert lines
-                digits = b"".join(lines[0].split())
-                dumps.append(base64.b64decode(digits[: len(digits) - (len(digits) % 4 == 1)] + b"=="))
-                position = start + lines.end()
-                if len(set(dumps)) > 1:
-                    return dumps
-    return dumps

@@ -1,0 +1,106 @@
+"""Takes gzip, UTF-16, C arrays and base64 off a file until its format shows."""
+
+import codecs
+import contextlib
+import gzip
+import io
+import mmap
+import os
+import tempfile
+import zlib
+from collections.abc import Iterator
+from typing import BinaryIO, cast
+
+from ... import limits, progress
+from ...decoding.flatbuffer import Bytes
+from ...errors import FormatError, damaged
+from . import base64_logs, c_arrays, sniff
+from .sniff import Kind
+
+_CHUNK = 1 << 20
+_MOST_WRAPPINGS = 4
+_GZIP = b"\x1f\x8b"
+_DEFLATE = b"\x08"
+
+
+def head_of(stream: BinaryIO) -> bytes:
+    """Enough of the first bytes to tell the format. It leaves the stream at its start."""
+    stream.seek(0)
+    head = stream.read(sniff.HEAD_BYTES)
+    stream.seek(0)
+    return head
+
+
+def contents(stream: BinaryIO) -> Bytes:
+    """All the bytes. A file is mapped, so only the pages that are used get read."""
+    if isinstance(stream, io.BytesIO):
+        return stream.getvalue()
+    return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+
+
+def seekable_copy(stream: BinaryIO, stack: contextlib.ExitStack) -> BinaryIO:
+    """The rest of a stream that may be a pipe, in a file that lasts until `stack` closes."""
+    return _spool(_chunks(stream), stack)
+
+
+def unwrap(stream: BinaryIO, stack: contextlib.ExitStack) -> tuple[Kind, BinaryIO]:
+    """The format inside a seekable stream, and a stream of it. Raises FormatError if there is none."""
+    for _ in range(_MOST_WRAPPINGS):
+        head = head_of(stream)
+        if kind := sniff.recognise(head):
+            return kind, stream
+        if head.startswith(_GZIP + _DEFLATE):
+            stream = _spool(_decompress(stream), stack)
+        elif head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            stream = _spool(_utf16_as_utf8(stream), stack)
+        elif head and _may_be_text(head, stream.seek(0, os.SEEK_END)) and (data := _embedded_file(contents(stream))):
+            stream = io.BytesIO(data)
+        else:
+            raise sniff.explain(head)
+    raise FormatError("it is wrapped too many times over", "Unpack it first")
+
+
+def _chunks(stream: BinaryIO) -> Iterator[bytes]:
+    return iter(lambda: stream.read(_CHUNK), b"")
+
+
+def _utf16_as_utf8(stream: BinaryIO) -> Iterator[bytes]:
+    return (text.encode() for text in codecs.iterdecode(_chunks(stream), "utf-16", "replace"))
+
+
+def _embedded_file(text: Bytes) -> bytes | None:
+    distinct = set(c_arrays.extract(text) or base64_logs.extract(text))
+    if len(distinct) > 1:
+        raise FormatError(f"it holds {len(distinct)} different models or dumps", "Keep one to a file")
+    return distinct.pop() if distinct else None
+
+
+def _may_be_text(head: bytes, size: int) -> bool:
+    return size <= limits.LOG_BYTES or c_arrays.holds_c_array(head)
+
+
+def _decompress(stream: BinaryIO) -> Iterator[bytes]:
+    size = stream.seek(0, os.SEEK_END)
+    stream.seek(0)
+    try:
+        with gzip.GzipFile(fileobj=stream) as unpacked:
+            while chunk := unpacked.read(_CHUNK):
+                progress.report("Decompressing", stream.tell(), size)
+                yield chunk
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise damaged("its gzip stream does not end properly") from None
+
+
+def _spool(chunks: Iterator[bytes], stack: contextlib.ExitStack) -> BinaryIO:
+    """Copies a stream to an unnamed file, stopping early if it can be nothing that we read."""
+    spooled = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    head, size = b"", 0
+    for chunk in chunks:
+        head += chunk[: sniff.HEAD_BYTES - len(head)]
+        size += len(chunk)
+        limits.require_at_most("bytes once unpacked", size, limits.DECOMPRESSED_BYTES)
+        if not (_may_be_text(head, size) or sniff.recognise(head) or head.startswith((_GZIP, codecs.BOM_UTF16_LE))):
+            raise sniff.explain(head)
+        spooled.write(chunk)
+    spooled.flush()
+    return cast(BinaryIO, spooled)
