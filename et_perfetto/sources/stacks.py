@@ -17,6 +17,8 @@ _FRAME = re.compile(r'^\s*File "(.*)", line (\d+)', re.MULTILINE)
 
 
 class Frame(NamedTuple):
+    """One call in a stack. `code` is the text of its line, where that is known."""
+
     file: str
     line: int
     function: str
@@ -25,6 +27,7 @@ class Frame(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def is_user_file(file: str) -> bool:
+    """False for the files of torch and ExecuTorch, for native code and for generated code."""
     return bool(file) and not _FRAMEWORK.search(file.replace("\\", "/"))
 
 
@@ -43,4 +46,5 @@ def format_stack(frames: Iterable[Frame]) -> str:
 
 
 def origin_of(stack: str | None, node: str | None = None, module: str | None = None) -> Origin:
+    """An origin whose source is the user's own line in this traceback text."""
     return Origin(node, module, user_source(stack) if stack else None, stack or None)

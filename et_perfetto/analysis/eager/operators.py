@@ -1,87 +1,109 @@
 """Finds a profile's top-level operators, with the module and source line around each."""
 
+import math
 from array import array
 from bisect import bisect_right
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from ... import progress
+from ...model.arrays import Integers
 from ...model.capture import ThreadSpans
 from ...model.origin import NO_ORIGIN, Origin
-from ...model.profile import Profile, Role
+from ...model.profile import NO_LABEL, NO_THREAD, Profile, Role, SpanColumn
 
 _CHUNK = 10_000
 
 
 class Operator(NamedTuple):
+    """An operator call that is inside no other."""
+
     start: int
     end: int
     name: str
     origin: Origin
     thread: int
+    # Its place among the spans of its thread.
     row: int
 
 
+class Annotation(NamedTuple):
+    """A span from `record_function`, such as a profiler step or an optimizer step."""
+
+    start: int
+    end: int
+    name: str
+
+
 class Operators:
+    """Sorts a profile's spans into threads, and empties `profile.spans` as it takes them over."""
+
     def __init__(self, profile: Profile) -> None:
         self.names = list(profile.names)
         self.threads: list[ThreadSpans] = []
         self.all: list[Operator] = []
-        self.annotations: list[tuple[int, int, str]] = []
+        self.annotations: list[Annotation] = []
+        self.has_python_calls = profile.has_spans(Role.PYTHON, Role.MODULE)
         self._labels = list(profile.labels)
         self._starts: list[list[int]] = []
         self._by_thread: list[list[Operator]] = []
         self._origins: dict[tuple[str | None, str | None], Origin] = {}
         # A backward operator runs outside any module, but shares a number with its forward operator.
         self._forward: dict[int, Origin] = {}
-        spans = np.frombuffer(profile.spans, np.int64).reshape(-1, 7)
-        self.has_python_calls = bool(np.isin(spans[:, 4], (Role.PYTHON, Role.MODULE)).any())
-        order = np.lexsort((-spans[:, 2], spans[:, 1], spans[:, 0]))
-        bounds = np.searchsorted(spans[order, 0], np.arange(len(profile.threads) + 1)).tolist()
-        for name, thread in profile.threads.items():
-            rows = order[bounds[thread] : bounds[thread + 1]]
-            self.threads.append(
-                ThreadSpans(
-                    name,
-                    spans[rows, 1],
-                    spans[rows, 2],
-                    spans[rows, 3].astype(np.int32),
-                    np.full(len(rows), -1, np.int32),
-                )
-            )
-            self._by_thread.append(self._walk(spans, rows, thread))
-            self._starts.append([operator.start for operator in self._by_thread[-1]])
-            self.all += self._by_thread[-1]
+        spans = profile.span_table()
+        for name, rows in zip(profile.threads, _rows_by_thread(spans, len(profile.threads)), strict=True):
+            self.threads.append(_thread_spans(name, spans, rows))
+            operators = self._top_level(spans, rows)
+            self._by_thread.append(operators)
+            self._starts.append([operator.start for operator in operators])
+            self.all += operators
         # The threads now hold what is still needed, and these are the largest thing in a long profile.
         profile.spans = array("q")
 
     def running(self, thread: int, time: int) -> Operator | None:
-        index = bisect_right(self._starts[thread], time) - 1 if thread >= 0 else -1
-        return self._by_thread[thread][index] if index >= 0 and time <= self._by_thread[thread][index].end else None
+        """The operator that last started on the thread, unless it had ended before this time."""
+        started = 0 if thread == NO_THREAD else bisect_right(self._starts[thread], time)
+        if not started:
+            return None
+        latest = self._by_thread[thread][started - 1]
+        return latest if time <= latest.end else None
 
-    def _walk(self, spans: np.ndarray, rows: np.ndarray, thread: int) -> list[Operator]:
+    def _top_level(self, spans: Integers, rows: Integers) -> list[Operator]:
+        """Walks one thread, and collects its annotations on the way."""
         operators: list[Operator] = []
-        # The Python calls and modules that are open: (end, module, source).
-        context: list[tuple[float, str | None, str | None]] = [(float("inf"), None, None)]
-        for at in progress.track("Finding operators", range(0, len(rows), _CHUNK)):
-            for row, (_, start, end, name, role, label, sequence) in enumerate(
-                spans[rows[at : at + _CHUNK]].tolist(), at
-            ):
-                while context[-1][0] <= start:
-                    context.pop()
-                _, module, source = context[-1]
-                if role == Role.ANNOTATION:
-                    self.annotations.append((start, end, self.names[name]))
-                elif role == Role.PYTHON and label >= 0:
-                    context.append((end, module, self._labels[label]))
-                elif role == Role.MODULE:
-                    own = self._labels[label] if label >= 0 else self.names[name].rpartition(" ")[2]
-                    context.append((end, f"{module}.{own}" if module and label < 0 else own, source))
-                elif role == Role.OPERATOR and not (operators and start < operators[-1].end >= end):
-                    origin = self._origin(self.names[name], module, source, sequence)
-                    operators.append(Operator(start, end, self.names[name], origin, thread, row))
+        # The innermost Python call or module that is open, and those around it.
+        scope_end: float = math.inf
+        module: str | None = None
+        source: str | None = None
+        outer_scopes: list[tuple[float, str | None, str | None]] = []
+        for row, (thread, start, end, name_id, role, label_id, sequence) in enumerate(_in_chunks(spans, rows)):
+            while scope_end <= start:
+                scope_end, module, source = outer_scopes.pop()
+            name = self.names[name_id]
+            if role == Role.ANNOTATION:
+                self.annotations.append(Annotation(start, end, name))
+            elif role == Role.PYTHON and label_id != NO_LABEL:
+                outer_scopes.append((scope_end, module, source))
+                scope_end, source = end, self._labels[label_id]
+            elif role == Role.MODULE:
+                outer_scopes.append((scope_end, module, source))
+                scope_end, module = end, self._module_path(name, label_id, parent=module)
+            elif role == Role.OPERATOR:
+                inside_previous = operators and start < operators[-1].end and end <= operators[-1].end
+                if not inside_previous:
+                    origin = self._origin(name, module, source, sequence)
+                    operators.append(Operator(start, end, name, origin, thread, row))
         return operators
+
+    def _module_path(self, span_name: str, label_id: int, parent: str | None) -> str:
+        """Without a label, the path is made of the names of instances, from spans like `nn.Module: Linear_0`."""
+        if label_id != NO_LABEL:
+            return self._labels[label_id]
+        *_, instance = span_name.rpartition(" ")
+        return f"{parent}.{instance}" if parent else instance
 
     def _origin(self, name: str, module: str | None, source: str | None, sequence: int) -> Origin:
         if "Backward" in name and sequence in self._forward:
@@ -92,3 +114,28 @@ class Operators:
         if sequence >= 0:
             self._forward[sequence] = origin
         return origin
+
+
+def _rows_by_thread(spans: Integers, thread_count: int) -> list[Integers]:
+    """Each thread's rows, in order of start and then outermost first."""
+    threads = spans[:, SpanColumn.THREAD]
+    # The last key sorts first.
+    order = np.lexsort((-spans[:, SpanColumn.END], spans[:, SpanColumn.START], threads))
+    bounds = np.searchsorted(threads[order], np.arange(thread_count + 1))
+    return [order[first:stop] for first, stop in pairwise(bounds)]
+
+
+def _thread_spans(name: str, spans: Integers, rows: Integers) -> ThreadSpans:
+    return ThreadSpans(
+        name=name,
+        starts=spans[rows, SpanColumn.START],
+        ends=spans[rows, SpanColumn.END],
+        name_ids=spans[rows, SpanColumn.NAME_ID].astype(np.int32),
+        steps=np.full(len(rows), -1, np.int32),
+    )
+
+
+def _in_chunks(spans: Integers, rows: Integers) -> Iterator[list[int]]:
+    """Only a chunk at a time becomes Python integers."""
+    for at in progress.track("Finding operators", range(0, len(rows), _CHUNK)):
+        yield from spans[rows[at : at + _CHUNK]].tolist()

@@ -16,26 +16,32 @@ from . import numbers
 CATEGORY = "memory_allocation"
 NOTE = "The JSON layout holds no arena sizes, shapes or method name, and counts steps its own way. The .pte has them."
 
-_Identity = tuple[int, str, int, int]
-
 
 def read(events: Iterable[dict[str, Any]], debug_info: bool) -> Method:
-    method = Method("forward", 0, 0)
+    """Joins a tensor's events at consecutive steps into one lifetime. The arenas have no samples yet."""
+    method = Method("forward", first_step=0, last_step=-1)
     operators: dict[int, Instruction] = {}
-    latest: dict[_Identity, Tensor] = {}
+    latest: dict[tuple[int, str, int, int], Tensor] = {}
     # Results of one node share its name, so they are told apart by their order within a step.
     occurrences: Counter[tuple[int, str, int]] = Counter()
-    stacked, is_stacked, current_step, count = 0, True, -1, 0
-    for count, event in enumerate((event for event in events if event.get("cat") == CATEGORY), 1):  # noqa: B007
+    event_count = bytes_in_step = 0
+    has_offsets = False
+    for event in events:
+        if event.get("cat") != CATEGORY:
+            continue
         mem_id, step = numbers.size(event.get("pid"), "a pid"), numbers.size(event.get("tid"), "a tid")
         position, size = numbers.size(event.get("ts"), "a ts"), numbers.size(event.get("dur"), "a dur")
         name = storable(event.get("name"))
-        if step < current_step:
+        event_count += 1
+        if step < method.last_step:
             raise damaged("its events are not in order of tid")
-        if step != current_step:
-            current_step, stacked = step, 0
+        if step > method.last_step:
+            method.last_step = step
+            bytes_in_step = 0
             occurrences.clear()
-        is_stacked, stacked = is_stacked and position == stacked, stacked + size
+        # Without `enable_memory_offsets`, a position is only the sum of the sizes listed before it.
+        has_offsets = has_offsets or position != bytes_in_step
+        bytes_in_step += size
         occurrences[mem_id, name, size] += 1
         identity = (mem_id, name, size, occurrences[mem_id, name, size])
         if (tensor := latest.get(identity)) and tensor.last_step == step - 1:
@@ -45,13 +51,11 @@ def read(events: Iterable[dict[str, Any]], debug_info: bool) -> Method:
         method.tensors.append(tensor)
         _describe(tensor, event.get("args") or {}, operators, debug_info)
     mem_ids = sorted({tensor.mem_id or 0 for tensor in method.tensors})
-    limits.require_at_most(
-        "steps across its arenas", current_step * len(mem_ids), min(limits.ARENA_STEPS, 64 * count + 1024)
-    )
-    method.last_step, method.instructions = current_step, list(operators.values())
+    most_steps = min(limits.ARENA_STEPS, 64 * event_count + 1024)
+    limits.require_at_most("steps across its arenas", method.last_step * len(mem_ids), most_steps)
+    method.instructions = list(operators.values())
     method.arenas = [Arena(mem_id) for mem_id in mem_ids]
-    if is_stacked:
-        # Without `enable_memory_offsets`, a tensor's ts is only the sum of the sizes listed before it.
+    if not has_offsets:
         for tensor in method.tensors:
             tensor.offset = None
     return method

@@ -13,12 +13,14 @@ from ..stacks import Frame, format_stack, origin_of
 from . import numbers
 
 _ACTIVE = ("active_allocated", "active_awaiting_free", "active_pending_free")
+# Whether each action adds to the reserved bytes, or takes from them.
 _RESERVATIONS = {"segment_alloc": 1, "segment_map": 1, "segment_free": -1, "segment_unmap": -1}
 _IGNORED = ("free_requested", "snapshot")
 _MOST_DEVICES = 100
 
 
 def read(data: Bytes, debug_info: bool) -> Profile:
+    """Runs no code from the pickle. The profile has memory events but no spans."""
     snapshot = plain_pickle.load(data)
     if not isinstance(snapshot, dict) or not {"segments", "device_traces"} & set(snapshot):
         raise FormatError(
@@ -35,12 +37,21 @@ def _text(value: object) -> str:
     return storable(value) if isinstance(value, str) else "??"
 
 
+def _size(entry: dict[str, Any]) -> int:
+    return numbers.size(entry.get("size", 0), "a size")
+
+
+def _frame(frame: dict[str, Any]) -> Frame:
+    return Frame(_text(frame["filename"]), numbers.integer(frame["line"], "a line"), _text(frame["name"]))
+
+
 class _Snapshot:
     def __init__(self, snapshot: dict[str, Any], debug_info: bool, file_size: int) -> None:
         self.histories = list(snapshot.get("device_traces") or ())
         self.segments = list(snapshot.get("segments") or ())
         self.debug_info = debug_info
-        self.origins: dict[tuple[int, ...], Origin] = {}
+        # By identity, since a pickle shares frames between lists, and lists between entries.
+        self.origins_by_frames: dict[tuple[int, ...], Origin] = {}
         self.origins_by_list: dict[int, Origin] = {}
         self.unknown_actions: set[str] = set()
         # A pickle can list one object many times, but not more often than it has bytes.
@@ -52,9 +63,8 @@ class _Snapshot:
     def read(self) -> Profile:
         segments: dict[int, list[Any]] = {}
         for segment in self.segments:
-            segments.setdefault(numbers.integer(segment.get("device", 0), "a device", _MOST_DEVICES), []).append(
-                segment
-            )
+            index = numbers.integer(segment.get("device", 0), "a device", _MOST_DEVICES)
+            segments.setdefault(index, []).append(segment)
         histories = dict(enumerate(self.histories))
         for index in sorted({*segments, *(index for index, history in histories.items() if history)}):
             self._read_device(f"cuda:{index}", histories.get(index, []), segments.get(index, []))
@@ -79,19 +89,18 @@ class _Snapshot:
             return NO_ORIGIN
         if id(frames) not in self.origins_by_list:
             key = tuple(map(id, frames))
-            if key not in self.origins:
-                listed = (
-                    Frame(_text(f["filename"]), numbers.integer(f["line"], "a line"), _text(f["name"]))
-                    for f in frames[::-1]
-                )
-                self.origins[key] = origin_of(format_stack(listed))
-            self.origins_by_list[id(frames)] = self.origins[key]
+            if key not in self.origins_by_frames:
+                outermost_first = map(_frame, frames[::-1])
+                self.origins_by_frames[key] = origin_of(format_stack(outermost_first))
+            self.origins_by_list[id(frames)] = self.origins_by_frames[key]
         return self.origins_by_list[id(frames)]
 
     def _read_device(self, device: str, history: list[Any], segments: list[Any]) -> None:
         events = self.profile.events
-        changes = [_RESERVATIONS.get(_text(e["action"]), 0) * numbers.size(e.get("size", 0), "a size") for e in history]
-        reserved = sum(numbers.size(segment["total_size"], "a segment's size") for segment in segments) - sum(changes)
+        changes = [_RESERVATIONS.get(_text(entry["action"]), 0) * _size(entry) for entry in history]
+        # The segments show the end, so the start is found by undoing the history.
+        reserved_at_end = sum(numbers.size(segment["total_size"], "a segment's size") for segment in segments)
+        reserved = reserved_at_end - sum(changes)
         touched: set[int] = set()
         time = 0
         if segments or any(changes):
@@ -99,41 +108,36 @@ class _Snapshot:
         for entry, change in zip(history, changes, strict=True):
             # The list is in order even where the wall clock stepped back.
             time = max(time, numbers.nanoseconds(entry["time_us"], "a time")) if self.profile.timed else time + 1
-            action, size = _text(entry["action"]), numbers.size(entry.get("size", 0), "a size")
+            action, size = _text(entry["action"]), _size(entry)
             if action in _RESERVATIONS:
                 reserved += change
                 events.append(MemoryEvent(time, Action.RESERVED, device, None, max(0, reserved)))
             elif action == "oom":
-                free = numbers.size(entry["device_free"], "device_free") if "device_free" in entry else None
-                events.append(
-                    MemoryEvent(
-                        time,
-                        Action.OUT_OF_MEMORY,
-                        device,
-                        None,
-                        size,
-                        origin=self._origin(entry),
-                        device_free=free,
-                    )
-                )
+                events.append(self._out_of_memory(time, device, entry))
             elif action in ("alloc", "free_completed", "free"):
                 address = numbers.address(entry["addr"])
                 touched.add(address)
-                kind, origin = (Action.ALLOCATE, self._origin(entry)) if action == "alloc" else (Action.FREE, NO_ORIGIN)
-                events.append(MemoryEvent(time, kind, device, address, size, address, origin=origin))
+                if action == "alloc":
+                    origin = self._origin(entry)
+                    events.append(MemoryEvent(time, Action.ALLOCATE, device, address, size, address, origin=origin))
+                else:
+                    events.append(MemoryEvent(time, Action.FREE, device, address, size, address))
             elif action not in _IGNORED:
                 self.unknown_actions.add(action)
         for segment in segments:
             self._held_blocks(device, segment, touched)
 
+    def _out_of_memory(self, time: int, device: str, entry: dict[str, Any]) -> MemoryEvent:
+        free = numbers.size(entry["device_free"], "device_free") if "device_free" in entry else None
+        origin = self._origin(entry)
+        return MemoryEvent(time, Action.OUT_OF_MEMORY, device, None, _size(entry), origin=origin, device_free=free)
+
     def _held_blocks(self, device: str, segment: dict[str, Any], touched: set[int]) -> None:
         """A block that is active at the end, and absent from the history, was there all along."""
         following = numbers.address(segment["address"])
         for block in segment.get("blocks", ()):
-            address, size = (
-                numbers.address(block.get("address", following)),
-                numbers.size(block["size"], "a size"),
-            )
+            address = numbers.address(block.get("address", following))
+            size = numbers.size(block["size"], "a size")
             following = address + size
             if block["state"] in _ACTIVE and address not in touched:
                 touched.add(address)

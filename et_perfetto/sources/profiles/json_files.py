@@ -14,7 +14,7 @@ from . import chrome_memory, kineto, memory_timeline
 def read(stream: BinaryIO, debug_info: bool) -> Profile | Method:
     """A profile, or the method that ExecuTorch's own memory trace describes."""
     items = _items(JsonStream(stream))
-    first = next((item for item in items if not (isinstance(item, dict) and item.get("ph") == "M")), None)
+    first = next((item for item in items if not _is_metadata(item)), None)
     if first is None:
         raise FormatError(
             "it is JSON, but holds no trace events",
@@ -44,6 +44,10 @@ def _items(document: JsonStream) -> Iterator[Any]:
             else:
                 document.value()
     document.require_end()
+
+
+def _is_metadata(item: Any) -> bool:
+    return isinstance(item, dict) and item.get("ph") == "M"
 
 
 def _require_event(item: Any) -> dict[str, Any]:

@@ -11,9 +11,10 @@ _NOTE = "A saved memory timeline has counters only, and does not name its device
 
 
 def read(items: list[Any]) -> Profile:
+    """Takes the items of the file's outer array. The events have no keys, so they make no tensors."""
     profile = Profile(notes=[_NOTE])
     try:
-        if len(items) == 2 and items[1] and isinstance(items[1][0], list):
+        if _is_sampled(items):
             _read_samples(profile, *items)
         else:
             _read_raw(profile, items)
@@ -22,13 +23,23 @@ def read(items: list[Any]) -> Profile:
     return profile
 
 
+def _is_sampled(items: list[Any]) -> bool:
+    """The sampled form is `[times, samples]`, where a sample is a list. The raw form is rows of numbers."""
+    if len(items) != 2:
+        return False
+    _, samples = items
+    return bool(samples) and isinstance(samples[0], list)
+
+
 def _add(profile: Profile, time: int, change: int, category: str) -> None:
-    action = Action.HELD if time < 0 else Action.ALLOCATE if change > 0 else Action.FREE
+    action = Action.ALLOCATE if change > 0 else Action.FREE
+    if time < 0:
+        action = Action.HELD
     profile.events.append(MemoryEvent(time, action, _DEVICE, None, abs(change), category=category))
 
 
 def _read_raw(profile: Profile, rows: list[Any]) -> None:
-    for time, _, change, category in rows:
+    for time, _action, change, category in rows:
         name = CATEGORIES[numbers.size(category, "a category")]
         _add(profile, numbers.integer(time, "a time", 2**62), numbers.integer(change, "a size"), name)
 

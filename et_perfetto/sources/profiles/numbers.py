@@ -14,12 +14,13 @@ def _number(value: object, what: str, bound: int) -> int | Decimal:
             value = Decimal(value)
         except InvalidOperation:
             value = None
-    if not (isinstance(value, int) or (isinstance(value, Decimal) and value.is_finite())) or not -bound < value < bound:
-        raise damaged(f"{what} is missing or is not a plausible number")
-    return value
+    if (isinstance(value, int) or (isinstance(value, Decimal) and value.is_finite())) and -bound < value < bound:
+        return value
+    raise damaged(f"{what} is missing or is not a plausible number")
 
 
 def integer(value: object, what: str, bound: int = limits.BYTES) -> int:
+    """A whole number strictly between -bound and bound. `what` names it in the error."""
     number = _number(value, what, bound)
     if number != int(number):
         raise damaged(f"{what} is not a whole number")
@@ -27,14 +28,17 @@ def integer(value: object, what: str, bound: int = limits.BYTES) -> int:
 
 
 def size(value: object, what: str) -> int:
+    """A whole number that is not negative."""
     if (number := integer(value, what)) < 0:
         raise damaged(f"{what} is negative")
     return number
 
 
 def address(value: object) -> int:
+    """Drops the top two of its 64 bits, so that adding a size cannot overflow."""
     return integer(value, "an address", 2**64) % 2**62
 
 
 def nanoseconds(microseconds: object, what: str) -> int:
+    """Exact for the decimals that JSON holds, and then rounded."""
     return round(_number(microseconds, what, _LATEST_MICROSECOND) * 1000)
