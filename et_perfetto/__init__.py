@@ -9,7 +9,7 @@ with et_perfetto.load("model.pftrace") as trace:
 
 from typing import TYPE_CHECKING, Any
 
-from .errors import EngineError, Error, InputError, OutputError, QueryError
+from .errors import CheckError, EngineError, Error, InputError, OutputError, QueryError
 
 if TYPE_CHECKING:
     from .api import (
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         diff,
         generate_memory_trace,
         load,
+        report_sql,
         reports,
         sql_package_path,
         tight_planner,
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
+    "CheckError",
     "EngineError",
     "Error",
     "InputError",
@@ -41,6 +43,7 @@ __all__ = [
     "diff",
     "generate_memory_trace",
     "load",
+    "report_sql",
     "reports",
     "sql_package_path",
     "tight_planner",

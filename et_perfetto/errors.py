@@ -27,6 +27,10 @@ class EngineError(Error):
     """The trace processor could not start, or stopped."""
 
 
+class CheckError(Error, AssertionError):
+    """A check or a diff failed. A test runner reports it as a failed assertion."""
+
+
 class FormatError(Exception):
     """Raised by code that does not know its file's name; sources turn it into an InputError."""
 
@@ -35,4 +39,5 @@ class FormatError(Exception):
 
 
 def damaged(detail: str) -> FormatError:
+    """The error for a file that breaks its own format."""
     return FormatError(f"the file is truncated or damaged ({detail})")

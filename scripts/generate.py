@@ -16,7 +16,7 @@ from google.protobuf import descriptor_pb2
 
 import et_perfetto
 from et_perfetto.query import package
-from et_perfetto.query import reports as catalogue
+from et_perfetto.query.reports import all_reports
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -67,7 +67,7 @@ def sql_reference() -> str:
 def report_reference() -> str:
     lines = []
     with et_perfetto.load(ROOT / "examples") as trace:
-        for name, report in catalogue.reports().items():
+        for name, report in all_reports().items():
             columns = ", ".join(f"`{column}`" for column in trace.report(name).columns)
             tables = ", ".join(f"[{t}](sql.md#{t})" for t in dict.fromkeys(re.findall(r"\bet_\w+", report.text)))
             lines += [f"## {name}", "", report.help, "", f"- Columns: {columns}", f"- From: {tables}"]

@@ -14,8 +14,6 @@ from builders import single, tensor
 from support import COMMAND, DUMP, HOSTILE, PTE, RECORD, assert_refused, cli, pick
 
 import et_perfetto
-from et_perfetto.api.trace import open_trace
-from et_perfetto.pipeline.options import Options
 
 
 @pytest.fixture(scope="module")
@@ -164,7 +162,7 @@ def test_progress_shows_on_a_terminal_only():
 
 
 def test_the_leaner_trace_behind_report_gives_the_same_rows(example):
-    with open_trace([PTE, DUMP, RECORD], Options(), None, reports_only=True) as lean:
+    with et_perfetto.load(PTE, DUMP, RECORD, reports_only=True) as lean:
         for name in pick(et_perfetto.reports(), "name"):
             assert list(lean.report(name)) == list(example.report(name))
     assert json.loads(cli("query", "SELECT count() > 0 AS any FROM flow", PTE, "--format", "json").stdout) == [

@@ -16,7 +16,7 @@ from support import PTE, ROOT, report
 import et_perfetto
 from et_perfetto import resources
 from et_perfetto.query import package
-from et_perfetto.query import reports as catalogue
+from et_perfetto.query.reports import all_reports
 
 LAYERS = [
     "cli",
@@ -99,7 +99,7 @@ def test_public_sql_is_prefixed_typed_and_documented(example):
         assert description and columns and all(about for _, _, about in columns), name
         if name != "et_lineage":
             assert example.query(f"SELECT * FROM {name}").columns == tuple(column for column, _, _ in columns)
-    assert all(each.summary.endswith(".") for each in catalogue.reports().values())
+    assert all(each.summary.endswith(".") for each in all_reports().values())
 
 
 def test_a_wheel_works_outside_the_checkout(tmp_path):

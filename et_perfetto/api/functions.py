@@ -3,25 +3,24 @@
 import contextlib
 import itertools
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from .. import resources
+from .. import arguments, resources
 from ..errors import InputError, OutputError
-from ..pipeline import assemble, conversion
-from ..pipeline.options import Options
+from ..pipeline import assemble, conversion, options
 from ..present.rows import Rows, Verdict
 from ..query import diff as comparison
-from ..query import reports as catalogue
+from ..query import package, repack
+from ..query.reports import all_reports, find_report
 from ..query.session import Table
 from ..sources.opening.sniff import PROGRAMS
 from ..trace import chrome_json
-from .trace import FilePath, Trace, open_trace
+from .trace import FilePath, Trace, open_trace, unwrap
 
-
-def _unwrap(inputs: Iterable[object]) -> list[object]:
-    return [each._data if isinstance(each, Trace) else each for each in inputs]
+TensorRuns = str | int | Sequence[int]
+ArenaNames = Mapping[int, str] | Mapping[str, str]
 
 
 def convert(
@@ -31,12 +30,32 @@ def convert(
     debug_info: bool = True,
     time_unit: str | None = None,
     tick_rate: str | float | None = None,
-    tensor_runs: Literal["all"] | Sequence[int] | None = None,
-    arena_names: Mapping[int, str] | None = None,
+    tensor_runs: TensorRuns | None = None,
+    arena_names: ArenaNames | None = None,
+    on_note: Callable[[str], object] | None = None,
 ) -> Path:
-    """Writes a native Perfetto trace and returns its path, which by default is beside the input."""
-    options = Options(method, debug_info, time_unit, tick_rate, tensor_runs, arena_names or {})
-    return conversion.to_file(_unwrap(inputs), options, output)[0]
+    """Writes a native Perfetto trace and returns its path, which by default is beside the input.
+
+    `on_note` is called with each assumption or gap that a reader of the trace should know about.
+    """
+    chosen = options.parse(
+        method=method,
+        debug_info=debug_info,
+        time_unit=time_unit,
+        tick_rate=tick_rate,
+        tensor_runs=tensor_runs,
+        arena_names=arena_names,
+    )
+    if on_note is not None and not callable(on_note):
+        raise arguments.refusal("on_note", on_note, "a function")
+    given = unwrap(inputs, chosen)
+    if given.reports_only:
+        raise InputError(conversion.ONLY_FOR_REPORTS)
+    written = conversion.to_file(given.inputs, given.options, output)
+    if on_note:
+        for note in written.notes:
+            on_note(note)
+    return written.path
 
 
 def load(
@@ -45,13 +64,27 @@ def load(
     debug_info: bool = True,
     time_unit: str | None = None,
     tick_rate: str | float | None = None,
-    tensor_runs: Literal["all"] | Sequence[int] | None = None,
-    arena_names: Mapping[int, str] | None = None,
+    tensor_runs: TensorRuns | None = None,
+    arena_names: ArenaNames | None = None,
     trace_processor: FilePath | None = None,
+    reports_only: bool = False,
 ) -> Trace:
-    """Opens a trace, or anything that `convert` takes, in a trace processor."""
-    options = Options(method, debug_info, time_unit, tick_rate, tensor_runs, arena_names or {})
-    return open_trace(_unwrap(inputs), options, trace_processor)
+    """Opens a trace, or anything that `convert` takes, in a trace processor.
+
+    With `reports_only` it opens sooner, since it leaves out what only the Perfetto UI shows.
+    """
+    chosen = options.parse(
+        method=method,
+        debug_info=debug_info,
+        time_unit=time_unit,
+        tick_rate=tick_rate,
+        tensor_runs=tensor_runs,
+        arena_names=arena_names,
+    )
+    engine = None if trace_processor is None else arguments.path("trace_processor", trace_processor)
+    given = unwrap(inputs, chosen)
+    lean = arguments.flag("reports_only", reports_only) or given.reports_only
+    return open_trace(given.inputs, given.options, engine, reports_only=lean)
 
 
 def diff(old: object, new: object, *, threshold: str | int | None = None, time_threshold: str | None = None) -> Verdict:
@@ -60,18 +93,34 @@ def diff(old: object, new: object, *, threshold: str | int | None = None, time_t
     With a `threshold` like `"5%"` or `"4KiB"`, growth of an arena, a peak, delegate scratch or the
     file beyond it fails. `time_threshold`, like `"10%"`, does the same for a method's run time.
     """
-    limits = (
-        comparison.parse_limit(threshold, sizes=True),
-        comparison.parse_limit(time_threshold, sizes=False),
-    )
+    limit = comparison.parse_limit(threshold, sizes=True)
+    time_limit = comparison.parse_limit(time_threshold, sizes=False)
     with contextlib.ExitStack() as stack:
-        before, after = (side if isinstance(side, Trace) else stack.enter_context(load(side)) for side in (old, new))
-        return Verdict(*comparison.compare(before._session, after._session, *limits))
+        before = old if isinstance(old, Trace) else stack.enter_context(load(old, reports_only=True))
+        after = new if isinstance(new, Trace) else stack.enter_context(load(new, reports_only=True))
+        return Verdict(*comparison.compare(before._session, after._session, limit, time_limit))
 
 
-def reports() -> Rows:
-    """The bundled reports."""
-    return Rows(Table(("name", "description"), [(each.name, each.summary) for each in catalogue.reports().values()]))
+def reports(name: str | None = None) -> Rows:
+    """The bundled reports, or with a `name` one row that says all about that report."""
+    if name is None:
+        return Rows(Table(("name", "description"), [(each.name, each.summary) for each in all_reports().values()]))
+    report = find_report(name)
+    cells = {
+        "name": report.name,
+        "description": report.summary,
+        "help": report.help,
+        "parameters": dict(report.parameters),
+        "if_empty": report.if_empty,
+    }
+    return Rows(Table(tuple(cells), [tuple(cells.values())]))
+
+
+def report_sql(name: str, /, **parameters: str | int) -> str:
+    """`Trace.report_sql` for any trace. With none to repack, `headroom` leaves its repacked sizes empty."""
+    report = find_report(name)
+    prelude = repack.table_sql([]) if report.needs_repacking else ""
+    return prelude + package.flatten(report.sql(parameters))
 
 
 def sql_package_path() -> Path:
@@ -90,15 +139,16 @@ def generate_memory_trace(
 
     A file name ending in `.json` gets its Chrome layout. Any other gets the native trace, which always has offsets.
     """
-    is_json = os.fspath(chrome_trace_filename).lower().endswith(".json")
+    output = arguments.path("chrome_trace_filename", chrome_trace_filename)
+    is_json = os.fspath(output).lower().endswith(".json")
     # The Chrome layout keeps node names when it drops metadata.
-    options = Options(method_name, debug_info=is_json or not ommit_metadata)
-    with conversion.prepare([executorch_program_manager], options) as job:
+    chosen = options.parse(method=method_name, debug_info=is_json or not ommit_metadata)
+    with conversion.prepare([executorch_program_manager], chosen) as job:
         if len(job.sources) != 1 or job.sources[0].kind not in PROGRAMS:
             raise InputError("generate_memory_trace needs a program. Pass the result of to_executorch(), or a .pte.")
-        with conversion.output_file(chrome_trace_filename, job.paths) as sink:
+        with conversion.output_file(output, job.paths) as sink:
             if is_json:
-                method = assemble.assemble(job.sources, options).methods[0]
+                method = assemble.assemble(job.sources, chosen).methods[0]
                 chrome_json.write(method, sink, offsets=enable_memory_offsets, metadata=not ommit_metadata)
             else:
                 job.write(sink)
@@ -106,6 +156,9 @@ def generate_memory_trace(
 
 def trace_handler(folder: FilePath, *, name: str = "profile", debug_info: bool = True) -> Callable[[Any], None]:
     """An `on_trace_ready` handler that writes `profile-0.pftrace` and onwards, skipping names in use."""
+    # Checked now, since the handler first runs when the profile has already been taken.
+    arguments.path("folder", folder)
+    arguments.flag("debug_info", debug_info)
 
     def write(profile: Any) -> None:
         try:

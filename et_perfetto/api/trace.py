@@ -4,11 +4,12 @@ import contextlib
 import html
 import io
 import os
-import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from .. import arguments
 from ..errors import InputError
 from ..pipeline import assemble, conversion
 from ..pipeline.options import Options
@@ -16,7 +17,7 @@ from ..present import page, summary, svg
 from ..present.rows import Rows, Verdict
 from ..query import budgets as budget_reader
 from ..query import check, overview, package
-from ..query import reports as catalogue
+from ..query.reports import find_report
 from ..query.session import Session
 from ..resources import HOSTED_UI
 
@@ -33,14 +34,26 @@ class Markup(str):
         return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(self)}"></iframe>'
 
 
+@dataclass(frozen=True)
+class _Loaded:
+    """The bytes that the trace processor was given, and how they came about."""
+
+    data: bytes
+    input_paths: Sequence[Path]
+    default_output: Path
+    # The method that was asked for.
+    method: str | None
+    # Whether `data` holds other methods too, which only the SQL package hides.
+    hides_methods: bool
+    reports_only: bool
+
+
 class Trace:
     """What `load` returns. Close it, or use it in a `with` block, to free the trace processor."""
 
-    def __init__(self, data: bytes, session: Session, inputs: Sequence[Path], default_output: Path) -> None:
-        self._data = data
+    def __init__(self, loaded: _Loaded, session: Session) -> None:
+        self._loaded = loaded
         self._session = session
-        self._inputs = inputs
-        self._default_output = default_output
 
     def __enter__(self) -> "Trace":
         return self
@@ -62,22 +75,29 @@ class Trace:
         """Assumptions and gaps that a reader of the figures should know about."""
         return overview.notes(self._session)
 
+    def default_path(self, suffix: str = ".pftrace") -> Path:
+        """Where an output with this suffix goes when none is named: beside the model, or else the first input."""
+        return self._loaded.default_output.with_name(
+            self._loaded.default_output.stem + arguments.text("suffix", suffix)
+        )
+
     def report(self, name: str, /, **parameters: str | int) -> Rows:
         """Runs a bundled report, such as `peak_usage`."""
         return Rows(self._session.report(name, parameters))
 
     def report_sql(self, name: str, /, **parameters: str | int) -> str:
         """A report's SQL with our modules written out, ready to paste into the Perfetto UI."""
-        report = catalogue.find(name)
-        return self._session.prelude(report) + package.flatten(report.sql(parameters))
+        report = find_report(name)
+        sql = package.flatten(report.sql(parameters), self._loaded.method)
+        return self._session.prelude(report) + sql
 
     def query(self, sql: str) -> Rows:
         """Runs PerfettoSQL. The `et_` tables that it names need no INCLUDE."""
-        return Rows(self._session.select(sql))
+        return Rows(self._session.query(arguments.text("sql", sql)))
 
     def summary(self, format: str = "table", *, width: int = 100, unicode: bool = True) -> str:
         """What a person wants to know first, as `table`, `csv`, `json` or `markdown`."""
-        return summary.render(self._session, format, width, unicode)
+        return summary.render(self._session, format, arguments.whole_number("width", width), unicode)
 
     def check(self, budgets: budget_reader.Given | None = None) -> Verdict:
         """Verifies the plan, and budgets like `{1: "512KiB", "scratch": "1MB", "file": 2_000_000}`."""
@@ -92,7 +112,8 @@ class Trace:
     ) -> str:
         """The self-contained page with the memory map. A notebook displays it."""
         arenas = budget_reader.resolve(self._session, budgets).arenas
-        return self._keep(page.render(self._session, arenas, title or self._default_output.stem), output)
+        heading = arguments.text("title", title or self._loaded.default_output.stem)
+        return self._keep(page.render(self._session, arenas, heading), output)
 
     def svg(
         self,
@@ -107,18 +128,23 @@ class Trace:
 
     def _keep(self, text: str, output: FilePath | None) -> str:
         if output is not None:
-            with conversion.output_file(output, self._inputs) as sink:
+            with conversion.output_file(output, self._loaded.input_paths) as sink:
                 sink.write(text.encode())
         return Markup(text)
 
+    def _whole_data(self) -> bytes:
+        """The trace for other eyes, which must see in it what our reports do."""
+        if self._loaded.hides_methods:
+            raise InputError(conversion.CANNOT_CUT)
+        if self._loaded.reports_only:
+            raise InputError(conversion.ONLY_FOR_REPORTS)
+        return self._loaded.data
+
     def save(self, output: FilePath) -> None:
         """Writes the `.pftrace`."""
-        if self._session.method is not None:
-            raise InputError(
-                "A method cannot be cut out of a finished trace. Convert the original inputs with that method."
-            )
-        with conversion.output_file(output, self._inputs) as sink:
-            sink.write(self._data)
+        data = self._whole_data()
+        with conversion.output_file(output, self._loaded.input_paths) as sink:
+            sink.write(data)
 
     def open(
         self,
@@ -126,39 +152,80 @@ class Trace:
         offline: bool = False,
         browser: bool = True,
         port: int | None = None,
-        ui_url: str = HOSTED_UI,
+        ui_url: str | None = None,
         timeout: float = 600,
     ) -> None:
         """Opens the trace in the Perfetto UI, and returns once the browser has it."""
         from ..present import ui_server
         from ..query.engine import wasm_module
 
-        methods = self._session.query("SELECT DISTINCT method FROM et_arenas").rows
-        commands = ui_server.startup_commands("peak_usage" if methods else "op_time", len(methods))
-        root = wasm_module.web_root() if offline else None
-        server = ui_server.UiServer(self._data, commands, port=port, ui_url=ui_url, ui_root=root)
-        ui_server.serve(server, browser, timeout, lambda line: print(line, file=sys.stdout, flush=True))
+        data, timeout = self._whole_data(), arguments.seconds("timeout", timeout)
+        method_count = self._session.value("methods_with_arenas")
+        server = ui_server.UiServer(
+            data,
+            ui_server.startup_commands("peak_usage" if method_count else "op_time", method_count),
+            port=None if port is None else arguments.whole_number("port", port),
+            ui_url=HOSTED_UI if ui_url is None else arguments.text("ui_url", ui_url),
+            ui_root=wasm_module.web_root() if offline else None,
+        )
+        ui_server.serve(server, browser, timeout, lambda line: print(line, flush=True))
 
     def _repr_html_(self) -> str:
         return Markup(self.html())._repr_html_()
 
 
-def open_trace(
-    inputs: Iterable[object], options: Options, engine: FilePath | None, *, reports_only: bool = False
-) -> Trace:
-    """With `reports_only` it opens sooner, but must not be saved, shown or given a user's SQL."""
-    method, arena_names = options.method, options.arena_names
+class Unwrapped(NamedTuple):
+    """Inputs in which each `Trace` is its bytes, and what those traces pass on."""
+
+    inputs: list[object]
+    options: Options
+    reports_only: bool
+
+
+def _flattened(inputs: Iterable[object]) -> Iterator[object]:
+    for each in inputs:
+        if isinstance(each, list | tuple):
+            yield from _flattened(each)
+        else:
+            yield each
+
+
+def unwrap(inputs: Iterable[object], options: Options) -> Unwrapped:
+    """Makes each `Trace` an input like any other. One that shows a single method goes on showing only that."""
+    plain: list[object] = []
+    reports_only = False
+    for each in _flattened(inputs):
+        if not isinstance(each, Trace):
+            plain.append(each)
+            continue
+        loaded = each._loaded
+        plain.append(loaded.data)
+        reports_only |= loaded.reports_only
+        if loaded.method is not None:
+            if options.method is not None:
+                assemble.require_method(options.method, [loaded.method])
+            options = replace(options, method=loaded.method)
+    return Unwrapped(plain, options, reports_only)
+
+
+def open_trace(inputs: Iterable[object], options: Options, engine: FilePath | None, *, reports_only: bool) -> Trace:
+    """Converts in memory, and hands the result to a trace processor."""
     sink = io.BytesIO()
     with conversion.prepare(inputs, options) as job:
         job.write(sink, reports_only=reports_only)
-        finished = job.existing_trace is not None
-    data = sink.getvalue()
-    session = Session(data, engine, method if finished else None)
+        was_finished = job.existing_trace is not None
+        loaded = _Loaded(
+            data=sink.getvalue(),
+            input_paths=job.paths,
+            default_output=job.default_output(".pftrace"),
+            method=options.method,
+            hides_methods=job.selection is not None,
+            reports_only=reports_only,
+        )
+    session = Session(loaded.data, engine)
     with contextlib.ExitStack() as on_error:
         on_error.callback(session.close)
-        if finished and method is not None:
-            assemble.require_method(method, [name for (name,) in session.query("SELECT method FROM et_methods").rows])
-        if finished and arena_names:
-            assemble.require_arenas(arena_names, {row[0] for row in session.query("SELECT mem_id FROM et_arenas").rows})
+        if was_finished and options.arena_names:
+            assemble.require_arenas(options.arena_names, set(session.values("all_mem_ids")))
         on_error.pop_all()
-    return Trace(data, session, job.paths, job.default_output(".pftrace"))
+    return Trace(loaded, session)

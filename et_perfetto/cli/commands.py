@@ -10,16 +10,11 @@ from typing import Any
 import click
 
 from .. import api
-from ..api.trace import open_trace
-from ..pipeline import conversion
-from ..pipeline.options import Options
-from ..query import package, repack
-from ..query import reports as catalogue
-from ..resources import HOSTED_UI
 from ..units import format_exact_size, format_size, parse_size
 from . import options, terminal
 
 CHECK_FAILED = 1
+STANDARD_OUTPUT = "-"
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -39,9 +34,9 @@ def cli() -> None:
 
 @contextlib.contextmanager
 def _loaded(inputs: tuple[str, ...], settings: dict[str, Any], *, whole: bool = False) -> Iterator[api.Trace]:
-    chosen = Options(**{name: value for name, value in settings.items() if name != "trace_processor"})
+    """`whole` also draws what no report reads, for the UI and for a user's own SQL."""
     with terminal.showing_progress():
-        trace = open_trace(inputs, chosen, settings["trace_processor"], reports_only=not whole)
+        trace = api.load(*inputs, reports_only=not whole, **settings)
     with trace:
         terminal.say_notes(trace.notes)
         yield trace
@@ -59,9 +54,8 @@ def summary(inputs: tuple[str, ...], form: str, **settings: Any) -> None:
     """One screen: arenas, peaks, time and findings."""
     with _loaded(inputs, settings) as trace:
         unicode = (sys.stdout.encoding or "").lower().startswith("utf")
-        sys.stdout.write(
-            trace.summary(form, width=terminal.width() or shutil.get_terminal_size((100, 0)).columns, unicode=unicode)
-        )
+        width = terminal.width() or shutil.get_terminal_size((100, 0)).columns
+        sys.stdout.write(trace.summary(form, width=width, unicode=unicode))
 
 
 @cli.command()
@@ -70,17 +64,14 @@ def summary(inputs: tuple[str, ...], form: str, **settings: Any) -> None:
 @options.conversion
 def convert(inputs: tuple[str, ...], output: str | None, **settings: Any) -> None:
     """Write a native Perfetto trace."""
-    if output == "-":
-        if sys.stdout.isatty():
-            raise click.UsageError("A trace is binary. Redirect it, or name a file with -o.")
-        with terminal.showing_progress(), conversion.prepare(inputs, Options(**settings)) as job:
-            notes = job.write(sys.stdout.buffer)
-        terminal.say_notes(notes)
-        return
+    if output == STANDARD_OUTPUT and sys.stdout.isatty():
+        raise click.UsageError("A trace is binary. Redirect it, or name a file with -o.")
+    notes: list[str] = []
     with terminal.showing_progress():
-        path, notes = conversion.to_file(inputs, Options(**settings), output)
+        path = api.convert(*inputs, output=output, on_note=notes.append, **settings)
     terminal.say_notes(notes)
-    _say_written(path)
+    if output != STANDARD_OUTPUT:
+        _say_written(path)
 
 
 @cli.command()
@@ -88,15 +79,14 @@ def convert(inputs: tuple[str, ...], output: str | None, **settings: Any) -> Non
 @options.form
 def reports(name: str | None, form: str) -> None:
     """List the reports, or describe one."""
-    if name is None:
-        terminal.print_rows(api.reports(), form, limit=0)
+    rows = api.reports(name)
+    if name is None or form != "table":
+        terminal.print_rows(rows, form, limit=0)
         return
-    described = catalogue.find(name)
-    print(
-        described.help,
-        *(f"--param {key}=...  {text}" for key, text in described.parameters.items()),
-        sep="\n",
-    )
+    [described] = rows
+    print(described.help)
+    for parameter, description in described.parameters.items():
+        print(f"--param {parameter}=...  {description}")
 
 
 @cli.command()
@@ -121,11 +111,14 @@ def report(
         et-perfetto report peak_tensors model.pte --format csv
         et-perfetto report lineage model.pte -p tensor=add_3
     """
-    chosen = catalogue.find(name)
-    sql = chosen.sql(parameters)
+    # Made first, so that a wrong name or parameter is refused before a large input is read.
+    sql = api.report_sql(name, **parameters)
     if show_sql and not inputs:
-        sys.stdout.write((repack.table_sql([]) if repack.TABLE in sql else "") + package.flatten(sql))
+        if settings["method"] is not None:
+            raise click.UsageError("With --method, --show-sql needs the input too.")
+        sys.stdout.write(sql)
         return
+    [described] = api.reports(name)
     with _loaded(inputs, settings) as trace:
         if show_sql:
             sys.stdout.write(trace.report_sql(name, **parameters))
@@ -133,9 +126,9 @@ def report(
         with terminal.showing_progress():
             rows = trace.report(name, **parameters)
         terminal.print_rows(rows, form, limit)
-        if not rows and chosen.if_empty:
+        if not rows and described.if_empty:
             sys.stdout.flush()
-            terminal.say(chosen.if_empty)
+            terminal.say(described.if_empty)
 
 
 @cli.command()
@@ -147,7 +140,7 @@ def query(sql: str, inputs: tuple[str, ...], form: str, limit: int | None, **set
     """Run your own PerfettoSQL. The et_ tables need no INCLUDE.
 
     \b
-        et-perfetto query "SELECT dtype, sum(size_bytes) FROM et_tensors GROUP BY 1" model.pte
+        et-perfetto query "SELECT dtype, sum(size_bytes) FROM et_tensors GROUP BY dtype" model.pte
     """
     with _loaded(inputs, settings, whole=True) as trace:
         terminal.print_rows(trace.query(sql), form, limit)
@@ -208,15 +201,14 @@ def diff(
     with _loaded((old,), settings) as before, _loaded((new,), settings) as after:
         verdict = api.diff(before, after, threshold=threshold, time_threshold=time_threshold)
     terminal.say_notes(verdict.notes)
-    if verdict or form in ("csv", "json"):
+    if len(verdict) or form in ("csv", "json"):
         terminal.print_rows(verdict, form, 60 if limit is None and form == "markdown" else limit)
     else:
         print("No change.")
     sys.stdout.flush()
-    for row in verdict:
-        if row.status == "FAIL":
-            place = " ".join(filter(None, (row.method, row.item)))
-            terminal.say(f"FAIL: {row.section} ({place}) grew by {row.change:,} {row.unit}, past the threshold.")
+    for row in verdict.failures:
+        place = " ".join(filter(None, (row.method, row.item)))
+        terminal.say(f"FAIL: {row.section} ({place}) grew by {row.change:,} {row.unit}, past the threshold.")
     _finish(verdict)
 
 
@@ -225,7 +217,7 @@ def diff(
 @click.option("--offline", is_flag=True, help="Serve the installed copy of the UI, for a machine with no internet.")
 @click.option("--no-browser", "browser", flag_value=False, default=True, help="Only print the address.")
 @click.option("--port", type=click.IntRange(0, 65535), help="The default is 9001. If it is busy, a free one is used.")
-@click.option("--ui-url", metavar="URL", default=HOSTED_UI, help="Another deployment of the UI.")
+@click.option("--ui-url", metavar="URL", help="Another deployment of the UI.")
 @click.option(
     "--timeout",
     metavar="SECONDS",
@@ -239,7 +231,7 @@ def open_in_ui(
     offline: bool,
     browser: bool,
     port: int | None,
-    ui_url: str,
+    ui_url: str | None,
     timeout: float,
     **settings: Any,
 ) -> None:
@@ -261,9 +253,10 @@ def open_in_ui(
 def html(inputs: tuple[str, ...], output: str | None, budgets: dict[str, str], **settings: Any) -> None:
     """Write one self-contained page with the memory map."""
     with _loaded(inputs, settings) as trace:
-        if output == "-":
-            sys.stdout.buffer.write(trace.html(budgets=budgets).encode())
+        if output == STANDARD_OUTPUT:
+            trace.html(output, budgets=budgets)
             return
-        path = Path(output) if output else trace._default_output.with_suffix(".html")
-        (trace.svg if path.suffix.lower() == ".svg" else trace.html)(path, budgets=budgets)
+        path = Path(output) if output else trace.default_path(".html")
+        write = trace.svg if path.suffix.lower() == ".svg" else trace.html
+        write(path, budgets=budgets)
     _say_written(path)

@@ -57,6 +57,7 @@ def _run() -> int:
 
 
 def main() -> NoReturn:
+    """Runs the command in `sys.argv` and exits. An expected failure is one line on stderr, with no traceback."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ..present.tables import FORMATS
+from ..api import Rows
 from ..units import TIME_UNITS
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -31,22 +31,6 @@ def _pairs(context: click.Context, parameter: click.Parameter, values: tuple[str
     return pairs
 
 
-def _arena_names(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> dict[int, str]:
-    pairs = _pairs(context, parameter, values)
-    if not all(key.isdecimal() and len(key) < 10 for key in pairs):
-        raise click.BadParameter("write a mem_id and a name, like 1=DTCM.")
-    return {int(key): name for key, name in pairs.items()}
-
-
-def _runs(context: click.Context, parameter: click.Parameter, value: str | None) -> str | list[int] | None:
-    if value is None or value == "all":
-        return value
-    try:
-        return [] if value == "none" else [int(run) for run in value.split(",")]
-    except ValueError:
-        raise click.BadParameter("write run numbers like 0,5, or all, or none.") from None
-
-
 inputs = click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
 
 conversion = _together(
@@ -63,7 +47,7 @@ conversion = _together(
         "arena_names",
         metavar="MEM_ID=NAME",
         multiple=True,
-        callback=_arena_names,
+        callback=_pairs,
         help="Name an arena, like 1=DTCM.",
     ),
     click.option(
@@ -73,7 +57,6 @@ conversion = _together(
     click.option(
         "--tensor-runs",
         metavar="RUNS",
-        callback=_runs,
         help="Runs to draw lifetimes for: 0,5 or all or none. The default is a typical one.",
     ),
 )
@@ -86,7 +69,7 @@ loading = _together(
 form = click.option(
     "--format",
     "form",
-    type=click.Choice(FORMATS, case_sensitive=False),
+    type=click.Choice(Rows.FORMATS, case_sensitive=False),
     default="table",
     help="How to print the rows.",
 )

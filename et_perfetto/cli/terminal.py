@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from .. import progress
-from ..present.rows import Rows
+from ..api import Rows
 from ..text import printable
 
 _QUIET_SECONDS = 0.5
@@ -16,14 +16,17 @@ _TERMINAL_ROWS = 40
 
 
 def width() -> int | None:
+    """The terminal's columns, or None when the output goes elsewhere."""
     return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
 
 
 def say(message: str) -> None:
+    """Prints one line to stderr, with control characters spelled out."""
     print(printable(message), file=sys.stderr)
 
 
 def say_notes(notes: Iterable[str]) -> None:
+    """Prints each note to stderr."""
     for note in notes:
         say(f"Note: {note}")
 

@@ -3,13 +3,15 @@
 import contextlib
 import gc
 import os
+import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
-from .. import atomic
+from .. import arguments, atomic
 from ..errors import SKIPPED_UNKNOWN, FormatError, InputError, OutputError
 from ..sources.opening import inputs, sniff
 from ..sources.opening.sniff import Kind
@@ -17,6 +19,10 @@ from ..text import storable
 from ..trace import envelope, writer
 from . import assemble
 from .options import Options
+
+STANDARD_OUTPUT = "-"
+CANNOT_CUT = "A method cannot be cut out of a finished trace. Convert the original inputs with that method."
+ONLY_FOR_REPORTS = "A trace that was loaded with reports_only is not whole. Load its inputs again without that."
 
 _IRREPLACEABLE = (Kind.PROGRAM, Kind.BUNDLE, Kind.EXTERNAL_DATA, Kind.DUMP, Kind.RECORD)
 
@@ -35,26 +41,47 @@ def _collector_paused() -> Iterator[None]:
 
 @dataclass
 class Conversion:
+    """Inputs that are open, and what to make of them."""
+
     sources: list[inputs.Input]
     options: Options
 
     @property
     def paths(self) -> list[Path]:
+        """The inputs that are files, which no output may replace."""
         return [source.path for source in self.sources if source.path]
 
     @property
     def existing_trace(self) -> inputs.Input | None:
+        """The input, if it is a finished trace."""
         alone = assemble.standalone(self.sources)
         return alone if alone and alone.kind == Kind.TRACE else None
 
+    @cached_property
+    def selection(self) -> str | None:
+        """The method asked for, if the input is a finished trace that holds others too.
+
+        They cannot be taken out of it. What `write` gives then hides them from the SQL package, and must not be saved.
+        """
+        trace, method = self.existing_trace, self.options.method
+        if trace is None or method is None:
+            return None
+        with inputs.blamed_on(trace.name):
+            data = memoryview(trace.data())
+            envelope.verify(data)
+            methods = envelope.method_names(data)
+        assemble.require_method(method, methods)
+        return method if len(methods) > 1 else None
+
     def write(self, sink: BinaryIO, *, reports_only: bool = False) -> list[str]:
-        """Returns the notes that the trace now carries."""
+        """Writes the trace, and returns the notes that converting added to it."""
         if trace := self.existing_trace:
             with inputs.blamed_on(trace.name):
                 data = memoryview(trace.data())
                 header = envelope.verify(data)
                 self._require_nothing_to_redo(header)
-            envelope.copy(data, header, {key: storable(name) for key, name in self.options.arena_names.items()}, sink)
+            names = {mem_id: storable(name) for mem_id, name in self.options.arena_names.items()}
+            envelope.copy(data, header, sink, arena_names=names, selection=self.selection)
             return []
         with _collector_paused():
             capture = assemble.assemble(self.sources, self.options)
@@ -83,13 +110,24 @@ class Conversion:
 
 @contextlib.contextmanager
 def prepare(given: Iterable[object], options: Options) -> Iterator[Conversion]:
+    """Opens the inputs for as long as the block lasts."""
     with contextlib.ExitStack() as stack:
         yield Conversion(inputs.open_all(given, stack), options)
 
 
 @contextlib.contextmanager
 def output_file(path: str | os.PathLike[str], protected: Iterable[Path]) -> Iterator[BinaryIO]:
-    """Also refuses to replace a model, which a slip like `-o model.pte run.etdp` would lose."""
+    """Writes `path` whole or not at all, or standard output for `-`.
+
+    Refuses to replace a `protected` file or a model, which a slip like `-o model.pte run.etdp` would lose.
+    """
+    if arguments.path("output", path) == STANDARD_OUTPUT:
+        if not hasattr(sys.stdout, "buffer"):
+            raise OutputError("Standard output takes only text here. Name a file.")
+        sys.stdout.flush()
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+        return
     with contextlib.suppress(OSError):
         if os.path.isfile(path):
             with open(path, "rb") as existing:
@@ -102,12 +140,18 @@ def output_file(path: str | os.PathLike[str], protected: Iterable[Path]) -> Iter
         yield sink
 
 
-def to_file(given: Iterable[object], options: Options, output: str | os.PathLike[str] | None) -> tuple[Path, list[str]]:
+class Written(NamedTuple):
+    """Where a trace went, and the notes that converting added to it."""
+
+    path: Path
+    notes: list[str]
+
+
+def to_file(given: Iterable[object], options: Options, output: str | os.PathLike[str] | None) -> Written:
+    """Converts to `output`, or else to a file beside the input."""
     with prepare(given, options) as job:
-        if (trace := job.existing_trace) and options.method is not None:
-            raise InputError(
-                f"{trace.name}: a method cannot be cut out of a finished trace. Convert the original inputs."
-            )
-        path = job.default_output(".pftrace") if output is None else Path(output)
-        with output_file(path, job.paths) as sink:
-            return path, job.write(sink)
+        if job.selection is not None:
+            raise InputError(CANNOT_CUT)
+        target = job.default_output(".pftrace") if output is None else output
+        with output_file(target, job.paths) as sink:
+            return Written(Path(target), job.write(sink))

@@ -1,15 +1,77 @@
 """The choices that shape a conversion."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
+
+from .. import arguments
+from ..errors import InputError
+from ..units import TIME_UNITS, parse_rate
+
+_LARGEST_MEM_ID = 2**32 - 1
 
 
 @dataclass(frozen=True)
 class Options:
+    """The keywords of `convert` and `load`, each in one spelling."""
+
     method: str | None = None
     debug_info: bool = True
     time_unit: str | None = None
     tick_rate: str | float | None = None
     tensor_runs: Literal["all"] | Sequence[int] | None = None
     arena_names: Mapping[int, str] = field(default_factory=dict)
+
+
+def parse(
+    *,
+    method: object = None,
+    debug_info: object = True,
+    time_unit: object = None,
+    tick_rate: str | float | None = None,
+    tensor_runs: object = None,
+    arena_names: object = None,
+) -> Options:
+    """Takes values as Python or the command line spells them, and refuses a bad one before any input is read."""
+    if tick_rate is not None:
+        parse_rate(tick_rate)
+    return Options(
+        method=None if method is None else arguments.text("method", method),
+        debug_info=arguments.flag("debug_info", debug_info),
+        time_unit=None if time_unit is None else _time_unit(time_unit),
+        tick_rate=tick_rate,
+        tensor_runs=None if tensor_runs is None else _tensor_runs(tensor_runs),
+        arena_names=_arena_names(arena_names),
+    )
+
+
+def _time_unit(given: object) -> str:
+    if not isinstance(given, str) or given not in TIME_UNITS:
+        raise InputError(f"{given!r} is not a time unit. Choose one of {', '.join(TIME_UNITS)}.")
+    return given
+
+
+def _tensor_runs(given: object) -> Literal["all"] | list[int]:
+    items: Iterable[object] = [given]
+    if isinstance(given, str):
+        if given == "all":
+            return "all"
+        items = [] if given == "none" else given.split(",")
+    elif isinstance(given, Iterable) and not isinstance(given, bytes | Mapping):
+        items = given
+    runs = []
+    for item in items:
+        if (run := arguments.as_whole_number(item)) is None:
+            raise InputError(f"{given!r} is not a choice of runs. Write run numbers like 0,5, or all, or none.")
+        runs.append(run)
+    return runs
+
+
+def _arena_names(given: object) -> dict[int, str]:
+    names = {}
+    for key, name in arguments.mapping("arena_names", given, '{1: "DTCM"}').items():
+        mem_id = arguments.as_whole_number(key)
+        if mem_id is None or mem_id > _LARGEST_MEM_ID:
+            raise InputError(f"{key!r} is not a mem_id. Name an arena by its number, like 1=DTCM.")
+        names[mem_id] = arguments.text(f"The name of arena {mem_id}", name)
+    return names

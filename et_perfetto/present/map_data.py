@@ -3,23 +3,29 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..analysis.plan.packing import Block, pack
 from ..model.operators import short_name
 from ..query import overview
+from ..query.overview import ArenaUsage
 from ..query.session import Session
 from .summary import arena_title, peak_place
 
 # Okabe and Ito's palette, which people with any common colour blindness can tell apart. Grey is for the rest.
 PALETTE = ("#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#f0e442", "#0072b2", "#d55e00", "#9aa0a6")
+_GREY = len(PALETTE) - 1
 COLOURINGS = ("kind", "module", "operator")
 _KINDS = {"intermediate": 0, "allocation": 0, "state": 1, "preexisting": 1, "input": 2, "output": 3, "scratch": 4}
+# PyTorch's category for a tensor that it could not place.
+_NO_CATEGORY = "unknown"
 _MOST_STACKED = 50_000
 _CURVE_POINTS = 20_000
 
 
 class Box(NamedTuple):
+    """A tensor's rectangle."""
+
     first_step: int
     last_step: int
     # Where it is drawn: its offset, unless the axis says otherwise.
@@ -36,8 +42,20 @@ class Box(NamedTuple):
     address: str | None
 
 
+class ConflictMark(NamedTuple):
+    """The rectangle that marks a conflict. The page's script reads these fields by position."""
+
+    first_step: int
+    last_step: int
+    y: int
+    size_bytes: int
+    problem: str
+
+
 @dataclass
 class ArenaMap:
+    """All that is drawn for one arena. `axis` says what y means, and `top` is its highest value."""
+
     title: str
     axis: str
     first_step: int
@@ -50,54 +68,42 @@ class ArenaMap:
     peak_place: str
     boxes: list[Box]
     curve: list[int]
-    # (step, the last step of both, y, bytes, what is wrong)
-    conflicts: list[tuple[int, int, int, int, str]]
+    conflicts: list[ConflictMark]
 
 
 def build(session: Session, budgets: dict[int, int]) -> list[ArenaMap]:
+    """A map of each arena that holds tensors, largest first. `budgets` are by mem_id."""
     return [
-        _arena(session, arena, budgets.get(arena["mem_id"]))
+        _arena(session, arena, arena.peak_step, budgets.get(arena.mem_id))
         for arena in overview.arenas(session)
-        if arena["peak_step"] is not None
+        if arena.peak_step is not None
     ]
 
 
-def _arena(session: Session, arena: dict[str, Any], budget: int | None) -> ArenaMap:
-    planned = arena["planned_bytes"]
-    address = "'%,d'" if planned is not None else "'0x%x'"
-    rows = session.query(
-        f"""SELECT first_step, last_step, t.offset, size_bytes, name, shape, dtype, coalesce(category, kind), module,
-          operator, source, iif(t.offset IS NULL, NULL, printf({address}, t.offset))
-        FROM et_tensors AS t WHERE arena_id = {arena["arena_id"]} AND size_bytes > 0"""
-    ).rows
-    boxes, axis = [Box(*row) for row in rows], "offset"
-    if planned is None:
+def _arena(session: Session, arena: ArenaUsage, peak_step: int, budget: int | None) -> ArenaMap:
+    is_planned = arena.planned_bytes is not None
+    boxes = session.records(Box, "map_boxes", arena_id=arena.arena_id, address_format="%,d" if is_planned else "0x%x")
+    axis = "offset"
+    if not is_planned:
         # The heap scatters a CPU's blocks, which hides what the peak is made of.
-        stack_all = arena["arena"] == "cpu" and len(boxes) <= _MOST_STACKED
+        stack_all = arena.device == "cpu" and len(boxes) <= _MOST_STACKED
         boxes, axis = _close_gaps(boxes, stack_all)
-    conflicts = session.query(
-        f"""SELECT c.step, min(t.last_step, coalesce(o.last_step, t.last_step)),
-          iif(o.id IS NULL, t.offset + t.size_bytes - c.overlap_bytes, max(t.offset, o.offset)),
-          c.overlap_bytes, c.problem
-        FROM et_conflicts AS c CROSS JOIN et_tensors AS t ON t.id = c.tensor_id
-        LEFT JOIN et_tensors AS o ON o.id = c.other_tensor_id WHERE c.arena_id = {arena["arena_id"]}"""
-    ).rows
-    top = max([1, planned or 0, arena["peak_live_bytes"], *(box.y + box.size_bytes for box in boxes)])
+    top = max([1, arena.planned_bytes or 0, arena.peak_live_bytes, *(box.y + box.size_bytes for box in boxes)])
     return ArenaMap(
-        arena_title(arena),
-        axis,
-        arena["first_step"],
-        arena["last_step"],
+        title=arena_title(arena),
+        axis=axis,
+        first_step=arena.first_step,
+        last_step=arena.last_step,
         # A budget far above the arena would flatten the picture; its figure is still shown.
-        max(top, budget) if budget and budget <= 2 * top else top,
-        planned,
-        budget,
-        arena["peak_live_bytes"],
-        arena["peak_step"],
-        peak_place(arena),
-        boxes,
-        overview.curve(session, arena, _CURVE_POINTS),
-        conflicts,
+        top=max(top, budget) if budget and budget <= 2 * top else top,
+        planned_bytes=arena.planned_bytes,
+        budget_bytes=budget,
+        peak_bytes=arena.peak_live_bytes,
+        peak_step=peak_step,
+        peak_place=peak_place(arena),
+        boxes=boxes,
+        curve=overview.curve(session, arena, _CURVE_POINTS),
+        conflicts=session.records(ConflictMark, "map_conflicts", arena_id=arena.arena_id),
     )
 
 
@@ -115,19 +121,26 @@ def _close_gaps(boxes: list[Box], stack_all: bool) -> tuple[list[Box], str]:
     return placed + [box._replace(y=top + offset) for box, offset in zip(loose, offsets, strict=True)], axis
 
 
-def group(box: Box, colouring: str) -> str:
-    if colouring == "operator":
-        return short_name(box.operator) if box.operator else box.kind
+def group(box: Box, colouring: str) -> str | None:
+    """The legend's name for the boxes that share this one's colour. None when the trace does not tell."""
     if colouring == "module":
         # The same part of every layer gets one colour.
-        return "(unknown)" if box.module is None else re.sub(r"(?<![^.])\d+(?![^.])", "*", box.module) or "(top level)"
-    return box.kind
+        return None if box.module is None else re.sub(r"(?<![^.])\d+(?![^.])", "*", box.module) or "(top level)"
+    if colouring == "operator" and box.operator:
+        return short_name(box.operator)
+    return None if box.kind == _NO_CATEGORY else box.kind
+
+
+def colour(box: Box, colouring: str, colours: dict[str, int]) -> int:
+    """The box's index into the palette, given the `legend` of that colouring."""
+    name = group(box, colouring)
+    return _GREY if name is None else colours.get(name, _GREY)
 
 
 def legend(maps: list[ArenaMap], colouring: str) -> dict[str, int]:
     """Indexes into the palette, for the groups that matter most: at a peak first, then by area."""
-    at_peak: Counter[str] = Counter()
-    area: Counter[str] = Counter()
+    at_peak: Counter[str | None] = Counter()
+    area: Counter[str | None] = Counter()
     for arena in maps:
         for box in arena.boxes:
             name = group(box, colouring)
@@ -136,7 +149,7 @@ def legend(maps: list[ArenaMap], colouring: str) -> dict[str, int]:
                 at_peak[name] += box.size_bytes
     if colouring == "kind" and area.keys() <= set(_KINDS):
         return {kind: index for kind, index in _KINDS.items() if kind in area}
-    ranked = sorted(area, key=lambda name: (-at_peak[name], -area[name], name))
-    chosen = [name for name in ranked if name not in ("unknown", "(unknown)")][: len(PALETTE) - 1]
+    ranked = sorted(area, key=lambda name: (-at_peak[name], -area[name], name or ""))
+    chosen = [name for name in ranked if name is not None][:_GREY]
     colours = {name: index for index, name in enumerate(chosen)}
-    return colours if len(chosen) == len(ranked) else {**colours, "other": len(PALETTE) - 1}
+    return colours if len(chosen) == len(ranked) else {**colours, "other": _GREY}

@@ -1,11 +1,11 @@
 """The self-contained HTML page."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..query import overview
 from ..query.session import Session
 from . import map_data, summary, tables, templating
-from .map_data import COLOURINGS, PALETTE, ArenaMap
+from .map_data import COLOURINGS, PALETTE, ArenaMap, Box
 
 _TABLES = {
     "peak_usage": "Arenas",
@@ -22,12 +22,22 @@ _TABLES = {
 }
 _OPEN = ("peak_usage", "overlaps", "op_time")
 _TABLE_ROWS = 25
+_FINDINGS = 6
+
+
+class _Section(NamedTuple):
+    heading: str
+    html: str
+    is_open: bool
 
 
 def render(session: Session, budgets: dict[int, int], title: str) -> str:
+    """The page, with a line on the map for each of `budgets`, which are by mem_id."""
     maps = map_data.build(session, budgets)
+    # With no map to look at, what to provision is the news.
+    opened = _OPEN if maps else (*_OPEN, "provision")
     reports = {name: session.report(name) for name in _TABLES}
-    findings = session.report("findings").dicts()
+    findings = overview.findings(session)[:_FINDINGS]
     return templating.render(
         "page.html",
         title=title,
@@ -35,13 +45,9 @@ def render(session: Session, budgets: dict[int, int], title: str) -> str:
         data=_script_data(maps),
         facts=[*summary.time_lines(session), *summary.other_memory_lines(session)],
         notes=overview.notes(session),
-        findings=[{**finding, "place": summary.finding_place(finding, len(maps))} for finding in findings[:6]],
+        findings=[(summary.finding_headline(finding, len(maps)), finding) for finding in findings],
         tables=[
-            (
-                _TABLES[name],
-                tables.to_html(table, _TABLE_ROWS),
-                name in _OPEN or (name == "provision" and not maps),
-            )
+            _Section(_TABLES[name], tables.to_html(table, _TABLE_ROWS), is_open=name in opened)
             for name, table in reports.items()
             if table.rows
         ],
@@ -49,30 +55,20 @@ def render(session: Session, budgets: dict[int, int], title: str) -> str:
 
 
 def _script_data(maps: list[ArenaMap]) -> dict[str, Any]:
-    """Shapes, modules and sources repeat, so each is stored once and boxes hold its index."""
+    """The JSON that page.js reads. Shapes, modules and sources repeat, so boxes hold an index into `strings`."""
     strings: dict[str | None, int] = {None: 0}
-    legends = [map_data.legend(maps, colouring) for colouring in COLOURINGS]
-    arenas = []
-    for arena in maps:
-        boxes = [
-            [
-                *box[:5],
-                *(
-                    strings.setdefault(text, len(strings))
-                    for text in (box.shape, box.dtype, box.kind, box.module, box.operator, box.source)
-                ),
-                box.address,
-                [
-                    legend.get(map_data.group(box, by), len(PALETTE) - 1)
-                    for by, legend in zip(COLOURINGS, legends, strict=True)
-                ],
-            ]
-            for box in arena.boxes
-        ]
-        arenas.append({**vars(arena), "boxes": boxes})
+    legends = {colouring: map_data.legend(maps, colouring) for colouring in COLOURINGS}
+
+    def compact(box: Box) -> list[object]:
+        repeating = (box.shape, box.dtype, box.kind, box.module, box.operator, box.source)
+        indexes = [strings.setdefault(text, len(strings)) for text in repeating]
+        colours = [map_data.colour(box, colouring, legend) for colouring, legend in legends.items()]
+        return [box.first_step, box.last_step, box.y, box.size_bytes, box.name, *indexes, box.address, colours]
+
+    arenas = [{**vars(arena), "boxes": [compact(box) for box in arena.boxes]} for arena in maps]
     return {
         "arenas": arenas,
         "strings": list(strings),
         "palette": PALETTE,
-        "legends": [list(each.items()) for each in legends],
+        "legends": [list(legend.items()) for legend in legends.values()],
     }

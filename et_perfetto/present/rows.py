@@ -1,14 +1,21 @@
 """What reports and queries return."""
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, overload
+from typing import Any, ClassVar, overload
 
-from ..errors import Error
+from .. import arguments
+from ..errors import CheckError, Error
 from ..query.session import Table
 from ..query.status import FAIL
+from ..units import count_of
 from . import tables
 
 _SHOWN = 50
+_FAILED_BUT_TRUE = (
+    "This verdict FAILED, but as a condition it is true, like any sequence that has rows. "
+    "Test verdict.passed, or call verdict.raise_if_failed()."
+)
 
 
 class Row(Mapping[str, Any]):
@@ -40,6 +47,8 @@ class Row(Mapping[str, Any]):
 class Rows(Sequence[Row]):
     """A sequence of rows that prints as a table. It stays usable after its trace is closed."""
 
+    FORMATS: ClassVar[tuple[str, ...]] = tables.FORMATS
+
     def __init__(self, table: Table) -> None:
         self._table = table
 
@@ -62,7 +71,12 @@ class Rows(Sequence[Row]):
 
     def format(self, format: str = "table", *, limit: int | None = None, width: int | None = None) -> str:
         """As `table`, `csv`, `json` or `markdown`. `limit` shortens the first and the last; `width` wraps a table."""
-        return tables.render(self._table, format, limit=limit, width=width)
+        return tables.render(
+            self._table,
+            tables.parse_format(format),
+            limit=None if limit is None else arguments.whole_number("limit", limit),
+            width=None if width is None else arguments.whole_number("width", width),
+        )
 
     def to_pandas(self) -> Any:
         """A DataFrame. Integer columns stay exact, also where some values are missing."""
@@ -91,6 +105,23 @@ class Verdict(Rows):
         self.notes = list(notes)
 
     @property
+    def failures(self) -> Rows:
+        """The rows that have the status FAIL."""
+        status = self.columns.index("status")
+        return Rows(self._table._replace(rows=[row for row in self._table.rows if row[status] == FAIL]))
+
+    @property
     def passed(self) -> bool:
         """Whether no row has the status FAIL."""
-        return all(row["status"] != FAIL for row in self)
+        return not self.failures
+
+    def raise_if_failed(self) -> None:
+        """Raises a `CheckError` that lists every failure. Warnings pass."""
+        __tracebackhide__ = True  # Has pytest show the caller's line.
+        if failures := self.failures:
+            raise CheckError(f"{count_of(len(failures), 'failure')}:\n{failures.format().rstrip()}")
+
+    def __bool__(self) -> bool:
+        if not self.passed:
+            warnings.warn(_FAILED_BUT_TRUE, stacklevel=2)
+        return len(self) > 0

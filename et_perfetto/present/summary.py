@@ -3,10 +3,10 @@
 import textwrap
 from collections.abc import Iterator
 from itertools import groupby
-from typing import Any
 
 from ..query import overview
-from ..query.session import Session, Table
+from ..query.overview import ArenaUsage, Finding, OperatorTime, PeakTensor
+from ..query.session import Session
 from ..text import printable
 from ..units import count_of, format_duration, format_exact_size, format_size
 from . import tables
@@ -19,66 +19,84 @@ _SECTIONS = ("peak_usage", "peak_by_kind", "provision", "runs", "op_time", "find
 
 
 def render(session: Session, form: str, width: int, unicode: bool) -> str:
+    """A screen of text, the peak_usage report as CSV, or the main reports as JSON or Markdown."""
+    form = tables.parse_format(form)
     if form == "table":
         text = "\n".join(_Screen(session, max(30, width), unicode).lines())
-        return (
-            text.replace("\n\n\n", "\n\n").strip("\n") + "\n" if text else "There are no arenas and no runs to show.\n"
-        )
+        if not text:
+            return "There are no arenas and no runs to show.\n"
+        return text.replace("\n\n\n", "\n\n").strip("\n") + "\n"
     if form == "csv":
         return tables.render(session.report("peak_usage"), form)
-    sections: dict[str, Table] = {name: session.report(name) for name in _SECTIONS}
+    sections = {name: session.report(name) for name in _SECTIONS}
     if form == "json":
-        return tables.to_json(
-            {**{name: table.dicts() for name, table in sections.items()}, "notes": overview.notes(session)}
-        )
-    return "\n".join(f"### {name}\n\n{tables.render(t, form, limit=20)}" for name, t in sections.items() if t.rows)
-
-
-def arena_title(arena: dict[str, Any]) -> str:
-    if arena["planned_bytes"] is None and arena["arena"]:
-        return str(arena["arena"])
-    return f"{arena['method']}, arena {arena['mem_id']}" + (f" {arena['arena']}" if arena["arena"] else "")
-
-
-def short_source(source: str | None) -> str:
-    return (source or "").replace("\\", "/").rpartition("/")[2]
-
-
-def peak_place(arena: dict[str, Any]) -> str:
-    where = ", ".join(filter(None, (arena["peak_module"], short_source(arena["peak_source"]))))
-    return (
-        f"step {arena['peak_step']:,}"
-        + (f", {arena['peak_operator']}" if arena["peak_operator"] else "")
-        + (f" ({where})" if where else "")
+        reports = {name: table.dicts() for name, table in sections.items()}
+        return tables.to_json({**reports, "notes": overview.notes(session)})
+    return "\n".join(
+        f"### {name}\n\n{tables.render(table, form, limit=20)}" for name, table in sections.items() if table.rows
     )
 
 
+def arena_title(arena: ArenaUsage) -> str:
+    """Like `forward, arena 1 DTCM`, or `cuda:0` in a profile."""
+    if arena.planned_bytes is None and arena.name:
+        return arena.name
+    return f"{arena.method}, arena {arena.mem_id}" + (f" {arena.name}" if arena.name else "")
+
+
+def short_source(source: str | None) -> str:
+    """`file:line` without the folders."""
+    return (source or "").replace("\\", "/").rpartition("/")[2]
+
+
+def peak_place(arena: ArenaUsage) -> str:
+    """Like `step 7, aten::cat.out (decoder, unet.py:31)`, with as much as is known."""
+    operator = f", {arena.peak_operator}" if arena.peak_operator else ""
+    where = ", ".join(filter(None, (arena.peak_module, short_source(arena.peak_source))))
+    return f"step {arena.peak_step:,}{operator}" + (f" ({where})" if where else "")
+
+
 def time_lines(session: Session) -> Iterator[str]:
+    """A line for each method that ran."""
     for row in overview.run_times(session):
-        times = (("median", row["median_time"]), ("first", row["first_time"]), ("load", row["load_time"]))
-        listed = ", ".join(f"{label} {format_duration(time, row['unit'])}" for label, time in times if time is not None)
-        yield f"{row['method']}, {count_of(row['runs'], 'run')}: {listed}"
+        times = (("median", row.median_time), ("first", row.first_time), ("load", row.load_time))
+        listed = ", ".join(f"{label} {format_duration(time, row.unit)}" for label, time in times if time is not None)
+        yield f"{row.method}, {count_of(row.runs, 'run')}: {listed}"
 
 
 def other_memory_lines(session: Session) -> Iterator[str]:
-    for method, rows in groupby(overview.outside_arenas(session), lambda row: row["method"]):
-        sizes = (f"{r['item']} {'unknown' if r['size_bytes'] is None else format_size(r['size_bytes'])}" for r in rows)
-        yield f"Outside the arenas of {method}: {', '.join(sizes)}"
+    """A line for each method that needs memory outside its arenas, and one for the file."""
+    for method, needs in groupby(overview.outside_arenas(session), lambda need: need.method):
+        listed = ", ".join(f"{need.item} {_size_or_unknown(need.size_bytes)}" for need in needs)
+        yield f"Outside the arenas of {method}: {listed}"
     if parts := overview.file_parts(session):
-        listed = ", ".join(
-            f"{part['part'].replace('_', ' ')} {format_size(part['size_bytes'])}"
-            for part in parts[:3]
-            if part["size_bytes"]
-        )
-        external = sum(part["external_bytes"] or 0 for part in parts)
+        largest = [part for part in parts[:3] if part.size_bytes]
+        listed = ", ".join(f"{part.part.replace('_', ' ')} {format_size(part.size_bytes)}" for part in largest)
+        external = sum(part.external_bytes or 0 for part in parts)
         beside = f"; {format_size(external)} more in .ptd files" if external else ""
-        yield f"File: {format_exact_size(sum(part['size_bytes'] for part in parts))}: {listed}{beside}"
+        yield f"File: {format_exact_size(sum(part.size_bytes for part in parts))}: {listed}{beside}"
 
 
-def finding_place(finding: dict[str, Any], arena_count: int) -> str:
-    if finding["method"] is None or arena_count < 2:
-        return ""
-    return f"{finding['method']}" + ("" if finding["mem_id"] is None else f", arena {finding['mem_id']}") + ": "
+def finding_headline(finding: Finding, arena_count: int) -> str:
+    """What was found, and where if there are several arenas to tell apart."""
+    if finding.method is None or arena_count < 2:
+        return finding.finding
+    arena = "" if finding.mem_id is None else f", arena {finding.mem_id}"
+    return f"{finding.method}{arena}: {finding.finding}"
+
+
+def _size_or_unknown(size: int | None) -> str:
+    return "unknown" if size is None else format_size(size)
+
+
+def _tensor_cells(tensor: PeakTensor) -> list[str]:
+    return [
+        format_size(tensor.counted_bytes),
+        tensor.name if len(tensor.name) <= 40 else f"{tensor.name[:26]}...{tensor.name[-11:]}",
+        short_source(tensor.source),
+        (tensor.dtype or "") + (tensor.shape or ""),
+        tensor.category or tensor.module or "",
+    ]
 
 
 class _Screen:
@@ -88,21 +106,21 @@ class _Screen:
 
     def lines(self) -> Iterator[str]:
         arenas = overview.arenas(self.session)
-        used = [arena for arena in arenas if arena["peak_step"] is not None]
-        detailed = sorted(used[:_DETAILED_ARENAS], key=lambda arena: arena["arena_id"])
+        used = [arena for arena in arenas if arena.peak_step is not None]
+        detailed = sorted(used[:_DETAILED_ARENAS], key=lambda arena: arena.arena_id)
         for arena in detailed:
             yield from self._arena(arena, _LARGEST if len(used) == 1 else _LARGEST - 1)
         yield from self._other_arenas([arena for arena in arenas if arena not in detailed])
         for line in other_memory_lines(self.session):
             yield from self._wrap(line)
         yield from self._time()
-        findings = self.session.report("findings").dicts()
+        findings = overview.findings(self.session)
         if findings:
             yield from ("", "Findings")
         for finding in findings[:_FINDINGS]:
-            headline = f"{format_size(finding['size_bytes'])}: {finding_place(finding, len(used))}{finding['finding']}."
-            yield from self._wrap(headline, "  ! " if finding["is_fault"] else "  - ")
-            yield from self._wrap(f"{finding['advice']}.", "    ")
+            headline = f"{format_size(finding.size_bytes)}: {finding_headline(finding, len(used))}."
+            yield from self._wrap(headline, "  ! " if finding.is_fault else "  - ")
+            yield from self._wrap(f"{finding.advice}.", "    ")
 
     def _wrap(self, text: str, lead: str = "") -> list[str]:
         follow = " " * (len(lead) or 2)
@@ -127,8 +145,8 @@ class _Screen:
             line = (lead + "  ".join(cells)).rstrip()
             yield line if len(line) <= self.width else line[: self.width - 3] + "..."
 
-    def _arena(self, arena: dict[str, Any], count: int) -> Iterator[str]:
-        planned, peak = arena["planned_bytes"], arena["peak_live_bytes"]
+    def _arena(self, arena: ArenaUsage, count: int) -> Iterator[str]:
+        planned, peak = arena.planned_bytes, arena.peak_live_bytes
         cells = min(60, self.width - 15)
         yield from self._wrap(
             arena_title(arena) + ("" if planned is None else f": {format_exact_size(planned)} planned")
@@ -140,58 +158,40 @@ class _Screen:
         heights = (-(-8 * curve[column * len(curve) // cells] // (peak or 1)) for column in range(cells))
         yield f"  live   {''.join(self.levels[max(0, height)] for height in heights)}".rstrip()
         tensors = overview.largest_at_peak(self.session, arena, count)
-        rows = [
-            [
-                format_size(t["counted_bytes"]),
-                t["name"] if len(t["name"]) <= 40 else f"{t['name'][:26]}...{t['name'][-11:]}",
-                short_source(t["source"]),
-                (t["dtype"] or "") + (t["shape"] or ""),
-                t["category"] or t["module"] or "",
-            ]
-            for t in tensors
-        ]
-        if tensors and tensors[0]["live"] > len(tensors):
-            rest = peak - sum(tensor["counted_bytes"] for tensor in tensors)
-            rows.append([format_size(rest), f"({tensors[0]['live'] - len(tensors):,} more)", "", "", ""])
+        rows = [_tensor_cells(tensor) for tensor in tensors]
+        if tensors and (unlisted := tensors[0].tensors_at_peak - len(tensors)):
+            rest = peak - sum(tensor.counted_bytes for tensor in tensors)
+            rows.append([format_size(rest), f"({unlisted:,} more)", "", "", ""])
         yield from self._columns(rows, "    ")
         yield ""
 
-    def _other_arenas(self, arenas: list[dict[str, Any]]) -> Iterator[str]:
+    def _other_arenas(self, arenas: list[ArenaUsage]) -> Iterator[str]:
         for arena in arenas[:_LISTED]:
-            planned = "" if arena["planned_bytes"] is None else f"{format_exact_size(arena['planned_bytes'])} planned, "
-            yield from self._wrap(f"{arena_title(arena)}: {planned}peak {format_exact_size(arena['peak_live_bytes'])}")
+            planned = "" if arena.planned_bytes is None else f"{format_exact_size(arena.planned_bytes)} planned, "
+            yield from self._wrap(f"{arena_title(arena)}: {planned}peak {format_exact_size(arena.peak_live_bytes)}")
         if len(arenas) > _LISTED:
             yield from self._wrap(f"({len(arenas) - _LISTED:,} more arenas are in the peak_usage report)")
-        bare = self.session.select(
-            "SELECT method FROM et_methods WHERE last_step < 0 AND method NOT IN (SELECT method FROM et_arenas)"
-        ).rows
-        if bare and not self.session.query("SELECT 1 FROM et_runs LIMIT 1").rows:
-            yield from self._wrap(f"{count_of(len(bare), 'constant method')}, with no arena")
+        if constant := self.session.value("constant_methods"):
+            yield from self._wrap(f"{count_of(constant, 'constant method')}, with no arena")
 
     def _time(self) -> Iterator[str]:
-        runs, operators = list(time_lines(self.session)), self.session.report("op_time").dicts()
+        runs, operators = list(time_lines(self.session)), overview.operator_times(self.session)
         if runs or operators:
             yield from ("", "Time")
         for line in runs:
             yield from self._wrap(line, "  ")
-        total = sum(row["total_time"] for row in operators)
-        several = len({row["method"] for row in operators}) > 1
-        rows = [
-            [
-                format_duration(row["total_time"], row["unit"]),
-                (f"{row['method']}: " if several else "") + row["operator"],
-                f"{self._bar(row['total_time'], total, 12)} {100 * row['total_time'] / (total or 1):.0f}%",
-                count_of(row["calls"], "call"),
-            ]
-            for row in operators[:_LARGEST]
-        ]
+        total = sum(row.total_time for row in operators)
+        several_methods = len({row.method for row in operators}) > 1
+        rows = [self._operator_cells(row, total, several_methods) for row in operators[:_LARGEST]]
         if rest := operators[_LARGEST:]:
-            rows.append(
-                [
-                    format_duration(sum(row["total_time"] for row in rest), rest[0]["unit"]),
-                    f"({len(rest):,} more)",
-                    "",
-                    "",
-                ]
-            )
+            rest_time = format_duration(sum(row.total_time for row in rest), rest[0].unit)
+            rows.append([rest_time, f"({len(rest):,} more)", "", ""])
         yield from self._columns(rows, "    ")
+
+    def _operator_cells(self, row: OperatorTime, total: int, with_method: bool) -> list[str]:
+        return [
+            format_duration(row.total_time, row.unit),
+            f"{row.method}: {row.operator}" if with_method else row.operator,
+            f"{self._bar(row.total_time, total, 12)} {100 * row.total_time / (total or 1):.0f}%",
+            count_of(row.calls, "call"),
+        ]

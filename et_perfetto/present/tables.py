@@ -7,7 +7,7 @@ import json
 import math
 import re
 import textwrap
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import InputError
 from ..query.session import Table
@@ -17,16 +17,30 @@ FORMATS = ("table", "csv", "json", "markdown")
 # Integers in other columns are identifiers or positions, which read badly with separators.
 _QUANTITY = re.compile(r"bytes|time|duration|offset|byte$|^(total|old|new|change|calls|events)$")
 _NARROWEST = 12
+# Shown even when every row leaves them empty, since an empty size says "unknown".
+_ALWAYS_SHOWN = ("scratch_bytes",)
+
+
+class _Display(NamedTuple):
+    # The header and then the rows, as text.
+    lines: list[list[str]]
+    # For each column, whether it holds numbers.
+    numeric: list[bool]
+
+
+def parse_format(given: object) -> str:
+    """One of `FORMATS`, from its name in any case."""
+    if not isinstance(given, str) or given.lower() not in FORMATS:
+        raise InputError(f"{given!r} is not a format. Choose one of {', '.join(FORMATS)}.")
+    return given.lower()
 
 
 def render(table: Table, form: str, *, limit: int | None = None, width: int | None = None) -> str:
-    """`limit` shortens a table or Markdown. CSV and JSON are always whole."""
+    """`form` is one of `FORMATS`. `limit` shortens a table or Markdown; CSV and JSON are always whole."""
     if form == "json":
         return to_json(table.dicts())
     if form == "csv":
         return _csv(table)
-    if form not in FORMATS:
-        raise InputError(f"{form!r} is not a format. Choose one of {', '.join(FORMATS)}.")
     return _markdown(table, limit) if form == "markdown" else _text(table, limit, width)
 
 
@@ -39,12 +53,15 @@ def _finite(value: Any) -> Any:
 
 
 def to_json(value: Any) -> str:
+    """Strict JSON: an infinity becomes text, and bytes become hexadecimal."""
     return json.dumps(_finite(value), indent=2, default=bytes.hex) + "\n"
 
 
 def _csv_cell(value: Any) -> Any:
     if isinstance(value, bytes):
         return value.hex()
+    if isinstance(value, dict):
+        return json.dumps(value)
     if not isinstance(value, str):
         return value
     # A spreadsheet would run these as formulas. Line breaks are quoted; other controls could drive a terminal.
@@ -59,31 +76,47 @@ def _csv(table: Table) -> str:
 
 
 def _cell(column: str, value: Any) -> str:
+    if value is None:
+        return ""
     if isinstance(value, int):
-        return f"{value:+,}" if column == "change" else f"{value:,}" if _QUANTITY.search(column) else str(value)
-    return "" if value is None else value.hex() if isinstance(value, bytes) else printable(str(value))
+        if column == "change":
+            return f"{value:+,}"
+        return f"{value:,}" if _QUANTITY.search(column) else str(value)
+    if isinstance(value, bytes):
+        return value.hex()
+    return printable(json.dumps(value) if isinstance(value, dict) else str(value))
 
 
-def _display(table: Table, limit: int | None, keep_empty: bool = False) -> tuple[list[list[str]], list[bool]]:
-    """The header and rows as text, and which columns hold numbers. Rows cut off become a remainder and a total."""
-    shown, rest = (table.rows[:limit], table.rows[limit:]) if limit else (table.rows, [])
-    kept = [
+def _columns_worth_showing(table: Table) -> list[int]:
+    """Those with a value in some row, or all of them if that leaves none."""
+    filled = [
         index
         for index, column in enumerate(table.columns)
-        # An empty size is a finding: it says unknown.
-        if keep_empty or not shown or any(row[index] is not None for row in table.rows) or column == "scratch_bytes"
-    ] or list(range(len(table.columns)))
-    columns = [table.columns[index] for index in kept]
-    lines = [[printable(column) for column in columns]]
-    lines += ([_cell(table.columns[index], row[index]) for index in kept] for row in shown)
-    for label, rows in ((f"({len(rest):,} more)", rest), ("(total)", table.rows)) if rest else ():
-        sums = [
-            _cell(c, sum(row[i] or 0 for row in rows)) if c in table.totals else ""
-            for i, c in zip(kept, columns, strict=True)
+        if column in _ALWAYS_SHOWN or any(row[index] is not None for row in table.rows)
+    ]
+    return filled if filled and table.rows else list(range(len(table.columns)))
+
+
+def _display(table: Table, limit: int | None, keep_empty: bool = False) -> _Display:
+    """Rows past the limit become a remainder and a total."""
+    shown, rest = (table.rows[:limit], table.rows[limit:]) if limit else (table.rows, [])
+    indexes = range(len(table.columns)) if keep_empty else _columns_worth_showing(table)
+    kept = {index: table.columns[index] for index in indexes}
+
+    def sums(rows: list[tuple[Any, ...]]) -> list[str]:
+        return [
+            _cell(column, sum(row[index] or 0 for row in rows)) if column in table.totals else ""
+            for index, column in kept.items()
         ]
-        if rows is rest or any(sums):
-            lines.append([label, *sums[1:]])
-    return lines, [any(isinstance(row[index], int | float) for row in shown) for index in kept]
+
+    lines = [[printable(column) for column in kept.values()]]
+    lines += ([_cell(column, row[index]) for index, column in kept.items()] for row in shown)
+    if rest:
+        # Each label takes the place of the first column.
+        lines.append([f"({len(rest):,} more)", *sums(rest)[1:]])
+        if any(totals := sums(table.rows)):
+            lines.append(["(total)", *totals[1:]])
+    return _Display(lines, [any(isinstance(row[index], int | float) for row in shown) for index in kept])
 
 
 def _length(text: str) -> int:
@@ -136,6 +169,7 @@ def _markdown(table: Table, limit: int | None) -> str:
 
 
 def to_html(table: Table, limit: int | None) -> str:
+    """A `<table>` element, shortened to `limit` rows."""
     lines, numeric = _display(table, limit)
 
     def row(cells: list[str], tag: str) -> str:

@@ -25,4 +25,5 @@ def _environment() -> Any:
 
 
 def render(template: str, **values: Any) -> str:
+    """Fills in a template. A value that it names and is not given is an error."""
     return str(_environment().get_template(template).render(**values))

@@ -22,7 +22,7 @@ from urllib.parse import quote, urlsplit
 
 from ..errors import Error, InputError
 from ..query import package
-from ..query import reports as catalogue
+from ..query.reports import find_report
 from ..resources import HOSTED_UI
 from . import templating
 
@@ -30,14 +30,17 @@ STOCK_PORT = 9001
 _HOST = "127.0.0.1"
 # The offline UI goes on fetching its own files for a moment after the trace.
 _OFFLINE_QUIET_SECONDS = 5
+# A browser insists on these, and a system's own table may lack them.
+_CONTENT_TYPES = {".wasm": "application/wasm", ".js": "text/javascript"}
 _OFFLINE_POLICY = "default-src 'self' 'unsafe-inline' 'unsafe-eval' blob: data:"
 
 
 def startup_commands(first_table: str, method_count: int) -> str:
+    """What the UI does on loading, quoted for its address: expands tracks, makes our tables and shows a report."""
     # Left closed: a plan beside measured time, a profile's many tensors, and methods when there are many.
     closed = ["Plan of ", "@ ", "Thread ", r".*tensors \(peak", *([r".*planned\)$"] if method_count > 3 else [])]
     includes = "".join(f"INCLUDE PERFETTO MODULE {name};\n" for name in package.modules())
-    select = "\n".join(line for line in catalogue.find(first_table).text.splitlines() if not line.startswith("INCLUDE"))
+    select = "\n".join(line for line in find_report(first_table).text.splitlines() if not line.startswith("INCLUDE"))
     commands = [
         {"id": "dev.perfetto.ExpandTracksByRegex", "args": [f"^(?!{'|'.join(closed)})", "name"]},
         {"id": "dev.perfetto.RunQuery", "args": [package.flatten(includes) + "SELECT 1;"]},
@@ -47,6 +50,8 @@ def startup_commands(first_table: str, method_count: int) -> str:
 
 
 class UiServer(ThreadingHTTPServer):
+    """Serves one trace on loopback, and with `ui_root` the UI too. A busy port gives way to a free one."""
+
     # On Windows, reuse would let this take a port that another program is listening on.
     allow_reuse_address = os.name != "nt"
     timeout = 0.1
@@ -80,6 +85,7 @@ class UiServer(ThreadingHTTPServer):
             super().handle_error(request, client_address)
 
     def launcher(self) -> str:
+        """The page that takes the browser from our short address to the UI."""
         posted = not self.offline and self.server_port != STOCK_PORT
         return templating.render(
             "launcher.html",
@@ -90,6 +96,7 @@ class UiServer(ThreadingHTTPServer):
         )
 
     def serve_until_delivered(self, timeout: float) -> None:
+        """Returns once a browser has the trace, and raises if none asks within `timeout` seconds."""
         deadline = time.monotonic() + timeout
         quiet = _OFFLINE_QUIET_SECONDS if self.offline else 0
         while not (self.delivered and time.monotonic() - self.last_request >= quiet):
@@ -141,10 +148,9 @@ class _Handler(BaseHTTPRequestHandler):
             self._reply(200, server.trace, "application/octet-stream")
             server.delivered = True
         elif file := server.files.get("/index.html" if path == "/" else path):
-            kind = {".wasm": "application/wasm", ".js": "text/javascript"}.get(file.suffix) or mimetypes.guess_type(
-                file
-            )[0]
-            self._reply(200, file.read_bytes(), kind or "application/octet-stream")
+            guessed, _ = mimetypes.guess_type(file)
+            kind = _CONTENT_TYPES.get(file.suffix) or guessed or "application/octet-stream"
+            self._reply(200, file.read_bytes(), kind)
         else:
             self._reply(404)
 
@@ -161,6 +167,7 @@ def _has_browser() -> bool:
 
 
 def serve(server: UiServer, browser: bool, timeout: float, say: Callable[[str], None]) -> None:
+    """Opens a browser or says where to point one, waits for it, and closes the server."""
     with server:
         port = server.server_port
         if browser and _has_browser():

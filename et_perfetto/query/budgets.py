@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from .. import arguments
 from ..errors import InputError
 from ..units import parse_size
 from .session import Session
@@ -13,19 +15,28 @@ _SCRATCH, _FILE = "scratch", "file"
 
 @dataclass
 class Budgets:
+    """Limits in bytes. Those of arenas are by mem_id."""
+
     arenas: dict[int, int] = field(default_factory=dict)
     scratch: int | None = None
     file: int | None = None
 
 
+class _Arena(NamedTuple):
+    mem_id: int
+    name: str
+    # None for a planned arena, since a program can have several on one device.
+    profiled_device: str | None
+
+
 def resolve(session: Session, given: Given | None) -> Budgets:
     """A key is a mem_id, an arena's name, a device, `scratch` or `file`."""
     budgets = Budgets()
-    arenas = session.select("SELECT method, mem_id, name, device, planned_bytes FROM et_arenas").dicts()
-    for key, text in (given or {}).items():
+    pairs = arguments.mapping("budgets", given, '{1: "512KiB"}')
+    arenas = session.records(_Arena, "arena_names") if pairs else []
+    for key, text in pairs.items():
         size, target = parse_size(text), str(key).strip().lower()
-        mem_ids = {a["mem_id"] for a in arenas if target in (str(a["mem_id"]), (a["name"] or "").lower())}
-        mem_ids = mem_ids or {a["mem_id"] for a in arenas if a["planned_bytes"] is None and target == a["device"]}
+        mem_ids = _mem_ids_called(target, arenas)
         if len(mem_ids) == 1:
             mem_id = mem_ids.pop()
             budgets.arenas[mem_id] = min(size, budgets.arenas.get(mem_id, size))
@@ -36,9 +47,16 @@ def resolve(session: Session, given: Given | None) -> Budgets:
         elif target == _FILE:
             budgets.file = size
         else:
-            known = sorted({(arena["mem_id"], arena["name"] or "") for arena in arenas})
-            choices = [f"{mem_id} ({name})" if name else str(mem_id) for mem_id, name in known]
-            raise InputError(
-                f"There is no arena {key!r} to budget. Choose from: {', '.join([*choices, _SCRATCH, _FILE])}."
-            )
+            raise InputError(f"There is no arena {key!r} to budget. Choose from: {_choices(arenas)}.")
     return budgets
+
+
+def _mem_ids_called(target: str, arenas: list[_Arena]) -> set[int]:
+    named = {arena.mem_id for arena in arenas if target in (str(arena.mem_id), arena.name.lower())}
+    return named or {arena.mem_id for arena in arenas if target == arena.profiled_device}
+
+
+def _choices(arenas: list[_Arena]) -> str:
+    known = sorted({(arena.mem_id, arena.name) for arena in arenas})
+    labels = [f"{mem_id} ({name})" if name else str(mem_id) for mem_id, name in known]
+    return ", ".join([*labels, _SCRATCH, _FILE])

@@ -1,23 +1,71 @@
 """Compares the figures of two traces."""
 
 from collections.abc import Callable
-from typing import Any
+from enum import Enum
+from typing import NamedTuple
 
 from ..errors import InputError
 from ..units import parse_percent, parse_size
 from .session import Session, Table
 from .status import FAIL
 
-COLUMNS = ("section", "method", "item", "old", "new", "change", "percent", "unit", "status")
-# What a device must provide. The other sections only explain these, and may grow while the whole shrinks.
-_GATED_BYTES = ("arena", "peak", "delegate scratch", "file")
-_GATED_TIME = ("run time",)
-
 # Given the old figure and the growth, whether that is too much.
 Limit = Callable[[int, int], bool]
 
 
+class Section(Enum):
+    """The values of `et_figures.section`."""
+
+    ARENA = "arena"
+    PEAK = "peak"
+    DELEGATE_SCRATCH = "delegate scratch"
+    FILE = "file"
+    FILE_PART = "file part"
+    OPERATOR_MEMORY = "operator memory"
+    MODULE_MEMORY = "module memory"
+    RUN_TIME = "run time"
+    OPERATOR_TIME = "operator time"
+    MODULE_TIME = "module time"
+
+
+# What a device must provide. The other sections only explain these, and may grow while the whole shrinks.
+_GATED_SIZES = (Section.ARENA, Section.PEAK, Section.DELEGATE_SCRATCH, Section.FILE)
+_GATED = (*_GATED_SIZES, Section.RUN_TIME)
+_TIMES = (Section.RUN_TIME, Section.OPERATOR_TIME, Section.MODULE_TIME)
+# A program with no figure in these has none, where any other input would leave them unknown.
+_KNOWN_OF_EVERY_PROGRAM = (Section.OPERATOR_MEMORY, Section.DELEGATE_SCRATCH)
+
+
+class Change(NamedTuple):
+    """One line of `diff`. Its fields are the public columns, in their order."""
+
+    section: str
+    method: str | None
+    item: str
+    old: int | None
+    new: int | None
+    change: int
+    percent: float | None
+    unit: str
+    status: str | None
+
+
+class _Figure(NamedTuple):
+    section: str
+    method: str | None
+    item: str
+    value: int
+    unit: str
+
+
+class _Key(NamedTuple):
+    section: Section
+    method: str | None
+    item: str
+
+
 def parse_limit(text: str | int | None, *, sizes: bool) -> Limit | None:
+    """Reads a threshold like `5%`, or with `sizes` also one like `4KiB`."""
     if text is None:
         return None
     if (fraction := parse_percent(str(text))) is not None:
@@ -28,33 +76,62 @@ def parse_limit(text: str | int | None, *, sizes: bool) -> Limit | None:
     return lambda old, growth: growth > most
 
 
-def _figures(session: Session) -> dict[tuple[str, str | None, str], tuple[int, str]]:
-    rows = session.select("SELECT section, method, item, value, unit FROM et_figures").rows
-    return {(section, method, item): (value, unit) for section, method, item, value, unit in rows}
-
-
 def compare(old: Session, new: Session, limit: Limit | None, time_limit: Limit | None) -> tuple[Table, list[str]]:
+    """The figures that changed, sizes before times and largest first, and notes on what was not compared."""
     before, after = _figures(old), _figures(new)
-    sides = [{key[0]: unit for key, (_, unit) in figures.items()} for figures in (before, after)]
-    # A side with no dump or no debug information has unknown figures there, not zero ones.
-    comparable = {section for section, unit in sides[0].items() if sides[1].get(section) == unit}
-    if "arena" in comparable:
-        comparable |= {"operator memory", "delegate scratch"}
-    if not comparable:
+    units = _comparable(before, after)
+    if not units:
         raise InputError("The two inputs have no figures in common. Compare two models, two dumps or two profiles.")
-    if time_limit and "run time" not in comparable:
+    if time_limit and Section.RUN_TIME not in units:
         raise InputError("A time threshold needs an ETDump on both sides, in the same unit. Add them, or leave it out.")
-    skipped = sorted({*sides[0], *sides[1]} - comparable)
+    keys = before.keys() | after.keys()
+    skipped = sorted({key.section.value for key in keys if key.section not in units})
     notes = [f"Not compared, since only one side has it or the units differ: {', '.join(skipped)}."] if skipped else []
-    limits = {**dict.fromkeys(_GATED_BYTES, limit), **dict.fromkeys(_GATED_TIME, time_limit)}
-    rows: list[tuple[Any, ...]] = []
-    for key, (_, unit) in {**before, **after}.items():
-        was, now = (figures[key][0] if key in figures else None for figures in (before, after))
-        change = (now or 0) - (was or 0)
-        if key[0] in comparable and change:
-            too_much = limits.get(key[0])
-            failed = too_much and too_much(was or 0, change) and not (was is None and key[0] in _GATED_TIME)
-            status = FAIL if failed else "added" if was is None else "removed" if now is None else None
-            rows.append((*key, was, now, change, round(100 * change / was, 1) if was else None, unit, status))
-    rows.sort(key=lambda row: (row[7] != "bytes", -abs(row[5]), row[0] not in limits, row[0], row[1] or "", row[2]))
-    return Table(COLUMNS, rows), notes
+
+    limits = {**dict.fromkeys(_GATED_SIZES, limit), Section.RUN_TIME: time_limit}
+    changes = []
+    for key in keys:
+        if key.section not in units:
+            continue
+        was = before[key].value if key in before else None
+        now = after[key].value if key in after else None
+        if growth := (now or 0) - (was or 0):
+            percent = round(100 * growth / was, 1) if was else None
+            status = _status(key.section, was, now, limits.get(key.section))
+            unit = units[key.section]
+            changes.append(Change(key.section.value, key.method, key.item, was, now, growth, percent, unit, status))
+    changes.sort(key=_importance)
+    return Table(Change._fields, list(changes)), notes
+
+
+def _figures(session: Session) -> dict[_Key, _Figure]:
+    figures = session.records(_Figure, "figures")
+    return {_Key(Section(figure.section), figure.method, figure.item): figure for figure in figures}
+
+
+def _comparable(before: dict[_Key, _Figure], after: dict[_Key, _Figure]) -> dict[Section, str]:
+    """The sections that both sides know, each with its unit.
+
+    A side with no dump or no debug information has unknown figures there, not zero ones.
+    """
+    old_units = {key.section: figure.unit for key, figure in before.items()}
+    new_units = {key.section: figure.unit for key, figure in after.items()}
+    units = {section: unit for section, unit in old_units.items() if new_units.get(section) == unit}
+    if Section.ARENA in units:
+        units.update(dict.fromkeys(_KNOWN_OF_EVERY_PROGRAM, units[Section.ARENA]))
+    return units
+
+
+def _status(section: Section, was: int | None, now: int | None, too_much: Limit | None) -> str | None:
+    # A method that only the new dump ran has not become slower.
+    newly_timed = was is None and section is Section.RUN_TIME
+    if too_much and not newly_timed and too_much(was or 0, (now or 0) - (was or 0)):
+        return FAIL
+    if was is None:
+        return "added"
+    return "removed" if now is None else None
+
+
+def _importance(row: Change) -> tuple[bool, int, bool, str, str, str]:
+    section = Section(row.section)
+    return section in _TIMES, -abs(row.change), section not in _GATED, row.section, row.method or "", row.item

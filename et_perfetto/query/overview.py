@@ -1,81 +1,169 @@
-"""The rows behind the summary and the memory map."""
+"""The records behind the summary and the memory map. Each comes from the file of its name in sql/queries."""
 
-from typing import Any
+from typing import NamedTuple
 
 from .session import Session
 
 
+class ArenaUsage(NamedTuple):
+    """An arena with its peak, and its method's span of steps."""
+
+    arena_id: int
+    method: str
+    mem_id: int
+    # The user's name for it, or else its device unless that is a program's CPU.
+    name: str | None
+    device: str | None
+    # None in a profile.
+    planned_bytes: int | None
+    peak_live_bytes: int
+    # None when it holds no tensor.
+    peak_step: int | None
+    peak_operator: str | None
+    peak_module: str | None
+    peak_source: str | None
+    first_step: int
+    last_step: int
+
+    @property
+    def needed_bytes(self) -> int:
+        """What a device must provide: a program's planned bytes, or a profile's peak."""
+        return self.peak_live_bytes if self.planned_bytes is None else self.planned_bytes
+
+
+class PeakTensor(NamedTuple):
+    """A tensor that adds to its arena's peak."""
+
+    name: str
+    shape: str | None
+    dtype: str | None
+    module: str | None
+    source: str | None
+    category: str | None
+    counted_bytes: int
+    # How many add to that peak, this one included.
+    tensors_at_peak: int
+
+
+class RunTimes(NamedTuple):
+    """A method's runs. The median leaves out the first."""
+
+    method: str
+    runs: int
+    first_time: int | None
+    median_time: int | None
+    load_time: int | None
+    unit: str
+
+
+class OperatorTime(NamedTuple):
+    """The leading columns of the op_time report."""
+
+    method: str
+    operator: str
+    calls: int
+    total_time: int
+    unit: str
+
+
+class FilePart(NamedTuple):
+    """All the file's bytes of one kind."""
+
+    part: str
+    size_bytes: int
+    external_bytes: int | None
+
+
+class OutsideMemory(NamedTuple):
+    """Memory that a method needs beside its arenas. A size of None is unknown."""
+
+    method: str
+    item: str
+    size_bytes: int | None
+
+
+class Finding(NamedTuple):
+    """A row of the findings report."""
+
+    method: str | None
+    mem_id: int | None
+    size_bytes: int
+    finding: str
+    advice: str
+    is_fault: bool
+
+
+class _ArenaNote(NamedTuple):
+    method: str
+    mem_id: int
+    device: str | None
+    is_planned: bool
+    note: str
+
+
+class _CurvePoint(NamedTuple):
+    point: int
+    highest_bytes: int
+    last_bytes: int
+
+
 def notes(session: Session) -> list[str]:
-    general = [note for (note,) in session.query("SELECT note FROM et_notes").rows]
-    arenas = session.select("SELECT method, mem_id, device, planned_bytes, note FROM et_arenas WHERE note IS NOT NULL")
-    for method, mem_id, device, planned, note in arenas.rows:
-        general.append(f"{device}: {note}" if planned is None else f"{method}, arena {mem_id}: {note}")
-    return general
+    """The trace's own notes, then each arena's."""
+    found: list[str] = session.values("notes")
+    for arena in session.records(_ArenaNote, "arena_notes"):
+        place = f"{arena.method}, arena {arena.mem_id}" if arena.is_planned else arena.device
+        found.append(f"{place}: {arena.note}")
+    return found
 
 
-def arenas(session: Session) -> list[dict[str, Any]]:
-    """Each arena's peak with its method's span of steps, largest first."""
-    return session.select(
-        """SELECT u.*, m.first_step, m.last_step FROM et_peak_usage AS u CROSS JOIN et_methods AS m USING (method)
-        ORDER BY coalesce(u.planned_bytes, u.peak_live_bytes) DESC, u.arena_id"""
-    ).dicts()
+def arenas(session: Session) -> list[ArenaUsage]:
+    """Every arena, largest first."""
+    return session.records(ArenaUsage, "arenas")
 
 
-def curve(session: Session, arena: dict[str, Any], most_points: int) -> list[int]:
+def curve(session: Session, arena: ArenaUsage, most_points: int) -> list[int]:
     """The most live bytes in each of equal spans of steps, so that no peak is lost."""
-    steps = arena["last_step"] - arena["first_step"] + 1
+    steps = arena.last_step - arena.first_step + 1
     points = min(most_points, steps)
-    rows = session.query(
-        f"""WITH spread AS (
-          SELECT (step - {arena["first_step"]}) * {points} / {steps} AS point, step, live_bytes
-          FROM et_live_bytes WHERE arena_id = {arena["arena_id"]}
-        ), ends AS (SELECT point, max(step), live_bytes FROM spread GROUP BY point)
-        SELECT point, max(s.live_bytes), e.live_bytes FROM spread AS s JOIN ends AS e USING (point) GROUP BY point"""
-    ).rows
-    by_point = {point: (highest, last) for point, highest, last in rows}
+    sampled = session.records(
+        _CurvePoint, "curve", arena_id=arena.arena_id, first_step=arena.first_step, steps=steps, points=points
+    )
+    by_point = {each.point: each for each in sampled}
     values, held = [], 0
     for point in range(points):
-        highest, held = by_point.get(point, (held, held))
-        values.append(highest)
+        if sample := by_point.get(point):
+            values.append(sample.highest_bytes)
+            held = sample.last_bytes
+        else:
+            values.append(held)
     return values
 
 
-def largest_at_peak(session: Session, arena: dict[str, Any], count: int) -> list[dict[str, Any]]:
-    return session.query(
-        f"""SELECT t.name, t.kind, t.shape, t.dtype, t.module, t.source, p.category, p.counted_bytes,
-          count() OVER () AS live
-        FROM et_peak_tensors AS p CROSS JOIN et_tensors AS t ON t.id = p.tensor_id
-        WHERE p.arena_id = {arena["arena_id"]} AND p.counted_bytes > 0
-        ORDER BY p.counted_bytes DESC, t.id LIMIT {count}"""
-    ).dicts()
+def largest_at_peak(session: Session, arena: ArenaUsage, count: int) -> list[PeakTensor]:
+    """The `count` tensors that add most to the arena's peak."""
+    return session.records(PeakTensor, "largest_at_peak", arena_id=arena.arena_id, count=count)
 
 
-def run_times(session: Session) -> list[dict[str, Any]]:
-    return session.select(
-        """WITH ranked AS (
-          SELECT *, row_number() OVER (PARTITION BY method, first_run ORDER BY duration) AS position,
-            count() OVER (PARTITION BY method, first_run) AS peers
-          FROM et_runs
-        )
-        SELECT method, count() AS runs, max(iif(first_run, duration, NULL)) AS first_time,
-          max(iif(NOT first_run AND position = (peers + 1) / 2, duration, NULL)) AS median_time,
-          max(load_time) AS load_time, unit
-        FROM ranked GROUP BY method ORDER BY min(run)"""
-    ).dicts()
+def run_times(session: Session) -> list[RunTimes]:
+    """Each method that ran, in the order of their first runs."""
+    return session.records(RunTimes, "run_times")
 
 
-def file_parts(session: Session) -> list[dict[str, Any]]:
-    return session.query(
-        """SELECT part, sum(size_bytes) AS size_bytes, sum(external_bytes) AS external_bytes
-        FROM et_file_parts GROUP BY part ORDER BY 2 DESC"""
-    ).dicts()
+def operator_times(session: Session) -> list[OperatorTime]:
+    """Each method's operators, slowest first."""
+    return session.report("op_time").records(OperatorTime)
 
 
-def outside_arenas(session: Session) -> list[dict[str, Any]]:
-    return session.select(
-        """SELECT method, iif(item = 'delegate scratch', name || ' scratch', item) AS item,
-          sum(size_bytes) AS size_bytes
-        FROM et_provision WHERE method IS NOT NULL AND item NOT IN ('arena', 'state', 'total')
-          AND EXISTS (SELECT 1 FROM et_provision WHERE item = 'read-only')
-        GROUP BY 1, 2 ORDER BY 1, 3 DESC"""
-    ).dicts()
+def file_parts(session: Session) -> list[FilePart]:
+    """What the file is made of, largest first."""
+    return session.records(FilePart, "file_parts")
+
+
+def outside_arenas(session: Session) -> list[OutsideMemory]:
+    """By method, and then largest first."""
+    return session.records(OutsideMemory, "outside_arenas")
+
+
+def findings(session: Session) -> list[Finding]:
+    """Faults first, and then by the bytes at stake."""
+    return session.report("findings").records(Finding)

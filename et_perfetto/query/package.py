@@ -9,6 +9,7 @@ from .. import resources
 Value = str | int | None
 
 NAME = "executorch"
+_SELECTION = f"{NAME}.selection"
 _INCLUDE = re.compile(rf"^INCLUDE PERFETTO MODULE ({NAME}\.\w+);\n*", re.MULTILINE)
 _DEFINITION = re.compile(r"^CREATE PERFETTO (?:TABLE|VIEW|FUNCTION|MACRO) (\w+)", re.MULTILINE)
 _COMMENT_LINE = re.compile(r"^\s*--.*\n", re.MULTILINE)
@@ -21,6 +22,11 @@ def modules() -> dict[str, str]:
 
 
 @cache
+def _definitions() -> dict[str, set[str]]:
+    return {name: set(_DEFINITION.findall(text)) for name, text in modules().items()}
+
+
+@cache
 def private_query(name: str) -> str:
     """The text of `sql/queries/NAME.sql`, without the comments, whose words could name tables or parameters."""
     return _COMMENT_LINE.sub("", (resources.SQL_QUERIES / f"{name}.sql").read_text("utf-8"))
@@ -29,20 +35,27 @@ def private_query(name: str) -> str:
 def includes_for(sql: str) -> str:
     """INCLUDE statements for the modules whose tables a query names. Building the others would only cost time."""
     words = set(re.findall(r"\w+", sql.lower()))
-    needed = [name for name, text in modules().items() if words.intersection(_DEFINITION.findall(text))]
+    needed = [name for name, defined in _definitions().items() if words & defined]
     return "".join(f"INCLUDE PERFETTO MODULE {name};\n" for name in needed)
 
 
-def flatten(sql: str) -> str:
-    """`sql` with the modules that it includes written out, for the Perfetto UI, which has no package of ours."""
+def flatten(sql: str, method: str | None = None) -> str:
+    """`sql` with the modules that it includes written out, for the Perfetto UI, which has no package of ours.
+
+    A saved trace carries no selection, so a `method` is written into the text.
+    """
     seen: set[str] = set()
 
     def expand(include: re.Match[str]) -> str:
-        if include[1] in seen:
+        module = include[1]
+        if module in seen:
             return ""
-        seen.add(include[1])
-        text = _COMMENT_LINE.sub("", modules()[include[1]]).replace("CREATE PERFETTO", "CREATE OR REPLACE PERFETTO")
-        return _INCLUDE.sub(expand, text).strip() + "\n\n"
+        seen.add(module)
+        text = _COMMENT_LINE.sub("", modules()[module]).replace("CREATE PERFETTO", "CREATE OR REPLACE PERFETTO")
+        text = _INCLUDE.sub(expand, text).strip() + "\n\n"
+        if module == _SELECTION and method is not None:
+            text += bind(private_query("select_method"), {"method": method}).strip() + "\n\n"
+        return text
 
     return _INCLUDE.sub(expand, sql)
 

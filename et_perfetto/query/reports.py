@@ -5,13 +5,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 
-from .. import resources
+from .. import arguments, resources
 from ..errors import InputError
-from . import package
+from . import package, repack
 
 
 @dataclass(frozen=True)
 class Report:
+    """One file of sql/reports. `summary` is the first line of its `help`, and `text` is its SQL."""
+
     name: str
     summary: str
     help: str
@@ -23,38 +25,51 @@ class Report:
     if_empty: str | None
     text: str
 
-    def sql(self, arguments: Mapping[str, str | int | None]) -> str:
-        if unknown := arguments.keys() - self.parameters.keys():
+    @property
+    def needs_repacking(self) -> bool:
+        """Whether the table of repacked sizes must be made before it runs."""
+        return repack.TABLE in self.text
+
+    def sql(self, given: Mapping[str, package.Value]) -> str:
+        """The SQL with the `given` parameters filled in. Refuses one that the report lacks."""
+        if unknown := given.keys() - self.parameters.keys():
             accepted = ", ".join(self.parameters) or "none"
             raise InputError(f"The report {self.name} has no parameter {min(unknown)}. It accepts: {accepted}.")
-        return package.bind(self.text, arguments)
+        for name, value in given.items():
+            if not isinstance(value, str | int | None) and arguments.as_whole_number(value) is None:
+                raise arguments.refusal(name, value, "a string or a whole number")
+        return package.bind(self.text, given)
 
 
 def _parse(name: str, source: str) -> Report:
     header, _, text = source.partition("\n\n")
-    lines = [line.removeprefix("--").removeprefix(" ") for line in header.splitlines()]
-    tags = [line.split(maxsplit=2) for line in lines if line.startswith("@")]
-    return Report(
-        name,
-        lines[0],
-        "\n".join(line for line in lines if not line.startswith("@")).strip(),
-        {tag[1]: tag[2] for tag in tags if tag[0] == "@param"},
-        tuple(tag[1] for tag in tags if tag[0] == "@total"),
-        next((" ".join(tag[1:]) for tag in tags if tag[0] == "@empty"), None),
-        text,
-    )
+    prose, totals, parameters, if_empty = [], [], {}, None
+    for comment in header.splitlines():
+        line = comment.removeprefix("--").removeprefix(" ")
+        tag, _, rest = line.partition(" ")
+        if tag == "@param":
+            parameter, _, description = rest.partition(" ")
+            parameters[parameter] = description
+        elif tag == "@total":
+            totals.append(rest)
+        elif tag == "@empty":
+            if_empty = rest
+        else:
+            prose.append(line)
+    return Report(name, prose[0], "\n".join(prose).strip(), parameters, tuple(totals), if_empty, text)
 
 
 @cache
-def reports() -> dict[str, Report]:
-    return {
-        path.stem: _parse(path.stem, path.read_text("utf-8")) for path in sorted(resources.SQL_REPORTS.glob("*.sql"))
-    }
+def all_reports() -> dict[str, Report]:
+    """Every report, by name."""
+    paths = sorted(resources.SQL_REPORTS.glob("*.sql"))
+    return {path.stem: _parse(path.stem, path.read_text("utf-8")) for path in paths}
 
 
-def find(name: str) -> Report:
-    if report := reports().get(name.lower().replace("-", "_")):
+def find_report(name: str) -> Report:
+    """The report of that name, in any case and with - for _. Suggests the nearest if there is none."""
+    if report := all_reports().get(arguments.text("A report's name", name).lower().replace("-", "_")):
         return report
-    close = difflib.get_close_matches(name, reports(), n=1)
+    close = difflib.get_close_matches(name, all_reports(), n=1)
     suggestion = f"Did you mean {close[0]}? " if close else ""
     raise InputError(f"There is no report {name!r}. {suggestion}`et-perfetto reports` lists them.")

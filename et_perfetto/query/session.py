@@ -11,44 +11,50 @@ from perfetto.common.exceptions import PerfettoException
 
 from ..errors import EngineError, QueryError
 from . import package, repack
-from . import reports as catalogue
+from .reports import Report, find_report
 
-Record = TypeVar("Record")
+Record = TypeVar("Record", bound=NamedTuple)
 
 _POSITION = re.compile(r'File "stdin" line (\d+) col (\d+)')
-_IMPORT_ERRORS = """
-    SELECT name, value FROM stats
-    WHERE value > 0 AND (severity IN ('error', 'data_loss') OR name IN
-      ('track_event_parser_errors', 'track_event_tokenizer_errors', 'tokenizer_skipped_packets'))"""
 
 
 class Table(NamedTuple):
+    """The result of a query. `totals` names the columns that it makes sense to add up."""
+
     columns: tuple[str, ...]
     rows: list[tuple[Any, ...]]
     totals: tuple[str, ...] = ()
 
     def dicts(self) -> list[dict[str, Any]]:
+        """Each row by column name, as JSON shows it."""
         return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
+
+    def records(self, record: type[Record]) -> list[Record]:
+        """Each row as a `record`, whose fields are filled from the columns of the same names."""
+        if self.columns == record._fields:
+            return list(map(record._make, self.rows))
+        make: Callable[..., Record] = record
+        return [make(**{name: row[name] for name in record._fields if name in row}) for row in self.dicts()]
 
 
 class Session:
-    def __init__(self, trace: bytes, engine: str | os.PathLike[str] | None, method: str | None = None) -> None:
+    """A trace in a running trace processor, until `close`. Refuses a trace that did not load whole."""
+
+    def __init__(self, trace: bytes, engine: str | os.PathLike[str] | None) -> None:
         # Imported here, since converting needs no engine.
         from .engine import processors
 
         self.processor = processors.start(trace, engine)
-        # Set for a trace that was written with more methods than the user wants to see.
-        self.method = method
         self._repacked: str | None = None
         try:
-            if errors := self.query(_IMPORT_ERRORS).rows:
-                listed = ", ".join(f"{name}={value}" for name, value in errors)
-                raise EngineError(f"The trace processor lost data on import ({listed}). Convert the inputs again.")
+            if errors := ", ".join(self.values("import_errors")):
+                raise EngineError(f"The trace processor lost data on import ({errors}). Convert the inputs again.")
         except BaseException:
             self.close()
             raise
 
     def close(self) -> None:
+        """Frees the trace processor."""
         self.processor.close()
 
     def _execute(self, sql: str) -> Table:
@@ -63,44 +69,41 @@ class Session:
         return Table(_distinct(result.column_names), rows)
 
     def query(self, sql: str) -> Table:
+        """Runs PerfettoSQL, after including the modules whose tables it names."""
         # Sent apart, so that the position of an error is a position in the user's own text.
         if includes := package.includes_for(sql):
             self._execute(includes)
         return self._execute(sql)
 
-    def select(self, sql: str) -> Table:
-        """A query whose rows are limited to the chosen method."""
-        table = self.query(sql)
-        if self.method is None or "method" not in table.columns:
-            return table
-        column = table.columns.index("method")
-        return table._replace(rows=[row for row in table.rows if row[column] in (None, self.method)])
+    def _private(self, name: str, arguments: Mapping[str, package.Value]) -> Table:
+        return self.query(package.bind(package.private_query(name), arguments))
 
-    def records(self, record: Callable[..., Record], name: str, /, **arguments: package.Value) -> list[Record]:
+    def records(self, record: type[Record], name: str, /, **arguments: package.Value) -> list[Record]:
         """Runs `sql/queries/NAME.sql`, and makes a record of each row. Its columns are the record's fields."""
-        table = self.select(package.bind(package.private_query(name), arguments))
-        return [record(**cells) for cells in table.dicts()]
+        return self._private(name, arguments).records(record)
 
     def values(self, name: str, /, **arguments: package.Value) -> list[Any]:
         """Runs `sql/queries/NAME.sql`, which has one column."""
-        return [value for (value,) in self.select(package.bind(package.private_query(name), arguments)).rows]
+        return [value for (value,) in self._private(name, arguments).rows]
 
     def value(self, name: str, /, **arguments: package.Value) -> Any:
         """Runs `sql/queries/NAME.sql`, which has one column and one row."""
         [value] = self.values(name, **arguments)
         return value
 
-    def prelude(self, report: catalogue.Report) -> str:
+    def prelude(self, report: Report) -> str:
         """SQL that must run first. Repacking is a search, so its results are handed to the SQL as a table."""
-        if repack.TABLE not in report.text:
+        if not report.needs_repacking:
             return ""
         if self._repacked is None:
-            self._repacked = repack.table_sql(self.query(repack.BLOCKS).rows)
+            self._repacked = repack.table_sql(self.records(repack.ArenaBlock, "blocks_to_repack"))
         return self._repacked
 
-    def report(self, name: str, arguments: Mapping[str, str | int | None] | None = None) -> Table:
-        report = catalogue.find(name)
-        return self.select(self.prelude(report) + report.sql(arguments or {}))._replace(totals=report.totals)
+    def report(self, name: str, arguments: Mapping[str, package.Value] | None = None) -> Table:
+        """Runs `sql/reports/NAME.sql`."""
+        report = find_report(name)
+        sql = report.sql(arguments or {})
+        return self.query(self.prelude(report) + sql)._replace(totals=report.totals)
 
 
 def _distinct(columns: list[str]) -> tuple[str, ...]:

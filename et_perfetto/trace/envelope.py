@@ -1,8 +1,10 @@
 """What makes a Perfetto trace ours: the descriptor and header first, and a checksum last."""
 
 import io
+import itertools
+import re
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, BinaryIO, NamedTuple
 
 from google.protobuf.message import DecodeError
@@ -21,11 +23,14 @@ _CONVERT_AGAIN = "Copy it again, or convert its inputs again"
 
 
 class Header(NamedTuple):
+    """What a copy needs to know of a trace. `time` is where its facts are drawn."""
+
     has_debug_info: bool
     time: int
 
 
 def open_envelope(sink: BinaryIO, root_name: str, time: int, **header: Any) -> PacketWriter:
+    """Starts a trace with its descriptor, its first two tracks and its header."""
     writer = PacketWriter(sink)
     descriptor = Trace().packet.add().extension_descriptor
     descriptor.extension_set.ParseFromString(DESCRIPTOR_SET)
@@ -38,11 +43,13 @@ def open_envelope(sink: BinaryIO, root_name: str, time: int, **header: Any) -> P
 
 
 def write_arena_names(writer: PacketWriter, time: int, names: Mapping[int, str]) -> None:
+    """Names arenas by mem_id. A later name replaces an earlier one."""
     for mem_id, name in sorted(names.items()):
         writer.mark(FACTS_TRACK, time, name, et_arena_name={"mem_id": mem_id, "name": name})
 
 
 def close_envelope(writer: PacketWriter, time: int) -> None:
+    """Ends a trace with the checksum of all that came before."""
     footer = packets.begin(FACTS_TRACK, "end of trace", et_footer={"crc32": writer.flush()})
     writer.slice(FACTS_TRACK, time, time, footer)
     writer.flush()
@@ -54,26 +61,40 @@ def _footer(crc32: int, time: int) -> bytes:
     return sink.getvalue()
 
 
-def _first_event(data: memoryview) -> Any:
-    position = 0
-    for _ in range(8):
-        length, shift, end = 0, 0, position + 1
-        while shift < 35:
-            length |= (data[end] & 0x7F) << shift
-            shift, end = shift + 7, end + 1
-            if data[end - 1] < 0x80:
+def _packet_spans(data: memoryview) -> Iterator[tuple[int, int]]:
+    """Where each packet starts and ends. A packet is a tag byte, its length as a varint, and that many bytes."""
+    start, size = 0, len(data)
+    while start < size:
+        length, position = 0, start + 1
+        for shift in range(0, 35, 7):
+            byte = data[position]
+            length, position = length | (byte & 0x7F) << shift, position + 1
+            if byte < 0x80:
                 break
-        packet = Trace.FromString(bytes(data[position : end + length])).packet[0]
-        if packet.HasField("track_event"):
+        yield start, position + length
+        start = position + length
+
+
+def _packet(encoded: memoryview) -> Any:
+    return Trace.FromString(bytes(encoded)).packet[0]
+
+
+def _arguments(packet: Any) -> Any:
+    return Event.FromString(packet.track_event.SerializeToString())
+
+
+def _first_event(data: memoryview) -> Any:
+    for start, end in itertools.islice(_packet_spans(data), 8):
+        if (packet := _packet(data[start:end])).HasField("track_event"):
             return packet
-        position = end + length
     raise IndexError("no event among the first packets")
 
 
 def verify(data: memoryview) -> Header:
+    """Refuses a trace that is damaged, or newer than this version can read."""
     try:
         packet = _first_event(data)
-        header = Event.FromString(packet.track_event.SerializeToString()).et_header
+        header = _arguments(packet).et_header
     except (DecodeError, IndexError):
         raise FormatError(_CUT_SHORT, _CONVERT_AGAIN) from None
     if header.format_version > FORMAT_VERSION:
@@ -88,10 +109,31 @@ def verify(data: memoryview) -> Header:
     return Header(header.has_debug_info, time)
 
 
-def copy(data: memoryview, header: Header, arena_names: Mapping[int, str], sink: BinaryIO) -> None:
-    """Copies a verified trace, adding names that its reports will use."""
+def method_names(data: memoryview) -> list[str]:
+    """The methods of a verified trace. Only the few packets that spell their category are decoded."""
+    names = []
+    mentions = (match.start() for match in re.finditer(b"et_method", data))
+    mention = next(mentions, len(data))
+    try:
+        for start, end in _packet_spans(data):
+            if end <= mention:
+                continue
+            if (event := _arguments(_packet(data[start:end]))).HasField("et_method"):
+                names.append(event.et_method.name)
+            mention = next((later for later in mentions if later >= end), len(data))
+    except (DecodeError, IndexError):
+        raise FormatError("the trace is damaged: a packet cannot be read", _CONVERT_AGAIN) from None
+    return names
+
+
+def copy(
+    data: memoryview, header: Header, sink: BinaryIO, *, arena_names: Mapping[int, str], selection: str | None = None
+) -> None:
+    """Copies a verified trace, adding names for its arenas, and the one method that the SQL package is to see."""
     body = data[: len(data) - len(_footer(0, header.time))]
     sink.write(body)
     writer = PacketWriter(sink, zlib.crc32(body))
     write_arena_names(writer, header.time, arena_names)
+    if selection is not None:
+        writer.mark(FACTS_TRACK, header.time, "selection", et_selection={"method": selection})
     close_envelope(writer, header.time)

@@ -1,7 +1,9 @@
 -- Arenas, and how many of their bytes are live.
 
 INCLUDE PERFETTO MODULE executorch.instructions;
+INCLUDE PERFETTO MODULE executorch.selection;
 
+-- Of several names for one mem_id, the last holds.
 CREATE PERFETTO TABLE _et_arena_names AS
 SELECT
   extract_arg(arg_set_id, 'et_arena_name.mem_id') AS mem_id,
@@ -9,7 +11,7 @@ SELECT
   max(id) AS latest
 FROM slice
 WHERE category = 'et_arena_name'
-GROUP BY 1;
+GROUP BY mem_id;
 
 -- One row per method and mem_id. In a profile, an arena is a device: the CPU is 0, and `cuda:N` is N + 1.
 CREATE PERFETTO TABLE et_arenas(
@@ -47,8 +49,8 @@ SELECT
   extract_arg(s.arg_set_id, 'et_arena.note') AS note
 FROM slice AS s
 LEFT JOIN _et_arena_names AS n ON n.mem_id = extract_arg(s.arg_set_id, 'et_arena.mem_id')
-WHERE s.category = 'et_arena'
-ORDER BY 1;
+WHERE s.category = 'et_arena' AND _et_is_selected!(extract_arg(s.arg_set_id, 'et_arena.method'))
+ORDER BY id;
 
 CREATE PERFETTO INDEX _et_arenas_by_method ON et_arenas(method, mem_id);
 
@@ -76,7 +78,8 @@ SELECT
   extract_arg(arg_set_id, 'et_sample.operator_id') AS instruction_id
 FROM counter
 WHERE extract_arg(arg_set_id, 'et_sample.arena_id') IS NOT NULL
-ORDER BY 1, 2;
+  AND _et_in_selection!(extract_arg(arg_set_id, 'et_sample.arena_id') IN (SELECT id FROM et_arenas))
+ORDER BY arena_id, step;
 
 CREATE PERFETTO TABLE _et_peaks AS
 WITH highest AS (
@@ -86,7 +89,7 @@ SELECT l.arena_id, l.live_bytes, min(l.step) AS step, l.instruction_id
 FROM highest AS h
 CROSS JOIN et_live_bytes AS l ON l.arena_id = h.arena_id AND l.live_bytes = h.live_bytes
 GROUP BY l.arena_id
-ORDER BY 1;
+ORDER BY l.arena_id;
 
 -- Each arena's peak.
 CREATE PERFETTO TABLE et_peak_usage(
@@ -131,4 +134,4 @@ SELECT
 FROM et_arenas AS a
 LEFT JOIN _et_peaks AS p ON p.arena_id = a.id
 LEFT JOIN et_instructions AS i ON i.id = p.instruction_id
-ORDER BY 1;
+ORDER BY arena_id;

@@ -1,6 +1,7 @@
 -- Time by instruction. Times are in `et_trace.time_unit`.
 
 INCLUDE PERFETTO MODULE executorch.runs;
+INCLUDE PERFETTO MODULE executorch.selection;
 
 CREATE PERFETTO TABLE _et_kernels AS
 SELECT parent_id, dur FROM slice WHERE category = 'et_kernel' ORDER BY parent_id;
@@ -34,12 +35,13 @@ FROM slice AS s
 LEFT JOIN slice AS parent ON parent.id = s.parent_id
 LEFT JOIN _et_kernels AS k ON k.parent_id = s.id
 WHERE s.category = 'et_call'
+  AND _et_in_selection!(extract_arg(s.arg_set_id, 'et_call.operator_id') IN (SELECT id FROM et_instructions))
 UNION ALL
 SELECT s.id, i.id, NULL, s.ts, s.dur, NULL, NULL
 FROM et_instructions AS i
 CROSS JOIN slice AS s ON s.id = i.slice_id
 WHERE (SELECT kind FROM et_trace) = 'profile'
-ORDER BY 1;
+ORDER BY slice_id;
 
 -- What delegates recorded about their own work.
 CREATE PERFETTO TABLE et_backend_events(
@@ -83,7 +85,8 @@ SELECT
   extract_arg(s.arg_set_id, 'et_backend_event.source') AS source
 FROM slice AS s
 LEFT JOIN et_calls AS c ON c.slice_id = s.parent_id
-WHERE s.category = 'et_backend_event';
+WHERE s.category = 'et_backend_event'
+  AND _et_in_selection!(coalesce(extract_arg(s.arg_set_id, 'et_backend_event.run'), c.run) IN (SELECT run FROM et_runs));
 
 -- Overlapping events explain a moment once.
 CREATE PERFETTO TABLE _et_backend_time AS
@@ -98,7 +101,7 @@ SELECT instruction_id, sum(max(0, ends - max(ts, coalesce(covered_to, ts)))) AS 
 FROM spans
 WHERE instruction_id IS NOT NULL
 GROUP BY instruction_id
-ORDER BY 1;
+ORDER BY instruction_id;
 
 -- Each instruction that ran, summed over all runs.
 CREATE PERFETTO TABLE et_instruction_time(
@@ -144,4 +147,4 @@ SELECT
 FROM sums AS s
 CROSS JOIN et_instructions AS i ON i.id = s.instruction_id
 LEFT JOIN _et_backend_time AS b ON b.instruction_id = s.instruction_id
-ORDER BY 1;
+ORDER BY s.instruction_id;

@@ -29,7 +29,7 @@ SELECT
   u.is_write
 FROM uses AS u
 CROSS JOIN _et_all_tensors AS t ON t.id = u.tensor_id
-ORDER BY 1;
+ORDER BY u.instruction_id;
 
 CREATE PERFETTO INDEX _et_tensor_uses_by_tensor ON et_tensor_uses(tensor_id, version);
 

@@ -37,4 +37,4 @@ SELECT
   coalesce(temp_bytes + planned_bytes, nullif(planned_bytes, 0)) AS scratch_bytes,
   temp_bytes
 FROM calls
-ORDER BY 1;
+ORDER BY instruction_id;

@@ -1,5 +1,7 @@
 -- What a method executes.
 
+INCLUDE PERFETTO MODULE executorch.selection;
+
 -- One row per instruction of a program, or per top-level operator call of a profile.
 CREATE PERFETTO TABLE et_instructions(
   -- What `instruction_id` and `producer_id` columns refer to.
@@ -41,5 +43,5 @@ SELECT
   extract_arg(arg_set_id, 'et_operator.jump_to') AS jump_to,
   slice.id AS slice_id
 FROM slice
-WHERE category = 'et_operator'
-ORDER BY 1;
+WHERE category = 'et_operator' AND _et_is_selected!(extract_arg(arg_set_id, 'et_operator.method'))
+ORDER BY id;

@@ -38,7 +38,7 @@ SELECT
     ORDER BY c.step DESC LIMIT 1
   ), category) AS category
 FROM live
-ORDER BY 1;
+ORDER BY tensor_id;
 
 CREATE PERFETTO TABLE _et_peak_parts AS
 SELECT p.arena_id, t.id AS tensor_id, t.kind, coalesce(t.operator, '(' || t.kind || ')') AS operator,
@@ -107,7 +107,7 @@ FROM et_arenas AS a
 LEFT JOIN sizes AS s ON s.arena_id = a.id
 LEFT JOIN bounds AS b ON b.method = a.method
 WHERE a.planned_bytes IS NOT NULL
-ORDER BY 1;
+ORDER BY a.id;
 
 -- The free ranges of each planned arena at its peak. They add up to its slack.
 CREATE PERFETTO TABLE et_holes(

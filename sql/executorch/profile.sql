@@ -20,7 +20,7 @@ SELECT
   CAST(value AS INTEGER) AS size_bytes
 FROM counter
 WHERE extract_arg(arg_set_id, 'et_category_sample.arena_id') IS NOT NULL
-ORDER BY 1, 2, 3;
+ORDER BY arena_id, category, step;
 
 -- What a caching allocator had taken from its device, wherever that changes.
 CREATE PERFETTO TABLE et_reserved_bytes(
@@ -37,7 +37,7 @@ SELECT
   CAST(value AS INTEGER) AS size_bytes
 FROM counter
 WHERE extract_arg(arg_set_id, 'et_reserved_sample.arena_id') IS NOT NULL
-ORDER BY 1, 2;
+ORDER BY arena_id, step;
 
 -- Allocations that failed.
 CREATE PERFETTO TABLE et_out_of_memory(
@@ -117,4 +117,4 @@ SELECT
   s.held - s.held_before AS growth_bytes
 FROM spans AS s
 WHERE s.held_before IS NOT NULL
-ORDER BY 1, 3;
+ORDER BY s.arena_id, s.last_step;

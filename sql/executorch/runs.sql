@@ -1,6 +1,7 @@
 -- What an ETDump or a profile measured. Times are in `et_trace.time_unit`.
 
 INCLUDE PERFETTO MODULE executorch.instructions;
+INCLUDE PERFETTO MODULE executorch.selection;
 INCLUDE PERFETTO MODULE executorch.trace;
 
 -- One row per execution of a method.
@@ -28,7 +29,7 @@ WITH runs AS (
   SELECT id, ts, dur, arg_set_id,
     extract_arg(arg_set_id, 'et_run.run') AS run, extract_arg(arg_set_id, 'et_run.method') AS method
   FROM slice
-  WHERE category = 'et_run'
+  WHERE category = 'et_run' AND _et_is_selected!(extract_arg(arg_set_id, 'et_run.method'))
 )
 SELECT
   run, method, ts, dur AS duration,
@@ -38,7 +39,7 @@ SELECT
   extract_arg(arg_set_id, 'et_run.complete') AS complete,
   id AS slice_id
 FROM runs
-ORDER BY 1;
+ORDER BY run;
 
 -- Loading, and anything else that the runtime recorded outside an instruction.
 CREATE PERFETTO TABLE et_runtime_spans(

@@ -1,6 +1,7 @@
 -- Tensors and their lifetimes.
 
 INCLUDE PERFETTO MODULE executorch.arenas;
+INCLUDE PERFETTO MODULE executorch.selection;
 
 CREATE PERFETTO TABLE _et_all_tensors AS
 SELECT
@@ -19,8 +20,8 @@ SELECT
   slice.id AS slice_id,
   arg_set_id
 FROM slice
-WHERE category = 'et_tensor'
-ORDER BY 1;
+WHERE category = 'et_tensor' AND _et_is_selected!(extract_arg(arg_set_id, 'et_tensor.method'))
+ORDER BY id;
 
 -- One row per allocation in an arena. Views and in-place results belong to the allocation that they alias.
 CREATE PERFETTO TABLE et_tensors(
@@ -95,7 +96,7 @@ SELECT
 FROM _et_all_tensors AS t
 CROSS JOIN et_arenas AS a ON a.method = t.method AND a.mem_id = t.mem_id
 LEFT JOIN et_instructions AS i ON i.id = t.producer_id
-ORDER BY 1;
+ORDER BY t.id;
 
 CREATE PERFETTO INDEX _et_tensors_by_arena ON et_tensors(arena_id);
 
@@ -137,4 +138,4 @@ SELECT
   extract_arg(arg_set_id, 'et_category_change.category') AS category
 FROM slice
 WHERE slice.category = 'et_category_change'
-ORDER BY 1, 2;
+ORDER BY tensor_id, step;

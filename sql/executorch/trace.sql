@@ -1,5 +1,7 @@
 -- Facts about the trace as a whole.
 
+INCLUDE PERFETTO MODULE executorch.selection;
+
 -- One row.
 CREATE PERFETTO TABLE et_trace(
   -- The version of the trace format.
@@ -45,7 +47,7 @@ SELECT
   extract_arg(arg_set_id, 'et_method.first_step') AS first_step,
   extract_arg(arg_set_id, 'et_method.last_step') AS last_step
 FROM slice
-WHERE category = 'et_method';
+WHERE category = 'et_method' AND _et_is_selected!(extract_arg(arg_set_id, 'et_method.name'));
 
 CREATE PERFETTO INDEX _et_methods_by_name ON et_methods(method);
 
@@ -58,8 +60,13 @@ CREATE PERFETTO TABLE et_stacks(
 ) AS
 SELECT extract_arg(arg_set_id, 'et_stack.id') AS id, extract_arg(arg_set_id, 'et_stack.text') AS stack
 FROM slice
-WHERE category = 'et_stack'
-ORDER BY 1;
+WHERE category = 'et_stack' AND _et_in_selection!(extract_arg(arg_set_id, 'et_stack.id') IN (
+  SELECT extract_arg(s.arg_set_id, s.category || '.stack_id')
+  FROM slice AS s
+  WHERE s.category IN ('et_operator', 'et_tensor')
+    AND extract_arg(s.arg_set_id, s.category || '.method') IN (SELECT method FROM _et_selection)
+))
+ORDER BY id;
 
 CREATE PERFETTO FUNCTION _et_percent(part LONG, whole LONG)
 RETURNS DOUBLE AS

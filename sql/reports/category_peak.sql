@@ -23,7 +23,9 @@ WITH changes AS (
 ), highest AS (
   SELECT arena_id, category, max(size_bytes) AS peak_bytes FROM series GROUP BY arena_id, category
 )
-SELECT u.method, u.mem_id, u.arena, h.category, coalesce(p.size_bytes, 0) AS bytes_at_peak, h.peak_bytes, u.note
+SELECT
+  u.method AS method, u.mem_id AS mem_id, u.arena, h.category AS category, coalesce(p.size_bytes, 0) AS bytes_at_peak,
+  h.peak_bytes, u.note
 FROM highest AS h
 CROSS JOIN et_peak_usage AS u ON u.arena_id = h.arena_id
 LEFT JOIN at_peak AS p ON p.arena_id = h.arena_id AND p.category = h.category
@@ -31,4 +33,4 @@ UNION ALL
 SELECT method, mem_id, arena, 'unknown', peak_live_bytes, peak_live_bytes, note
 FROM et_peak_usage
 WHERE peak_live_bytes > 0 AND arena_id NOT IN (SELECT arena_id FROM series)
-ORDER BY 1, 2, 5 DESC, 4;
+ORDER BY method, mem_id, bytes_at_peak DESC, category;

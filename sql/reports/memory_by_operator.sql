@@ -10,5 +10,5 @@ SELECT
   coalesce(sum(p.counted_bytes), 0) AS bytes_at_peak
 FROM et_tensors AS t
 LEFT JOIN et_peak_tensors AS p ON p.tensor_id = t.id
-GROUP BY t.arena_id, 3
-ORDER BY t.arena_id, allocated_bytes DESC, 3;
+GROUP BY t.arena_id, coalesce(t.operator, '(' || t.kind || ')')
+ORDER BY t.arena_id, allocated_bytes DESC, operator;

@@ -17,4 +17,4 @@ SELECT
   (SELECT time_unit FROM et_trace) AS unit
 FROM spent
 GROUP BY method, spent.module
-ORDER BY 3 DESC, 2;
+ORDER BY total_time DESC, module;

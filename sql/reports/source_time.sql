@@ -6,9 +6,13 @@
 
 INCLUDE PERFETTO MODULE executorch.calls;
 
+WITH lines AS (
+  SELECT method, coalesce(source, '(unknown)') AS source, coalesce(source_lines, 1) AS source_lines, calls, total_time
+  FROM et_instruction_time
+)
 SELECT
-  method, coalesce(source, '(unknown)') AS source, coalesce(source_lines, 1) AS source_lines, sum(calls) AS calls,
-  sum(total_time) AS total_time, (SELECT time_unit FROM et_trace) AS unit
-FROM et_instruction_time
-GROUP BY 1, 2, 3
-ORDER BY 5 DESC, 2;
+  method, source, source_lines, sum(calls) AS calls, sum(total_time) AS total_time,
+  (SELECT time_unit FROM et_trace) AS unit
+FROM lines
+GROUP BY method, source, source_lines
+ORDER BY total_time DESC, source;

@@ -8,4 +8,4 @@ FROM et_tensors AS t
 WHERE t.kind = 'state'
 UNION ALL
 SELECT method, name, NULL, NULL, size_bytes, shape, dtype, NULL FROM et_unplanned_tensors WHERE kind = 'state'
-ORDER BY 1, 3, 4;
+ORDER BY t.method, t.mem_id, t.offset;

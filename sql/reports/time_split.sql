@@ -20,4 +20,4 @@ SELECT
   sum(unexplained_time) AS unexplained_time, (SELECT time_unit FROM et_trace) AS unit
 FROM parts
 GROUP BY method, part
-ORDER BY method, 3 DESC;
+ORDER BY method, total_time DESC;

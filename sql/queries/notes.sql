@@ -1,0 +1,3 @@
+-- The notes about the trace as a whole.
+
+SELECT note FROM et_notes;
