@@ -24,6 +24,7 @@ class EmbeddedBackend(TraceProcessorRpc):
     """The stock RPC client, with the requests that it lacks."""
 
     def request(self, method: str, **fields: Any) -> Any:
+        """Sends one RPC and returns its reply."""
         message = self.protos.TraceProcessorRpc(request=method, **fields)
         self.transport.send(self.protos.TraceProcessorRpcStream(msg=[message]).SerializeToString())
         reply = self.protos.TraceProcessorRpc.FromString(self._read_payload())
@@ -31,13 +32,16 @@ class EmbeddedBackend(TraceProcessorRpc):
         return reply
 
     def parse(self, chunk: bytes) -> Any:
+        """Hands over the next piece of the trace."""
         return self.request("TPM_APPEND_TRACE_DATA", append_trace_data=chunk).append_result
 
     def notify_eof(self) -> None:
+        """Ends the trace, which makes it ready for queries."""
         if error := self.request("TPM_FINALIZE_TRACE_DATA").finalize_data_result.error:
             raise PerfettoException(error)
 
     def register_package(self, name: str, modules: dict[str, str]) -> None:
+        """Makes SQL modules available to INCLUDE."""
         arguments = {
             "package_name": name,
             "modules": [{"name": key, "sql": sql} for key, sql in modules.items()],
@@ -48,6 +52,8 @@ class EmbeddedBackend(TraceProcessorRpc):
 
 
 class EmbeddedTraceProcessor(TraceProcessor):
+    """The stock client, on the WebAssembly engine in this process."""
+
     protos: Any
     _shared_protos: ClassVar[Any] = None
 

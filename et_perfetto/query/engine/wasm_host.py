@@ -22,6 +22,8 @@ OUT_OF_MEMORY = (
 
 
 class WasmTransport:
+    """One instance of the engine. Once it is closed, interrupted or crashed, every `send` raises an EngineError."""
+
     def __init__(self) -> None:
         self._replies = bytearray()
         self._read_position = 0
@@ -121,6 +123,7 @@ class WasmTransport:
             raise
 
     def read(self, size: int) -> bytes:
+        """The next bytes of the replies to the last `send`."""
         start, self._read_position = self._read_position, self._read_position + size
         if self._read_position > len(self._replies):
             self._discard("stopped answering")
@@ -134,4 +137,5 @@ class WasmTransport:
             self._store.close()
 
     def close(self) -> None:
+        """Frees the instance's memory. Closing again does nothing."""
         self._discard("is closed")

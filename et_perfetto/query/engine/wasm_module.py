@@ -40,6 +40,7 @@ def _checksum(path: Path) -> str:
 
 @cache
 def load() -> tuple[wasmtime.Engine, wasmtime.Module]:
+    """The compiled engine: from the cache if that is intact, or else compiled now and stored there."""
     config = wasmtime.Config()
     # This is what lets Ctrl-C stop a query.
     config.epoch_interruption = True
