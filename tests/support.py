@@ -36,6 +36,13 @@ def report(name, *inputs, **options):
         return trace.report(name)
 
 
+def verdict(*inputs):
+    """The worst status that `check` gives: FAIL, warning or ok."""
+    with et_perfetto.load(*inputs, reports_only=True) as trace:
+        statuses = pick(trace.check(), "status")
+    return next(status for status in ("FAIL", "warning", "ok") if status in statuses)
+
+
 def pick(rows, *columns):
     return [row[columns[0]] if len(columns) == 1 else tuple(row[column] for column in columns) for row in rows]
 

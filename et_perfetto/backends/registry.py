@@ -40,7 +40,10 @@ def annotate_kernels(method: StoredMethod) -> None:
     """The part of `annotate` that needs no file."""
     operators = {instruction.operator for instruction in method.instructions}
     owners = {
-        operator: backend for operator in operators for backend in BACKENDS if operator.startswith(backend.kernel_prefixes)
+        operator: backend
+        for operator in operators
+        for backend in BACKENDS
+        if operator.startswith(backend.kernel_prefixes)
     }
     for instruction in method.instructions:
         if instruction.operator in owners:

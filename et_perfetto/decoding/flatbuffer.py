@@ -6,10 +6,10 @@ type is one numpy gather.
 
 from __future__ import annotations
 
-from enum import IntEnum
 import mmap
+from enum import IntEnum
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -200,4 +200,3 @@ class Tables:
 def split(items: list[Any], counts: Integers) -> list[list[Any]]:
     """Cuts `items` into consecutive lists of these lengths."""
     return [items[start:end] for start, end in pairwise([0, *np.cumsum(counts).tolist()])]
-

@@ -16,6 +16,7 @@ from .timeline import Timeline
 
 TensorKind = Literal["input", "output", "intermediate", "state", "scratch", "preexisting", "allocation"]
 
+
 @dataclass(slots=True, eq=False)
 class Tensor:
     """One allocation with all its aliases. Without a mem_id, its memory is the caller's."""

@@ -3,7 +3,7 @@
 Values are known by their index in the method. Each is in one of `tensors`, `lists` and `literals`.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Literal, NamedTuple

@@ -3,19 +3,17 @@
 Readers that a plain .pte does not need are imported on use, to keep its start-up short.
 """
 
-from . import programs
 from collections.abc import Mapping, Sequence
 
 from ..analysis import naming
-from ..analysis.plan import arenas
 from ..errors import FormatError, InputError
 from ..model.capture import Capture
 from ..model.program import FilePart
-from ..sources.executorch import ptd, pte
-from ..sources.live import program as live_program
+from ..sources.executorch import ptd
 from ..sources.opening.inputs import Input, blamed_on
 from ..sources.opening.sniff import PROGRAMS, Kind
 from ..text import storable
+from . import programs
 from .options import Options
 
 _DUMPS = (Kind.DUMP, Kind.INSPECTOR)

@@ -24,7 +24,7 @@ def _memory_trace(method: Method) -> Capture:
     steps = range(method.last_step + 1)
     for arena, tensors in method.arenas_with_tensors():
         if all(tensor.offset is not None for tensor in tensors):
-            arena.samples, _ = occupancy.sweep(tensors, steps)
+            arena.samples = occupancy.sweep(tensors, steps)
         else:
             arena.samples = occupancy.summed(tensors, steps)
     naming.name_tensors(method)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ..model.accesses import Access, Effect
+from ..model.operators import short_name
 from ..model.program import ENTRY_STEP, StoredMethod
 from .faults import Fault, FaultKind
 
@@ -58,12 +59,14 @@ class Explainer:
     def _problem(self, fault: Fault) -> str:
         name = self._name_of(fault.value)
         other = "" if fault.other is None else self._name_of(fault.other)
+        if fault.kind is FaultKind.ON_OPERAND:
+            kernel = short_name(self._method.instructions[fault.step].operator)
+            return f"the result of {kernel} overwrites its own argument {name}"
         return {
             FaultKind.OVERWRITTEN: f"{other} overwrites {name}",
             FaultKind.CHANGED: f"{name} is changed in place under an older view",
-            FaultKind.UNWRITTEN: f"no instruction writes the argument in the bytes of {name}",
+            FaultKind.UNWRITTEN: f"nothing writes an argument that lies in the bytes of {name}",
             FaultKind.MISPLACED: f"a view or part of {other} {'is' if fault.certain else 'may be'} in the wrong place",
-            FaultKind.ON_OPERAND: f"a result overwrites its own argument {name}",
             FaultKind.ON_RESULT: f"{other} overwrites {name}, from the same call",
             FaultKind.OUTSIDE: f"{name} leaves the arena",
         }[fault.kind]

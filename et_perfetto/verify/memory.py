@@ -21,6 +21,8 @@ class Loss(NamedTuple):
     step: int
     by: int
     size: int
+    # One past the last byte taken.
+    end: int
     condition: Condition
     certain: bool
 
@@ -94,7 +96,9 @@ class Memory:
         """
         displaced = self._arenas[contents.mem_id].assign(contents.start, contents.end, (contents,))
         hit = []
-        for held in displaced[0] if len(displaced) == 1 else dict.fromkeys(each for piece in displaced for each in piece):
+        for held in (
+            displaced[0] if len(displaced) == 1 else dict.fromkeys(each for piece in displaced for each in piece)
+        ):
             if held.gone:
                 continue
             if held not in spares and paths.compatible(held.condition, contents.condition):
@@ -106,7 +110,7 @@ class Memory:
 
 
 def _lose(held: Contents, to: Contents, kind: FaultKind, certain: bool) -> None:
-    loss = Loss(kind, to.step, to.value, held.overlap(to), to.condition, certain)
+    loss = Loss(kind, to.step, to.value, held.overlap(to), min(held.end, to.end), to.condition, certain)
     if len(held.losses) >= _MOST_LOSSES:
         held.losses += (loss, loss._replace(condition=ALWAYS, certain=False))
         held.gone = True

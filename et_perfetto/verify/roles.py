@@ -37,6 +37,13 @@ class Roles:
                 produced.update(access.writes, instruction.scratch)
             if access.returned is not None:
                 produced.add(access.returned)
+        # The only scalars that an instruction both reads and writes.
+        self.loop_counters = {
+            value
+            for access in accesses
+            for value in access.writes
+            if value in method.literals and value in access.reads
+        }
         self.maybe_outputs = self._maybe_outputs(accesses, produced)
         self.state = self._state(accesses, produced)
         self.unwritten = self.planned.keys() - produced - self.maybe_outputs - set(self.state)

@@ -1,7 +1,7 @@
 """The verifier's picture of a method part-way through: what each value stands for, and what has gone wrong."""
 
+from collections.abc import Callable, Container
 from itertools import islice
-from collections.abc import Container
 
 from ..model.program import ENTRY_STEP, StoredMethod
 from . import paths
@@ -112,15 +112,19 @@ class State:
             changed.append(Binding(new, condition))
         self.bind(value, changed)
 
-    def read(self, value: int, *, reads_all: bool = True) -> None:
-        """Reports what the read can find in place of the value's data."""
+    def read(self, value: int, surely_meets: Callable[[Contents, Loss], bool] | None = None) -> None:
+        """Reports what the read can find in place of the value's data. A read of a part says which losses it meets."""
         for binding in self.bindings[value]:
             contents = binding.contents
             contents.read_step = self.step
             if contents.losses:
                 for loss in binding.losses(self.condition):
-                    is_whole = loss.size == contents.end - contents.start
-                    self.report_loss(contents, loss, certain=reads_all or is_whole)
+                    self.report_loss(contents, loss, certain=surely_meets is None or surely_meets(contents, loss))
+
+    def mark_used(self, value: int) -> None:
+        """Notes that the value has a use, though not one that reads its bytes at this step."""
+        for binding in self.bindings.get(value, ()):
+            binding.contents.read_step = ENTRY_STEP
 
     def report_loss(self, contents: Contents, loss: Loss, *, certain: bool) -> None:
         """Lists a loss that a read at this step suffers."""

@@ -45,9 +45,12 @@ class Views:
         if not is_declared:
             self._inferred[tensor.size, tensor.dtype].append(view)
         bindings = state.bindings_here(base)
-        is_elsewhere = any((each.contents.mem_id, each.contents.start) != (tensor.mem_id, tensor.offset) for each in bindings)
+        is_elsewhere = any(
+            (each.contents.mem_id, each.contents.start) != (tensor.mem_id, tensor.offset) for each in bindings
+        )
         changed = any(loss.kind is FaultKind.CHANGED for each in bindings for loss in each.losses(state.condition))
         if is_elsewhere or not bindings:
+            state.mark_used(base)
             self._report(FaultKind.MISPLACED, view, certain=True, other=base)
         elif changed and not is_declared:
             # It shows the changed data, and the file does not say whether that was meant.
@@ -93,5 +96,7 @@ class Views:
                 is_elsewhere = slot_of(state.tensors[view]) != slot_of(meant)
                 if (is_elsewhere or not was_read) and view in self._roles.first_reads:
                     read_step = self._roles.first_reads[view]
-                    state.report(Fault(FaultKind.MISPLACED, read_step, view, meant.size, False, contents.value, read_step))
+                    state.report(
+                        Fault(FaultKind.MISPLACED, read_step, view, meant.size, False, contents.value, read_step)
+                    )
                     break

@@ -1,13 +1,15 @@
 """Runs a method's instructions on `State`, which tracks bytes and not data. See docs/verifier.md."""
 
+from collections.abc import Callable
 from dataclasses import replace
+
 from ..model import kernels, operators
 from ..model.accesses import Access, Effect
 from ..model.kernels import Overwrite
 from ..model.program import ENTRY_STEP, StoredInstruction, StoredMethod
 from . import paths
 from .faults import Fault, FaultKind
-from .memory import Contents
+from .memory import Contents, Loss
 from .paths import ALWAYS, Turn
 from .roles import Roles
 from .state import State
@@ -95,35 +97,41 @@ class _Walk:
             state.assume_written(value)
         return True
 
-    def _read(self, values: list[int], *, reads_all: bool = True) -> None:
+    def _read(self, values: list[int], surely_meets: Callable[[Contents, Loss], bool] | None = None) -> None:
         state = self.state
         for value in values:
             if value in state.tensors and (state.is_defined(value) or self._define(value)):
-                state.read(value, reads_all=reads_all)
+                state.read(value, surely_meets)
+
+    def _part_surely_meets(self, contents: Contents, loss: Loss) -> bool:
+        """Whether the present instruction, which reads a part of an argument, cannot miss this loss."""
+        if loss.size == contents.end - contents.start:
+            return True
+        access = self.accesses[self.state.step]
+        if self.roles.loop_counters.isdisjoint(access.reads):
+            return False
+        # A loop selects every row in turn, and has taken the first before its body writes anything.
+        row_size = sum(self.state.tensors[row].size for row in access.writes if row in self.state.tensors)
+        return loss.step < self.state.step or loss.end > contents.start + row_size
 
     def _compute(self, instruction: StoredInstruction, reads: list[int], writes: list[int]) -> None:
         state, name = self.state, operators.without_overload(instruction.operator)
         if name in operators.READ_NO_DATA:
-            self._use_shapes(reads)
+            for value in reads:
+                state.mark_used(value)
             reads = []
         elif instruction.kind == "kernel" and not name.startswith("aten::"):
             reads = self._without_unmarked_scratch(reads)
-        self._read(reads, reads_all=name not in operators.READ_PART)
+        self._read(reads, self._part_surely_meets if name in operators.READ_PART else None)
         unchanged = self._copied_onto_itself(instruction, reads, writes) if name in operators.PLAIN_COPIES else []
         results = [value for value in (*writes, *instruction.scratch) if value in state.tensors]
         for result in results:
             # A slice that lies on the bytes which it copies changes nothing, and which bytes those are is not tracked.
-            certain = not (name in operators.COPY_PART and self._lies_in_operand(result, reads))
+            certain = not (name in operators.COPY_PART and self._may_lie_on_its_source(result, reads))
             if hit := state.write(result, certain=certain, spares=unchanged):
                 self._check_own_arguments(instruction, results, result, hit)
         if len(results) == 1 and state.bindings[results[0]]:
             self.sole_results.append(state.bindings[results[0]][-1].contents)
-
-    def _use_shapes(self, values: list[int]) -> None:
-        """They count as used, but not as operands of this step."""
-        for value in values:
-            for binding in self.state.bindings.get(value, ()):
-                binding.contents.read_step = ENTRY_STEP
 
     def _without_unmarked_scratch(self, reads: list[int]) -> list[int]:
         """An unwritten argument that only this kernel names may be its scratch, or a view of nothing."""
@@ -141,14 +149,18 @@ class _Walk:
     def _operand_contents(self, reads: list[int]) -> list[Contents]:
         return [binding.contents for value in reads for binding in self.state.bindings_here(value)]
 
-    def _copied_onto_itself(self, instruction: StoredInstruction, reads: list[int], writes: list[int]) -> list[Contents]:
+    def _copied_onto_itself(
+        self, instruction: StoredInstruction, reads: list[int], writes: list[int]
+    ) -> list[Contents]:
         """The contents that a plain copy rewrites with their own bytes."""
         tensors = self.state.tensors
         if not reads or len(writes) != 1 or reads[0] not in tensors or writes[0] not in tensors:
             return []
         source, result = tensors[reads[0]], tensors[writes[0]]
         place = (result.mem_id, result.offset, result.offset + result.size)
-        same_bytes = [each for each in self._operand_contents(reads[:1]) if (each.mem_id, each.start, each.end) == place]
+        same_bytes = [
+            each for each in self._operand_contents(reads[:1]) if (each.mem_id, each.start, each.end) == place
+        ]
         if not same_bytes or source.dtype != result.dtype or reads[0] not in instruction.args:
             return []
         source = source._replace(mem_id=result.mem_id, offset=result.offset)
@@ -156,11 +168,11 @@ class _Walk:
         is_safe = kernels.overwrite(instruction.operator, position, source, result, arguments) is Overwrite.SAFE
         return same_bytes if is_safe else []
 
-    def _lies_in_operand(self, result: int, reads: list[int]) -> bool:
+    def _may_lie_on_its_source(self, result: int, reads: list[int]) -> bool:
         planned = self.state.planned_contents(result)
-        return planned is not None and any(
-            each.overlap(planned) == planned.end - planned.start for each in self._operand_contents(reads[:1])
-        )
+        if planned is None or not self.roles.loop_counters.isdisjoint(reads):
+            return False
+        return any(each.overlap(planned) == planned.end - planned.start for each in self._operand_contents(reads[:1]))
 
     def _check_own_arguments(
         self, instruction: StoredInstruction, results: list[int], result: int, hit: list[Contents]
@@ -232,7 +244,9 @@ class _Walk:
             own = self._operand_contents([target])
             sources = self._operand_contents(others)
             # Copying a result back to the state that it was planned on changes nothing.
-            unchanged = self._copied_onto_itself(instruction, others, [target]) if access.effect is Effect.REPLACE else []
+            unchanged = (
+                self._copied_onto_itself(instruction, others, [target]) if access.effect is Effect.REPLACE else []
+            )
             state.change(target, spares=unchanged)
             for contents in sources:
                 if contents not in unchanged and any(contents.overlap(each) for each in own):

@@ -1,9 +1,8 @@
 """Turns stored methods into analysed ones: lifetimes, arenas, occupancy and shared state."""
 
-from ...model.accesses import Access
 from collections import Counter
 
-from ... import limits
+from ...model.accesses import Access
 from ...model.capture import Arena, Method, Tensor
 from ...model.program import StoredMethod
 from ...units import align

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from ...errors import FormatError
-from ...model.program import ENTRY_STEP
 from ...model.capture import Instruction, Method
-from ...model.program import Delegate, InstructionKind
+from ...model.program import ENTRY_STEP, Delegate, InstructionKind
 from ...model.timeline import CallType, Run
 
 UNKNOWN_BACKEND = "unknown"

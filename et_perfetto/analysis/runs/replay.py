@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...model.arrays import Integers
-from ...model.capture import ENTRY_STEP, Method, Tensor
+from ...model.capture import Method, Tensor
+from ...model.program import ENTRY_STEP
 from ...model.timeline import NO_TIME, BackendEvent, Run
 from ..plan import occupancy
 from .matching import has_jumps
@@ -64,7 +65,7 @@ def usage_along(method: Method, steps: Integers) -> dict[int, Usage]:
         samples = arena.samples
         if any(births.get(tensor) != tensor.first_step for tensor in tensors):
             present = [replace(tensor, first_step=births[tensor]) for tensor in tensors if tensor in births]
-            samples, _ = occupancy.sweep(present, range(method.first_step, method.last_step + 1))
+            samples = occupancy.sweep(present, range(method.first_step, method.last_step + 1))
         live_bytes = np.array([sample.live_bytes for sample in samples], np.int64)
         highest_byte = np.array([sample.highest_byte for sample in samples], np.int64)
         usage[arena.mem_id] = Usage(live_bytes[sample_of_call], highest_byte[sample_of_call])

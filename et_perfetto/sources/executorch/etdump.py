@@ -22,14 +22,14 @@ def read(data: Bytes) -> Dump:
     """Takes a dump with or without its size prefix. Debug events are passed over."""
     root = _root(data)
     blocks, _ = root.children(ETDump.RUN_DATA)
-    blocks.known(RunData.__name__, len(RunData))
+    blocks.known(RunData)
     # The names are not used, but one that points outside the file shows damage.
     blocks.extents(RunData.NAME)
     _, claimed = blocks.extents(RunData.EVENTS, _OFFSET_BYTES)
     limits.require_at_most("events", int(claimed.sum()), limits.EVENTS)
 
     events, counts = blocks.children(RunData.EVENTS)
-    events.known(Event.__name__, len(Event))
+    events.known(Event)
     block_of = np.repeat(np.arange(len(blocks)), counts)
     is_profile = events.has(Event.PROFILE_EVENT)
     dump = _profile_events(events[is_profile], block_of[is_profile])
@@ -53,7 +53,7 @@ def _root(data: Bytes) -> Tables:
         size = start + int.from_bytes(data[:start], "little")
     if size > len(data):
         raise damaged(f"it has {len(data):,} bytes, but its size prefix promises {size:,}")
-    root = Buffer(memoryview(data)[:size]).root(start).known(ETDump.__name__, len(ETDump))
+    root = Buffer(memoryview(data)[:size]).root(start).known(ETDump)
     if _identifier(data, start) != b"ED00" or root.scalar(ETDump.VERSION, "<u4").item() != 0:
         raise FormatError("it is an ETDump in a schema version that this version does not know", UPGRADE)
     return root
@@ -71,7 +71,7 @@ def _profile_events(events: Tables, block_of: Integers) -> Dump:
     labels: dict[int, BackendLabel] = {}
     for at in progress.track("Reading events", range(0, len(events), _BATCH)):
         rows = slice(at, at + _BATCH)
-        batch = events[rows].child(Event.PROFILE_EVENT).known(ProfileEvent.__name__, len(ProfileEvent))
+        batch = events[rows].child(Event.PROFILE_EVENT).known(ProfileEvent)
         name_ids[rows] = [names.setdefault(name, len(names)) for name in batch.strings(ProfileEvent.NAME)]
         steps[rows] = _steps(batch)
         starts[rows] = batch.scalar(ProfileEvent.START_TIME, "<u8")

@@ -1,10 +1,9 @@
 """Accounts for every byte of a file exactly once."""
 
-from ...model.program import Extent
-from .slots import DataSegment, NamedData
 from ...decoding.flatbuffer import Tables
 from ...errors import damaged
-from ...model.program import FilePart
+from ...model.program import Extent, FilePart
+from .slots import DataSegment, NamedData
 
 
 class FileLayout:

@@ -1,6 +1,5 @@
 """Reads the table of contents of a .ptd, which holds a program's external weights."""
 
-from .slots import FlatTensor
 import struct
 from dataclasses import dataclass
 
@@ -8,6 +7,7 @@ from ...decoding.flatbuffer import Buffer, Bytes
 from ...errors import UPGRADE, FormatError, damaged
 from ...model.program import FilePart
 from .file_layout import FileLayout
+from .slots import FlatTensor
 
 # The header's magic and length, the flatbuffer's offset and size, and where segments start.
 _HEADER = struct.Struct("<8x4sIQQQ")

@@ -55,8 +55,8 @@ class Alignment:
         if node in self.value_of:
             return self.value_of[node]
         if fx_nodes.target_name(node) == "getitem":
-            results = self.results_of.get(node.args[0], ())
-            return results[node.args[1]] if node.args[1] < len(results) else None
+            results, position = self.results_of.get(node.args[0], ()), int(node.args[1])
+            return results[position] if position < len(results) else None
         # A view that only other views use is no argument of any instruction.
         return self._value(node.args[0]) if fx_nodes.is_view(node) else None
 

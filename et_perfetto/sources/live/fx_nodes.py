@@ -1,12 +1,11 @@
 """What the live adapters ask of a torch.fx node."""
 
-from ...model.program import TensorValue
 from typing import Any
 
 from ...model.origin import Origin
+from ...model.program import TensorValue
 from ...text import storable
 from ..stacks import origin_of
-
 
 DELEGATE = "executorch_call_delegate"
 CONTROL_FLOW = ("cond", "map_impl", "scan")

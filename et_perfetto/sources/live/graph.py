@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...model import operators
-from ...model.program import Delegate, ListKind, ListValue, StoredInstruction, StoredMethod, TensorValue
+from ...model.program import Delegate, ListKind, ListValue, StoredInstruction, StoredMethod
 from . import fx_nodes
 
 
@@ -88,7 +88,11 @@ class _Reader:
     def _argument(self, argument: Any) -> int:
         if isinstance(argument, list | tuple):
             return self._list([self._argument(each) for each in argument])
-        return self.value_of[argument] if fx_nodes.is_node(argument) and argument in self.value_of else self._literal(argument)
+        return (
+            self.value_of[argument]
+            if fx_nodes.is_node(argument) and argument in self.value_of
+            else self._literal(argument)
+        )
 
     def _emit(self, instruction: StoredInstruction) -> None:
         self.method.instructions.append(instruction)
@@ -97,7 +101,8 @@ class _Reader:
     def _call(self, node: Any) -> int:
         name = fx_nodes.target_name(node)
         if name == "getitem":
-            return self.method.expand([self.value_of[node.args[0]]])[node.args[1]]
+            results, position = node.args
+            return self.method.expand([self.value_of[results]])[int(position)]
         if name == "alloc":
             return self._result(node.meta.get("spec"))
         if fx_nodes.is_view(node):
