@@ -31,7 +31,6 @@ def _with_plain_keys(opcode: bytes, keys: slice) -> Callable[[Any], None]:
     """Hashing a tuple that contains one tuple many times over can take for ever."""
 
     def load(unpickler: Any) -> None:
-        """Runs no code from the file. Raises FormatError for a pickle that would, or that is damaged."""
         for key in unpickler.stack[keys]:
             if isinstance(key, tuple) and any(isinstance(part, tuple) for part in key):
                 raise damaged("a dictionary key is a nested tuple")
@@ -53,6 +52,7 @@ class _PlainUnpickler(pickle._Unpickler):
 
 
 def load(data: Bytes) -> Any:
+    """Runs no code from the file. Raises FormatError for a pickle that would, or that is damaged."""
     try:
         return _PlainUnpickler(io.BytesIO(data)).load()
     except (
