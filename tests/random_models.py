@@ -110,8 +110,8 @@ def trial(seed):
     chance = random.Random(seed)
     torch.manual_seed(seed)
     names = [*PLAIN, "linear", "linear"]
-    with_control_flow = chance.random() < 0.4
-    names += CONTROL_FLOW * 3 if with_control_flow else ()
+    with_control_flow = chance.random() < 0.5
+    names += CONTROL_FLOW * 4 if with_control_flow else ()
     names += IN_PLACE * 2 if chance.random() < (0.3 if with_control_flow else 0.8) else ()
     steps = []
     for count in range(2, chance.randint(5, 9)):

@@ -61,7 +61,7 @@ def _has_or_is_subgraph(graph_module: Any, signature: Any) -> bool:
 
 def _tighten(result: Any, found: graph.GraphMethod, padding: int) -> None:
     """Changes ExecuTorch's default `result`, unless the verifier objects."""
-    default = {spec: Place(place.mem_id, place.mem_offset) for spec, place in result.spec_dict.items()}
+    default = {fx_nodes.placed_spec(spec): Place(at.mem_id, at.mem_offset) for spec, at in result.spec_dict.items()}
     plan = SpecPlan(found, default, len(result.bufsizes) - 1)
     places, sizes = dict(default), list(result.bufsizes)
     default_faults = plan.verify(places, sizes)
@@ -83,10 +83,11 @@ def _tighten(result: Any, found: graph.GraphMethod, padding: int) -> None:
         _warn(f"ExecuTorch's default plan is unsound ({plan.describe(first)}). This plan is sound, and may be larger.")
     plan.update_lifetimes(changed)
     result.bufsizes = sizes
-    for spec, place in places.items():
+    for spec, allocation in result.spec_dict.items():
+        place = places[fx_nodes.placed_spec(spec)]
         if place.mem_id in changed:
             # ExecuTorch's verifier wants one id for all specs that share bytes.
-            result.spec_dict[spec].mem_offset, result.spec_dict[spec].mem_obj_id = place.offset, 0
+            allocation.mem_offset, allocation.mem_obj_id = place.offset, 0
 
 
 def _first_objection(faults: list[Fault], default_faults: list[Fault]) -> Fault | None:

@@ -53,6 +53,13 @@ def specs(node: Any) -> list[Any]:
     return list(found) if isinstance(found, list | tuple) else [found]
 
 
+def placed_spec(spec: Any) -> Any:
+    """The spec that holds this one's place. A view's spec reads and writes that of its base."""
+    while type(spec).__name__ == "_ViewSpec":
+        spec = spec._base
+    return spec
+
+
 def arguments(node: Any) -> list[Any]:
     """An operator's arguments in the order of its schema, as a .pte lists them."""
     listed = []

@@ -29,15 +29,9 @@ def _is_tensor_spec(spec: Any) -> bool:
     return hasattr(spec, "mem_offset")
 
 
-def _followed(spec: Any) -> Any:
-    while hasattr(type(spec), "_run_guards"):
-        spec = spec._base
-    return spec
-
-
 class _Reader:
     def __init__(self, planned: Collection[Any]) -> None:
-        self.planned = {id(spec) for spec in planned}
+        self.planned = {id(fx_nodes.placed_spec(spec)) for spec in planned}
         self.method = StoredMethod("forward", {}, {}, {}, 0, [], [], [], {})
         self.found = GraphMethod(self.method, {}, [])
         self.value_of_spec: dict[int, int] = {}
@@ -81,7 +75,7 @@ class _Reader:
             return self._literal(None)
         if id(spec) not in self.value_of_spec:
             index = self.value_of_spec[id(spec)] = self._next_index()
-            self.found.specs[index] = _followed(spec)
+            self.found.specs[index] = fx_nodes.placed_spec(spec)
             self.method.tensors[index] = fx_nodes.tensor_value(spec)
         return self.value_of_spec[id(spec)]
 
@@ -125,7 +119,7 @@ class _Reader:
     def _view(self, node: Any) -> int:
         spec, base = node.meta["spec"], self.value_of[node.args[0]]
         view = self._result(spec)
-        if spec.is_static_shape_tensor and (id(_followed(spec)) in self.planned or spec.const):
+        if spec.is_static_shape_tensor and (id(fx_nodes.placed_spec(spec)) in self.planned or spec.const):
             self.method.view_bases[view] = base
         else:
             del self.found.specs[view]
