@@ -1,5 +1,7 @@
 """What we can ask of a backend."""
 
+from ..model.assumptions import Assumptions
+from ..model.delegate_memory import DelegateMemory
 from ..model.program import Delegate, StoredInstruction, StoredMethod
 
 
@@ -16,6 +18,10 @@ class Backend:
     def describe_delegate(self, delegate: Delegate, blob: memoryview) -> Delegate:
         """The delegate with what its blob tells. A FormatError means that the blob's layout is unknown."""
         return delegate
+
+    def predict_memory(self, delegate: Delegate, blob: memoryview, assumptions: Assumptions) -> DelegateMemory | None:
+        """What the delegate takes once it has run at its largest shapes. None, or a FormatError, if that is unknown."""
+        return None
 
     def describe_kernel(self, instruction: StoredInstruction, method: StoredMethod) -> None:
         """Marks the scratch of a call to one of its kernels, and any placement that the call relies on."""
