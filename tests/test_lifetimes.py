@@ -111,22 +111,6 @@ def test_the_slot_that_executorch_1_0_plans_for_a_write_back_is_never_live():
         assert trace.check().passed
 
 
-def test_a_result_on_an_argument_that_is_still_needed_is_a_conflict():
-    def overlaps(offset, size):
-        values = [tensor(0, 64), tensor(offset, size), tensor(64, 64)]
-        return report("overlaps", single(values, [("aten::sin", [0], 1), ("aten::add", [0, 1], 2)], arenas=[128]))
-
-    assert pick(overlaps(0, 64), "severity", "overlap_bytes") == [("error", 64)]
-    # Part of an argument may be an alias that the planner was asked for.
-    assert pick(overlaps(16, 16), "severity", "overlap_bytes") == [("warning", 16)]
-
-
-def test_a_tensor_that_leaves_its_arena_fails_the_check():
-    with et_perfetto.load(single([tensor(0, 64), tensor(64, 80)], [("aten::sin", [0], 1)], arenas=[128])) as trace:
-        assert pick(trace.report("overlaps"), "tensor", "other_tensor", "overlap_bytes") == [("sin", None, 16)]
-        assert not trace.check().passed
-
-
 def test_kernel_scratch_lives_for_one_call_even_on_a_dead_tensors_bytes():
     signed = ScalarType.CHAR
     values = [

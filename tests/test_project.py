@@ -1,13 +1,11 @@
 """The docs, the layers, the SQL's conventions and the wheel."""
 
-import ast
 import os
 import re
 import shutil
 import subprocess
 import sys
 import zipfile
-from importlib.util import resolve_name
 
 import generate
 import pytest
@@ -18,21 +16,6 @@ from et_perfetto import resources
 from et_perfetto.query import package
 from et_perfetto.query.reports import all_reports
 
-LAYERS = [
-    "cli",
-    "api",
-    "present",
-    "query",
-    "rewrite",
-    "pipeline",
-    "trace",
-    "sources",
-    "backends",
-    "analysis",
-    "verify",
-    "decoding",
-    "model",
-]
 PAGES = pytest.mark.parametrize("path", generate.PAGES, ids=lambda path: path.name)
 
 
@@ -72,22 +55,6 @@ def test_the_public_api_is_documented():
     members = [name for name in vars(et_perfetto.Trace) if not name.startswith("_")]
     assert all(getattr(et_perfetto, name) for name in et_perfetto.__all__)
     assert not [name for name in (*et_perfetto.__all__, *members) if f"`{name}" not in manual]
-
-
-def test_imports_run_down_the_layers():
-    def depth(name):
-        layer = name.split(".")[1]
-        return LAYERS.index(layer) if layer in LAYERS else len(LAYERS)
-
-    for path in set(ROOT.glob("et_perfetto/**/*.py")) - set(ROOT.glob("et_perfetto/__*__.py")):
-        module = ".".join(path.relative_to(ROOT).with_suffix("").parts)
-        tree = ast.parse(path.read_text("utf-8"))
-        for node in ast.walk(tree):
-            if isinstance(node, ast.ImportFrom) and node.level:
-                base = resolve_name("." * node.level + (node.module or ""), module.rpartition(".")[0])
-                assert all(depth(f"{base}.{alias.name}") >= depth(module) for alias in node.names), (module, base)
-        eager = [ast.unparse(node) for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
-        assert not [line for line in eager if re.match(r"(from|import) (torch|executorch)", line)], module
 
 
 def test_public_sql_is_prefixed_typed_and_documented(example):

@@ -1,14 +1,16 @@
 import operator
 
+import differential
 import exports
 import models
 import pytest
 import torch
-from executorch.exir.memory_planning import Verifier
+from executorch.exir.memory_planning import MemoryPlanningAlgorithmSuite, Verifier, greedy
 from executorch.exir.passes import MemoryPlanningPass
 from support import pick, report
 
 import et_perfetto
+from et_perfetto.analysis.plan.packing import Packing
 
 
 def both_plans(name, planning=MemoryPlanningPass, xnnpack=False, **options):
@@ -41,7 +43,7 @@ def test_no_larger_sound_and_bit_identical(name, options, at_most):
         assert all(offset % options.get("alignment", 16) == 0 for offset in pick(trace.report("tensors"), "offset"))
         assert set(pick(trace.report("headroom"), "padding_bytes")) == {64 if options.get("xnnpack") else 0}
     for promised in report("headroom", default.buffer):
-        assert after[promised.mem_id] <= 1.01 * promised.repacked_bytes
+        assert after[promised.mem_id] <= promised.repacked_bytes
     inputs = exports.case(name)[1]
     for expected, actual in zip(exports.run(default, inputs, 3), exports.run(tight, inputs, 3), strict=True):
         assert expected.any() and expected.numpy().tobytes() == actual.numpy().tobytes()
@@ -94,3 +96,60 @@ def test_shared_state_stays_shared():
     exported = {name: torch.export.export(models.Accumulator(torch.sin), models.matrix()) for name in "ab"}
     manager = exports.lower(exported, memory_planning_pass=planning, emit_mutable_buffer_names=True)
     assert pick(report("state", manager), "mem_id", "offset", "shared") == [(2, 0, 1)] * 2
+
+
+def mutated_input(x, y):
+    wide = torch.cat([y, y], 1).sin()[:, 1:33]
+    x.index_put_((torch.tensor([1]),), wide[:1])
+    return torch.cat([y, wide], 1).cos()[:, 1:33] + x
+
+
+def changed_intermediate(x, y):
+    changed = x.sin().index_put((torch.tensor([1]),), y[:1])
+    narrow = torch.cat([changed, y], 1).sin()[:, 1:33]
+    return torch.cat([y, narrow], 1).cos()[:, 1:33] + narrow
+
+
+@pytest.mark.parametrize("function", [mutated_input, changed_intermediate])
+def test_tensors_changed_in_place_are_repacked_as_promised(function):
+    inputs = (*models.matrix(), *models.matrix())
+    default, tight = (
+        exports.lower(
+            torch.export.export(models.Function(function), differential.fresh(inputs)),
+            run_reinplace_pass=True,
+            memory_planning_pass=MemoryPlanningPass(algorithm),
+        )
+        for algorithm in (None, et_perfetto.tight_planner)
+    )
+    [promise] = report("headroom", default.buffer)
+    assert promise.saving_bytes > 0 and exports.planned_sizes(tight)[1] == promise.repacked_bytes
+    expected, actual = (exports.run(each, differential.fresh(inputs)) for each in (default, tight))
+    assert differential.same_bits(actual, expected)
+
+
+@pytest.mark.parametrize("first", [True, False])
+def test_it_works_inside_a_suite(first):
+    algorithms = [et_perfetto.tight_planner, greedy][:: 1 if first else -1]
+    default, alone = both_plans("uneven_split")
+    in_suite = exports.export(
+        "uneven_split", memory_planning_pass=MemoryPlanningPass(MemoryPlanningAlgorithmSuite(algorithms))
+    )
+    assert in_suite.buffer == alone.buffer != default.buffer
+
+
+def test_a_plan_that_does_not_verify_is_dropped_with_a_warning(monkeypatch):
+    from et_perfetto.rewrite import spec_plan
+
+    def overlapping(blocks):
+        return Packing([0] * len(blocks), max(block.size for block in blocks))
+
+    monkeypatch.setattr(spec_plan, "pack", overlapping)
+    with pytest.warns(UserWarning, match="did not verify.*kept ExecuTorch's default"):
+        default, tight = both_plans("cnn")
+    assert tight.buffer == default.buffer
+
+
+def test_headroom_promises_nothing_where_the_default_is_kept():
+    [room] = report("headroom", exports.manager("cond").buffer)
+    assert room.lower_bound_bytes < room.planned_bytes == room.repacked_bytes
+    assert room.saving_bytes == 0 and "control flow" in room.note

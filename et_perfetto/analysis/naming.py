@@ -8,6 +8,7 @@ from ..model.origin import NO_ORIGIN, Origin
 
 
 def name_tensors(method: Method) -> None:
+    """A tensor keeps its own name, or else is named after its position or its producer."""
     instructions = method.instructions_by_step()
     stems = _result_stems(method.instructions)
     results = Counter(tensor.producer for tensor in method.tensors if tensor.kind != "scratch")

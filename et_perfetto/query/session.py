@@ -1,6 +1,5 @@
 """One trace in one trace processor: queries and reports as plain rows."""
 
-import http.client
 import itertools
 import os
 import re
@@ -58,6 +57,9 @@ class Session:
         self.processor.close()
 
     def _execute(self, sql: str) -> Table:
+        # Imported here, since converting needs no engine.
+        import http.client
+
         try:
             result = self.processor.query(sql)
         except PerfettoException as error:

@@ -14,6 +14,8 @@ from .packets import PacketWriter
 
 @dataclass
 class ArenaTracks:
+    """Draws the arenas of one method under the track `group`."""
+
     writer: PacketWriter
     arguments: Arguments
     method: Method
@@ -24,9 +26,11 @@ class ArenaTracks:
     flows_out: dict[Tensor, list[int]] = field(default_factory=dict)
 
     def counter(self, arena: Arena, title: str, axis: str = "") -> int:
+        """A new counter track. Those of one arena and `axis` share their scale."""
         return self.writer.byte_counter(f"{arena_label(arena)}: {title}", self.group, f"{arena.mem_id}{axis}")
 
     def live_bytes(self, arena: Arena, *, ends_empty: bool) -> None:
+        """The samples that `et_live_bytes` reads."""
         track = self.counter(arena, "live bytes")
         for sample in progress.track("Writing counters", arena.samples):
             fields = self.arguments.sample(self.method, arena, sample)
@@ -35,6 +39,7 @@ class ArenaTracks:
             self.writer.add(self.time_of(self.method.last_step + 1), packets.counter(track, 0))
 
     def highest_byte(self, arena: Arena) -> None:
+        """A counter that shows fragmentation beside the live bytes."""
         track = self.counter(arena, "highest byte used")
         previous = None
         for sample in arena.samples:
@@ -44,6 +49,7 @@ class ArenaTracks:
         self.writer.add(self.time_of(self.method.last_step + 1), packets.counter(track, 0))
 
     def lifetimes(self, arena: Arena, tensors: list[Tensor], *, addresses: bool = False) -> None:
+        """A slice per tensor, in rows by offset, with the peak and any conflicts."""
         peak = max(arena.samples, key=lambda sample: sample.live_bytes)
         sizes = (
             f"peak {format_size(peak.live_bytes)}" if arena.planned_bytes is None else format_size(arena.planned_bytes)

@@ -11,6 +11,8 @@ Fields = dict[str, Any]
 
 
 class Arguments:
+    """A method that is named after a message gives that message's fields."""
+
     def __init__(self, capture: Capture) -> None:
         self.tensor_ids: dict[Tensor, int] = {}
         self.stack_ids: dict[str, int] = {}
@@ -83,14 +85,14 @@ class Arguments:
         return fields
 
     def call(self, method: Method, instruction: Instruction) -> Fields:
-        node, module, source, _, _ = instruction.origin
+        origin = instruction.origin
         operator_id = self.operator_id(method, instruction.step)
         return {
             "operator_id": operator_id,
             "step": instruction.step,
-            "node": node,
-            "module": module,
-            "source": source,
+            "node": origin.node,
+            "module": origin.module,
+            "source": origin.source,
         }
 
     def tensor(self, method: Method, tensor: Tensor) -> Fields:
@@ -124,10 +126,12 @@ def _shape_text(shape: tuple[int, ...]) -> str:
 
 
 def tensor_label(tensor: Tensor) -> str:
+    """The name of its slice."""
     return f"{tensor.name} ({format_size(tensor.size)})"
 
 
 def arena_label(arena: Arena) -> str:
+    """Like `Arena 1 DTCM`, or `cuda:0` in a profile."""
     if arena.planned_bytes is None and arena.device and not arena.name:
         return arena.device
     detail = arena.name or (arena.device if arena.device != "cpu" else None)

@@ -1,4 +1,7 @@
-"""Writes a capture as one trace. See docs/trace-format.md."""
+"""Writes a capture as one trace. See docs/trace-format.md.
+
+The tracks that a plain .pte does not need are imported on use, to keep its start-up short.
+"""
 
 import itertools
 from collections.abc import Callable
@@ -7,12 +10,11 @@ from typing import BinaryIO
 from ..model.capture import Capture, Method
 from ..model.timeline import Run, Span, Timeline
 from ..units import format_size
-from . import envelope, plan_tracks, profile_tracks
+from . import envelope, plan_tracks
 from .arena_tracks import ArenaTracks
 from .arguments import Arguments, tensor_label
 from .envelope import FACTS_TRACK, ROOT_TRACK
 from .packets import PacketWriter
-from .run_tracks import RunTracks
 
 _STEP_AXIS = "1 ns = 1 step, not time"
 
@@ -32,9 +34,13 @@ def write(capture: Capture, sink: BinaryIO, *, reports_only: bool = False) -> No
     )
     arguments = Arguments(capture)
     if capture.activity:
+        from . import profile_tracks
+
         profile_tracks.draw(writer, arguments, capture.methods[0], capture.activity, ROOT_TRACK)
     else:
         if capture.timeline:
+            from .run_tracks import RunTracks
+
             RunTracks(writer, arguments, capture.timeline, capture.methods, ROOT_TRACK).draw(reports_only)
         flow_ids = itertools.count(1)
         for method in drawn:

@@ -64,13 +64,13 @@ FROM et_dynamic_bounds AS d
 CROSS JOIN et_peak_usage AS u ON u.arena_id = d.arena_id
 WHERE d.input_bounds IS NOT NULL AND d.dynamic_bytes > 0 AND 4 * d.dynamic_bytes >= u.peak_live_bytes;
 
--- The plan is over 3% above its lower bound. tight_planner leaves a method with control flow as it is.
+-- The plan is over 3% above its lower bound, and tight_planner would not leave it as it is.
 CREATE PERFETTO VIEW _et_finding_loose_plan AS
 WITH plans AS (
   SELECT b.arena_id, b.lower_bound_bytes, a.planned_bytes - a.padding_bytes AS unpadded_bytes
   FROM et_lower_bounds AS b
   CROSS JOIN et_arenas AS a ON a.id = b.arena_id
-  WHERE a.method NOT IN (SELECT method FROM et_instructions WHERE kind = 'jump')
+  WHERE a.id NOT IN (SELECT arena_id FROM _et_kept_plans)
 )
 SELECT
   arena_id,

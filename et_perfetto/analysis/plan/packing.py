@@ -28,6 +28,8 @@ class Block(NamedTuple):
 
 
 class Packing(NamedTuple):
+    """An offset for each block, in their order, and the bytes that they take."""
+
     offsets: list[int]
     size: int
 
