@@ -110,6 +110,8 @@ class StoredInstruction:
     # Set for a kernel that copies nothing, because the planner put its result where the data already is.
     placements: tuple[Placement, ...] = ()
     origin: Origin = NO_ORIGIN
+    # Which of the method's delegates it calls. Older exporters let several calls share one, which is loaded once.
+    delegate_index: int | None = None
 
 
 @dataclass(slots=True)

@@ -156,7 +156,9 @@ def _delegate_calls(tables: Tables, delegates: list[Delegate], method: StoredMet
     for index, args, scratch in columns:
         delegate = delegates[index]
         operator = f"delegate:{delegate.backend}"
-        yield StoredInstruction("delegate", operator, args, delegate=delegate, scratch=tuple(scratch))
+        yield StoredInstruction(
+            "delegate", operator, args, delegate=delegate, scratch=tuple(scratch), delegate_index=index
+        )
 
 
 def _add_scratch(delegate_calls: Tables, method: StoredMethod) -> list[list[int]]:
