@@ -1,0 +1,1 @@
+"""The RAM that a program takes besides its planned arenas."""

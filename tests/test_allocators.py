@@ -1,0 +1,101 @@
+"""The method allocator and the temp allocator, against what the real runtime asked of them."""
+
+import json
+
+import builders
+import pytest
+from support import CORPUS, needs_corpus
+
+from et_perfetto.analysis.ram import allocators
+from et_perfetto.backends import registry
+from et_perfetto.model.assumptions import Assumptions, Target, TempAllocator
+from et_perfetto.model.delegate_memory import Basis, DelegateMemory, Figure
+from et_perfetto.sources.executorch import pte
+
+# XNNExecutor, as the wheel builds it.
+XNNPACK_SHARE = 272
+CORPUS_FIELDS = {
+    TempAllocator.POOL: "method_allocator_bytes",
+    TempAllocator.MALLOC: "with_malloc_temp_allocator",
+    TempAllocator.NONE: "without_temp_allocator",
+}
+
+
+def read(data):
+    program = pte.read(bytes(data), debug_info=False)
+    registry.annotate(program)
+    return program
+
+
+def predict(method, share=0, merges_data_maps=False, target=Target.X86_AVX2, **assumed):
+    memory = DelegateMemory(method_allocator=Figure(share, Basis.EXACT))
+    delegates = {step: memory for step, each in enumerate(method.instructions) if each.delegate}
+    return allocators.predict(method, delegates, merges_data_maps, Assumptions(target, **assumed))
+
+
+def calling(*operators):
+    values = [builders.tensor(0, 16), builders.tensor(16, 16)]
+    calls = [(each, 0, 1) if each.startswith("delegate:") else (each, [0], 1) for each in operators]
+    return read(builders.single(values, calls, arenas=[32], outputs=[1])).methods[0]
+
+
+def test_an_unknown_kernel_is_named_and_makes_the_temp_figure_a_lower_bound():
+    use = predict(calling("aten::relu", "mine::blur"))
+    assert use.temp == (120, Basis.AT_LEAST, "the temp memory of mine::blur is unknown")
+    assert use.method_allocator.basis == Basis.EXACT
+
+
+@pytest.mark.parametrize(
+    "operator", ["aten::topk", "llama::custom_sdpa", "llama::gated_delta_rule", "cortex_m::quantized_conv2d"]
+)
+def test_a_known_kernel_with_other_arguments_is_unknown(operator):
+    temp = predict(calling(operator)).temp
+    assert temp.basis == Basis.AT_LEAST and operator in temp.cause
+
+
+def test_an_unknown_backend_is_named_and_makes_the_method_allocator_a_lower_bound():
+    method = calling("delegate:Mine")
+    use = allocators.predict(method, {0: None}, False, Assumptions(Target.X86_AVX2))
+    assert use.method_allocator == (predict(method).method_allocator.size, Basis.AT_LEAST, "what Mine adds is unknown")
+
+
+def test_calls_that_share_a_delegate_load_it_once():
+    values = [builders.tensor(0, 16), builders.tensor(16, 16)]
+    plan = builders.plan(values, [("delegate:Mine", 0, 1)] * 2, arenas=[32])
+    apart = predict(read(builders.program(plan)).methods[0], share=1000)
+    plan.chains[0].instructions[1].instr_args.delegate_index = 0
+    del plan.delegates[1]
+    shared = predict(read(builders.program(plan)).methods[0], share=1000)
+    assert apart.method_allocator.size - shared.method_allocator.size == 1000 + 56
+
+
+@pytest.mark.parametrize(
+    ("release", "method_allocator", "temp"),
+    [((1, 5), 256, 120), ((1, 4), 256, 75), ((1, 0), 288, 75), ((0, 7), 363, 0)],
+)
+def test_older_releases(release, method_allocator, temp):
+    use = predict(calling("aten::relu"), executorch=release)
+    assert (use.method_allocator.size, use.temp.size) == (method_allocator, temp)
+    assert use.method_allocator.basis == (Basis.EXACT if release == (1, 5) else Basis.MODELLED)
+
+
+@needs_corpus
+@pytest.mark.parametrize(("name", "target"), [("64", Target.X86_AVX2), ("arm32", Target.CORTEX_M)])
+def test_the_corpus_to_the_byte(name, target):
+    for path, truth in json.loads((CORPUS / f"method_allocator_{name}.json").read_text())["programs"].items():
+        for method in read((CORPUS / path).read_bytes()).methods:
+            measured = truth["methods"][method.name]
+            share = XNNPACK_SHARE if name == "64" and not measured["stub_backend"] else 0
+            if not any(each.operator == "delegate:XnnpackBackend" for each in method.instructions):
+                share = 0
+            for temp_allocator, field in CORPUS_FIELDS.items():
+                use = predict(method, share, target=target, temp_allocator=temp_allocator)
+                assert use.method_allocator == (measured[field], Basis.EXACT, None), (path, method.name, field)
+            # Nothing but kernels is left when there is no pool.
+            kernels = predict(method, target=target, temp_allocator=TempAllocator.NONE).temp.size
+            if name == "arm32":
+                assert predict(method, target=target).temp.size == max(kernels, measured["temp_bytes_for_lookups"])
+            elif measured["temp_run_bytes"] is not None:
+                assert kernels == measured["temp_run_bytes"], path
+            older = predict(method, target=target, executorch=(1, 4))
+            assert older.temp.size == max(kernels, measured["temp_load_bytes"]), path
