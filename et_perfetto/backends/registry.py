@@ -6,12 +6,13 @@ from ..errors import FormatError
 from ..model.program import Delegate, Program, StoredInstruction, StoredMethod
 from .backend import Backend
 from .cadence import Cadence
+from .core_ml import CoreMl
 from .cortex_m import CortexM
 from .ethos_u.backend import EthosU
-from .vulkan import Vulkan
+from .vulkan.backend import Vulkan
 from .xnnpack.backend import Xnnpack
 
-BACKENDS: tuple[Backend, ...] = (Xnnpack(), EthosU(), Vulkan(), CortexM(), Cadence())
+BACKENDS: tuple[Backend, ...] = (Xnnpack(), EthosU(), Vulkan(), CoreMl(), CortexM(), Cadence())
 
 
 def annotate(program: Program) -> None:

@@ -1,7 +1,10 @@
 """Ethos-U's answers."""
 
+from ...model.assumptions import Assumptions
+from ...model.delegate_memory import DelegateMemory
 from ...model.program import Delegate
 from ..backend import Backend
+from . import memory
 from .blob import blocks, leading_number
 
 
@@ -19,3 +22,6 @@ class EthosU(Backend):
             input_count=leading_number(named.get("inputs")),
             output_count=leading_number(named.get("outputs")),
         )
+
+    def predict_memory(self, delegate: Delegate, blob: memoryview, assumptions: Assumptions) -> DelegateMemory:
+        return memory.predict(delegate, blob, assumptions)

@@ -1,0 +1,80 @@
+"""What an Ethos-U delegate takes. The NPU reads its commands and weights where they lie, and needs scratch."""
+
+import re
+
+from ... import limits
+from ...errors import FormatError, damaged
+from ...model.assumptions import Assumptions, Target
+from ...model.delegate_memory import NOTHING, Basis, DelegateMemory, Figure, NamedWeights
+from ...model.program import Delegate
+from ...units import align
+from . import command_stream, payload
+from .blob import blocks, external_keys, leading_number
+
+_FAST_SCRATCH_REGION = 2
+# Vela aligns every allocation to this.
+_ALLOCATION_ALIGNMENT = 16
+# Vela's own modes in which the scratch is the only writable memory. A user's .ini file can define others.
+_MODES_WITHOUT_FAST_SCRATCH = ("Shared_Sram", "Sram_Only")
+
+# ExecutionHandle was one pointer in the method allocator. It then moved to the heap, and later grew.
+_HANDLE_ON_HEAP_SINCE, _SMALL_HANDLE_POINTERS = (1, 2), 2
+_LARGE_HANDLE_SINCE, _LARGE_HANDLE_POINTERS = (1, 5), 9
+
+
+def predict(delegate: Delegate, blob: memoryview, assumptions: Assumptions) -> DelegateMemory:
+    """Raises FormatError if the blob does not give its scratch."""
+    named, external = blocks(blob), external_keys(blob)
+    memory = DelegateMemory(keeps_blob=True)
+    memory.named_weights = [NamedWeights(key, None, kept=True) for key in external.values()]
+    if "scratch_data" in named:
+        # Up to ExecuTorch 0.6 the scratch was part of the blob, which therefore could not stay in flash.
+        memory.writes_blob = True
+    elif (scratch := leading_number(named.get("scratch_size"))) is not None:
+        memory.temp = Figure(scratch, Basis.EXACT)
+    elif "scratch_size" in external:
+        memory.temp = Figure(None, Basis.UNKNOWN, "the size of Ethos-U's scratch is in a .ptd")
+    else:
+        raise damaged("its blob does not give the size of its scratch")
+
+    accelerator, mode = _flag(delegate, b"accelerator-config"), _flag(delegate, b"memory-mode")
+    try:
+        stream = payload.read(named.get("cmd_data", memoryview(b"")))
+        accelerator = f"ethos-{stream.product.name.lower()}-{stream.macs_per_cycle}"
+        memory.fast_scratch = _fast_scratch(stream)
+    except FormatError:
+        if mode not in _MODES_WITHOUT_FAST_SCRATCH:
+            why = "is in a .ptd" if "cmd_data" in external else "cannot be read"
+            memory.fast_scratch = Figure(None, Basis.UNKNOWN, f"Ethos-U's command stream {why}")
+    memory.built_for = ", ".join(filter(None, (accelerator, mode))) or None
+    _add_handle(memory, assumptions)
+    return memory
+
+
+def _flag(delegate: Delegate, name: bytes) -> str | None:
+    """An option that Vela was given. Like Vela, this takes the last."""
+    flags = b" ".join(spec.value for spec in delegate.compile_specs if spec.key == "compile_flags")
+    values = re.findall(rb"--%s[= ]([\w.-]{1,64})" % name, flags)
+    return values[-1].decode() if values else None
+
+
+def _fast_scratch(stream: payload.Payload) -> Figure:
+    """No block records it. Under Dedicated_Sram it is what Vela reports as SRAM."""
+    end = command_stream.written_end(stream, _FAST_SCRATCH_REGION)
+    if not end:
+        return NOTHING
+    size = max(align(end, _ALLOCATION_ALIGNMENT), stream.staging_bytes or 0)
+    limits.require_at_most("bytes of fast scratch", size, limits.BYTES)
+    return Figure(size, Basis.EXACT if size == stream.staging_bytes else Basis.MODELLED)
+
+
+def _add_handle(memory: DelegateMemory, assumptions: Assumptions) -> None:
+    pointer, release = assumptions.target.pointer_bytes, assumptions.executorch
+    if release < _HANDLE_ON_HEAP_SINCE:
+        memory.method_allocator = Figure(pointer, Basis.EXACT)
+        return
+    size = pointer * (_LARGE_HANDLE_POINTERS if release >= _LARGE_HANDLE_SINCE else _SMALL_HANDLE_POINTERS)
+    if assumptions.target is Target.CORTEX_M:
+        memory.overhead = Figure(size, Basis.EXACT)
+    else:
+        memory.overhead = Figure(size, Basis.AT_LEAST, "the buffers of Ethos-U's Linux driver are unknown")
