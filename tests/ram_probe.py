@@ -1,0 +1,201 @@
+"""Measures the RAM that the real runtime takes, with the C++ program in probe/ linked to the wheel's libraries.
+
+    measured = measure("model.pte", loader="mmap", threads=4)
+    measured.xnnpack_packed_bytes, measured.methods["forward"].method_allocator_bytes
+
+It needs Linux with glibc, and a C++17 compiler. Bytes are as requested, without malloc's headers.
+"""
+
+import fcntl
+import functools
+import hashlib
+import importlib.metadata
+import json
+import os
+import platform
+import shutil
+import subprocess
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple, NoReturn
+
+import pytest
+
+from et_perfetto.model.assumptions import Target
+
+SOURCES = Path(__file__).parent / "probe"
+LIBRARIES = ["", "_backend_xnnpack", "_threadpool", "_kernels_optimized", "_kernels_quantized"]
+# What the weight cache adds to each entry, so that it can align it.
+CACHE_ENTRY_PADDING = 64
+
+
+class MethodUse(NamedTuple):
+    """What one method takes from the memory that its caller provides."""
+
+    method_allocator_bytes: int
+    temp_load_bytes: int
+    temp_run_bytes: int
+    planned_bytes: int
+
+
+class Block(NamedTuple):
+    """One live allocation on the heap."""
+
+    label: str
+    size: int
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """The memory of a process that has loaded the methods together, and run each once at its largest shapes."""
+
+    methods: dict[str, MethodUse]
+    # Sums over the methods, and the maximum for the temp allocator. None of the three is part of the heap.
+    method_allocator_bytes: int
+    planned_bytes: int
+    temp_peak_bytes: int
+    # The parts of the heap afterwards, and their sum.
+    xnnpack_workspace_bytes: int
+    xnnpack_packed_bytes: int
+    xnnpack_indirection_bytes: int
+    xnnpack_descriptor_bytes: int
+    file_copy_bytes: int
+    other_heap_bytes: int
+    total_heap_bytes: int
+    # The most that the heap held until the last method was loaded, and at any time.
+    load_peak_heap_bytes: int
+    peak_heap_bytes: int
+    # Oldest first, for finding out why a prediction is off.
+    blocks: list[Block] = field(repr=False)
+
+
+def measure(
+    pte_path: str | Path,
+    *,
+    ptd: Sequence[str | Path] = (),
+    loader: Literal["file", "mmap", "buffer"] = "file",
+    temp_allocator: Literal["pool", "malloc", "none"] = "pool",
+    threads: int = 1,
+    shared_workspace: bool = True,
+    weight_cache: bool = False,
+    methods: Sequence[str] = (),
+    run: bool = True,
+    command: Sequence[str | Path] = (),
+) -> Measurement:
+    """Runs `methods`, or all, on zeros in a fresh process. `command` starts another probe, like an emulated one."""
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder) / "ram.json"
+        arguments = [
+            f"pte={pte_path}",
+            f"out={report}",
+            f"loader={loader}",
+            f"temp={temp_allocator}",
+            f"threads={threads}",
+            f"shared_workspace={shared_workspace:d}",
+            f"weight_cache={weight_cache:d}",
+            f"run={run:d}",
+            *(f"ptd={path}" for path in ptd),
+            *(f"method={name}" for name in methods),
+        ]
+        _call([*(command or [host_probe()]), *arguments])
+        return _read_report(report)
+
+
+@functools.cache
+def host_target() -> Target | None:
+    """The target whose kernels XNNPACK picks on this CPU. None if there is no such target, as with AVX-512."""
+    cpuinfo = Path("/proc/cpuinfo")
+    features = set(cpuinfo.read_text().split()) if cpuinfo.exists() else set()
+    if platform.machine() == "x86_64":
+        has_better_kernels = features & {"avx512f", "avx_vnni", "avx_vnni_int8"}
+        return Target.X86_AVX2 if {"avx2", "fma", "f16c"} <= features and not has_better_kernels else None
+    if platform.machine() != "aarch64" or "asimd" not in features or "sme" in features:
+        return None
+    if "i8mm" in features:
+        return Target.ARM64_I8MM
+    return Target.ARM64 if "asimddp" in features else Target.ARM64_A53
+
+
+@functools.cache
+def host_probe() -> Path:
+    """The probe for the installed wheel. Where it cannot be built, the test is skipped, or fails in CI."""
+    if platform.libc_ver()[0] != "glibc":
+        _unavailable("the RAM probe needs Linux with glibc")
+    compiler = next(filter(None, map(shutil.which, [os.environ.get("CXX", "c++"), "g++", "clang++"])), None)
+    if compiler is None:
+        _unavailable("the RAM probe needs a C++ compiler; install g++, or set CXX")
+    wheel = importlib.metadata.distribution("executorch")
+    return build_probe(compiler, Path(str(wheel.locate_file("executorch"))), wheel.version)
+
+
+def build_probe(compiler: str, package: Path, version: str) -> Path:
+    """Compiles the probe against a wheel's `executorch` folder, unless some process has done so already."""
+    command = [
+        compiler,
+        "-std=c++17",
+        "-w",
+        "-DC10_USING_CUSTOM_GENERATED_MACROS",
+        f"-I{package}/include",
+        f"-I{package}/include/executorch/runtime/core/portable_type/c10",
+        # The libraries must find the probe's malloc and hooks, and be loaded although they only register themselves.
+        "-rdynamic",
+        "-Wl,--no-as-needed",
+        f"-Wl,-rpath,{package}/lib",
+        f"-L{package}/lib",
+    ]
+    libraries = [*(f"-lexecutorch{name}" for name in LIBRARIES), "-ldl", "-pthread"]
+    texts = [path.read_text() for path in sorted(SOURCES.iterdir())]
+    digest = hashlib.sha256(repr([version, command, libraries, texts]).encode()).hexdigest()[:16]
+    cache = Path(tempfile.gettempdir()) / f"et-perfetto-probe-{os.getuid()}"
+    cache.mkdir(mode=0o700, exist_ok=True)
+    probe = cache / digest
+    with probe.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not probe.exists():
+            unfinished = probe.with_suffix(".part")
+            _call([*command, *sorted(SOURCES.glob("*.cpp")), *libraries, "-o", unfinished])
+            unfinished.rename(probe)
+    return probe
+
+
+def _unavailable(reason: str) -> NoReturn:
+    if os.environ.get("CI"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+def _call(command: Sequence[str | Path]) -> None:
+    result = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=600)
+    if result.returncode:
+        raise RuntimeError(f"{command[0]} ended with status {result.returncode}:\n{result.stderr[-4000:]}")
+
+
+def _read_report(path: Path) -> Measurement:
+    report = json.loads(path.read_text())
+    methods = {name: MethodUse(**use) for name, use in report["methods"].items()}
+    blocks = [Block(*block) for block in report["blocks"]]
+    parts: Counter[str] = Counter()
+    for block in blocks:
+        if block.label == "cached_packed":
+            parts.update(packed=block.size - CACHE_ENTRY_PADDING, descriptor=CACHE_ENTRY_PADDING)
+        else:
+            parts[block.label] += block.size
+    return Measurement(
+        methods=methods,
+        method_allocator_bytes=sum(use.method_allocator_bytes for use in methods.values()),
+        planned_bytes=sum(use.planned_bytes for use in methods.values()),
+        temp_peak_bytes=max(max(use.temp_load_bytes, use.temp_run_bytes) for use in methods.values()),
+        xnnpack_workspace_bytes=parts["workspace"],
+        xnnpack_packed_bytes=parts["packed"],
+        xnnpack_indirection_bytes=parts["indirection"],
+        xnnpack_descriptor_bytes=parts["descriptor"],
+        file_copy_bytes=parts["file_copy"],
+        other_heap_bytes=parts["other"],
+        total_heap_bytes=parts.total(),
+        load_peak_heap_bytes=report["load_peak"],
+        peak_heap_bytes=report["peak"],
+        blocks=blocks,
+    )
