@@ -36,6 +36,7 @@ class FormatError(Exception):
 
     def __init__(self, cause: str, remedy: str = "Copy or export the file again") -> None:
         super().__init__(f"{cause}. {remedy}.")
+        self.cause = cause
 
 
 def damaged(detail: str) -> FormatError:

@@ -32,6 +32,8 @@ def convert(
     tick_rate: str | float | None = None,
     tensor_runs: TensorRuns | None = None,
     arena_names: ArenaNames | None = None,
+    target: str | None = None,
+    assume: Mapping[str, str | int] | None = None,
     on_note: Callable[[str], object] | None = None,
 ) -> Path:
     """Writes a native Perfetto trace and returns its path, which by default is beside the input.
@@ -45,6 +47,8 @@ def convert(
         tick_rate=tick_rate,
         tensor_runs=tensor_runs,
         arena_names=arena_names,
+        target=target,
+        assume=assume,
     )
     if on_note is not None and not callable(on_note):
         raise arguments.refusal("on_note", on_note, "a function")
@@ -66,6 +70,8 @@ def load(
     tick_rate: str | float | None = None,
     tensor_runs: TensorRuns | None = None,
     arena_names: ArenaNames | None = None,
+    target: str | None = None,
+    assume: Mapping[str, str | int] | None = None,
     trace_processor: FilePath | None = None,
     reports_only: bool = False,
 ) -> Trace:
@@ -80,6 +86,8 @@ def load(
         tick_rate=tick_rate,
         tensor_runs=tensor_runs,
         arena_names=arena_names,
+        target=target,
+        assume=assume,
     )
     engine = None if trace_processor is None else arguments.path("trace_processor", trace_processor)
     given = unwrap(inputs, chosen)
@@ -90,8 +98,8 @@ def load(
 def diff(old: object, new: object, *, threshold: str | int | None = None, time_threshold: str | None = None) -> Verdict:
     """What changed, largest first. Each side is a `Trace`, an input, or a list of inputs.
 
-    With a `threshold` like `"5%"` or `"4KiB"`, growth of an arena, a peak, delegate scratch or the
-    file beyond it fails. `time_threshold`, like `"10%"`, does the same for a method's run time.
+    With a `threshold` like `"5%"` or `"4KiB"`, growth beyond it fails: of the RAM, the flash, an arena, a peak,
+    delegate scratch or the file. `time_threshold`, like `"10%"`, does the same for a method's run time.
     """
     limit = comparison.parse_limit(threshold, sizes=True)
     time_limit = comparison.parse_limit(time_threshold, sizes=False)

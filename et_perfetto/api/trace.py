@@ -16,7 +16,7 @@ from ..pipeline.options import Options
 from ..present import page, summary, svg
 from ..present.rows import Rows, Verdict
 from ..query import budgets as budget_reader
-from ..query import check, overview, package
+from ..query import check, overview, package, ram
 from ..query.reports import find_report
 from ..query.session import Session
 from ..resources import HOSTED_UI
@@ -83,7 +83,12 @@ class Trace:
 
     def report(self, name: str, /, **parameters: str | int) -> Rows:
         """Runs a bundled report, such as `peak_usage`."""
-        return Rows(self._session.report(name, parameters))
+        table = self._session.report(name, parameters)
+        return Rows(table, self._assumed() if table.rows and find_report(name).is_predicted else ())
+
+    def _assumed(self) -> list[str]:
+        line = ram.assumptions(self._session)
+        return [f"RAM is predicted for {line}."] if line else []
 
     def report_sql(self, name: str, /, **parameters: str | int) -> str:
         """A report's SQL with our modules written out, ready to paste into the Perfetto UI."""
@@ -100,8 +105,10 @@ class Trace:
         return summary.render(self._session, format, arguments.whole_number("width", width), unicode)
 
     def check(self, budgets: budget_reader.Given | None = None) -> Verdict:
-        """Verifies the plan, and budgets like `{1: "512KiB", "scratch": "1MB", "file": 2_000_000}`."""
-        return Verdict(check.run(self._session, budget_reader.resolve(self._session, budgets)))
+        """Verifies the plan, and budgets like `{"ram": "64MiB", "flash": 2_000_000, 1: "512KiB"}`."""
+        limits = budget_reader.resolve(self._session, budgets)
+        is_predicted = limits.ram is not None or limits.scratch is not None
+        return Verdict(check.run(self._session, limits), self._assumed() if is_predicted else ())
 
     def html(
         self,

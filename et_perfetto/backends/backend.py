@@ -1,6 +1,6 @@
 """What we can ask of a backend."""
 
-from ..model.assumptions import Assumptions
+from ..model.assumptions import Assumptions, Target
 from ..model.delegate_memory import DelegateMemory
 from ..model.program import Delegate, StoredInstruction, StoredMethod
 
@@ -14,6 +14,8 @@ class Backend:
     kernel_prefixes: tuple[str, ...] = ()
     # What ExecuTorch's planner adds to each arena of a method that calls one of its delegates.
     arena_padding = 0
+    # The target to assume for a program that calls it.
+    usual_target: Target | None = None
 
     def describe_delegate(self, delegate: Delegate, blob: memoryview) -> Delegate:
         """The delegate with what its blob tells. A FormatError means that the blob's layout is unknown."""

@@ -1,5 +1,6 @@
 """The answers of the Cortex-M kernels, which wrap CMSIS-NN."""
 
+from ..model.assumptions import Target
 from ..model.program import StoredInstruction, StoredMethod, TensorValue
 from .backend import Backend
 
@@ -9,6 +10,7 @@ class CortexM(Backend):
 
     # Vendors' forks add a suffix to the namespace.
     kernel_prefixes = ("cortex_m",)
+    usual_target = Target.CORTEX_M
 
     def describe_kernel(self, instruction: StoredInstruction, method: StoredMethod) -> None:
         # The first argument is the data, and the last two are the result.

@@ -3,6 +3,8 @@
 from functools import cache
 
 from ..errors import FormatError
+from ..model.assumptions import Assumptions, Target
+from ..model.delegate_memory import Basis, DelegateMemory, Figure
 from ..model.program import Delegate, Program, StoredInstruction, StoredMethod
 from .backend import Backend
 from .cadence import Cadence
@@ -15,12 +17,43 @@ from .xnnpack.backend import Xnnpack
 BACKENDS: tuple[Backend, ...] = (Xnnpack(), EthosU(), Vulkan(), CoreMl(), CortexM(), Cadence())
 
 
+def _backend_of(delegate: Delegate) -> Backend | None:
+    return next((each for each in BACKENDS if delegate.backend in each.delegate_names), None)
+
+
+def default_target(program: Program) -> Target:
+    """Cortex-M for a program that calls a backend of microcontrollers, and otherwise a recent phone."""
+    operators = {instruction.operator for method in program.methods for instruction in method.instructions}
+    for backend in BACKENDS:
+        delegates = {f"delegate:{name}" for name in backend.delegate_names}
+        is_called = any(each in delegates or each.startswith(backend.kernel_prefixes) for each in operators)
+        if is_called and backend.usual_target:
+            return backend.usual_target
+    return Target.ARM64
+
+
+def predict_memory(program: Program, delegate: Delegate, assumptions: Assumptions) -> DelegateMemory:
+    """The backend's answer, or what can be said of any delegate."""
+    backend, cause = _backend_of(delegate), f"the file does not show what {delegate.backend} needs"
+    if backend and delegate.blob:
+        try:
+            if memory := backend.predict_memory(delegate, program.bytes_at(delegate.blob), assumptions):
+                return memory
+        except FormatError as error:
+            cause = f"a blob of {delegate.backend} could not be read: {error.cause}"
+    unknown = Figure(None, Basis.UNKNOWN, cause)
+    # A microcontroller's accelerator can read its weights from flash. Any other needs them in RAM.
+    if assumptions.target is Target.CORTEX_M or not delegate.blob:
+        return DelegateMemory(workspace=unknown, packed=unknown)
+    return DelegateMemory(workspace=unknown, packed=Figure(delegate.blob.size, Basis.AT_LEAST, "the size of its blob"))
+
+
 def annotate(program: Program) -> None:
     """Adds the backends' facts to the program's instructions."""
 
     @cache
     def described(delegate: Delegate) -> Delegate:
-        backend = next((each for each in BACKENDS if delegate.backend in each.delegate_names), None)
+        backend = _backend_of(delegate)
         if backend is None or delegate.blob is None:
             return delegate
         blob = program.bytes_at(delegate.blob)
@@ -52,7 +85,9 @@ def annotate_kernels(method: StoredMethod) -> None:
 
 
 def _attach(instruction: StoredInstruction, delegate: Delegate) -> None:
-    instruction.delegate = delegate
+    # Scratch that is planned in an arena takes the place of the temp allocator's.
+    has_planned_scratch = instruction.scratch and delegate.scratch_bytes is not None
+    instruction.delegate = delegate._replace(scratch_bytes=0) if has_planned_scratch else delegate
     if instruction.output_count is not None or delegate.input_count is None or delegate.output_count is None:
         return
     # A blob is believed only if it accounts for every argument.

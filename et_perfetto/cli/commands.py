@@ -51,7 +51,7 @@ def _say_written(path: Path) -> None:
 @options.form
 @options.loading
 def summary(inputs: tuple[str, ...], form: str, **settings: Any) -> None:
-    """One screen: arenas, peaks, time and findings."""
+    """One screen: RAM, flash, arenas, peaks, time and findings."""
     with _loaded(inputs, settings) as trace:
         unicode = (sys.stdout.encoding or "").lower().startswith("utf")
         width = terminal.width() or shutil.get_terminal_size((100, 0)).columns
@@ -125,6 +125,7 @@ def report(
             return
         with terminal.showing_progress():
             rows = trace.report(name, **parameters)
+        terminal.say_notes(rows.notes)
         terminal.print_rows(rows, form, limit)
         if not rows and described.if_empty:
             sys.stdout.flush()
@@ -160,13 +161,14 @@ def check(inputs: tuple[str, ...], budgets: dict[str, str], form: str, **setting
     """Verify the plan and any budgets. Exits 1 on failure.
 
     \b
-        et-perfetto check model.pte --budget 1=512KiB --budget scratch=1.5MB --budget file=0x200000
+        et-perfetto check model.pte --budget ram=1.5MB --budget flash=0x200000 --budget 1=512KiB
     """
     readings = [f"Budget {key}: {size} is {format_exact_size(parse_size(size))}" for key, size in budgets.items()]
     with _loaded(inputs, settings) as trace:
         verdict = trace.check(budgets)
     for reading in readings:
         terminal.say(reading)
+    terminal.say_notes(verdict.notes)
     terminal.print_rows(verdict, form, limit=0)
     _finish(verdict)
 
@@ -177,7 +179,7 @@ def check(inputs: tuple[str, ...], budgets: dict[str, str], form: str, **setting
 @click.option(
     "--threshold",
     metavar="GROWTH",
-    help="Exit 1 if an arena, peak, scratch or the file grows by more: 5% or 4KiB or 0.",
+    help="Exit 1 if the RAM, flash, an arena, peak, scratch or the file grows by more: 5% or 4KiB or 0.",
 )
 @click.option("--time-threshold", metavar="PERCENT", help="Exit 1 if a method's run time grows by more, like 10%.")
 @options.rows

@@ -51,6 +51,20 @@ conversion = _together(
         help="Name an arena, like 1=DTCM.",
     ),
     click.option(
+        "--target",
+        metavar="CPU",
+        help="What to predict RAM for: x86-avx2, arm64, arm64-i8mm, arm64-a53 or cortex-m. "
+        "The default is cortex-m for a program that calls its kernels or Ethos-U, and otherwise arm64.",
+    ),
+    click.option(
+        "--assume",
+        metavar="KEY=VALUE",
+        multiple=True,
+        callback=_pairs,
+        help="How the runtime is set up: loader=file|mmap|buffer, weight_cache=on|off, workspace=shared|separate, "
+        "temp_allocator=pool|malloc|none, threads=N, executorch=VERSION.",
+    ),
+    click.option(
         "--time-unit", type=click.Choice(TIME_UNITS), help="What an ETDump's clock counts. The default is ns."
     ),
     click.option("--tick-rate", metavar="RATE", help="Turn cycles or ticks into time, like 400MHz."),
@@ -89,7 +103,7 @@ budgets = click.option(
     metavar="MEM_ID=SIZE",
     multiple=True,
     callback=_pairs,
-    help="Like 1=512KiB. An arena's name, `scratch` or `file` can stand for the mem_id.",
+    help="Like 1=512KiB. An arena's name, `ram`, `flash`, `scratch` or `file` can stand for the mem_id.",
 )
 
 parameters = click.option(

@@ -50,3 +50,15 @@ class Assumptions:
     threads: int = 1
     # Major and minor.
     executorch: tuple[int, int] = (1, 5)
+
+    def spelled(self) -> dict[str, str]:
+        """Each assumption as `--assume` takes it, after the target."""
+        return {
+            "target": self.target.value,
+            "loader": self.loader.value,
+            "weight_cache": "on" if self.weight_cache else "off",
+            "workspace": "shared" if self.shared_workspace else "separate",
+            "temp_allocator": self.temp_allocator.value,
+            "threads": str(self.threads),
+            "executorch": ".".join(map(str, self.executorch)),
+        }

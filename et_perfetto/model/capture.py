@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from .arrays import Integers
 from .origin import NO_ORIGIN, Origin
 from .program import Delegate, FilePart, InstructionKind
+from .ram import Prediction
 from .timeline import Timeline
 
 TensorKind = Literal["input", "output", "intermediate", "state", "scratch", "preexisting", "allocation"]
@@ -192,3 +193,4 @@ class Capture:
     notes: list[str] = field(default_factory=list)
     # Whether the methods come from a program, whose bytes the verifier followed.
     verified: bool = False
+    prediction: Prediction | None = None

@@ -1,5 +1,6 @@
 """What a backend predicts of one delegate's memory. Sizes are as requested, without malloc's headers."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
@@ -28,6 +29,18 @@ class Figure(NamedTuple):
 
 
 NOTHING = Figure(0, Basis.EXACT)
+
+
+def total(figures: Iterable[Figure], combine: Callable[[list[int]], int] = sum) -> Figure:
+    """Their sum, or with `max` the largest. An unknown one makes the result a lower bound."""
+    listed = list(figures)
+    if not listed:
+        return NOTHING
+    sizes = [each.size for each in listed if each.size is not None]
+    weakest = max(listed, key=lambda each: each.basis)
+    if not any(sizes) and len(sizes) < len(listed):
+        return Figure(None, Basis.UNKNOWN, weakest.cause)
+    return Figure(combine(sizes), min(weakest.basis, Basis.AT_LEAST), weakest.cause)
 
 
 class WorkspaceTensor(NamedTuple):

@@ -3,7 +3,7 @@
 Values are known by their index in the method. Each is in one of `tensors`, `lists` and `literals`.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Literal, NamedTuple
@@ -166,6 +166,20 @@ class FilePart(NamedTuple):
     size_bytes: int
     # Bytes that lie in a .ptd beside the program.
     external_bytes: int | None = None
+    # The program needs it from a .ptd that was not given.
+    is_missing: bool = False
+
+
+class Layout(NamedTuple):
+    """The pieces in which the runtime asks a loader for a .pte or a .ptd."""
+
+    file_bytes: int
+    # The flatbuffer, with whatever lies inside it. Segments come after.
+    structure_bytes: int
+    # Its named data: bytes by key.
+    named_data: Mapping[str, int]
+    # The constants of all methods, which load as one.
+    constant_segment_bytes: int = 0
 
 
 @dataclass
@@ -176,6 +190,7 @@ class Program:
     parts: list[FilePart]
     # The tensors that a .ptd must supply: bytes by name.
     external: dict[str, int]
+    layout: Layout
     notes: list[str]
     # A window on the file that copies nothing. It is valid while the input is open.
     bytes_at: Callable[[Extent], memoryview]

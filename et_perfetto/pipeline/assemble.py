@@ -6,15 +6,15 @@ Readers that a plain .pte does not need are imported on use, to keep its start-u
 from collections.abc import Mapping, Sequence
 
 from ..analysis import naming
-from ..errors import FormatError, InputError
+from ..analysis.ram.loading import Files
+from ..errors import InputError
 from ..model.capture import Capture
-from ..model.program import FilePart
-from ..sources.executorch import ptd
 from ..sources.opening.inputs import Input, blamed_on
 from ..sources.opening.sniff import PROGRAMS, Kind
 from ..text import storable
-from . import programs
+from . import external_data, programs, ram
 from .options import Options
+from .programs import AnalysedMethod
 
 _DUMPS = (Kind.DUMP, Kind.INSPECTOR)
 _RECORDS = (Kind.RECORD, Kind.LIVE_RECORD)
@@ -56,6 +56,8 @@ def assemble(inputs: Sequence[Input], options: Options) -> Capture:
             capture = profiles.capture_of(alone, options.debug_info)
     else:
         capture = _join(inputs, options)
+    if (options.target or options.assume) and not capture.prediction:
+        raise InputError("A target and assumptions are for predicting a program's RAM. Pass its .pte too.")
     require_arenas(options.arena_names, {arena.mem_id for method in capture.methods for arena in method.arenas})
     for method in capture.methods:
         for arena in method.arenas:
@@ -93,15 +95,10 @@ def _join(inputs: Sequence[Input], options: Options) -> Capture:
         )
 
     capture = Capture()
-    analysed: list[programs.AnalysedMethod] = []
-    external = None
-    if program:
-        with blamed_on(program.name):
-            stored = programs.read(program, options.debug_info)
-            analysed = programs.analyse(stored)
-        capture = Capture([each.method for each in analysed], stored.parts, notes=stored.notes, verified=True)
-        external = stored.external
-    _add_external_data(capture, [each for each in inputs if each.kind == Kind.EXTERNAL_DATA], external)
+    data_files = _distinct([each for each in inputs if each.kind == Kind.EXTERNAL_DATA])
+    analysed = _add_program(capture, program, data_files, options) if program else []
+    if not program:
+        external_data.add_alone(capture, data_files)
     if program and options.method is not None:
         require_method(options.method, [method.name for method in capture.methods])
     if dump or recorded:
@@ -117,28 +114,28 @@ def _join(inputs: Sequence[Input], options: Options) -> Capture:
     return capture
 
 
-def _add_external_data(capture: Capture, sources: list[Input], needed: dict[str, int] | None) -> None:
-    """With a program, `size_bytes` stays the program's own, and a .ptd's bytes are listed beside it."""
-    missing = dict(needed or {})
-    distinct = [each for index, each in enumerate(sources) if not any(_same(each, other) for other in sources[:index])]
-    for source in distinct:
-        with blamed_on(source.name):
-            data = ptd.read(source.data())
-            for name in missing.keys() & data.sizes.keys():
-                if data.sizes[name] < missing.pop(name):
-                    raise FormatError(
-                        f"its {name} is smaller than the program expects", "Pass files from the same export"
-                    )
-        capture.notes += data.notes
-        beside = [FilePart("external", part.name, 0, part.size_bytes) for part in data.parts]
-        capture.file_parts += data.parts if needed is None else beside
-    capture.file_parts += [FilePart("external", name, 0, size) for name, size in missing.items()]
-    if missing and sources:
-        capture.notes.append(f"The program needs {min(missing)}, which is in none of the .ptd files given.")
+def _add_program(capture: Capture, source: Input, data_files: list[Input], options: Options) -> list[AnalysedMethod]:
+    with blamed_on(source.name):
+        program = programs.read(source, options.debug_info)
+        analysed = programs.analyse(program)
+    capture.methods, capture.file_parts = [each.method for each in analysed], program.parts
+    capture.notes += program.notes
+    capture.verified = True
+    assumptions = ram.assumptions_for(program, options)
+    memories = ram.ask_backends(program, assumptions)
+    layouts, missing = external_data.add(capture, data_files, ram.needed_data(program, memories))
+    capture.prediction = ram.predict(program, memories, Files(program.layout, layouts, missing), assumptions)
+    return analysed
+
+
+def _distinct(sources: list[Input]) -> list[Input]:
+    return [each for index, each in enumerate(sources) if not any(_same(each, other) for other in sources[:index])]
 
 
 def _select(capture: Capture, name: str) -> None:
     require_method(name, [method.name for method in capture.methods])
     capture.methods = [method for method in capture.methods if method.name == name]
+    if capture.prediction:
+        capture.prediction.methods = [method for method in capture.prediction.methods if method.name == name]
     if capture.timeline:
         capture.timeline.runs = [run for run in capture.timeline.runs if run.method == name]

@@ -13,11 +13,12 @@ from typing import BinaryIO, NamedTuple
 
 from .. import arguments, atomic
 from ..errors import SKIPPED_UNKNOWN, FormatError, InputError, OutputError
+from ..model.assumptions import Assumptions
 from ..sources.opening import inputs, sniff
 from ..sources.opening.sniff import Kind
 from ..text import storable
 from ..trace import envelope, writer
-from . import assemble
+from . import assemble, assumptions
 from .options import Options
 
 STANDARD_OUTPUT = "-"
@@ -96,8 +97,17 @@ class Conversion:
         remedy = "Convert the original inputs with that option"
         if header.has_debug_info and not self.options.debug_info:
             raise FormatError("debug information cannot be taken out of a finished trace", remedy)
-        if replace(self.options, method=None, debug_info=True, arena_names={}) != Options():
+        if (self.options.target or self.options.assume) and not self._was_predicted_as_asked(header):
+            raise FormatError("a finished trace's RAM cannot be predicted again", remedy)
+        if replace(self.options, method=None, debug_info=True, arena_names={}, target=None, assume={}) != Options():
             raise FormatError("a finished trace's clock and drawn runs cannot be changed", remedy)
+
+    def _was_predicted_as_asked(self, header: envelope.Header) -> bool:
+        stated = dict(header.assumptions)
+        if not stated:
+            return False
+        was = Assumptions(assumptions.target(stated.pop("target", None)), **assumptions.fields(stated))
+        return replace(was, target=self.options.target or was.target, **self.options.assume) == was
 
     def default_output(self, suffix: str) -> Path:
         """Beside the model, or else the first input."""

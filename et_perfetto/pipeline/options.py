@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from .. import arguments
 from ..errors import InputError
+from ..model.assumptions import Target
 from ..units import TIME_UNITS, parse_rate
+from . import assumptions
 
 _LARGEST_MEM_ID = 2**32 - 1
 
@@ -21,6 +23,9 @@ class Options:
     tick_rate: str | float | None = None
     tensor_runs: Literal["all"] | Sequence[int] | None = None
     arena_names: Mapping[int, str] = field(default_factory=dict)
+    target: Target | None = None
+    # By field of Assumptions.
+    assume: Mapping[str, Any] = field(default_factory=dict)
 
 
 def parse(
@@ -31,6 +36,8 @@ def parse(
     tick_rate: str | float | None = None,
     tensor_runs: object = None,
     arena_names: object = None,
+    target: object = None,
+    assume: object = None,
 ) -> Options:
     """Takes values as Python or the command line spells them, and refuses a bad one before any input is read."""
     if tick_rate is not None:
@@ -42,6 +49,8 @@ def parse(
         tick_rate=tick_rate,
         tensor_runs=None if tensor_runs is None else _tensor_runs(tensor_runs),
         arena_names=_arena_names(arena_names),
+        target=None if target is None else assumptions.target(target),
+        assume=assumptions.fields(assume),
     )
 
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from ..query import overview
 from ..query.session import Session
-from . import map_data, summary, tables, templating
+from . import map_data, ram_summary, summary, tables, templating
 from .map_data import COLOURINGS, PALETTE, ArenaMap, Box
 
 _TABLES = {
@@ -43,7 +43,7 @@ def render(session: Session, budgets: dict[int, int], title: str) -> str:
         title=title,
         maps=maps,
         data=_script_data(maps),
-        facts=[*summary.time_lines(session), *summary.other_memory_lines(session)],
+        facts=[*ram_summary.sentences(session), *summary.time_lines(session)],
         notes=overview.notes(session),
         findings=[(summary.finding_headline(finding, len(maps)), finding) for finding in findings],
         tables=[

@@ -49,8 +49,10 @@ class Rows(Sequence[Row]):
 
     FORMATS: ClassVar[tuple[str, ...]] = tables.FORMATS
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, notes: Sequence[str] = ()) -> None:
         self._table = table
+        # What a reader of these rows should know, such as the target that they were predicted for.
+        self.notes = list(notes)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -99,10 +101,6 @@ class Rows(Sequence[Row]):
 
 class Verdict(Rows):
     """The rows of a check or a diff. Test `passed`: like any sequence, it is true whenever it has rows."""
-
-    def __init__(self, table: Table, notes: Sequence[str] = ()) -> None:
-        super().__init__(table)
-        self.notes = list(notes)
 
     @property
     def failures(self) -> Rows:

@@ -10,7 +10,8 @@ from ..units import parse_size
 from .session import Session
 
 Given = Mapping[int | str, int | str] | Mapping[int, int | str] | Mapping[str, int | str]
-_SCRATCH, _FILE = "scratch", "file"
+# By key, the field of Budgets that it sets.
+_TOTALS = {"ram": "ram", "total": "ram", "flash": "flash", "scratch": "scratch", "file": "file"}
 
 
 @dataclass
@@ -18,6 +19,8 @@ class Budgets:
     """Limits in bytes. Those of arenas are by mem_id."""
 
     arenas: dict[int, int] = field(default_factory=dict)
+    ram: int | None = None
+    flash: int | None = None
     scratch: int | None = None
     file: int | None = None
 
@@ -30,7 +33,7 @@ class _Arena(NamedTuple):
 
 
 def resolve(session: Session, given: Given | None) -> Budgets:
-    """A key is a mem_id, an arena's name, a device, `scratch` or `file`."""
+    """A key is a mem_id, an arena's name, a device, `ram` or `total`, `flash`, `scratch` or `file`."""
     budgets = Budgets()
     pairs = arguments.mapping("budgets", given, '{1: "512KiB"}')
     arenas = session.records(_Arena, "arena_names") if pairs else []
@@ -42,10 +45,9 @@ def resolve(session: Session, given: Given | None) -> Budgets:
             budgets.arenas[mem_id] = min(size, budgets.arenas.get(mem_id, size))
         elif mem_ids:
             raise InputError(f"Several arenas are called {key!r}. Give a budget for each mem_id.")
-        elif target == _SCRATCH:
-            budgets.scratch = size
-        elif target == _FILE:
-            budgets.file = size
+        elif target in _TOTALS:
+            earlier = getattr(budgets, _TOTALS[target])
+            setattr(budgets, _TOTALS[target], size if earlier is None else min(size, earlier))
         else:
             raise InputError(f"There is no arena {key!r} to budget. Choose from: {_choices(arenas)}.")
     return budgets
@@ -59,4 +61,4 @@ def _mem_ids_called(target: str, arenas: list[_Arena]) -> set[int]:
 def _choices(arenas: list[_Arena]) -> str:
     known = sorted({(arena.mem_id, arena.name) for arena in arenas})
     labels = [f"{mem_id} ({name})" if name else str(mem_id) for mem_id, name in known]
-    return ", ".join([*labels, _SCRATCH, _FILE])
+    return ", ".join([*labels, *dict.fromkeys(_TOTALS.values())])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..errors import InputError
 from ..units import format_exact_size, format_size
-from . import overview, soundness
+from . import overview, ram, soundness
 from .budgets import Budgets
 from .overview import ArenaUsage
 from .session import Session, Table
@@ -29,6 +29,10 @@ class _Scratch(NamedTuple):
 def run(session: Session, budgets: Budgets) -> Table:
     """The plan's soundness, then each budget. Refuses an input that leaves nothing to check."""
     rows = list(soundness.rows(session))
+    if budgets.ram is not None:
+        rows += _ram(session, budgets.ram)
+    if budgets.flash is not None:
+        rows.append(_flash(session, budgets.flash))
     if budgets.arenas:
         rows += _arenas(session, budgets.arenas)
     if budgets.scratch is not None:
@@ -52,6 +56,40 @@ def _against_budget(
 
 def _listed(items: list[_Sized]) -> str:
     return ", ".join(f"{item.name} ({format_size(item.size_bytes)})" for item in items)
+
+
+def _total_against_budget(check: str, total: ram.Amount, budget: int, advice: str) -> CheckRow:
+    """A lower bound can fail, but it cannot plainly pass."""
+    row = _against_budget(check, total.size_bytes or 0, budget, advice=advice)
+    if not total.is_lower_bound:
+        return row
+    if row.status == FAIL:
+        return row._replace(detail=f"At least {row.detail}")
+    return row._replace(status=WARNING, detail=f"At most {row.detail} More is needed, since {total.cause}.")
+
+
+def _ram(session: Session, budget: int) -> Iterator[CheckRow]:
+    totals = ram.totals(session)
+    if ram.RAM_TOTAL not in totals:
+        raise InputError("The RAM budget has nothing to measure. Pass a .pte; a profile's budgets are by device.")
+    total = totals[ram.RAM_TOTAL]
+    if ram.assumptions(session) is None:
+        total = total._replace(cause="this trace has no prediction; check the .pte itself")
+    parts = [_Sized(each.part.replace("_", " "), each.size_bytes) for each in ram.parts(session) if each.size_bytes]
+    row = _total_against_budget("ram", total, budget, f"Largest parts: {_listed(parts[:_NAMED])}.")
+    yield row
+    peak = totals[ram.RAM_LOAD_PEAK].size_bytes if ram.RAM_LOAD_PEAK in totals else None
+    if row.status != FAIL and peak is not None and peak > budget:
+        advice = "Loading holds the file's weights beside their packed copies; with loader=mmap it does not."
+        yield _against_budget("ram while loading", peak, budget, advice=advice)._replace(status=WARNING)
+
+
+def _flash(session: Session, budget: int) -> CheckRow:
+    if (total := ram.totals(session).get(ram.FLASH_TOTAL)) is None:
+        raise InputError("The flash budget has nothing to measure. Pass a .pte, or a trace that this release wrote.")
+    parts = [_Sized(part.part, part.size_bytes + (part.external_bytes or 0)) for part in overview.file_parts(session)]
+    parts.sort(key=lambda part: -part.size_bytes)
+    return _total_against_budget("flash", total, budget, f"Largest parts: {_listed(parts[:_NAMED])}.")
 
 
 def _arenas(session: Session, budgets: dict[int, int]) -> Iterator[CheckRow]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..errors import InputError
 from ..units import parse_percent, parse_size
+from . import ram
 from .session import Session, Table
 from .status import FAIL
 
@@ -16,6 +17,9 @@ Limit = Callable[[int, int], bool]
 class Section(Enum):
     """The values of `et_figures.section`."""
 
+    RAM = "ram"
+    RAM_PART = "ram part"
+    FLASH = "flash"
     ARENA = "arena"
     PEAK = "peak"
     DELEGATE_SCRATCH = "delegate scratch"
@@ -29,7 +33,7 @@ class Section(Enum):
 
 
 # What a device must provide. The other sections only explain these, and may grow while the whole shrinks.
-_GATED_SIZES = (Section.ARENA, Section.PEAK, Section.DELEGATE_SCRATCH, Section.FILE)
+_GATED_SIZES = (Section.RAM, Section.FLASH, Section.ARENA, Section.PEAK, Section.DELEGATE_SCRATCH, Section.FILE)
 _GATED = (*_GATED_SIZES, Section.RUN_TIME)
 _TIMES = (Section.RUN_TIME, Section.OPERATOR_TIME, Section.MODULE_TIME)
 # A program with no figure in these has none, where any other input would leave them unknown.
@@ -88,6 +92,9 @@ def compare(old: Session, new: Session, limit: Limit | None, time_limit: Limit |
     skipped = sorted({key.section.value for key in keys if key.section not in units})
     notes = [f"Not compared, since only one side has it or the units differ: {', '.join(skipped)}."] if skipped else []
 
+    if Section.RAM in units:
+        notes += _prediction_notes(old, new)
+
     limits = {**dict.fromkeys(_GATED_SIZES, limit), Section.RUN_TIME: time_limit}
     changes = []
     for key in keys:
@@ -102,6 +109,18 @@ def compare(old: Session, new: Session, limit: Limit | None, time_limit: Limit |
             changes.append(Change(key.section.value, key.method, key.item, was, now, growth, percent, unit, status))
     changes.sort(key=_importance)
     return Table(Change._fields, list(changes)), notes
+
+
+def _prediction_notes(old: Session, new: Session) -> list[str]:
+    before, after = ram.assumptions(old), ram.assumptions(new)
+    notes = [f"RAM is predicted for {after}."]
+    if before != after:
+        notes = [f"RAM is predicted for {before} on the old side, but for {after} on the new."]
+    for side, session in (("old", old), ("new", new)):
+        for total in ram.totals(session).values():
+            if total.is_lower_bound and total.part in (ram.RAM_TOTAL, ram.FLASH_TOTAL):
+                notes.append(f"The {side} {total.part} is only a lower bound: {total.cause}.")
+    return notes
 
 
 def _figures(session: Session) -> dict[_Key, _Figure]:

@@ -74,14 +74,6 @@ class FilePart(NamedTuple):
     external_bytes: int | None
 
 
-class OutsideMemory(NamedTuple):
-    """Memory that a method needs beside its arenas. A size of None is unknown."""
-
-    method: str
-    item: str
-    size_bytes: int | None
-
-
 class Finding(NamedTuple):
     """A row of the findings report."""
 
@@ -157,11 +149,6 @@ def operator_times(session: Session) -> list[OperatorTime]:
 def file_parts(session: Session) -> list[FilePart]:
     """What the file is made of, largest first."""
     return session.records(FilePart, "file_parts")
-
-
-def outside_arenas(session: Session) -> list[OutsideMemory]:
-    """By method, and then largest first."""
-    return session.records(OutsideMemory, "outside_arenas")
 
 
 def findings(session: Session) -> list[Finding]:

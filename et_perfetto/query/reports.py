@@ -23,6 +23,8 @@ class Report:
     totals: tuple[str, ...]
     # What to tell a user who gets no rows.
     if_empty: str | None
+    # Whether its figures depend on the target and the assumptions.
+    is_predicted: bool
     text: str
 
     @property
@@ -54,9 +56,11 @@ def _parse(name: str, source: str) -> Report:
             totals.append(rest)
         elif tag == "@empty":
             if_empty = rest
-        else:
+        elif tag != "@predicted":
             prose.append(line)
-    return Report(name, prose[0], "\n".join(prose).strip(), parameters, tuple(totals), if_empty, text)
+    return Report(
+        name, prose[0], "\n".join(prose).strip(), parameters, tuple(totals), if_empty, "@predicted" in header, text
+    )
 
 
 @cache

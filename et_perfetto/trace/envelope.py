@@ -27,6 +27,8 @@ class Header(NamedTuple):
 
     has_debug_info: bool
     time: int
+    # As `Assumptions.spelled` gives them. Empty if nothing was predicted.
+    assumptions: Mapping[str, str]
 
 
 def open_envelope(sink: BinaryIO, root_name: str, time: int, **header: Any) -> PacketWriter:
@@ -106,7 +108,7 @@ def verify(data: memoryview) -> Header:
     body_size = max(0, len(data) - len(_footer(0, time)))
     if data[body_size:] != _footer(zlib.crc32(data[:body_size]), time):
         raise FormatError(_CUT_SHORT, _CONVERT_AGAIN)
-    return Header(header.has_debug_info, time)
+    return Header(header.has_debug_info, time, {field.name: value for field, value in header.assumptions.ListFields()})
 
 
 def method_names(data: memoryview) -> list[str]:

@@ -10,13 +10,11 @@ from typing import BinaryIO
 from ..model.capture import Capture, Method
 from ..model.timeline import Run, Span, Timeline
 from ..units import format_size
-from . import envelope, plan_tracks
+from . import envelope, facts, plan_tracks, ram_tracks, workspace_tracks
 from .arena_tracks import ArenaTracks
-from .arguments import Arguments, tensor_label
-from .envelope import FACTS_TRACK, ROOT_TRACK
+from .arguments import Arguments
+from .envelope import ROOT_TRACK
 from .packets import PacketWriter
-
-_STEP_AXIS = "1 ns = 1 step, not time"
 
 
 def write(capture: Capture, sink: BinaryIO, *, reports_only: bool = False) -> None:
@@ -31,6 +29,7 @@ def write(capture: Capture, sink: BinaryIO, *, reports_only: bool = False) -> No
         time_unit=capture.timeline.unit if capture.timeline else "ns" if capture.activity else None,
         has_debug_info=_has_debug_info(capture),
         verified=capture.verified or None,
+        assumptions=capture.prediction.assumptions.spelled() if capture.prediction else None,
     )
     arguments = Arguments(capture)
     if capture.activity:
@@ -42,14 +41,39 @@ def write(capture: Capture, sink: BinaryIO, *, reports_only: bool = False) -> No
             from .run_tracks import RunTracks
 
             RunTracks(writer, arguments, capture.timeline, capture.methods, ROOT_TRACK).draw(reports_only)
-        flow_ids = itertools.count(1)
-        for method in drawn:
-            alone = len(drawn) == 1 and not capture.timeline
-            group = ROOT_TRACK if alone else writer.track(_method_name(method, capture.timeline), ROOT_TRACK)
-            tracks = ArenaTracks(writer, arguments, method, group, _step_axis(method, start, end))
-            plan_tracks.draw(tracks, None if reports_only else flow_ids)
-    _write_facts(writer, arguments, capture, start)
+        end = max(end, _draw_plans(writer, arguments, capture, drawn, reports_only))
+        if capture.prediction and not reports_only:
+            ram_tracks.draw_counters(writer, capture, capture.prediction, start, max(start + 1, end))
+    facts.write(writer, arguments, capture, start)
     envelope.close_envelope(writer, start)
+
+
+def _draw_plans(
+    writer: PacketWriter, arguments: Arguments, capture: Capture, drawn: list[Method], reports_only: bool
+) -> int:
+    """Returns the time at which the longest one ends."""
+    start, end = _time_span(capture)
+    delegate_calls = (
+        {each.name: each.delegate_calls for each in capture.prediction.methods} if capture.prediction else {}
+    )
+    least_width = _least_step_width(capture)
+    flow_ids = itertools.count(1)
+    ends = [start]
+    for method in drawn:
+        alone = len(drawn) == 1 and not capture.timeline
+        group = ROOT_TRACK if alone else writer.track(_method_name(method, capture.timeline), ROOT_TRACK)
+        tracks = ArenaTracks(writer, arguments, method, group, _step_axis(method, start, end, least_width))
+        plan_tracks.draw(tracks, None if reports_only else flow_ids)
+        if calls := delegate_calls.get(method.name):
+            workspace_tracks.draw(tracks, calls, reports_only=reports_only)
+        ends.append(tracks.time_of(method.last_step + 1))
+    return max(ends)
+
+
+def _least_step_width(capture: Capture) -> int:
+    """Wide enough for each layer of a delegate to have a nanosecond."""
+    methods = capture.prediction.methods if capture.prediction else []
+    return max([1, *(len(call.memory.layers) for method in methods for call in method.delegate_calls)])
 
 
 def _time_span(capture: Capture) -> tuple[int, int]:
@@ -59,20 +83,21 @@ def _time_span(capture: Capture) -> tuple[int, int]:
     return min((each.start for each in timed), default=0), max((each.end for each in timed), default=0)
 
 
-def _step_axis(method: Method, start: int, end: int) -> Callable[[int], int]:
+def _step_axis(method: Method, start: int, end: int, least_width: int) -> Callable[[int], int]:
     """Beside measured time, a plan is stretched over the same span: at 1 ns a step it would be invisible."""
-    width = max(1, (end - start) // (method.last_step - method.first_step + 1))
+    width = max(least_width, (end - start) // (method.last_step - method.first_step + 1))
     origin = start - method.first_step * width
     return lambda step: origin + step * width
 
 
 def _root_name(capture: Capture, drawn: list[Method]) -> str:
+    step_axis = f"{_least_step_width(capture)} ns = 1 step, not time"
     if capture.activity:
-        return "PyTorch profile" + ("" if capture.activity.timed else f" ({_STEP_AXIS})")
+        return "PyTorch profile" + ("" if capture.activity.timed else f" ({step_axis})")
     if capture.timeline:
         unit = capture.timeline.unit
         return "Measured time" + ("" if unit == "ns" else f" (1 ns = 1 {unit.removesuffix('s')})")
-    return f"{drawn[0].name if len(drawn) == 1 else 'Methods'} ({_STEP_AXIS})"
+    return f"{drawn[0].name if len(drawn) == 1 else 'Methods'} ({step_axis})"
 
 
 def _method_name(method: Method, timeline: Timeline | None) -> str:
@@ -88,27 +113,3 @@ def _has_debug_info(capture: Capture) -> bool:
     if capture.activity:
         origins += (event.origin for event in capture.activity.out_of_memory)
     return any(map(any, origins)) or bool(capture.activity and capture.activity.python_calls)
-
-
-def _write_facts(writer: PacketWriter, arguments: Arguments, capture: Capture, time: int) -> None:
-    def fact(name: str, **arguments: object) -> None:
-        writer.mark(FACTS_TRACK, time, name, **arguments)
-
-    for method in capture.methods:
-        fact(
-            method.name,
-            et_method={"name": method.name, "first_step": method.first_step, "last_step": method.last_step},
-        )
-        for arena in method.arenas:
-            fact(f"{method.name}: arena {arena.mem_id}", et_arena=arguments.arena(method, arena))
-        for tensor in method.tensors:
-            if tensor.mem_id is None:
-                fact(tensor_label(tensor), et_tensor=arguments.tensor(method, tensor))
-    names = {arena.mem_id: arena.name for method in capture.methods for arena in method.arenas if arena.name}
-    envelope.write_arena_names(writer, time, names)
-    for part in capture.file_parts:
-        fact(part.part, et_file_part=part._asdict())
-    for text, stack_id in arguments.stack_ids.items():
-        fact("stack", et_stack={"id": stack_id, "text": text})
-    for note in capture.notes:
-        fact("note", et_note={"text": note})

@@ -2,7 +2,13 @@
 
 INCLUDE PERFETTO MODULE executorch.instructions;
 
--- One row per delegate call.
+CREATE PERFETTO TABLE _et_delegate_memory AS
+SELECT extract_arg(arg_set_id, 'et_delegate_memory.operator_id') AS instruction_id, arg_set_id
+FROM slice
+WHERE category = 'et_delegate_memory'
+ORDER BY instruction_id;
+
+-- One row per delegate call. Its predicted figures are its own, as if it shared nothing with other calls.
 CREATE PERFETTO TABLE et_delegates(
   -- The instruction, in `et_instructions`.
   instruction_id LONG,
@@ -14,18 +20,37 @@ CREATE PERFETTO TABLE et_delegates(
   backend STRING,
   -- The size of the compiled blob. Weights stored as named data are not in it.
   blob_bytes LONG,
-  -- Working memory for the call, in and outside the arenas. NULL when the file does not tell.
+  -- Working memory for the call: in the arenas, from the temp allocator, or in its workspace. NULL when unknown.
   scratch_bytes LONG,
   -- The part of it that the runtime's temp allocator must supply, outside the arenas.
-  temp_bytes LONG
+  temp_bytes LONG,
+  -- The part of it that the backend keeps on the heap, or on the GPU.
+  workspace_bytes LONG,
+  -- What it needs besides in a second, faster memory.
+  fast_scratch_bytes LONG,
+  -- Its weights in the backend's own layout.
+  packed_bytes LONG,
+  -- Its indirection tables.
+  table_bytes LONG,
+  -- Its descriptors, and the rest of its heap.
+  overhead_bytes LONG,
+  -- `exact`, `modelled`, `at least` or `unknown`, for the least certain of its scratch and its weights.
+  basis STRING,
+  -- Why the basis is low.
+  cause STRING,
+  -- The accelerator and memory mode that it was compiled for.
+  built_for STRING
 ) AS
 WITH calls AS (
   SELECT
-    i.id, i.method, i.step, s.arg_set_id,
+    i.id, i.method, i.step, s.arg_set_id, m.arg_set_id AS memory,
     extract_arg(s.arg_set_id, 'et_operator.scratch_bytes') AS temp_bytes,
-    extract_arg(s.arg_set_id, 'et_operator.planned_scratch_bytes') AS planned_bytes
+    extract_arg(s.arg_set_id, 'et_operator.planned_scratch_bytes') AS planned_bytes,
+    extract_arg(m.arg_set_id, 'et_delegate_memory.workspace_bytes') AS workspace_bytes,
+    extract_arg(m.arg_set_id, 'et_delegate_memory.basis') AS basis
   FROM et_instructions AS i
   CROSS JOIN slice AS s ON s.id = i.slice_id
+  LEFT JOIN _et_delegate_memory AS m ON m.instruction_id = i.id
   WHERE i.kind = 'delegate'
 )
 SELECT
@@ -34,7 +59,19 @@ SELECT
   step,
   extract_arg(arg_set_id, 'et_operator.backend') AS backend,
   extract_arg(arg_set_id, 'et_operator.blob_bytes') AS blob_bytes,
-  coalesce(temp_bytes + planned_bytes, nullif(planned_bytes, 0)) AS scratch_bytes,
-  temp_bytes
+  coalesce(
+    temp_bytes + planned_bytes,
+    iif(basis IN ('exact', 'modelled'), workspace_bytes + planned_bytes, NULL),
+    nullif(planned_bytes, 0)
+  ) AS scratch_bytes,
+  temp_bytes,
+  workspace_bytes,
+  extract_arg(memory, 'et_delegate_memory.fast_scratch_bytes') AS fast_scratch_bytes,
+  extract_arg(memory, 'et_delegate_memory.packed_bytes') AS packed_bytes,
+  extract_arg(memory, 'et_delegate_memory.table_bytes') AS table_bytes,
+  extract_arg(memory, 'et_delegate_memory.overhead_bytes') AS overhead_bytes,
+  basis,
+  extract_arg(memory, 'et_delegate_memory.cause') AS cause,
+  extract_arg(memory, 'et_delegate_memory.built_for') AS built_for
 FROM calls
 ORDER BY instruction_id;

@@ -9,12 +9,15 @@ CREATE PERFETTO TABLE et_file_parts(
   -- Bytes in this file. They add up to its size.
   size_bytes LONG,
   -- Bytes in a `.ptd` beside it, for the part `external`.
-  external_bytes LONG
+  external_bytes LONG,
+  -- Whether the program needs it from a `.ptd` that was not given.
+  is_missing BOOL
 ) AS
 SELECT
   extract_arg(arg_set_id, 'et_file_part.part') AS part,
   extract_arg(arg_set_id, 'et_file_part.name') AS name,
   extract_arg(arg_set_id, 'et_file_part.size_bytes') AS size_bytes,
-  extract_arg(arg_set_id, 'et_file_part.external_bytes') AS external_bytes
+  extract_arg(arg_set_id, 'et_file_part.external_bytes') AS external_bytes,
+  coalesce(extract_arg(arg_set_id, 'et_file_part.is_missing'), 0) AS is_missing
 FROM slice
 WHERE category = 'et_file_part';

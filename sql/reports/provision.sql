@@ -1,11 +1,19 @@
--- Everything that the device must have memory for, with totals.
+-- Everything that the device must have memory for, with the totals first.
 --
--- A total adds up arenas, caller-owned tensors and the largest delegate scratch. State is inside its arena,
--- and an arena that methods share counts once. An empty size is unknown, not 0.
+-- The rows whose part is neither empty nor a total add up to ram_total. State is inside its arena, and a buffer
+-- that is shared counts once. An empty size is unknown, not 0.
+-- @predicted
 -- @empty This report needs a program.
 
 INCLUDE PERFETTO MODULE executorch.provision;
 
-SELECT p.method, p.item, p.name, p.mem_id, p.offset, p.size_bytes, p.note
+WITH leading(part, position) AS (
+  VALUES ('ram_total', 1), ('ram_load_peak', 2), ('ram_one_method', 3), ('flash_total', 4)
+)
+SELECT p.method, p.item, p.name, p.mem_id, p.offset, p.size_bytes, p.note, p.part, p.basis
 FROM et_provision AS p
-ORDER BY p.method NULLS LAST, p.item = 'total', p.item = 'state', p.item, p.mem_id, p.offset, p.size_bytes, p.name DESC;
+-- A trace with no prediction keeps the order of the release that wrote it.
+LEFT JOIN leading AS l ON l.part = p.part AND EXISTS (SELECT 1 FROM et_assumptions)
+ORDER BY
+  l.position NULLS LAST, p.method NULLS LAST, p.item = 'total', p.item = 'state', p.item, p.mem_id, p.offset,
+  p.size_bytes, p.name DESC;

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ...decoding.flatbuffer import Buffer, Bytes
 from ...errors import UPGRADE, FormatError, damaged
-from ...model.program import FilePart
+from ...model.program import FilePart, Layout
 from .file_layout import FileLayout
 from .slots import FlatTensor
 
@@ -15,10 +15,10 @@ _HEADER = struct.Struct("<8x4sIQQQ")
 
 @dataclass
 class ExternalData:
-    """What a .ptd holds. `sizes` is by key."""
+    """What a .ptd holds."""
 
     parts: list[FilePart]
-    sizes: dict[str, int]
+    layout: Layout
     notes: list[str]
 
 
@@ -34,4 +34,6 @@ def read(data: Bytes) -> ExternalData:
         raise FormatError("it is a .ptd in a schema version that this version does not know", UPGRADE)
     segments = layout.segments(root.all_children(FlatTensor.SEGMENTS), segment_base)
     sizes = layout.claim_named_data(root.all_children(FlatTensor.NAMED_DATA), segments)
-    return ExternalData(layout.parts("table of contents"), sizes, buffer.unknown_field_notes(".ptd"))
+    return ExternalData(
+        layout.parts("table of contents"), Layout(len(data), offset + size, sizes), buffer.unknown_field_notes(".ptd")
+    )

@@ -7,7 +7,7 @@ from functools import cache
 from ... import limits
 from ...decoding.flatbuffer import Buffer, Bytes, Tables
 from ...errors import UPGRADE, FormatError, damaged
-from ...model.program import Extent, FilePart, Program, TensorValue
+from ...model.program import Extent, FilePart, Layout, Program, TensorValue
 from . import pte_methods, slots
 from .file_layout import FileLayout, pick, vector_extents
 from .slots import ONLY_FIELD
@@ -63,11 +63,12 @@ def read_pieces(head: Bytes, file_size: int, bytes_at: Callable[[Extent], memory
         raise damaged("it has no methods, or two with one name")
     saved = [tensor for method in methods for tensor in method.tensors.values() if tensor.has_data]
     _claim_tensor_data(root, segments, [tensor for tensor in saved if not tensor.external], layout)
-    layout.claim_named_data(root.all_children(slots.Program.NAMED_DATA), segments)
+    named_data = layout.claim_named_data(root.all_children(slots.Program.NAMED_DATA), segments)
     return Program(
         methods=methods,
         parts=layout.parts("instructions, values and names", sum(plan.stack_trace_bytes for plan in decoded)),
         external={tensor.name: tensor.size for tensor in saved if tensor.external},
+        layout=Layout(file_size, structure_size, named_data, _constant_segment_bytes(root, segments)),
         notes=buffer.unknown_field_notes("program"),
         bytes_at=bytes_at,
     )
@@ -79,6 +80,12 @@ def _subsegments(tables: Tables, segments: list[Extent]) -> list[Extent]:
         return []
     segment = pick(segments, int(tables.scalar(slots.SubsegmentOffsets.SEGMENT_INDEX, "<u4")[0]))
     return [Extent(segment.start + offset, segment.size - offset) for offset in offsets]
+
+
+def _constant_segment_bytes(root: Tables, segments: list[Extent]) -> int:
+    """The first offset is a placeholder, and stands for the whole segment."""
+    constants = _subsegments(root.child(slots.Program.CONSTANT_SEGMENT), segments)
+    return constants[0].size if len(constants) > 1 else 0
 
 
 def _claim_tensor_data(root: Tables, segments: list[Extent], tensors: list[TensorValue], layout: FileLayout) -> None:

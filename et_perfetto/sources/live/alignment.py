@@ -25,7 +25,7 @@ class Alignment:
         self.instructions = method.instructions
         self.debug_info = debug_info
         self.next_step = 0
-        self.value_of = dict(placeholders)
+        self.value_of: dict[Any, int] = dict(placeholders)
         # Of the nodes that getitem picks from.
         self.results_of: dict[Any, Sequence[int]] = {}
         # From a subgraph's placeholder to the node that is passed for it.
@@ -52,10 +52,11 @@ class Alignment:
 
     def _value(self, node: Any) -> int | None:
         node = self._outermost(node)
-        if node in self.value_of:
-            return self.value_of[node]
+        if (known := self.value_of.get(node)) is not None:
+            return known
         if fx_nodes.target_name(node) == "getitem":
-            results, position = self.results_of.get(node.args[0], ()), int(node.args[1])
+            results: Sequence[int] = self.results_of.get(node.args[0], ())
+            position = int(node.args[1])
             return results[position] if position < len(results) else None
         # A view that only other views use is no argument of any instruction.
         return self._value(node.args[0]) if fx_nodes.is_view(node) else None

@@ -1,0 +1,103 @@
+"""The part of the summary that says whether a program will fit: its whole RAM, and its flash."""
+
+from collections.abc import Iterator
+
+from ..query import overview, ram
+from ..query.ram import Amount
+from ..query.session import Session
+from ..units import format_exact_size, format_size
+from .canvas import Canvas
+
+_BAR_CELLS = 24
+_FILE_PARTS = 3
+_UNPREDICTED = "This trace is from a release that predicted no RAM outside the arenas. Pass the .pte itself."
+
+
+def opening(session: Session, canvas: Canvas) -> Iterator[str]:
+    """The RAM with a bar for each part, then the flash. Nothing for an input without a program."""
+    totals = ram.totals(session)
+    if total := totals.get(ram.RAM_TOTAL):
+        yield from canvas.wrap(_ram_headline(totals))
+        parts = ram.parts(session)
+        yield from canvas.columns([_part_cells(part, total.size_bytes or 0, canvas) for part in parts], "  ")
+        for cause in dict.fromkeys(part.cause for part in parts if part.is_lower_bound and part.cause):
+            yield from canvas.wrap(f"More is needed: {cause}.", "  ")
+        yield from canvas.wrap(_assumed(session), "  ")
+    if flash := _flash_line(session, totals):
+        yield from canvas.wrap(flash)
+        yield ""
+
+
+def details(session: Session, canvas: Canvas) -> Iterator[str]:
+    """What follows the arenas."""
+    if workspace := ram.largest_workspace(session):
+        among = f", the largest of {workspace.calls:,}" if workspace.calls > 1 else ""
+        size = format_exact_size(workspace.workspace_bytes)
+        yield from canvas.wrap(
+            f"{workspace.method}, {workspace.backend} at step {workspace.step:,}: {size} of workspace{among}"
+        )
+        peak = format_exact_size(workspace.peak_live_bytes)
+        yield from canvas.wrap(f"{peak} at layer {workspace.peak_layer:,}, {workspace.peak_operator}", "  peak   ")
+        cells = min(60, canvas.width - 15)
+        yield f"  live   {canvas.curve(ram.workspace_curve(session, workspace, cells), cells)}"
+        yield ""
+
+
+def sentences(session: Session) -> Iterator[str]:
+    """The same figures as `opening`, in a line each."""
+    totals = ram.totals(session)
+    if ram.RAM_TOTAL in totals:
+        listed = ", ".join(f"{_label(part)} {_amount(part)}" for part in ram.parts(session))
+        yield f"{_ram_headline(totals)}: {listed}"
+        yield _assumed(session)
+    if flash := _flash_line(session, totals):
+        yield flash
+
+
+def _assumed(session: Session) -> str:
+    line = ram.assumptions(session)
+    return f"For {line}" if line else _UNPREDICTED
+
+
+def _label(part: Amount) -> str:
+    return {"arena": "arenas", "caller": "your buffers"}.get(part.part, part.part.replace("_", " "))
+
+
+def _amount(part: Amount) -> str:
+    if not part.size_bytes:
+        return "unknown"
+    return ("at least " if part.is_lower_bound else "") + format_size(part.size_bytes)
+
+
+def _exact_amount(total: Amount) -> str:
+    return ("at least " if total.is_lower_bound else "") + format_exact_size(total.size_bytes or 0)
+
+
+def _ram_headline(totals: dict[str, Amount]) -> str:
+    total = totals[ram.RAM_TOTAL]
+    phrases = [f"RAM: {_exact_amount(total)}" + ("" if total.is_lower_bound else " predicted")]
+    for part, when in ((ram.RAM_LOAD_PEAK, "while loading"), (ram.RAM_ONE_METHOD, "with one method at a time")):
+        size = totals[part].size_bytes if part in totals else None
+        if size and format_size(size) != format_size(total.size_bytes or 0):
+            phrases.append(f"{format_size(size)} {when}")
+    return ", ".join(phrases)
+
+
+def _part_cells(part: Amount, total: int, canvas: Canvas) -> list[str]:
+    if not part.size_bytes:
+        return ["unknown", _label(part), "", ""]
+    share = f"{canvas.bar(part.size_bytes, total, _BAR_CELLS)} {100 * part.size_bytes / total:3.0f}%"
+    return [format_size(part.size_bytes), _label(part), share, part.basis]
+
+
+def _flash_line(session: Session, totals: dict[str, Amount]) -> str | None:
+    parts = overview.file_parts(session)
+    if not parts:
+        return None
+    sizes = {part.part.replace("_", " "): part.size_bytes for part in parts}
+    sizes[".ptd files"] = sum(part.external_bytes or 0 for part in parts)
+    largest = sorted((name for name in sizes if sizes[name]), key=lambda name: -sizes[name])[:_FILE_PARTS]
+    listed = ", ".join(f"{name} {format_size(sizes[name])}" for name in largest)
+    total = totals.get(ram.FLASH_TOTAL)
+    amount = _exact_amount(total) if total else format_exact_size(sum(sizes.values()))
+    return f"Flash: {amount}: {listed}" + (f"; {total.cause}" if total and total.cause else "")

@@ -1,0 +1,210 @@
+-- All the RAM that a program takes, and its flash. See docs/ram.md.
+
+INCLUDE PERFETTO MODULE executorch.assumptions;
+INCLUDE PERFETTO MODULE executorch.delegates;
+INCLUDE PERFETTO MODULE executorch.file;
+INCLUDE PERFETTO MODULE executorch.tensors;
+
+-- A basis as a number, so that max() finds the least certain.
+CREATE PERFETTO FUNCTION _et_doubt(basis STRING)
+RETURNS LONG AS
+SELECT CASE $basis WHEN 'exact' THEN 0 WHEN 'modelled' THEN 1 WHEN 'at least' THEN 2 ELSE 3 END;
+
+-- A sum with an unknown part is still a lower bound, unless nothing of it is known.
+CREATE PERFETTO FUNCTION _et_basis_of_sum(size_bytes LONG, doubt LONG)
+RETURNS STRING AS
+SELECT CASE WHEN $size_bytes IS NULL THEN 'unknown' WHEN $doubt = 0 THEN 'exact' WHEN $doubt = 1 THEN 'modelled' ELSE 'at least' END;
+
+-- The next four views have one shape. Rows with one `buffer` are the same memory when methods are loaded together:
+--   method   part   item   name  mem_id  size_bytes  basis  cause  buffer          from_first_run  note
+--   forward  arena  arena  cpu   2       1024        exact  NULL   shared arena 2  0               shared: give every ...
+CREATE PERFETTO VIEW _et_arena_needs AS
+WITH arenas AS (
+  SELECT
+    a.*,
+    a.id IN (SELECT arena_id FROM et_tensors WHERE shared)
+      AND a.id NOT IN (SELECT arena_id FROM et_tensors WHERE NOT shared) AS is_shared
+  FROM et_arenas AS a
+  WHERE a.planned_bytes IS NOT NULL
+)
+SELECT
+  method, 'arena' AS part, 'arena' AS item, coalesce(name, device) AS name, mem_id, planned_bytes AS size_bytes,
+  'exact' AS basis, NULL AS cause, iif(is_shared, 'shared arena ' || mem_id, 'arena ' || id) AS buffer,
+  0 AS from_first_run, iif(is_shared, 'shared: give every method the same buffer', NULL) AS note
+FROM arenas;
+
+CREATE PERFETTO VIEW _et_caller_needs AS
+SELECT
+  method, 'caller' AS part, 'caller ' || kind AS item, name, NULL AS mem_id, size_bytes, 'exact' AS basis,
+  NULL AS cause, iif(kind = 'state', 'state ' || name, 'tensor ' || id) AS buffer, 0 AS from_first_run, NULL AS note
+FROM et_unplanned_tensors
+WHERE kind != 'intermediate'
+UNION ALL
+SELECT method, 'caller', 'unbounded tensor', name, NULL, NULL, 'unknown', 'sized at run time', 'tensor ' || id, 1, NULL
+FROM et_unplanned_tensors
+WHERE kind = 'intermediate';
+
+CREATE PERFETTO VIEW _et_predicted_needs AS
+WITH facts AS (
+  SELECT
+    id,
+    arg_set_id,
+    extract_arg(arg_set_id, 'et_ram_need.method') AS method,
+    extract_arg(arg_set_id, 'et_ram_need.part') AS part,
+    extract_arg(arg_set_id, 'et_ram_need.name') AS name
+  FROM slice
+  WHERE category = 'et_ram_need'
+)
+SELECT
+  method,
+  part,
+  iif(
+    part IN ('delegate_workspace', 'temp_allocator') AND name IN (SELECT backend FROM et_delegates),
+    'delegate scratch',
+    replace(part, '_', ' ')
+  ) AS item,
+  name,
+  NULL AS mem_id,
+  extract_arg(arg_set_id, 'et_ram_need.size_bytes') AS size_bytes,
+  extract_arg(arg_set_id, 'et_ram_need.basis') AS basis,
+  extract_arg(arg_set_id, 'et_ram_need.cause') AS cause,
+  coalesce(extract_arg(arg_set_id, 'et_ram_need.shared_as'), 'need ' || id) AS buffer,
+  extract_arg(arg_set_id, 'et_ram_need.from_first_run') AS from_first_run,
+  extract_arg(arg_set_id, 'et_ram_need.note') AS note
+FROM facts
+WHERE method IS NULL OR _et_is_selected!(method);
+
+-- What can be said of a trace that has no prediction: a dump alone, or one from an earlier release.
+CREATE PERFETTO VIEW _et_unpredicted_needs AS
+WITH backends AS (
+  SELECT method, backend, max(temp_bytes) AS size_bytes, max(temp_bytes) IS NOT NULL AS is_known
+  FROM et_delegates
+  GROUP BY method, backend
+)
+SELECT
+  method, iif(is_known, 'temp_allocator', 'delegate_workspace') AS part, 'delegate scratch' AS item, backend AS name,
+  NULL AS mem_id, size_bytes, iif(is_known, 'exact', 'unknown') AS basis,
+  iif(is_known, NULL, 'the file does not show this backend''s own memory') AS cause,
+  iif(is_known, 'temp allocator', method || backend) AS buffer, 0 AS from_first_run,
+  iif(is_known, 'from the temp allocator', NULL) AS note
+FROM backends
+UNION ALL
+SELECT
+  NULL, 'method_allocator', 'method allocator', 'runtime structures', NULL, NULL, 'unknown', 'measure it on the device',
+  'method allocator', 0, NULL
+WHERE EXISTS (SELECT 1 FROM _et_arena_needs) OR EXISTS (SELECT 1 FROM backends) OR EXISTS (SELECT 1 FROM _et_caller_needs);
+
+CREATE PERFETTO TABLE _et_needs AS
+SELECT row_number() OVER () AS id, *
+FROM (
+  SELECT * FROM _et_arena_needs
+  UNION ALL SELECT * FROM _et_caller_needs
+  UNION ALL SELECT * FROM _et_predicted_needs
+  UNION ALL SELECT * FROM _et_unpredicted_needs WHERE NOT EXISTS (SELECT 1 FROM et_assumptions)
+);
+
+-- One row for each piece of RAM that a method needs, once it has run at its largest shapes.
+CREATE PERFETTO TABLE et_ram(
+  -- The method. NULL for what is held once, whichever methods are loaded.
+  method STRING,
+  -- `arena`, `caller`, `method_allocator`, `temp_allocator`, `fast_scratch`, `delegate_workspace`,
+  -- `packed_weights`, `delegate_tables`, `delegate_overhead` or `file_copy`.
+  part STRING,
+  -- The same in the words of `et_provision`.
+  item STRING,
+  -- The arena, tensor or backend.
+  name STRING,
+  -- The mem_id of an arena.
+  mem_id LONG,
+  -- NULL when it is unknown.
+  size_bytes LONG,
+  -- `exact`, `modelled`, `at least` or `unknown`.
+  basis STRING,
+  -- Why the basis is low.
+  cause STRING,
+  -- False where a row as large or larger stands for the same buffer. The others add up to the total.
+  is_counted BOOL,
+  -- Whether it is taken at the first run, and so not yet while methods load.
+  from_first_run BOOL,
+  -- How it counts.
+  note STRING
+) AS
+SELECT
+  method, part, item, name, mem_id, size_bytes, basis, cause,
+  row_number() OVER (PARTITION BY buffer ORDER BY size_bytes DESC NULLS LAST, id) = 1 AS is_counted,
+  from_first_run, note
+FROM _et_needs
+ORDER BY id;
+
+-- The RAM by part, with all methods loaded.
+CREATE PERFETTO TABLE et_ram_parts(
+  -- As in `et_ram`.
+  part STRING,
+  -- These add up to the total. NULL when nothing of the part is known.
+  size_bytes LONG,
+  -- `exact`, `modelled`, `at least` or `unknown`.
+  basis STRING,
+  -- Why the basis is low.
+  cause STRING
+) AS
+-- Beside max(), a bare column comes from the row that has the maximum.
+WITH parts AS (
+  SELECT part, sum(iif(is_counted, size_bytes, NULL)) AS size_bytes, max(_et_doubt(basis)) AS doubt, cause
+  FROM et_ram
+  GROUP BY part
+)
+SELECT part, size_bytes, _et_basis_of_sum(size_bytes, doubt) AS basis, cause
+FROM parts
+ORDER BY size_bytes DESC NULLS LAST, part;
+
+-- Each method alone, with what every method needs.
+CREATE PERFETTO TABLE _et_method_totals AS
+WITH buffers AS (
+  SELECT method, max(size_bytes) AS size_bytes, max(_et_doubt(basis)) AS doubt FROM _et_needs GROUP BY method, buffer
+), sums AS (
+  SELECT method, sum(size_bytes) AS size_bytes, max(doubt) AS doubt FROM buffers GROUP BY method
+)
+SELECT own.method, own.size_bytes + coalesce(common.size_bytes, 0) AS size_bytes, max(own.doubt, coalesce(common.doubt, 0)) AS doubt
+FROM sums AS own
+LEFT JOIN sums AS common ON common.method IS NULL
+WHERE own.method IS NOT NULL;
+
+-- The method that holds the most extra bytes is taken to load last, which is the worst order.
+CREATE PERFETTO VIEW _et_while_loading AS
+SELECT
+  (SELECT sum(size_bytes) FROM et_ram WHERE is_counted AND NOT from_first_run)
+    + max(extract_arg(arg_set_id, 'et_method.load_extra_bytes')) AS size_bytes
+FROM slice
+WHERE category = 'et_method' AND _et_is_selected!(extract_arg(arg_set_id, 'et_method.name'));
+
+-- The totals of a program.
+CREATE PERFETTO TABLE et_totals(
+  -- `ram_total` has all methods loaded, and `ram_one_method` only the largest. `ram_load_peak` is the most at any
+  -- moment from loading on, and so never less than `ram_total`. `flash_total` is the program and its `.ptd` files.
+  part STRING,
+  -- The total.
+  size_bytes LONG,
+  -- `exact`, `modelled` or `at least`.
+  basis STRING,
+  -- Why the basis is low.
+  cause STRING
+) AS
+WITH ram AS (
+  SELECT sum(iif(is_counted, size_bytes, NULL)) AS size_bytes, max(_et_doubt(basis)) AS doubt, cause FROM et_ram
+), flash AS (
+  SELECT sum(size_bytes + coalesce(external_bytes, 0)) AS size_bytes, max(is_missing) AS lacks_data FROM et_file_parts
+), totals AS (
+  SELECT 'ram_total' AS part, size_bytes, doubt, cause FROM ram
+  UNION ALL
+  SELECT 'ram_load_peak', max(ram.size_bytes, loading.size_bytes), max(doubt, loading.size_bytes > ram.size_bytes), cause
+  FROM ram, _et_while_loading AS loading
+  UNION ALL
+  SELECT 'ram_one_method', (SELECT max(size_bytes) FROM _et_method_totals), doubt, cause FROM ram
+  UNION ALL
+  SELECT 'flash_total', size_bytes, 2 * lacks_data, iif(lacks_data, 'it needs a .ptd that was not given', NULL)
+  FROM flash
+  WHERE EXISTS (SELECT 1 FROM et_assumptions)
+)
+SELECT part, size_bytes, _et_basis_of_sum(size_bytes, doubt) AS basis, iif(doubt >= 2, cause, NULL) AS cause
+FROM totals
+WHERE size_bytes IS NOT NULL;

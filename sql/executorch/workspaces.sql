@@ -1,0 +1,103 @@
+-- What a delegate keeps in its own workspace, layer by layer. These are predictions, for `et_assumptions`.
+
+INCLUDE PERFETTO MODULE executorch.delegates;
+
+-- One row per layer of a delegate call, after the backend's own rewrites.
+CREATE PERFETTO TABLE et_workspace_live_bytes(
+  -- The delegate call, in `et_instructions`.
+  instruction_id LONG,
+  -- The layer, from 0 in the order that they run.
+  layer LONG,
+  -- Like `convolution`.
+  operator STRING,
+  -- Where the layer is drawn.
+  ts LONG,
+  -- The bytes of the workspace that are live while it runs.
+  live_bytes LONG
+) AS
+SELECT
+  d.instruction_id,
+  extract_arg(c.arg_set_id, 'et_workspace_sample.layer') AS layer,
+  extract_arg(c.arg_set_id, 'et_workspace_sample.operator') AS operator,
+  c.ts,
+  CAST(c.value AS INTEGER) AS live_bytes
+FROM counter AS c
+CROSS JOIN et_delegates AS d ON d.instruction_id = extract_arg(c.arg_set_id, 'et_workspace_sample.operator_id')
+WHERE EXISTS (SELECT 1 FROM et_delegates WHERE workspace_bytes IS NOT NULL)
+ORDER BY d.instruction_id, layer;
+
+-- One row per allocation in a delegate's workspace. Results computed in place belong to their argument's.
+CREATE PERFETTO TABLE et_workspace_tensors(
+  -- The delegate call, in `et_instructions`.
+  instruction_id LONG,
+  -- The method.
+  method STRING,
+  -- The step of the delegate call.
+  step LONG,
+  -- Made from its first layer, like `convolution_3`. Unique within the call.
+  name STRING,
+  -- `intermediate`, or `scratch` of one layer.
+  kind STRING,
+  -- Its first byte in the workspace.
+  offset LONG,
+  -- What the backend reserves for it.
+  size_bytes LONG,
+  -- Like `[1, 56, 56, 64]`, in the backend's own order.
+  shape STRING,
+  -- Like `float32`.
+  dtype STRING,
+  -- The first layer at which it is live.
+  first_layer LONG,
+  -- The last layer at which it is live.
+  last_layer LONG,
+  -- Its row in Perfetto's `slice` table.
+  slice_id LONG
+) AS
+SELECT
+  d.instruction_id,
+  d.method,
+  d.step,
+  extract_arg(s.arg_set_id, 'et_workspace_tensor.name') AS name,
+  extract_arg(s.arg_set_id, 'et_workspace_tensor.kind') AS kind,
+  extract_arg(s.arg_set_id, 'et_workspace_tensor.offset') AS offset,
+  extract_arg(s.arg_set_id, 'et_workspace_tensor.size_bytes') AS size_bytes,
+  extract_arg(s.arg_set_id, 'et_workspace_tensor.shape') AS shape,
+  extract_arg(s.arg_set_id, 'et_workspace_tensor.dtype') AS dtype,
+  extract_arg(s.arg_set_id, 'et_workspace_tensor.first_layer') AS first_layer,
+  extract_arg(s.arg_set_id, 'et_workspace_tensor.last_layer') AS last_layer,
+  s.id AS slice_id
+FROM slice AS s
+CROSS JOIN et_delegates AS d ON d.instruction_id = extract_arg(s.arg_set_id, 'et_workspace_tensor.operator_id')
+WHERE s.category = 'et_workspace_tensor'
+ORDER BY d.instruction_id, first_layer, offset;
+
+-- Each delegate call's workspace, and the most of it that is ever live.
+CREATE PERFETTO TABLE et_workspaces(
+  -- The delegate call, in `et_instructions`.
+  instruction_id LONG,
+  -- The method.
+  method STRING,
+  -- The step of the delegate call.
+  step LONG,
+  -- Like `XnnpackBackend`.
+  backend STRING,
+  -- The size of the workspace, if this call had its own.
+  workspace_bytes LONG,
+  -- The most bytes that are live during one layer.
+  peak_live_bytes LONG,
+  -- The first layer that reaches the peak.
+  peak_layer LONG,
+  -- That layer's operator.
+  peak_operator STRING
+) AS
+WITH ranked AS (
+  SELECT *, row_number() OVER (PARTITION BY instruction_id ORDER BY live_bytes DESC, layer) AS position
+  FROM et_workspace_live_bytes
+)
+SELECT
+  d.instruction_id, d.method, d.step, d.backend, d.workspace_bytes,
+  r.live_bytes AS peak_live_bytes, r.layer AS peak_layer, r.operator AS peak_operator
+FROM ranked AS r
+CROSS JOIN et_delegates AS d ON d.instruction_id = r.instruction_id
+WHERE r.position = 1
+ORDER BY d.instruction_id;
