@@ -1,9 +1,9 @@
-"""XNNPACK's answers."""
+"""XNNPACK's answers. The rest of this package is imported on demand, so other programs do not pay for it."""
 
+from ...model.assumptions import Assumptions
+from ...model.delegate_memory import DelegateMemory
 from ...model.program import Delegate
-from .. import graph_blob
 from ..backend import Backend
-from .slots import XNNGraph
 
 
 class Xnnpack(Backend):
@@ -14,6 +14,13 @@ class Xnnpack(Backend):
     arena_padding = 64
 
     def describe_delegate(self, delegate: Delegate, blob: memoryview) -> Delegate:
-        graph = graph_blob.root(blob, b"XH00", (b"XN00", b"XN01"))
-        [input_count], [output_count] = graph.lengths(XNNGraph.INPUT_IDS), graph.lengths(XNNGraph.OUTPUT_IDS)
-        return delegate._replace(input_count=int(input_count), output_count=int(output_count))
+        from .decode import count_arguments
+
+        input_count, output_count = count_arguments(blob)
+        return delegate._replace(input_count=input_count, output_count=output_count)
+
+    def predict_memory(self, delegate: Delegate, blob: memoryview, assumptions: Assumptions) -> DelegateMemory:
+        from .decode import decode
+        from .memory import predict
+
+        return predict(decode(blob), assumptions)

@@ -8,12 +8,10 @@ from ... import limits
 from ...decoding.flatbuffer import Tables
 from ...errors import damaged
 from . import slots
-from .graph import Constant, Datatype, Quantization, Value
+from .graph import MAX_RANK, Constant, Datatype, Node, Operator, Quantization, Value
 
 _EXTERNAL_INPUT, _EXTERNAL_OUTPUT = 0x1, 0x2
 _DATATYPES = {dtype.value: dtype for dtype in Datatype if dtype <= Datatype.BF16}
-# XNN_MAX_TENSOR_DIMS.
-MAX_RANK = 6
 
 
 def floats(tables: Tables, slot: int) -> list[float]:
@@ -48,8 +46,8 @@ class ValueReader:
         self._unknown = unknown
         self.values: list[Value] = []
         self.by_id: dict[int, Value] = {}
-        # Inputs that an early exporter marked to be quantized dynamically, in place of a convert node.
-        self.marked_dynamic: list[Value] = []
+        # Early exporters marked an input as quantized dynamically, and stored no convert node.
+        self.implied_converts: list[Node] = []
         self._read(root.all_children(slots.XNNGraph.XVALUES).known(slots.XValue))
 
     def _read(self, entries: Tables) -> None:
@@ -88,9 +86,13 @@ class ValueReader:
             limits.require_at_most("elements in a tensor", value.elements, limits.BYTES)
             value.is_input, value.is_output = bool(flags & _EXTERNAL_INPUT), bool(flags & _EXTERNAL_OUTPUT)
             self.values.append(value)
-            self.by_id.setdefault(value_id, value)
-            if dynamic_datatype:
-                self.marked_dynamic.append(value)
+            self.by_id.setdefault(value_id, self._quantize_dynamically(value) if dynamic_datatype else value)
+
+    def _quantize_dynamically(self, value: Value) -> Value:
+        quantized = Value(Datatype.QDINT8, value.shape, quantization=Quantization(nonbatch_dims=1))
+        self.values.append(quantized)
+        self.implied_converts.append(Node(Operator.CONVERT, [value], [quantized]))
+        return quantized
 
     def _constant(self, index: int) -> Constant | None:
         if index >= len(self._constants):

@@ -8,6 +8,9 @@ from typing import NamedTuple
 # XNNPACK's flag on a fully connected node whose filter is [K, N], and on a matrix product whose right side is [N, K].
 TRANSPOSE_WEIGHTS = 0x1
 UNBOUNDED = (-math.inf, math.inf)
+# XNN_MAX_TENSOR_DIMS, and XNN_EXTRA_BYTES: how far a kernel may read past the end of its input.
+MAX_RANK = 6
+EXTRA_BYTES = 16
 
 
 class Datatype(IntEnum):
@@ -35,12 +38,18 @@ class Datatype(IntEnum):
         """The size of one element."""
         return _BITS.get(self, 8)
 
+    @property
+    def label(self) -> str:
+        """As the reports spell it."""
+        return _FLOAT_NAMES.get(self) or self.name.lower()
+
 
 _BITS = {
     **dict.fromkeys((Datatype.FP32, Datatype.QINT32, Datatype.QCINT32, Datatype.INT32, Datatype.PFP32), 32),
     **dict.fromkeys((Datatype.FP16, Datatype.BF16), 16),
     **dict.fromkeys((Datatype.QCINT4, Datatype.QBINT4), 4),
 }
+_FLOAT_NAMES = {Datatype.FP32: "float32", Datatype.FP16: "float16", Datatype.BF16: "bfloat16"}
 
 
 class Operator(Enum):
@@ -96,16 +105,58 @@ class Operator(Enum):
     SQUARE_ROOT = "square_root"
     TANH = "tanh"
 
-    # Only rewrites make this one. Its second input is the table.
+    # Only rewrites make these. A lookup's second input is its table.
     LOOKUP_TABLE = "lookup_table"
+    MEAN_SQUARED = "mean_squared"
+
+
+# The elementwise operators.
+BINARY = {
+    Operator.ADD,
+    Operator.DIVIDE,
+    Operator.MAXIMUM,
+    Operator.MINIMUM,
+    Operator.MULTIPLY,
+    Operator.PRELU,
+    Operator.SUBTRACT,
+}
+_UNARY = {
+    Operator.ABS,
+    Operator.CEILING,
+    Operator.CLAMP,
+    Operator.CONVERT,
+    Operator.COSINE,
+    Operator.ELU,
+    Operator.EXP,
+    Operator.FLOOR,
+    Operator.GELU,
+    Operator.HARDSWISH,
+    Operator.LEAKY_RELU,
+    Operator.LOG,
+    Operator.NEGATE,
+    Operator.RECIPROCAL_SQUARE_ROOT,
+    Operator.SIGMOID,
+    Operator.SINE,
+    Operator.SQUARE,
+    Operator.SQUARE_ROOT,
+    Operator.TANH,
+    Operator.LOOKUP_TABLE,
+}
+# The operators with a filter, which they pack.
+WEIGHTED = {Operator.FULLY_CONNECTED, Operator.CONVOLUTION, Operator.DEPTHWISE_CONVOLUTION, Operator.DECONVOLUTION}
 
 
 class Constant(NamedTuple):
-    """Stored bytes: named data if there is a `key`, else a part of the blob that starts at `offset`."""
+    """Named data if there is a `key`, or a part of the blob if there is an `offset`. Else a rewrite made it."""
 
     size: int
     key: str | None = None
     offset: int | None = None
+
+    @property
+    def is_stored(self) -> bool:
+        """Whether it comes from a file."""
+        return self.key is not None or self.offset is not None
 
 
 class Quantization(NamedTuple):
@@ -137,6 +188,11 @@ class Value:
     def is_external(self) -> bool:
         """Whether it is an argument of the delegate call."""
         return self.is_input or self.is_output
+
+    @property
+    def is_constant_number(self) -> bool:
+        """Whether it is a constant with one element."""
+        return self.constant is not None and self.elements == 1
 
     @property
     def elements(self) -> int:
@@ -196,6 +252,21 @@ class Node:
     # Set when the layer quantizes or packs its first input itself, in its scratch: to which datatype.
     packs_input_to: Datatype | None = None
 
+    @property
+    def is_unary(self) -> bool:
+        """Whether each result follows from one element alone. Not so for a convert that also works out scales."""
+        if self.operator is Operator.CONVERT:
+            return self.outputs[0].dtype not in (Datatype.QDINT8, Datatype.QDUINT8, Datatype.QCINT8)
+        return self.operator in _UNARY
+
+    def absorb(self, other: "Node") -> None:
+        """Records that this node now does the other's work too."""
+        self.blob_nodes += tuple(index for index in other.blob_nodes if index not in self.blob_nodes)
+
+    def helper(self, operator: Operator, source: Value, result: Value) -> "Node":
+        """A new node that does a part of this one's work."""
+        return Node(operator, [source], [result], self.blob_nodes, self.debug_handle)
+
 
 @dataclass
 class Graph:
@@ -203,5 +274,7 @@ class Graph:
 
     nodes: list[Node] = field(default_factory=list)
     values: list[Value] = field(default_factory=list)
+    # The slots that XNNPACK sets aside for the delegate's arguments.
+    external_slots: int = 0
     # A phrase for each thing in the blob that this version does not know. The nodes that it touches are left out.
     unknown: list[str] = field(default_factory=list)

@@ -1,0 +1,122 @@
+"""Repeats XNNPACK's memory planner, which places a delegate's activations and scratch in one workspace."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ... import limits
+from ...model.delegate_memory import WorkspaceTensor
+from .graph import BINARY, EXTRA_BYTES, Datatype, Graph, Node, Operator, Quantization, Value
+
+_IN_PLACE = {Operator.COPY, Operator.RESHAPE, Operator.SOFTMAX, *BINARY}
+# A dynamically quantized value is followed by two arrays with an entry per row, and some spare ones for the kernels.
+_ROW_PARAMETER_BYTES, _ROW_SUM_BYTES, _SPARE_ROWS = 8, 4, 15
+# Planning takes time for each pair of allocations that are live together. Real graphs have a few per layer.
+_MOST_PAIRS = 5_000_000
+
+
+class Workspace(NamedTuple):
+    """The bytes that XNNPACK allocates, and what it puts there."""
+
+    size: int
+    tensors: list[WorkspaceTensor]
+
+
+@dataclass(eq=False, slots=True)
+class _Allocation:
+    size: int
+    first_layer: int
+    last_layer: int
+    # None for a layer's scratch.
+    value: Value | None = None
+    offset: int | None = None
+    live_with: list["_Allocation"] = field(default_factory=list)
+
+
+def plan_workspace(graph: Graph, scratch: list[int], alignment: int) -> Workspace:
+    """The plan for a rewritten graph, given each layer's scratch bytes."""
+    allocations = _value_allocations(graph, alignment)
+    allocations += [_Allocation(_round_up(size, alignment), layer, layer) for layer, size in enumerate(scratch)]
+    allocations = [each for each in allocations if each.size]
+    _find_overlaps(allocations)
+    # XNNPACK leaves ties to qsort. This is glibc's order, which keeps them as they are.
+    for allocation in sorted(allocations, key=lambda each: -each.size):
+        allocation.offset = _best_offset(allocation)
+    tensors = sorted(map(_describe, allocations), key=lambda each: (each.first_layer, each.offset))
+    end = max((each.offset + each.size for each in tensors), default=0)
+    return Workspace(end + 2 * EXTRA_BYTES if end else 0, tensors)
+
+
+def _round_up(size: int, alignment: int) -> int:
+    return -(-size // alignment) * alignment
+
+
+def _allocated_size(value: Value, alignment: int) -> int:
+    parts = [value.size]
+    if value.dtype in (Datatype.QDINT8, Datatype.QDUINT8):
+        batch_dims = max(len(value.shape) - (value.quantization or Quantization()).nonbatch_dims, 0)
+        rows = math.prod(value.shape[:batch_dims]) + _SPARE_ROWS
+        parts += [rows * _ROW_PARAMETER_BYTES, rows * _ROW_SUM_BYTES]
+    return sum(_round_up(part, alignment) for part in parts)
+
+
+def _value_allocations(graph: Graph, alignment: int) -> list[_Allocation]:
+    """One for each internal value, in their order, except those that are computed in place."""
+    allocations: dict[Value, _Allocation] = {}
+    readers: Counter[Value] = Counter()
+    for layer, node in enumerate(graph.nodes):
+        readers.update(set(node.inputs))
+        for value in node.inputs + node.outputs:
+            if value in allocations:
+                allocations[value].last_layer = layer
+            elif not (value.constant or value.is_external):
+                allocations[value] = _Allocation(_allocated_size(value, alignment), layer, layer, value)
+
+    read_once = {value for value in allocations if readers[value] == 1}
+    for node in graph.nodes:
+        if source := _overwritten_input(node, read_once):
+            [result] = node.outputs
+            allocations[source].last_layer = allocations[result].last_layer
+            allocations[result] = allocations[source]
+    return [each for value in graph.values if (each := allocations.get(value)) and each.value is value]
+
+
+def _overwritten_input(node: Node, read_once: set[Value]) -> Value | None:
+    result = node.outputs[0]
+    if result in read_once and (node.is_unary or node.operator in _IN_PLACE):
+        return next((value for value in node.inputs if value in read_once and value.size == result.size), None)
+    return None
+
+
+def _find_overlaps(allocations: list[_Allocation]) -> None:
+    live: list[_Allocation] = []
+    pairs = 0
+    for allocation in sorted(allocations, key=lambda each: each.first_layer):
+        live = [each for each in live if each.last_layer >= allocation.first_layer]
+        pairs += len(live)
+        limits.require_at_most("pairs of live tensors", pairs, _MOST_PAIRS)
+        for other in live:
+            other.live_with.append(allocation)
+        allocation.live_with += live
+        live.append(allocation)
+
+
+def _best_offset(allocation: _Allocation) -> int:
+    """The start of the smallest gap that fits, or else the top of what is live with it."""
+    placed = sorted((other.offset, other.size) for other in allocation.live_with if other.offset is not None)
+    gaps = []
+    top = 0
+    for offset, size in placed:
+        if offset - top >= allocation.size:
+            gaps.append((offset - top, top))
+        top = max(top, offset + size)
+    _, start = min(gaps, default=(0, top))
+    return start
+
+
+def _describe(allocation: _Allocation) -> WorkspaceTensor:
+    assert allocation.offset is not None
+    tensor = WorkspaceTensor(allocation.offset, allocation.size, allocation.first_layer, allocation.last_layer)
+    value = allocation.value
+    return tensor._replace(shape=value.shape, dtype=value.dtype.name.lower()) if value else tensor
