@@ -1,31 +1,43 @@
 """What one layer costs on one target: the kernels that XNNPACK picks, and what they allocate."""
 
-from typing import NamedTuple
+from collections.abc import Callable
 
 from ....model.assumptions import Assumptions, Target
-from ..graph import Datatype, Graph, Node, Operator
+from ..graph import Node, Operator
+from . import convolutions, descriptors, matrices, pools
+from .descriptors import runtime_overhead
+from .kernels import Kernel
+from .matrices import dynamic_input_type
+from .record import LayerCost, NotModelled, allocation_alignment
+from .tiles import CPUS, has_kernel
 
+__all__ = [
+    "LayerCost",
+    "allocation_alignment",
+    "dynamic_input_type",
+    "has_fp16_arithmetic",
+    "layer_cost",
+    "runtime_overhead",
+]
 
-class LayerCost(NamedTuple):
-    """Bytes, as requested."""
+_Rule = Callable[[Node, Assumptions], LayerCost]
 
-    # Its weights in the kernel's layout, rounded as they are allocated.
-    packed: int = 0
-    # What it needs in the workspace while it runs, before the planner rounds it.
-    scratch: int = 0
-    # Indirection tables.
-    tables: int = 0
-    # Its operator's descriptors, zero buffers and the like.
-    overhead: int = 0
-    # What creating it allocates and frees again, like scales or converted weights.
-    load_only: int = 0
-    # What the weight cache compares besides the filter's and the bias's names. None if the layer bypasses the cache.
-    cache_seed: str | None = None
-    # A phrase, if the layer has a form that is not modelled. The figures are then lower bounds.
-    unknown: str | None = None
-
-
-_WEIGHTED = (Operator.FULLY_CONNECTED, Operator.CONVOLUTION, Operator.DEPTHWISE_CONVOLUTION, Operator.DECONVOLUTION)
+_WEIGHTED_RULES: dict[Operator, _Rule] = {
+    Operator.FULLY_CONNECTED: matrices.fully_connected_cost,
+    Operator.BATCH_MATRIX_MULTIPLY: matrices.matrix_product_cost,
+    Operator.CONVOLUTION: convolutions.convolution_cost,
+    Operator.DEPTHWISE_CONVOLUTION: convolutions.convolution_cost,
+    Operator.DECONVOLUTION: convolutions.deconvolution_cost,
+}
+# The other operators allocate nothing but their descriptors.
+_RULES: dict[Operator, _Rule] = {
+    **_WEIGHTED_RULES,
+    Operator.ARGMAX_POOLING: pools.argmax_pool_cost,
+    Operator.AVERAGE_POOLING: pools.average_pool_cost,
+    Operator.MAX_POOLING: pools.max_pool_cost,
+    Operator.MEAN: pools.mean_cost,
+    Operator.RESIZE_BILINEAR: pools.resize_cost,
+}
 
 
 def layer_cost(layer: Node, assumptions: Assumptions) -> LayerCost:
@@ -34,33 +46,27 @@ def layer_cost(layer: Node, assumptions: Assumptions) -> LayerCost:
     A 1x1 convolution arrives as a fully connected layer with its 4-D filter. A layer with `packs_input_to` has a
     float first input. A filter or a right side without `constant` is packed at each run.
     """
-    if layer.operator in _WEIGHTED:
-        return LayerCost(packed=sum(value.size for value in layer.inputs[1:]), cache_seed="")
-    return LayerCost()
-
-
-def runtime_overhead(graph: Graph, value_slots: int, node_slots: int, assumptions: Assumptions) -> int:
-    """The heap that a delegate keeps besides its layers' own: XNNPACK's runtime and ExecuTorch's executor.
-
-    The slots are the subgraph's `num_values` and `num_nodes` when the runtime is created, dead ones included.
-    """
-    return 0
-
-
-def dynamic_input_type(layer: Node, target: Target) -> Datatype:
-    """What the target's kernel wants of a layer's dynamically quantized input: QDINT8, QDUINT8 or QPINT8.
-
-    The layer is a fully connected one, a convolution, a deconvolution or a matrix product, whose first input is
-    still QDINT8.
-    """
-    return Datatype.QDINT8
+    if assumptions.target not in CPUS:
+        return _lower_bound(layer, f"XNNPACK's kernels for {assumptions.target.value}")
+    if layer.operator is Operator.ATTENTION:
+        return _lower_bound(layer, "an attention node")
+    if layer.operator not in _RULES:
+        return LayerCost(overhead=descriptors.unweighted(layer))
+    try:
+        return _RULES[layer.operator](layer, assumptions)
+    except NotModelled as form:
+        return _lower_bound(layer, str(form))
 
 
 def has_fp16_arithmetic(target: Target) -> bool:
     """Whether XNNPACK has fp16 kernels there."""
-    return target is not Target.ARM64_A53
+    return has_kernel(Kernel.FP16, target)
 
 
-def allocation_alignment(target: Target) -> int:
-    """XNN_ALLOCATION_ALIGNMENT."""
-    return 64 if target is Target.X86_AVX2 else 16
+def _lower_bound(layer: Node, cause: str) -> LayerCost:
+    """Packing never shrinks a filter, except that fp32 weights become fp16 for an fp16 layer."""
+    if layer.operator not in _WEIGHTED_RULES or not layer.inputs[1].constant:
+        return LayerCost(unknown=cause)
+    weights = layer.inputs[1]
+    bits = min(weights.dtype.bits, layer.outputs[0].dtype.bits)
+    return LayerCost(packed=weights.elements * bits // 8, unknown=cause)

@@ -1,0 +1,129 @@
+"""The costs of convolutions: dense, grouped, depthwise and transposed."""
+
+from ....model.assumptions import Assumptions, Target
+from ..graph import Datatype, Node, Window
+from . import descriptors
+from .kernels import Kernel, conversion_bytes, kernel_of
+from .record import OVERREAD_BYTES, LayerCost, NotModelled, aligned, divide_up, round_up
+from .tiles import CPUS, DepthwiseTile, Tile, tile_of
+from .windows import POINTER_BYTES, Image, image_of, pointers_per_row, taps_of, window_of
+
+# The channels of the kernels that only scale and shift. They are the same on every target.
+_SCALING_TILES = {Kernel.FP32: 4, Kernel.FP16: 8}
+
+
+class _Convolution:
+    """What the rules below need to know of a layer."""
+
+    def __init__(self, layer: Node, target: Target) -> None:
+        if not all(value.constant for value in layer.inputs[1:]):
+            raise NotModelled(f"{layer.operator.value} with weights that are not constant")
+        self.target = target
+        self.window: Window = window_of(layer)
+        self.taps = taps_of(self.window)
+        self.input: Image = image_of(layer.inputs[0])
+        self.output: Image = image_of(layer.outputs[0])
+        self.is_dynamic = layer.inputs[0].dtype is Datatype.QDINT8
+        self.kernel = kernel_of(layer)
+        self.tile: Tile = tile_of(self.kernel, target)
+        if self.kernel is Kernel.FP32 and self.window.group_output_channels < self.tile.columns:
+            self.tile = CPUS[target].narrow_tile
+        self.load_only = conversion_bytes(layer, self.kernel, self.output.channels)
+        self.cache_seed = f"{layer.operator.value} {self.kernel.label} {layer.inputs[1].shape} {self.window.groups}"
+
+    def packed_bytes(self, phases: int = 1) -> int:
+        """Each group is padded to whole tiles. Each phase of a split deconvolution repeats the bias and scales."""
+        weights = self.taps * self.tile.weight_bytes(self.kernel, self.window.group_input_channels)
+        channels = self.window.groups * round_up(self.window.group_output_channels, self.tile.columns)
+        return aligned(channels * (weights + phases * self.kernel.channel_bytes), self.target)
+
+    def table_bytes(self) -> int:
+        """A pointer for each tap of each output pixel. The images of a batch share it."""
+        pixels = self.output.pixels
+        return POINTER_BYTES * self.taps * round_up(pixels, self.tile.rows_for(pixels))
+
+    def zero_bytes(self) -> int:
+        """The pixel that pointers into the padding lead to."""
+        return round_up(self.window.group_input_channels, self.tile.depth) * self.input.element_bytes + OVERREAD_BYTES
+
+    def batch_zero_bytes(self, zero_bytes: int) -> int:
+        """With dynamic quantization each further image has its own zero point, so its own such pixel."""
+        batch = self.input.batch
+        return batch * POINTER_BYTES + max(batch - 1, 0) * zero_bytes if self.is_dynamic else 0
+
+
+def convolution_cost(layer: Node, assumptions: Assumptions) -> LayerCost:
+    """The shape picks the kernel, whether or not the layer is stored as a depthwise one."""
+    convolution = _Convolution(layer, assumptions.target)
+    window = convolution.window
+    if window.group_input_channels == window.group_output_channels == 1:
+        is_pointwise = window.kernel == window.stride == (1, 1) and not any(window.padding)
+        if is_pointwise and convolution.kernel in _SCALING_TILES:
+            return _channel_scaling_cost(convolution)
+        for tile in CPUS[assumptions.target].depthwise_tiles.get(convolution.kernel, ()):
+            if tile.taps >= convolution.taps:
+                return _depthwise_cost(convolution, tile)
+    zero_bytes = convolution.zero_bytes() if any(window.padding) else 0
+    return LayerCost(
+        packed=convolution.packed_bytes(),
+        tables=convolution.table_bytes() + convolution.batch_zero_bytes(zero_bytes),
+        overhead=descriptors.convolution(assumptions.target) + zero_bytes,
+        load_only=convolution.load_only,
+        cache_seed=convolution.cache_seed,
+    )
+
+
+def deconvolution_cost(layer: Node, assumptions: Assumptions) -> LayerCost:
+    """It reserves room for its weights before it asks the weight cache, so the cache saves nothing."""
+    convolution = _Convolution(layer, assumptions.target)
+    window = convolution.window
+    if _splits_by_phase(window):
+        phases = window.stride[0] * window.stride[1]
+        table_bytes = _split_table_bytes(convolution)
+        overhead = descriptors.split_deconvolution(assumptions.target, phases)
+    else:
+        phases, table_bytes, overhead = 1, convolution.table_bytes(), descriptors.convolution(assumptions.target)
+    return LayerCost(
+        packed=convolution.packed_bytes(phases),
+        tables=table_bytes + convolution.batch_zero_bytes(convolution.zero_bytes()),
+        overhead=overhead + convolution.zero_bytes(),
+        load_only=convolution.load_only,
+    )
+
+
+def _channel_scaling_cost(convolution: _Convolution) -> LayerCost:
+    kernel, target = convolution.kernel, convolution.target
+    channels = round_up(convolution.window.groups, _SCALING_TILES[kernel])
+    return LayerCost(
+        packed=aligned(channels * (kernel.weight_bits // 8 + kernel.channel_bytes), target),
+        overhead=descriptors.channel_scaling(target),
+        load_only=convolution.load_only,
+        cache_seed=f"{convolution.cache_seed} scaling",
+    )
+
+
+def _depthwise_cost(convolution: _Convolution, tile: DepthwiseTile) -> LayerCost:
+    kernel, target, window, output = convolution.kernel, convolution.target, convolution.window, convolution.output
+    channels = round_up(window.groups, tile.channels)
+    # The kernel reads all of its taps, so the last window has pointers for those that the layer lacks.
+    pointers = output.height * pointers_per_row(window, output.width) + tile.taps - convolution.taps
+    zero_bytes = channels * convolution.input.element_bytes + OVERREAD_BYTES if any(window.padding) else 0
+    return LayerCost(
+        packed=aligned(channels * (tile.taps * kernel.weight_bits // 8 + kernel.channel_bytes), target),
+        tables=aligned(pointers * POINTER_BYTES, target),
+        overhead=descriptors.depthwise_convolution(target) + zero_bytes,
+        load_only=convolution.load_only,
+        cache_seed=convolution.cache_seed,
+    )
+
+
+def _splits_by_phase(window: Window) -> bool:
+    covers_stride = all(size >= step for size, step in zip(window.kernel, window.stride, strict=True))
+    return window.stride != (1, 1) and window.dilation == (1, 1) and covers_stride
+
+
+def _split_table_bytes(convolution: _Convolution) -> int:
+    output, (_, stride) = convolution.output, convolution.window.stride
+    # XNNPACK picks this kernel by the batch size, although its rows are pixels.
+    phase_width = round_up(divide_up(output.width, stride), convolution.tile.rows_for(output.batch))
+    return POINTER_BYTES * convolution.taps * output.height * stride * phase_width

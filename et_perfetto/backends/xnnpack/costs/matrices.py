@@ -1,0 +1,138 @@
+"""The costs of fully connected layers and batch matrix products."""
+
+import math
+from typing import NamedTuple
+
+from ....model.assumptions import Assumptions, Target
+from ..graph import TRANSPOSE_WEIGHTS, Datatype, Node, Operator, Value
+from . import descriptors
+from .kernels import Kernel, conversion_bytes, kernel_of
+from .record import LayerCost, NotModelled, aligned, divide_up, round_up
+from .tiles import CPUS, Tile, has_kernel, tile_of
+
+_BLOCK_SCALE_BYTES = 2
+# A dynamically quantized row has a scale and a zero point, and is aligned for them.
+_ROW_HEADER_BYTES = 8
+_ROW_ALIGNMENT = 4
+_CACHE_LINE_BYTES = 64
+
+
+class _Product(NamedTuple):
+    """[rows, depth] by [depth, columns], in one kernel's tiles."""
+
+    rows: int
+    depth: int
+    columns: int
+    tile: Tile
+    # One packed column of the right side.
+    column_bytes: int
+
+    @property
+    def packed_bytes(self) -> int:
+        """The right side in the kernel's layout."""
+        return round_up(self.columns, self.tile.columns) * self.column_bytes
+
+    @property
+    def tile_rows(self) -> int:
+        """The rows that one call of the kernel takes."""
+        return 1 if self.rows == 1 else self.tile.rows[-1]
+
+    def quantized_bytes(self, rows: int) -> int:
+        """That many rows of the left side, dynamically quantized."""
+        together = 1 if self.rows == 1 else self.tile.packed_rows or self.tile_rows
+        depth = round_up(round_up(self.depth, self.tile.planes), self.tile.depth)
+        return round_up(rows, together) * round_up(_ROW_HEADER_BYTES + depth, _ROW_ALIGNMENT)
+
+
+def fully_connected_cost(layer: Node, assumptions: Assumptions) -> LayerCost:
+    """Weights are packed once if the filter and the bias are constant, or else into the scratch at each run."""
+    target, kernel, weights = assumptions.target, kernel_of(layer), layer.inputs[1]
+    is_transposed = bool(layer.flags & TRANSPOSE_WEIGHTS)
+    depth, columns = weights.shape[:2] if is_transposed else (weights.shape[-1], weights.shape[0])
+    tile = tile_of(kernel, target)
+    if kernel is Kernel.FP32 and _prefers_narrow(columns, tile, CPUS[target].narrow_tile):
+        tile = CPUS[target].narrow_tile
+    rows = layer.inputs[0].elements // max(depth, 1)
+    product = _Product(rows, depth, columns, tile, _column_bytes(kernel, tile, depth, weights))
+
+    if not all(value.constant for value in layer.inputs[1:]):
+        if kernel not in (Kernel.FP32, Kernel.FP16):
+            raise NotModelled(f"{kernel.label} weights that are not constant")
+        overhead = descriptors.fully_connected(target, constant_weights=False)
+        return LayerCost(scratch=product.packed_bytes, overhead=overhead)
+
+    scratch = 0
+    if layer.packs_input_to and _quantizes_by_tile(product, rows, assumptions):
+        scratch = assumptions.threads * product.quantized_bytes(product.tile_rows)
+    elif layer.packs_input_to:
+        scratch = product.quantized_bytes(rows)
+    return LayerCost(
+        packed=aligned(product.packed_bytes, target),
+        scratch=scratch,
+        overhead=descriptors.fully_connected(target, constant_weights=True),
+        load_only=conversion_bytes(layer, kernel, columns),
+        cache_seed=f"{kernel.label} {depth}x{columns}" + (" transposed" if is_transposed else ""),
+    )
+
+
+def matrix_product_cost(layer: Node, assumptions: Assumptions) -> LayerCost:
+    """A constant right side is packed once, outside the weight cache; any other into the scratch at each run."""
+    target, kernel, (left, right) = assumptions.target, kernel_of(layer), layer.inputs
+    rows, depth = left.shape[-2:]
+    columns = right.shape[-2 if layer.flags & TRANSPOSE_WEIGHTS else -1]
+    tile = tile_of(kernel, target)
+    product = _Product(rows, depth, columns, tile, _column_bytes(kernel, tile, depth, right))
+    right_bytes = _batches(right) * product.packed_bytes
+    packed, scratch = (aligned(right_bytes, target), 0) if right.constant else (0, right_bytes)
+
+    if layer.packs_input_to:
+        is_broadcast = _batches(left) < _batches(layer.outputs[0])
+        if not is_broadcast and _quantizes_by_tile(product, _batches(left), assumptions):
+            left_bytes = assumptions.threads * product.quantized_bytes(product.tile_rows)
+        else:
+            left_bytes = _batches(left) * product.quantized_bytes(rows)
+        scratch = aligned(scratch, target) + left_bytes
+    return LayerCost(packed=packed, scratch=scratch, overhead=descriptors.matrix_product(target))
+
+
+def dynamic_input_type(layer: Node, target: Target) -> Datatype:
+    """What the target's kernel wants of a layer's dynamically quantized input: QDINT8, QDUINT8 or QPINT8.
+
+    The layer is a fully connected one, a convolution, a deconvolution or a matrix product, whose first input is
+    still QDINT8.
+    """
+    is_matrix = layer.operator in (Operator.FULLY_CONNECTED, Operator.BATCH_MATRIX_MULTIPLY)
+    if is_matrix and layer.outputs[0].dtype is Datatype.FP32 and has_kernel(Kernel.KLEIDI_INT8, target):
+        return Datatype.QPINT8
+    if target is Target.X86_AVX2 and layer.inputs[1].dtype is Datatype.QCINT4:
+        return Datatype.QDUINT8
+    return Datatype.QDINT8
+
+
+def _batches(matrices: Value) -> int:
+    return math.prod(matrices.shape[:-2])
+
+
+def _prefers_narrow(columns: int, wide: Tile, narrow: Tile) -> bool:
+    """Whether one wide tile is too many columns, or it pads by over 1% and the narrow one pads less."""
+    wide_padding, narrow_padding = -columns % wide.columns, -columns % narrow.columns
+    return columns < wide.columns or (narrow_padding < wide_padding and 100 * wide_padding > columns)
+
+
+def _column_bytes(kernel: Kernel, tile: Tile, depth: int, weights: Value) -> int:
+    block_size = weights.quantization.block_size if weights.quantization else 0
+    blocks = depth // block_size if block_size else 0
+    return tile.weight_bytes(kernel, depth) + kernel.channel_bytes + blocks * _BLOCK_SCALE_BYTES
+
+
+def _quantizes_by_tile(product: _Product, jobs: int, assumptions: Assumptions) -> bool:
+    """Whether each thread quantizes one tile's rows at a time: if all get work, and a row of tiles fits the cache."""
+    cache_bytes = CPUS[assumptions.target].l2_cache_bytes
+    if cache_bytes is None or assumptions.threads * product.tile_rows > round_up(jobs, product.tile_rows):
+        return False
+    rows = min(product.tile_rows, product.rows)
+    row_bytes = divide_up(product.quantized_bytes(product.tile_rows), product.tile_rows)
+    input_bytes = round_up(rows * row_bytes, _CACHE_LINE_BYTES)
+    weight_bytes = round_up(product.columns * product.column_bytes, _CACHE_LINE_BYTES)
+    output_bytes = rows * round_up(product.columns * Datatype.FP32.bits // 8, _CACHE_LINE_BYTES)
+    return input_bytes + weight_bytes + output_bytes <= cache_bytes

@@ -1,0 +1,51 @@
+"""What a layer costs, and the rounding that every rule uses."""
+
+from typing import NamedTuple
+
+from ....model.assumptions import Target
+
+# Kernels may read this far past the end of a buffer: XNN_EXTRA_BYTES.
+OVERREAD_BYTES = 16
+
+
+class LayerCost(NamedTuple):
+    """Bytes, as requested."""
+
+    # Its weights in the kernel's layout, rounded as they are allocated.
+    packed: int = 0
+    # What it needs in the workspace while it runs, before the planner rounds it.
+    scratch: int = 0
+    # Indirection tables, and whatever else it allocates once it knows its input's shape.
+    tables: int = 0
+    # Its operator's descriptors, zero buffers and the like.
+    overhead: int = 0
+    # What creating it allocates and frees again, like scales or converted weights.
+    load_only: int = 0
+    # What the weight cache compares besides the filter's and the bias's names. None if the layer bypasses the cache.
+    cache_seed: str | None = None
+    # A phrase, if the layer has a form that is not modelled. The figures are then lower bounds.
+    unknown: str | None = None
+
+
+class NotModelled(Exception):
+    """No rule covers the layer. The message is a phrase that names its form."""
+
+
+def divide_up(number: int, divisor: int) -> int:
+    """The quotient, rounded up."""
+    return -(-number // divisor)
+
+
+def round_up(number: int, multiple: int) -> int:
+    """The first multiple that is not below `number`."""
+    return divide_up(number, multiple) * multiple
+
+
+def allocation_alignment(target: Target) -> int:
+    """XNN_ALLOCATION_ALIGNMENT."""
+    return 64 if target is Target.X86_AVX2 else 16
+
+
+def aligned(size: int, target: Target) -> int:
+    """`size` as XNNPACK rounds it before it allocates packed weights."""
+    return round_up(size, allocation_alignment(target))
