@@ -59,8 +59,7 @@ _UNWEIGHTED = {
     Operator.SLICE: _OPERATOR + _PASS,
     Operator.SOFTMAX: _OPERATOR + _PASS,
     Operator.TRANSPOSE: _OPERATOR + _PASS,
-    # The graph keeps one copy of the table, and the operator another.
-    Operator.LOOKUP_TABLE: _UNARY + 2 * _LOOKUP_TABLE,
+    Operator.LOOKUP_TABLE: _UNARY + _LOOKUP_TABLE,
 }
 # The other unary operators look 8-bit elements up in a table.
 _WITH_8_BIT_KERNELS = {Operator.CLAMP, Operator.CONVERT, Operator.COPY, Operator.LEAKY_RELU, Operator.RESHAPE}
