@@ -45,7 +45,7 @@ def predict_memory(program: Program, delegate: Delegate, assumptions: Assumption
     # A microcontroller's accelerator can read its weights from flash. Any other needs them in RAM.
     if assumptions.target is Target.CORTEX_M or not delegate.blob:
         return DelegateMemory(workspace=unknown, packed=unknown)
-    return DelegateMemory(workspace=unknown, packed=Figure(delegate.blob.size, Basis.AT_LEAST, "the size of its blob"))
+    return DelegateMemory(workspace=unknown, packed=Figure(delegate.blob.size, Basis.AT_LEAST, cause))
 
 
 def annotate(program: Program) -> None:

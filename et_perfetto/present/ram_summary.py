@@ -22,7 +22,7 @@ def opening(session: Session, canvas: Canvas) -> Iterator[str]:
         yield from canvas.columns([_part_cells(part, total.size_bytes or 0, canvas) for part in parts], "  ")
         for cause in dict.fromkeys(part.cause for part in parts if part.is_lower_bound and part.cause):
             yield from canvas.wrap(f"More is needed: {cause}.", "  ")
-        yield from canvas.wrap(_assumed(session), "  ")
+        yield from canvas.wrap(ram.assumptions(session) or _UNPREDICTED, "  ")
     if flash := _flash_line(session, totals):
         yield from canvas.wrap(flash)
         yield ""
@@ -49,14 +49,9 @@ def sentences(session: Session) -> Iterator[str]:
     if ram.RAM_TOTAL in totals:
         listed = ", ".join(f"{_label(part)} {_amount(part)}" for part in ram.parts(session))
         yield f"{_ram_headline(totals)}: {listed}"
-        yield _assumed(session)
+        yield f"Predicted for {line}" if (line := ram.assumptions(session)) else _UNPREDICTED
     if flash := _flash_line(session, totals):
         yield flash
-
-
-def _assumed(session: Session) -> str:
-    line = ram.assumptions(session)
-    return f"For {line}" if line else _UNPREDICTED
 
 
 def _label(part: Amount) -> str:

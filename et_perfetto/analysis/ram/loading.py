@@ -61,12 +61,11 @@ def external_constants(method: StoredMethod, assumptions: Assumptions) -> int:
 
 def copies_for(delegate: Delegate, memory: DelegateMemory, files: Files, assumptions: Assumptions) -> Copies:
     """The other loaders copy nothing, and a blob inside the flatbuffer is part of the program's copy."""
-    if assumptions.loader is not Loader.FILE:
+    # Of an unknown backend, the weights are already counted, and it may use them where the loader put them.
+    if assumptions.loader is not Loader.FILE or memory.workspace.basis is Basis.UNKNOWN:
         return Copies(0, 0)
     pieces = [(files.size_of(each.key) or each.size or 0, each.kept) for each in memory.named_weights]
-    # An unknown backend's blob already stands for its weights.
-    is_counted = memory.packed.basis >= Basis.AT_LEAST and memory.workspace.size is None
-    if delegate.blob and delegate.blob.start >= files.program.structure_bytes and not is_counted:
+    if delegate.blob and delegate.blob.start >= files.program.structure_bytes:
         pieces.append((delegate.blob.size, memory.keeps_blob or memory.writes_blob))
     return Copies(sum(size for size, kept in pieces if kept), sum(size for size, kept in pieces if not kept))
 

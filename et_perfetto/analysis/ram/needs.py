@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from ...model.assumptions import Assumptions, TempAllocator
@@ -30,7 +31,7 @@ class _Loaded(NamedTuple):
 
 def predict(methods: list[MethodFacts], files: Files, assumptions: Assumptions) -> Prediction:
     """Needs of no bytes are left out."""
-    loaded = {facts.stored.name: _loaded_delegates(facts) for facts in methods}
+    loaded = {facts.stored.name: _loaded_delegates(facts, files) for facts in methods}
     cache_users: dict[str, list[str]] = defaultdict(list)
     for name, delegates in loaded.items() if assumptions.weight_cache else ():
         for key in _cached_weights(delegates):
@@ -46,16 +47,24 @@ def predict(methods: list[MethodFacts], files: Files, assumptions: Assumptions) 
     return prediction
 
 
-def _loaded_delegates(facts: MethodFacts) -> list[_Loaded]:
+def _loaded_delegates(facts: MethodFacts, files: Files) -> list[_Loaded]:
     """In load order. One that several steps call is loaded once."""
     by_index = {}
     for step, memory in facts.delegates.items():
         instruction = facts.stored.instructions[step]
         if instruction.delegate:
             by_index[step if instruction.delegate_index is None else instruction.delegate_index] = _Loaded(
-                instruction.delegate, memory
+                instruction.delegate, _with_known_weights(memory, files)
             )
     return [by_index[index] for index in sorted(by_index)]
+
+
+def _with_known_weights(memory: DelegateMemory, files: Files) -> DelegateMemory:
+    """A backend that only names its weights needs at least their bytes."""
+    size = sum(files.size_of(each.key) or 0 for each in memory.named_weights)
+    if memory.packed.size is None and size:
+        return replace(memory, packed=Figure(size, Basis.AT_LEAST, memory.packed.cause))
+    return memory
 
 
 def _cached_weights(delegates: list[_Loaded]) -> dict[str, int]:

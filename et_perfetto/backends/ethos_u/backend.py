@@ -1,6 +1,6 @@
 """Ethos-U's answers."""
 
-from ...model.assumptions import Assumptions
+from ...model.assumptions import Assumptions, Target
 from ...model.delegate_memory import DelegateMemory
 from ...model.program import Delegate
 from ..backend import Backend
@@ -12,6 +12,7 @@ class EthosU(Backend):
     """Arm's NPU for microcontrollers, whose blobs the Vela compiler makes."""
 
     delegate_names = ("EthosUBackend", "ArmBackend")
+    usual_target = Target.CORTEX_M
 
     def describe_delegate(self, delegate: Delegate, blob: memoryview) -> Delegate:
         named = blocks(blob)

@@ -1,0 +1,31 @@
+"""Saves a model's .pte, its ETRecord and a dump of five runs. Needs torch and executorch>=1.5.1."""
+
+import re
+from pathlib import Path
+
+import torch
+from executorch.exir import to_edge_transform_and_lower
+from executorch.runtime import Runtime
+
+
+def shorten_paths(exported):
+    """The record keeps every stack, so take this machine's folders out before it is shared."""
+    own_folders = re.escape(str(Path(__file__).resolve().parent)) + r"/(\w+/)?"
+    for node in exported.graph.nodes:
+        if stack := node.meta.get("stack_trace"):
+            node.meta["stack_trace"] = re.sub(rf'File "([^"]*-packages/|{own_folders})', 'File "', stack)
+    return exported
+
+
+def save(model, image, stem, partitioners=None):
+    exported = shorten_paths(torch.export.export(model.eval(), (image,)))
+    manager = to_edge_transform_and_lower(exported, partitioner=partitioners, generate_etrecord=True).to_executorch()
+    manager.save(str(stem.with_suffix(".pte")))
+    manager.get_etrecord().save(str(stem.with_suffix(".etrecord")))
+
+    program = Runtime.get().load_program(stem.with_suffix(".pte"), enable_etdump=True, debug_buffer_size=0)
+    forward = program.load_method("forward")
+    for _ in range(5):
+        forward.execute((image,))
+    program.write_etdump_result_to_file(str(stem.with_suffix(".etdp")), str(stem.with_suffix(".debug")))
+    stem.with_suffix(".debug").unlink(missing_ok=True)
