@@ -60,7 +60,7 @@ def blamed_on(name: str) -> Iterator[None]:
 
 
 def open_all(given: Iterable[object], stack: contextlib.ExitStack) -> list[Input]:
-    """Flattens lists and folders. The inputs can be read until `stack` closes."""
+    """Flattens lists and folders. A log with a dump in it gives two. The inputs can be read until `stack` closes."""
     inputs: list[Input] = []
     for item in given:
         if isinstance(item, list | tuple):
@@ -68,13 +68,13 @@ def open_all(given: Iterable[object], stack: contextlib.ExitStack) -> list[Input
         elif isinstance(item, str | os.PathLike) and item != "-" and os.path.isdir(item):
             inputs += _open_folder(Path(item), stack)
         else:
-            inputs.append(_open(item, stack))
+            inputs += _open(item, stack)
     return inputs
 
 
-def _open(item: object, stack: contextlib.ExitStack) -> Input:
+def _open(item: object, stack: contextlib.ExitStack) -> list[Input]:
     if kind := _live_kind(item):
-        return Input(f"the {kind.value}", kind, item)
+        return [Input(f"the {kind.value}", kind, item)]
     if isinstance(item, bytes | bytearray | memoryview):
         return _unwrapped("the bytes given", io.BytesIO(item), stack, seekable=True)
     if isinstance(item, str) and item == "-":
@@ -102,10 +102,10 @@ def _live_kind(item: object) -> Kind | None:
 
 def _unwrapped(
     name: str, stream: BinaryIO, stack: contextlib.ExitStack, *, seekable: bool, path: Path | None = None
-) -> Input:
+) -> list[Input]:
     with blamed_on(name):
-        kind, content = unwrapping.unwrap(stream if seekable else unwrapping.seekable_copy(stream, stack), stack)
-    return Input(name, kind, content, path)
+        found = unwrapping.unwrap(stream if seekable else unwrapping.seekable_copy(stream, stack), stack)
+    return [Input(name, kind, content, path) for kind, content in found]
 
 
 def _open_folder(folder: Path, stack: contextlib.ExitStack) -> list[Input]:
@@ -122,15 +122,17 @@ def _open_folder(folder: Path, stack: contextlib.ExitStack) -> list[Input]:
                 if any(suffix.lower() in _MODEL_SUFFIXES for suffix in path.suffixes):
                     raise
                 continue
-            if _belongs_in_folder(found):
-                inputs.append(found)
+            if all(map(_belongs_in_folder, found)):
+                inputs += found
                 stack.enter_context(own.pop_all())
     if not inputs:
         raise InputError(f"{folder}: the folder holds no model, dump, profile or trace. Pass the files themselves.")
     # A trace or a profile beside a model's own files is an earlier output, or about something else.
     model_files = [each for each in inputs if each.kind not in (Kind.TRACE, Kind.JSON, Kind.SNAPSHOT)]
     profiles = [each for each in inputs if each.kind in (Kind.JSON, Kind.SNAPSHOT)]
-    return model_files or profiles or inputs
+    if any(each.kind != Kind.RUNNER_LOG for each in model_files):
+        return model_files
+    return profiles or [each for each in inputs if each.kind == Kind.TRACE] or inputs
 
 
 def _belongs_in_folder(found: Input) -> bool:

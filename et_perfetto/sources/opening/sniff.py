@@ -16,6 +16,7 @@ class Kind(Enum):
     EXTERNAL_DATA = ".ptd"
     DUMP = "ETDump"
     RECORD = "ETRecord"
+    RUNNER_LOG = "log of Arm's runner"
     TRACE = "et_perfetto trace"
     JSON = "JSON trace"
     SNAPSHOT = "CUDA snapshot"

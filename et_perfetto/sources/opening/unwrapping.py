@@ -14,6 +14,7 @@ from typing import BinaryIO, cast
 from ... import limits, progress
 from ...decoding.flatbuffer import Bytes
 from ...errors import FormatError, damaged
+from ..executorch import runner_log
 from . import base64_logs, c_arrays, sniff
 from .sniff import Kind
 
@@ -43,18 +44,30 @@ def seekable_copy(stream: BinaryIO, stack: contextlib.ExitStack) -> BinaryIO:
     return _spool(_chunks(stream), stack)
 
 
-def unwrap(stream: BinaryIO, stack: contextlib.ExitStack) -> tuple[Kind, BinaryIO]:
-    """The format inside a seekable stream, and a stream of it. Raises FormatError if there is none."""
+def unwrap(stream: BinaryIO, stack: contextlib.ExitStack) -> list[tuple[Kind, BinaryIO]]:
+    """The format inside a seekable stream, and a stream of it. Raises FormatError if there is none.
+
+    A runner's log is an input in its own right. It comes after the dump that it may hold.
+    """
+    logs: list[tuple[Kind, BinaryIO]] = []
     for _ in range(_MOST_WRAPPINGS):
         head = head_of(stream)
         if kind := sniff.recognise(head):
-            return kind, stream
+            return [(kind, stream), *logs]
         if head.startswith(_GZIP + _DEFLATE):
             stream = _spool(_decompress(stream), stack)
         elif head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             stream = _spool(_utf16_as_utf8(stream), stack)
-        elif head and _may_be_text(head, stream.seek(0, os.SEEK_END)) and (data := _embedded_file(contents(stream))):
-            stream = io.BytesIO(data)
+        elif head and _may_be_text(head, stream.seek(0, os.SEEK_END)):
+            text = contents(stream)
+            if runner_log.is_one(text):
+                logs.append((Kind.RUNNER_LOG, stream))
+            if data := _embedded_file(text):
+                stream = io.BytesIO(data)
+            elif logs:
+                return logs
+            else:
+                raise sniff.explain(head)
         else:
             raise sniff.explain(head)
     raise FormatError("it is wrapped too many times over", "Unpack it first")

@@ -1,0 +1,94 @@
+"""The pools that Arm's bare-metal runner needs, under the names of its macros and of its log.
+
+The runner is ExecuTorch's examples/arm/executor_runner. It loads a program's first method only. Figures are for a
+build that dumps nothing: a buffer for tensors, and an ETDump's base64 text, also come out of the method pool.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from ...model.assumptions import Assumptions, Loader, Target, TempAllocator
+from ...model.delegate_memory import NOTHING, Basis, DelegateMemory, Figure
+from ...model.program import StoredMethod
+from ...units import align
+from . import delegate_temp
+from .allocators import AllocatorUse
+from .runtime_types import runtime_types
+
+# How the runner runs a program. Only the release can differ.
+ASSUMPTIONS = Assumptions(Target.CORTEX_M, loader=Loader.BUFFER, temp_allocator=TempAllocator.POOL, threads=1)
+
+METHOD_POOL = "ET_ARM_BAREMETAL_METHOD_ALLOCATOR_POOL_SIZE"
+TEMP_POOL = "ET_ARM_BAREMETAL_SCRATCH_TEMP_ALLOCATOR_POOL_SIZE"
+FAST_SCRATCH_POOL = "ET_ARM_BAREMETAL_FAST_SCRATCH_TEMP_ALLOCATOR_POOL_SIZE"
+FAST_ARENA_POOL = "ET_ARM_BAREMETAL_PLANNED_FAST_MEMORY_SIZE"
+
+_ARENA_ALIGNMENT = 16
+_FAST_MEM_ID, _FAST_ARENA_SINCE = 3, (1, 5)
+_INPUTS_AS_VALUES_SINCE = (1, 1)
+
+
+class Pool(NamedTuple):
+    """The least that a macro can be set to."""
+
+    macro: str
+    size: Figure
+    # What the log should say of this pool, by the name of each line.
+    parts: Mapping[str, Figure]
+
+
+def pools(
+    method: StoredMethod,
+    use: AllocatorUse,
+    delegates: Mapping[int, DelegateMemory | None],
+    release: tuple[int, int] = ASSUMPTIONS.executorch,
+) -> list[Pool]:
+    """The method pool and the temp pool, then each fast pool that is needed.
+
+    `use` and `delegates`, which is by step, must have been predicted under `ASSUMPTIONS` with this release.
+    """
+    arenas = dict(method.arena_sizes)
+    fast_arena = arenas.pop(_FAST_MEM_ID, 0) if release >= _FAST_ARENA_SINCE else 0
+    calls = [(call, delegates.get(step)) for step, call in enumerate(method.instructions) if call.delegate]
+    temp = _largest([use.temp, *(delegate_temp.of_call(method, call, memory) for call, memory in calls)])
+    fast_scratch = _largest([NOTHING, *(memory.fast_scratch for _, memory in calls if memory)])
+
+    found = [
+        _method_pool(arenas.values(), use.method_allocator, len(method.inputs), release),
+        Pool(TEMP_POOL, temp, {}),
+    ]
+    if fast_scratch.size != 0:
+        found.append(Pool(FAST_SCRATCH_POOL, fast_scratch, {}))
+    if fast_arena:
+        size = Figure(fast_arena, Basis.EXACT)
+        found.append(Pool(FAST_ARENA_POOL, size, {"planned_fast_used": size}))
+    return found
+
+
+def _method_pool(arenas: Iterable[int], structures: Figure, input_count: int, release: tuple[int, int]) -> Pool:
+    """The arenas, the runtime's structures, then an EValue for each input. Padding counts with what follows it."""
+    value = runtime_types(ASSUMPTIONS.target.pointer_bytes, release).value
+    planned = 0
+    for size in filter(None, arenas):
+        planned = align(planned, _ARENA_ALIGNMENT) + size
+    loaded = align(planned, value.alignment) + (structures.size or 0)
+    used = align(loaded, value.alignment) + value.size * input_count
+    total = structures._replace(size=used)
+    if release < _INPUTS_AS_VALUES_SINCE:
+        total = Figure(loaded, Basis.AT_LEAST, "older runners hold their inputs in other ways")
+    parts = {
+        "method_allocator_planned": Figure(planned, Basis.EXACT),
+        "method_allocator_loaded": structures._replace(size=loaded - planned),
+        "method_allocator_input": total._replace(size=(total.size or 0) - loaded),
+        "method_allocator_used": total,
+    }
+    return Pool(METHOD_POOL, total, parts)
+
+
+def _largest(needs: list[Figure]) -> Figure:
+    """A pool that serves one need at a time. If some are unknown, the rest give a lower bound."""
+    size = max(need.size or 0 for need in needs)
+    worst = max(needs, key=lambda need: need.basis)
+    if worst.basis is Basis.UNKNOWN and not size:
+        return worst
+    return Figure(size, min(worst.basis, Basis.AT_LEAST), worst.cause)

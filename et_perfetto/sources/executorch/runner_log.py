@@ -1,0 +1,50 @@
+"""Reads the memory figures that Arm's bare-metal runner prints on its serial line."""
+
+import re
+
+from ...decoding.flatbuffer import Bytes
+
+# Bytes that were used, as measured.
+MEASURED = (
+    "method_allocator_used",
+    "method_allocator_planned",
+    "method_allocator_loaded",
+    "method_allocator_input",
+    "method_allocator_executor",
+    "planned_fast_used",
+    # Up to ExecuTorch 0.7.
+    "peak_temp_allocator",
+)
+# The size of the program that ran, which tells whether the log is about a given file.
+PROGRAM_SIZE = "model_pte_program_size"
+
+_COLOUR = re.compile(rb"\x1b\[[0-9;]{0,20}[A-Za-z]")
+_BOOT = b"PTE Model data loaded"
+_NAMES = "|".join((*MEASURED, PROGRAM_SIZE)).encode()
+# Something must follow the number, or the log may have been cut off in the middle of it.
+_LINE = re.compile(rb"%s|(%s):[ \t]{0,40}(\d{1,15})(?=\D)" % (_BOOT, _NAMES))
+_ANY_NAME = re.compile(b"method_allocator_")
+
+
+def read(text: Bytes | str) -> dict[str, int]:
+    """The `MEASURED` lines and `PROGRAM_SIZE`, from the last boot that printed any. Boots are never mixed.
+
+    The line `temp_allocator` is left out, because it gives that pool's capacity and not its use.
+    """
+    data = text.encode("utf-8", "replace") if isinstance(text, str) else text
+    figures: dict[str, int] = {}
+    rebooted = False
+    for line in _LINE.finditer(_COLOUR.sub(b"", data)):
+        if line[0] == _BOOT:
+            rebooted = True
+            continue
+        name = line[1].decode()
+        if rebooted or name in figures:
+            figures, rebooted = {}, False
+        figures[name] = int(line[2])
+    return figures
+
+
+def is_one(text: Bytes) -> bool:
+    """Whether the text is such a log. Other text is turned down without being copied."""
+    return bool(_ANY_NAME.search(text) and read(text))
