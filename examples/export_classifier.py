@@ -12,7 +12,8 @@ FOLDER = Path(__file__).resolve().parent / "xnnpack"
 
 def main(folder=FOLDER):
     torch.manual_seed(0)
-    image = torch.rand(1, 3, 224, 224)
+    # The record keeps the example input, and this one compresses.
+    image = torch.ones(1, 3, 224, 224)
     exporting.save(Classifier(), image, folder / "classifier", [XnnpackPartitioner()])
 
 

@@ -1,6 +1,7 @@
 """Saves a model's .pte, its ETRecord and a dump of five runs. Needs torch and executorch>=1.5.1."""
 
 import re
+import zipfile
 from pathlib import Path
 
 import torch
@@ -17,11 +18,21 @@ def shorten_paths(exported):
     return exported
 
 
+def compress(record):
+    """ExecuTorch writes the archive without compression, and reads it either way."""
+    with zipfile.ZipFile(record) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(record, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in members.items():
+            archive.writestr(name, data)
+
+
 def save(model, image, stem, partitioners=None):
     exported = shorten_paths(torch.export.export(model.eval(), (image,)))
     manager = to_edge_transform_and_lower(exported, partitioner=partitioners, generate_etrecord=True).to_executorch()
     manager.save(str(stem.with_suffix(".pte")))
     manager.get_etrecord().save(str(stem.with_suffix(".etrecord")))
+    compress(stem.with_suffix(".etrecord"))
 
     program = Runtime.get().load_program(stem.with_suffix(".pte"), enable_etdump=True, debug_buffer_size=0)
     forward = program.load_method("forward")
