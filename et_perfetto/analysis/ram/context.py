@@ -1,0 +1,192 @@
+"""How a language model's memory grows with the context length that it is exported for.
+
+The file holds one length only, so this goes by shapes: what has a dimension of that length is taken to grow with it.
+The longest prompt of one call is taken to stay as it is.
+"""
+
+import bisect
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+from typing import NamedTuple, Protocol
+
+from ...model.capture import Method, Tensor
+from ...model.operators import COPY_PART, without_overload
+from ...model.program import ListKind, LiteralValue, StoredMethod
+
+# In order of preference. The second is the longest prompt, which older exports also used for the context.
+_LENGTH_METHODS = ("get_max_context_len", "get_max_seq_len")
+_MOST_ITEMS = 16
+_MOST_CHARACTERS = 200
+# A dimension is a 32-bit integer.
+_LONGEST_CONTEXT = 2**31 - 1
+_EMBEDDING = "aten::embedding"
+# These pick rows out of their first argument.
+_LOOKUPS = COPY_PART | {_EMBEDDING, "aten::index", "aten::index_select"}
+
+Scalar = int | float | bool | str
+
+
+class ConstantMethod(NamedTuple):
+    """A method that runs nothing, and what it returns. The file does not tell a list of one from its item."""
+
+    name: str
+    value: Scalar | tuple[Scalar, ...]
+
+
+class AnalysedMethod(Protocol):
+    """A method as it is stored, and with its lifetimes."""
+
+    @property
+    def stored(self) -> StoredMethod: ...
+
+    @property
+    def method(self) -> Method: ...
+
+
+class Growth(NamedTuple):
+    """Bytes that depend on the context length. A mask has an element for each pair of tokens."""
+
+    per_token: int = 0
+    per_token_pair: int = 0
+
+    def at(self, length: int) -> int:
+        """The bytes at this length."""
+        return self.per_token * length + self.per_token_pair * length**2
+
+
+class ContextEstimate(NamedTuple):
+    """For all the methods loaded together, with what they share counted once."""
+
+    length: int
+    # The constant method that gave it.
+    source: str
+    # The caches, in an arena or in the caller's memory.
+    state: Growth
+    # The most that is live at once of copies of the caches, attention scores and the like. Delegates' are not seen.
+    temporaries: Growth
+    # Masks and position tables. They are in the file, and take RAM only if the loader copies it.
+    constants: Growth
+    # Each method's own view of `state.per_token`, for the methods that have any.
+    state_per_token: dict[str, int]
+
+    def added_bytes(self, length: int, constants_in_ram: bool) -> int:
+        """How much more RAM an export for this length would take. It is negative for a shorter one."""
+        parts = [self.state, self.temporaries, *([self.constants] if constants_in_ram else [])]
+        return sum(part.at(length) - part.at(self.length) for part in parts)
+
+    def longest(self, spare_bytes: int, constants_in_ram: bool) -> int:
+        """The longest context that fits, given a budget less today's RAM, which may be negative. 0 if none does."""
+        lengths = range(1, _LONGEST_CONTEXT + 1)
+        return bisect.bisect_right(lengths, spare_bytes, key=lambda each: self.added_bytes(each, constants_in_ram))
+
+
+def constant_methods(methods: Iterable[StoredMethod]) -> list[ConstantMethod]:
+    """The methods that only return scalars or a short list of them, in the file's order."""
+    found = []
+    for method in methods:
+        if not (method.instructions or method.inputs) and (values := _returned(method)):
+            found.append(ConstantMethod(method.name, values[0] if len(values) == 1 else values))
+    return found
+
+
+def _returned(method: StoredMethod) -> tuple[Scalar, ...]:
+    """Empty if there are too many values, or one that is no short scalar."""
+    values: list[LiteralValue] = []
+    for index in method.outputs:
+        if index in method.lists and method.lists[index].kind is ListKind.INT:
+            values += [method.literals.get(item) for item in method.lists[index].items]
+        else:
+            value = method.literals.get(index)
+            values += value if isinstance(value, tuple) else [value]
+        if len(values) > _MOST_ITEMS:
+            return ()
+    scalars = tuple(each for each in values if isinstance(each, Scalar) and len(str(each)) <= _MOST_CHARACTERS)
+    return scalars if len(scalars) == len(values) else ()
+
+
+def estimate(methods: Sequence[AnalysedMethod]) -> ContextEstimate | None:
+    """None unless the program states a context length, and has state with a dimension of that length."""
+    stated = dict(constant_methods(each.stored for each in methods))
+    source = next((name for name in _LENGTH_METHODS if name in stated), "")
+    length = stated.get(source)
+    # At a length of one, every dimension of one would seem to be the context.
+    if not isinstance(length, int) or length <= 1:
+        return None
+    caches = {each.method.name: own for each in methods if (own := _caches(each.method, length))}
+    if not caches:
+        return None
+    distinct = {_identity(tensor): tensor for own in caches.values() for tensor in own}
+    return ContextEstimate(
+        length=length,
+        source=source,
+        state=_total(_growth(tensor, length) for tensor in distinct.values()),
+        temporaries=_total(_temporaries(each.method, length) for each in methods if each.method.name in caches),
+        constants=_constants([each.stored for each in methods if each.method.name in caches], length),
+        state_per_token={name: sum(_growth(each, length).per_token for each in own) for name, own in caches.items()},
+    )
+
+
+def _caches(method: Method, length: int) -> list[Tensor]:
+    return [each for each in method.tensors if each.kind == "state" and length in (each.shape or ())]
+
+
+def _growing_temporaries(method: Method, length: int) -> list[Tensor]:
+    """Only what comes from a cache, an input or a mask. A transposed weight can have the same dimension by chance."""
+    candidates = {each for each in method.tensors if length in (each.shape or ())}
+    growing = {each for each in candidates if each.kind in ("state", "input") or each.dtype == "bool"}
+    for instruction in method.instructions:
+        if not growing.isdisjoint(instruction.reads):
+            growing.update(candidates.intersection(instruction.writes))
+    return [each for each in growing if each.kind != "state"]
+
+
+def _identity(state: Tensor) -> object:
+    """Methods share planned state by its address, and the caller's by its name."""
+    if state.shared:
+        return state.offset
+    return state.name if state.mem_id is None and state.name else state
+
+
+def _total(parts: Iterable[Growth]) -> Growth:
+    return Growth(*map(sum, zip(*parts, strict=True)))
+
+
+def _is_mask(shape: tuple[int, ...], dtype: str | None, length: int) -> bool:
+    """A cache whose head size happens to be the length is neither boolean nor a plain square."""
+    return shape == (length, length) or (dtype == "bool" and shape.count(length) > 1)
+
+
+def _growth(tensor: Tensor, length: int) -> Growth:
+    # One side of a dynamic square is the prompt.
+    if _is_mask(tensor.shape or (), tensor.dtype, length) and not tensor.dynamic:
+        return Growth(per_token_pair=tensor.size // length**2)
+    return Growth(per_token=tensor.size // length)
+
+
+def _temporaries(method: Method, length: int) -> Growth:
+    per_token: Counter[int] = Counter()
+    per_token_pair: Counter[int] = Counter()
+    for tensor in _growing_temporaries(method, length):
+        for changes, size in zip((per_token, per_token_pair), _growth(tensor, length), strict=True):
+            changes[tensor.first_step] += size
+            changes[tensor.last_step + 1] -= size
+    return Growth(_peak(per_token), _peak(per_token_pair))
+
+
+def _peak(changes: Counter[int]) -> int:
+    return max(accumulate((changes[step] for step in sorted(changes)), initial=0))
+
+
+def _constants(methods: list[StoredMethod], length: int) -> Growth:
+    """A weight can have the same shape, so only tables in which the program looks up rows are counted."""
+    tables = {}
+    for method in methods:
+        for instruction in method.instructions:
+            operator = without_overload(instruction.operator)
+            table = method.tensors.get(instruction.args[0]) if operator in _LOOKUPS and instruction.args else None
+            if table and table.is_constant and next((size for size in table.shape if size != 1), None) == length:
+                is_mask = operator != _EMBEDDING and _is_mask(table.shape, table.dtype, length)
+                growth = Growth(0, table.size // length**2) if is_mask else Growth(table.size // length)
+                tables[table.name if table.external else table.data_index] = growth
+    return _total(tables.values())
