@@ -1,9 +1,16 @@
 """The method allocator and the temp allocator, against what the real runtime asked of them."""
 
 import json
+import sysconfig
+from importlib.util import find_spec
+from pathlib import Path
 
 import builders
+import exports
+import models
 import pytest
+import ram_probe
+import torch
 from support import CORPUS, needs_corpus
 
 from et_perfetto.analysis.ram import allocators
@@ -77,6 +84,108 @@ def test_older_releases(release, method_allocator, temp):
     use = predict(calling("aten::relu"), executorch=release)
     assert (use.method_allocator.size, use.temp.size) == (method_allocator, temp)
     assert use.method_allocator.basis == (Basis.EXACT if release == (1, 5) else Basis.MODELLED)
+
+
+def saved(manager, folder):
+    manager.save(str(folder / "model.pte"))
+    return folder / "model.pte"
+
+
+def assert_equals_the_runtime(path, ptd=(), merges_data_maps=False):
+    for temp_allocator in TempAllocator:
+        measured = ram_probe.measure(path, ptd=ptd, temp_allocator=temp_allocator.value)
+        for method in read(path.read_bytes()).methods:
+            truth = measured.methods[method.name]
+            use = predict(method, XNNPACK_SHARE, merges_data_maps, temp_allocator=temp_allocator)
+            assert use.method_allocator == (truth.method_allocator_bytes, Basis.EXACT, None), temp_allocator
+            if temp_allocator is TempAllocator.POOL:
+                assert use.temp.size >= truth.temp_load_bytes
+                assert predict(method, temp_allocator=TempAllocator.MALLOC).temp.size == truth.temp_run_bytes
+
+
+@pytest.mark.parametrize(
+    ("name", "xnnpack"),
+    [*((name, False) for name in ("cnn", "decoder", "lists", "dtypes", "cond", "loop")), ("cnn", True)],
+)
+def test_fresh_exports_equal_the_runtime(name, xnnpack, tmp_path):
+    assert_equals_the_runtime(saved(exports.manager(name, xnnpack), tmp_path))
+
+
+def test_several_methods_equal_the_runtime(tmp_path):
+    assert_equals_the_runtime(saved(exports.shared_state_manager(), tmp_path))
+
+
+def test_dynamic_shapes_strings_and_topk_equal_the_runtime(tmp_path):
+    model = models.Function(lambda x: torch.nn.functional.gelu(x, approximate="tanh").topk(2, dim=-3)[0])
+    shapes = torch.export.ShapesCollection()
+    example = torch.ones(9, 2, 3)
+    shapes[example] = {0: torch.export.Dim("rows", min=3, max=77)}
+    assert_equals_the_runtime(
+        saved(exports.lower(torch.export.export(model, (example,), dynamic_shapes=shapes)), tmp_path)
+    )
+
+
+class Embedded(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table, self.linear = torch.nn.Embedding(10, 8), torch.nn.Linear(8, 4)
+
+    def forward(self, tokens):
+        return self.linear(self.table(tokens))
+
+
+def test_a_ptd_beside_named_data_equals_the_runtime(tmp_path):
+    exported = torch.export.export(Embedded().eval(), (torch.tensor([1, 2]),))
+    manager = exports.lower(exported, xnnpack=True, external_constants=True)
+    manager.write_tensor_data_to_file(str(tmp_path))
+    assert_equals_the_runtime(saved(manager, tmp_path), list(tmp_path.glob("*.ptd")), merges_data_maps=True)
+
+
+def attention(queries, keys, dtype=torch.float32):
+    """The last call of a full context."""
+    query, cache = torch.ones(1, queries, 2, 6, dtype=dtype), torch.ones(1, keys, 2, 6, dtype=dtype)
+    return lambda q, k, v: torch.ops.llama.custom_sdpa(q, k, v, keys - queries, None, 0.0, True), (
+        query,
+        cache,
+        cache + 1,
+    )
+
+
+def delta_rule(tokens):
+    query, value, per_token = torch.ones(1, 2, tokens, 6), torch.ones(1, 2, tokens, 10), torch.ones(1, 2, tokens)
+
+    # The probe's inputs are zeros, and a decay of zero takes another path.
+    def call(q, k, v, decay, beta, state):
+        return torch.ops.llama.gated_delta_rule(q, k, v, decay + 1, beta, state)
+
+    return call, (query, query + 1, value, per_token, per_token + 1, torch.ones(1, 2, 6, 10))
+
+
+@pytest.mark.parametrize(
+    ("call", "inputs"),
+    [
+        attention(1, 37),
+        attention(200, 600),
+        attention(768, 768),
+        attention(5, 37, torch.bfloat16),
+        delta_rule(1),
+        delta_rule(5),
+    ],
+)
+def test_language_model_kernels_equal_the_runtime(call, inputs, tmp_path):
+    from executorch.extension.llm.custom_ops import custom_ops  # noqa: F401
+
+    path = saved(exports.lower(torch.export.export(models.Function(call), inputs)), tmp_path)
+    # The wheel has these kernels only in the library that it loads into Python.
+    [library] = Path(find_spec("executorch.extension.llm.custom_ops").origin).parent.glob("*custom_ops_aot_lib.so")
+    if not sysconfig.get_config_var("Py_ENABLE_SHARED"):
+        pytest.skip("the probe can load these kernels only beside a shared libpython")
+    python = Path(*sysconfig.get_config_vars("LIBDIR", "INSTSONAME"))
+    command = ["env", f"LD_PRELOAD={python}:{library}"]
+    for threads in (1, 2):
+        measured = ram_probe.measure(path, threads=threads, command=[*command, ram_probe.host_probe()])
+        use = predict(read(path.read_bytes()).methods[0], temp_allocator=TempAllocator.MALLOC, threads=threads)
+        assert use.temp == (measured.methods["forward"].temp_run_bytes, Basis.EXACT, None)
 
 
 @needs_corpus
