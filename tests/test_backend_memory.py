@@ -106,7 +106,7 @@ FAST_SCRATCH = {
 @pytest.mark.parametrize(("product", "commands", "size"), FAST_SCRATCH.values(), ids=FAST_SCRATCH)
 def test_fast_scratch(product, commands, size):
     memory = predict(EthosU(), ethos_u_blob(cop1(commands, product)))
-    assert memory.fast_scratch == ((size, Basis.MODELLED, None) if size else NOTHING)
+    assert memory.fast_scratch[:2] == (size, Basis.MODELLED if size else Basis.EXACT)
     assert memory.temp == (4096, Basis.EXACT, None)
 
 

@@ -65,7 +65,10 @@ def _fast_scratch(stream: payload.Payload) -> Figure:
         return NOTHING
     size = max(align(end, _ALLOCATION_ALIGNMENT), stream.staging_bytes or 0)
     limits.require_at_most("bytes of fast scratch", size, limits.BYTES)
-    return Figure(size, Basis.EXACT if size == stream.staging_bytes else Basis.MODELLED)
+    if size == stream.staging_bytes:
+        return Figure(size, Basis.EXACT)
+    # Vela's figure is higher when its topmost buffer is a rolling one whose last rows are never used.
+    return Figure(size, Basis.MODELLED, "as far as the NPU's commands write")
 
 
 def _add_handle(memory: DelegateMemory, assumptions: Assumptions) -> None:
