@@ -14,42 +14,34 @@ import et_perfetto
 from et_perfetto.units import parse_size
 
 
-def totals(rows):
-    return {row.method or row.name: row.size_bytes for row in rows if row.item == "total"}
+def arena_totals(rows):
+    """Of all methods together, in which an arena that they share counts once."""
+    return sum(row.size_bytes for row in rows if row.part == "arena")
 
 
 def test_shared_state_counts_once():
     manager = exports.shared_state_manager()
     sizes = [exports.planned_sizes(manager, name) for name in ("add_sin", "add_cos")]
-    assert totals(report("provision", manager.buffer)) == {
-        "add_sin": sum(sizes[0].values()),
-        "add_cos": sum(sizes[1].values()),
-        "one method at a time": max(sum(each.values()) for each in sizes),
-        "all methods loaded": sizes[0][1] + sizes[1][1] + 1024,
-    }
+    rows = report("provision", manager.buffer)
+    assert arena_totals(rows) == sizes[0][1] + sizes[1][1] + 1024
+    own = [row.size_bytes for row in rows if row.method == "add_cos" and row.item not in ("state", "total")]
+    common = [row.size_bytes for row in rows if row.method is None and row.item == "file copy"]
+    assert [row.size_bytes for row in rows if (row.method, row.item) == ("add_cos", "total")] == [sum(own + common)]
 
 
 def test_state_that_is_each_methods_own_counts_for_each():
     exported = {name: torch.export.export(models.Accumulator(torch.sin), models.matrix()) for name in "ab"}
     manager = exports.lower(exported)
-    assert (
-        totals(report("provision", manager.buffer))["all methods loaded"] == 2 * exports.planned_sizes(manager, "a")[1]
-    )
+    assert arena_totals(report("provision", manager.buffer)) == 2 * exports.planned_sizes(manager, "a")[1]
 
 
-def test_caller_owned_tensors_and_unknowns():
+def test_caller_owned_tensors():
     planning = MemoryPlanningPass(alloc_graph_input=False, alloc_graph_output=False)
     manager = exports.export("mlp", xnnpack=True, memory_planning_pass=planning)
-    rows = report("provision", manager.buffer)
-    sizes = dict(pick(rows, "item", "size_bytes"))
-    assert (sizes["caller input"], sizes["caller output"]) == (8 * 64 * 4, 8 * 16 * 4)
-    assert sizes["delegate scratch"] is None and sizes["method allocator"] is None
-    assert totals(rows)["forward"] == exports.planned_sizes(manager)[1] + 8 * 80 * 4
-    boundaries = pick(report("delegates", manager.buffer), "backend", "scratch_bytes", "input_bytes", "output_bytes")
-    assert boundaries == [
-        ("XnnpackBackend", None, 8 * 64 * 4, 8 * 96 * 4),
-        ("XnnpackBackend", None, 8 * 96 * 4, 8 * 16 * 4),
-    ]
+    callers = [row for row in report("provision", manager.buffer) if row.part == "caller"]
+    assert pick(callers, "item", "size_bytes") == [("caller input", 8 * 64 * 4), ("caller output", 8 * 16 * 4)]
+    boundaries = pick(report("delegates", manager.buffer), "backend", "input_bytes", "output_bytes")
+    assert boundaries == [("XnnpackBackend", 8 * 64 * 4, 8 * 96 * 4), ("XnnpackBackend", 8 * 96 * 4, 8 * 16 * 4)]
 
 
 def test_ethos_u_scratch_is_read_budgeted_and_not_added_across_methods():
@@ -58,7 +50,7 @@ def test_ethos_u_scratch_is_read_budgeted_and_not_added_across_methods():
     ]
     with et_perfetto.load(program(*plans, blob=ethos_u_blob(5000))) as trace:
         assert pick(trace.report("delegates"), "blob_bytes", "scratch_bytes") == [(len(ethos_u_blob(0)), 5000)] * 2
-        assert totals(trace.report("provision"))["all methods loaded"] == 32 + 32 + 5000
+        assert [row.size_bytes for row in trace.report("provision") if row.part == "temp_allocator"] == [5000]
         assert trace.check({"scratch": 5000}).passed and not trace.check({"scratch": 4999}).passed
 
 

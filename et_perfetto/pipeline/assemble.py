@@ -85,6 +85,9 @@ def _join(inputs: Sequence[Input], options: Options) -> Capture:
     program = _at_most_one(inputs, PROGRAMS, "models")
     dump = _at_most_one(inputs, _DUMPS, "ETDumps")
     recorded = _at_most_one(inputs, _RECORDS, "ETRecords")
+    log = _at_most_one(inputs, [Kind.RUNNER_LOG], "logs")
+    if log and not (program or dump):
+        raise InputError(f"{log.name}: it holds the runner's memory figures, but no dump. Pass its .pte too.")
     if recorded and not (program or dump):
         # Any zip archive arrives here, and the reader says what it really is.
         from . import run_files
@@ -96,7 +99,7 @@ def _join(inputs: Sequence[Input], options: Options) -> Capture:
 
     capture = Capture()
     data_files = _distinct([each for each in inputs if each.kind == Kind.EXTERNAL_DATA])
-    analysed = _add_program(capture, program, data_files, options) if program else []
+    analysed = _add_program(capture, program, data_files, log, options) if program else []
     if not program:
         external_data.add_alone(capture, data_files)
     if program and options.method is not None:
@@ -114,17 +117,21 @@ def _join(inputs: Sequence[Input], options: Options) -> Capture:
     return capture
 
 
-def _add_program(capture: Capture, source: Input, data_files: list[Input], options: Options) -> list[AnalysedMethod]:
+def _add_program(
+    capture: Capture, source: Input, data_files: list[Input], log: Input | None, options: Options
+) -> list[AnalysedMethod]:
     with blamed_on(source.name):
         program = programs.read(source, options.debug_info)
         analysed = programs.analyse(program)
     capture.methods, capture.file_parts = [each.method for each in analysed], program.parts
     capture.notes += program.notes
     capture.verified = True
-    assumptions = ram.assumptions_for(program, options)
+    assumptions = ram.assumptions_for(program, options, has_runner_log=log is not None)
     memories = ram.ask_backends(program, assumptions)
     layouts, missing = external_data.add(capture, data_files, ram.needed_data(program, memories))
-    capture.prediction = ram.predict(program, memories, Files(program.layout, layouts, missing), assumptions)
+    capture.prediction = ram.predict(program, analysed, memories, Files(program.layout, layouts, missing), assumptions)
+    if log:
+        capture.notes += ram.add_runner_log(capture.prediction, log, program)
     return analysed
 
 

@@ -1,24 +1,28 @@
 """Runs the prediction of a program's RAM: the assumptions, the backends, the allocators, then the sums."""
 
+import json
 from dataclasses import replace
 from functools import cache
 
-from ..analysis.ram import allocators, needs
+from ..analysis.ram import allocators, arm_runner, context, delegate_temp, needs
 from ..analysis.ram.loading import Files
 from ..analysis.ram.needs import MethodFacts
 from ..backends import registry
 from ..model.assumptions import Assumptions, Loader, Target
-from ..model.delegate_memory import NOTHING, DelegateMemory
+from ..model.delegate_memory import Basis, DelegateMemory
 from ..model.program import Delegate, Program
 from ..model.ram import Prediction
+from ..sources.executorch import runner_log
+from ..sources.opening.inputs import Input, blamed_on
 from .options import Options
+from .programs import AnalysedMethod
 
 DelegateMemories = dict[str, dict[int, DelegateMemory]]
 
 
-def assumptions_for(program: Program, options: Options) -> Assumptions:
+def assumptions_for(program: Program, options: Options, has_runner_log: bool) -> Assumptions:
     """The user's choices, over defaults for the target."""
-    target = options.target or registry.default_target(program)
+    target = options.target or (Target.CORTEX_M if has_runner_log else registry.default_target(program))
     # Firmware has its model in flash, and no files.
     usual = Assumptions(target, loader=Loader.BUFFER if target is Target.CORTEX_M else Loader.FILE)
     return replace(usual, **options.assume)
@@ -36,8 +40,8 @@ def ask_backends(program: Program, assumptions: Assumptions) -> DelegateMemories
         for step, instruction in enumerate(method.instructions):
             if instruction.delegate:
                 memory = memory_of(instruction.delegate)
-                # Scratch that is planned in an arena takes the place of the temp allocator's.
-                memories[method.name][step] = replace(memory, temp=NOTHING) if instruction.scratch else memory
+                temp = delegate_temp.of_call(method, instruction, memory)
+                memories[method.name][step] = replace(memory, temp=temp)
     return memories
 
 
@@ -52,12 +56,42 @@ def needed_data(program: Program, memories: DelegateMemories) -> dict[str, int |
     return needed
 
 
-def predict(program: Program, memories: DelegateMemories, files: Files, assumptions: Assumptions) -> Prediction:
+def _known(delegates: dict[int, DelegateMemory]) -> dict[int, DelegateMemory | None]:
+    return {step: None if memory.workspace.basis is Basis.UNKNOWN else memory for step, memory in delegates.items()}
+
+
+def predict(
+    program: Program, analysed: list[AnalysedMethod], memories: DelegateMemories, files: Files, assumptions: Assumptions
+) -> Prediction:
     """Everything outside the arenas."""
     merges_data_maps = bool(program.layout.named_data and (files.external or files.missing))
-    methods = []
+    facts = []
     for method in program.methods:
-        delegates = memories[method.name]
-        known = {step: None if each.workspace.size is None else each for step, each in delegates.items()}
-        methods.append(MethodFacts(method, delegates, allocators.predict(method, known, merges_data_maps, assumptions)))
-    return needs.predict(methods, files, assumptions)
+        use = allocators.predict(method, _known(memories[method.name]), merges_data_maps, assumptions)
+        facts.append(MethodFacts(method, memories[method.name], use))
+    prediction = needs.predict(facts, files, assumptions)
+    prediction.context, prediction.method_count = context.estimate(analysed), len(analysed)
+    constants = dict(context.constant_methods(program.methods))
+    for method, predicted in zip(program.methods, prediction.methods, strict=True):
+        if method.name in constants:
+            predicted.constant = json.dumps(constants[method.name], ensure_ascii=False)
+        elif assumptions.target is Target.CORTEX_M and method.instructions:
+            # The runner has its own loader and allocators, whatever the user assumes.
+            runner = replace(arm_runner.ASSUMPTIONS, executorch=assumptions.executorch)
+            delegates = _known(memories[method.name])
+            use = allocators.predict(method, delegates, merges_data_maps, runner)
+            predicted.pools = arm_runner.pools(method, use, delegates, runner.executorch)
+    return prediction
+
+
+def add_runner_log(prediction: Prediction, log: Input, program: Program) -> list[str]:
+    """Puts the log's figures beside the prediction, if it is about this program. Returns notes."""
+    with blamed_on(log.name):
+        figures = runner_log.read(log.data())
+    ours = program.layout.file_bytes
+    if (size := figures.pop(runner_log.PROGRAM_SIZE, ours)) != ours:
+        return [f"The runner's log is of a program of {size:,} bytes, not this one of {ours:,}, so it is not compared."]
+    if prediction.assumptions.target is not Target.CORTEX_M:
+        return ["The runner's log is compared only with --target cortex-m."]
+    prediction.measured, prediction.measured_method = figures, program.methods[0].name
+    return []

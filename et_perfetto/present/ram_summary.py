@@ -10,6 +10,7 @@ from .canvas import Canvas
 
 _BAR_CELLS = 24
 _FILE_PARTS = 3
+_CONSTANTS = 12
 _UNPREDICTED = "This trace is from a release that predicted no RAM outside the arenas. Pass the .pte itself."
 
 
@@ -20,8 +21,8 @@ def opening(session: Session, canvas: Canvas) -> Iterator[str]:
         yield from canvas.wrap(_ram_headline(totals))
         parts = ram.parts(session)
         yield from canvas.columns([_part_cells(part, total.size_bytes or 0, canvas) for part in parts], "  ")
-        for cause in dict.fromkeys(part.cause for part in parts if part.is_lower_bound and part.cause):
-            yield from canvas.wrap(f"More is needed: {cause}.", "  ")
+        if causes := dict.fromkeys(part.cause for part in parts if part.is_lower_bound and part.cause):
+            yield from canvas.wrap(f"A lower bound: {'; '.join(causes)}.", "  ")
         yield from canvas.wrap(ram.assumptions(session) or _UNPREDICTED, "  ")
     if flash := _flash_line(session, totals):
         yield from canvas.wrap(flash)
@@ -29,7 +30,44 @@ def opening(session: Session, canvas: Canvas) -> Iterator[str]:
 
 
 def details(session: Session, canvas: Canvas) -> Iterator[str]:
-    """What follows the arenas."""
+    """What follows the arenas: the largest workspace, a firmware's pools, and what a language model states."""
+    yield ""
+    yield from _workspace(session, canvas)
+    yield from _firmware(session, canvas)
+    yield from _language_model(session, canvas)
+
+
+def _firmware(session: Session, canvas: Canvas) -> Iterator[str]:
+    for accelerator in session.values("accelerators"):
+        yield from canvas.wrap(f"Compiled for {accelerator}")
+    if definitions := session.values("first_pools"):
+        # Never wrapped, since they are for pasting.
+        yield from ("Pools of Arm's runner", *(f"  {definition}" for definition in definitions))
+    if lines := ram.measured(session):
+        rows = [
+            [f"{line.measured_bytes:,}", "" if line.predicted_bytes is None else f"{line.predicted_bytes:,}", line.name]
+            for line in lines
+        ]
+        yield from canvas.columns([["measured", "predicted", "line of its log"], *rows], "  ")
+    yield ""
+
+
+def _language_model(session: Session, canvas: Canvas) -> Iterator[str]:
+    constants = ram.constants(session)
+    if not constants:
+        return
+    listed = [f"{each.method}={each.value}" for each in constants[:_CONSTANTS]]
+    more = f", and {len(constants) - _CONSTANTS:,} more" if len(constants) > _CONSTANTS else ""
+    yield from canvas.wrap(f"It states {', '.join(listed)}{more}")
+    if context := ram.context(session):
+        state, whole = format_exact_size(context.state_bytes_per_token), format_size(context.bytes_per_token)
+        yield from canvas.wrap(
+            f"Context: {context.context_length:,} tokens, with {state} of state each. As an estimate, each further "
+            f"token takes at least {whole} of RAM. `check --budget ram=SIZE` gives the longest context that fits."
+        )
+
+
+def _workspace(session: Session, canvas: Canvas) -> Iterator[str]:
     if workspace := ram.largest_workspace(session):
         among = f", the largest of {workspace.calls:,}" if workspace.calls > 1 else ""
         size = format_exact_size(workspace.workspace_bytes)

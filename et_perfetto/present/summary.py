@@ -1,5 +1,6 @@
 """One screen: what a person wants to know first."""
 
+import re
 from collections.abc import Iterator
 
 from ..query import overview, ram
@@ -21,9 +22,9 @@ def render(session: Session, form: str, width: int, unicode: bool) -> str:
     form = tables.parse_format(form)
     if form == "table":
         text = "\n".join(_Screen(session, max(30, width), unicode).lines())
-        if not text:
+        if not text.strip():
             return "There are no arenas and no runs to show.\n"
-        return text.replace("\n\n\n", "\n\n").strip("\n") + "\n"
+        return re.sub("\n{3,}", "\n\n", text).strip("\n") + "\n"
     if form == "csv":
         return tables.render(session.report("peak_usage"), form)
     sections = {name: session.report(name) for name in _SECTIONS}

@@ -65,7 +65,9 @@ def _total_against_budget(check: str, total: ram.Amount, budget: int, advice: st
         return row
     if row.status == FAIL:
         return row._replace(detail=f"At least {row.detail}")
-    return row._replace(status=WARNING, detail=f"At most {row.detail} More is needed, since {total.cause}.")
+    return row._replace(
+        status=WARNING, detail=f"At most {row.detail} The figure is a lower bound, since {total.cause}."
+    )
 
 
 def _ram(session: Session, budget: int) -> Iterator[CheckRow]:
@@ -82,6 +84,14 @@ def _ram(session: Session, budget: int) -> Iterator[CheckRow]:
     if row.status != FAIL and peak is not None and peak > budget:
         advice = "Loading holds the file's weights beside their packed copies; with loader=mmap it does not."
         yield _against_budget("ram while loading", peak, budget, advice=advice)._replace(status=WARNING)
+    if (context := ram.context(session, budget)) and (longest := context.estimated_longest_context) is not None:
+        allowed = f"{'at most' if total.is_lower_bound else 'about'} {longest:,} tokens"
+        detail = (
+            f"As an estimate, the budget allows a context of {allowed}. This export has {context.context_length:,}."
+        )
+        yield CheckRow(
+            OK if longest >= context.context_length else WARNING, "context", budget_bytes=budget, detail=detail
+        )
 
 
 def _flash(session: Session, budget: int) -> CheckRow:

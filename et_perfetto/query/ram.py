@@ -32,6 +32,31 @@ class Workspace(NamedTuple):
     calls: int
 
 
+class Context(NamedTuple):
+    """A row of the context report."""
+
+    context_length: int
+    state_bytes_per_token: int
+    bytes_per_token: int
+    # None without a budget.
+    estimated_longest_context: int | None
+
+
+class Constant(NamedTuple):
+    """What a constant method returns, as JSON."""
+
+    method: str
+    value: str
+
+
+class RunnerFigure(NamedTuple):
+    """A row of the runner_log report."""
+
+    name: str
+    predicted_bytes: int | None
+    measured_bytes: int | None
+
+
 def assumptions(session: Session) -> str | None:
     """The target and the assumptions in one line. None if the trace has no prediction."""
     return next(iter(session.values("assumptions")), None)
@@ -55,3 +80,18 @@ def largest_workspace(session: Session) -> Workspace | None:
 def workspace_curve(session: Session, workspace: Workspace, most_points: int) -> list[int]:
     """The most live bytes in each of equal spans of layers, so that no peak is lost."""
     return session.values("workspace_curve", instruction_id=workspace.instruction_id, points=most_points)
+
+
+def context(session: Session, budget: int | None = None) -> Context | None:
+    """None unless the program is a language model that states its context."""
+    return next(iter(session.report("context", {"ram": budget}).records(Context)), None)
+
+
+def constants(session: Session) -> list[Constant]:
+    """In the order of the file."""
+    return session.report("constant_methods").records(Constant)
+
+
+def measured(session: Session) -> list[RunnerFigure]:
+    """The lines of a runner's log. Empty without one."""
+    return [each for each in session.report("runner_log").records(RunnerFigure) if each.measured_bytes is not None]

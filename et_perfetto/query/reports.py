@@ -7,6 +7,7 @@ from functools import cache
 
 from .. import arguments, resources
 from ..errors import InputError
+from ..units import parse_size
 from . import package, repack
 
 
@@ -19,6 +20,8 @@ class Report:
     help: str
     # By name, with a description. Each stands in the SQL as `$name`, and is NULL unless given.
     parameters: Mapping[str, str]
+    # Those of them that are sizes, which may be written like 2GiB.
+    sizes: tuple[str, ...]
     # The columns that it makes sense to add up.
     totals: tuple[str, ...]
     # What to tell a user who gets no rows.
@@ -40,18 +43,21 @@ class Report:
         for name, value in given.items():
             if not isinstance(value, str | int | None) and arguments.as_whole_number(value) is None:
                 raise arguments.refusal(name, value, "a string or a whole number")
-        return package.bind(self.text, given)
+        sizes = {name: parse_size(value) for name, value in given.items() if name in self.sizes and value is not None}
+        return package.bind(self.text, {**given, **sizes})
 
 
 def _parse(name: str, source: str) -> Report:
     header, _, text = source.partition("\n\n")
     prose, totals, parameters, if_empty = [], [], {}, None
+    sizes: list[str] = []
     for comment in header.splitlines():
         line = comment.removeprefix("--").removeprefix(" ")
         tag, _, rest = line.partition(" ")
-        if tag == "@param":
+        if tag in ("@param", "@size"):
             parameter, _, description = rest.partition(" ")
             parameters[parameter] = description
+            sizes += [parameter] if tag == "@size" else []
         elif tag == "@total":
             totals.append(rest)
         elif tag == "@empty":
@@ -59,7 +65,15 @@ def _parse(name: str, source: str) -> Report:
         elif tag != "@predicted":
             prose.append(line)
     return Report(
-        name, prose[0], "\n".join(prose).strip(), parameters, tuple(totals), if_empty, "@predicted" in header, text
+        name,
+        prose[0],
+        "\n".join(prose).strip(),
+        parameters,
+        tuple(sizes),
+        tuple(totals),
+        if_empty,
+        "@predicted" in header,
+        text,
     )
 
 

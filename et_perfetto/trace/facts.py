@@ -1,8 +1,8 @@
 """Writes what only the SQL reads, as slices of no length on one track."""
 
 from ..model.capture import Capture
-from . import envelope, ram_tracks
-from .arguments import Arguments, tensor_label
+from . import envelope, ram_facts
+from .arguments import Arguments, Fields, tensor_label
 from .envelope import FACTS_TRACK
 from .packets import PacketWriter
 
@@ -16,18 +16,21 @@ def write(writer: PacketWriter, arguments: Arguments, capture: Capture, time: in
     predicted = {method.name: method for method in capture.prediction.methods} if capture.prediction else {}
     for method in capture.methods:
         ram = predicted.get(method.name)
-        steps = {"first_step": method.first_step, "last_step": method.last_step}
-        fact(method.name, et_method={"name": method.name, **steps, "load_extra_bytes": ram and ram.load_extra_bytes})
+        fields: Fields = {"name": method.name, "first_step": method.first_step, "last_step": method.last_step}
+        if ram:
+            fields.update(load_extra_bytes=ram.load_extra_bytes, constant=ram.constant)
+        fact(method.name, et_method=fields)
         for arena in method.arenas:
             fact(f"{method.name}: arena {arena.mem_id}", et_arena=arguments.arena(method, arena))
         for tensor in method.tensors:
             if tensor.mem_id is None:
                 fact(tensor_label(tensor), et_tensor=arguments.tensor(method, tensor))
         for call in ram.delegate_calls if ram else ():
-            fields = ram_tracks.delegate_fields(call, arguments.operator_id(method, call.step))
+            fields = ram_facts.delegate_fields(call, arguments.operator_id(method, call.step))
             fact(call.backend, et_delegate_memory=fields)
     if capture.prediction:
-        ram_tracks.write_needs(writer, capture.prediction, time)
+        for name, argument in ram_facts.of_prediction(capture.prediction):
+            fact(name, **argument)
     names = {arena.mem_id: arena.name for method in capture.methods for arena in method.arenas if arena.name}
     envelope.write_arena_names(writer, time, names)
     for part in capture.file_parts:

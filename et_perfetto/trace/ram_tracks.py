@@ -1,14 +1,13 @@
-"""Draws the predicted RAM: a counter for each part, and the facts behind `provision`."""
+"""Draws the predicted RAM as a counter for each part."""
 
 from collections import defaultdict
 
 from ..model.capture import Capture
 from ..model.delegate_memory import Basis
-from ..model.ram import DelegateCall, Need, Prediction
+from ..model.ram import Prediction
 from ..units import format_size
 from . import packets
-from .arguments import Fields
-from .envelope import FACTS_TRACK, ROOT_TRACK
+from .envelope import ROOT_TRACK
 from .packets import PacketWriter
 
 _SHARED_AXIS = "RAM"
@@ -17,17 +16,13 @@ _SHARED_AXIS = "RAM"
 def draw_counters(writer: PacketWriter, capture: Capture, prediction: Prediction, start: int, end: int) -> None:
     """Each is level, since it shows what is held with every method loaded and run."""
     sizes = _bytes_by_part(capture, prediction)
-    needs = _all_needs(prediction)
+    needs = prediction.all_needs()
     bound = "at least " if any(need.figure.basis >= Basis.AT_LEAST for need in needs) else ""
     title = f"RAM: {bound}{format_size(sum(sizes.values()))}, predicted for {prediction.assumptions.target.value}"
     group = writer.track(title, ROOT_TRACK)
     for part, size in sorted(sizes.items(), key=lambda item: -item[1]):
         track = writer.byte_counter(f"RAM: {part}", group, _SHARED_AXIS)
         writer.extend((start, end), (packets.counter(track, size), packets.counter(track, 0)))
-
-
-def _all_needs(prediction: Prediction) -> list[Need]:
-    return [*(need for method in prediction.methods for need in method.needs), *prediction.needs]
 
 
 def _bytes_by_part(capture: Capture, prediction: Prediction) -> dict[str, int]:
@@ -44,43 +39,9 @@ def _bytes_by_part(capture: Capture, prediction: Prediction) -> dict[str, int]:
         for tensor in method.tensors:
             if tensor.mem_id is None and tensor.kind != "intermediate":
                 hold("caller", tensor.name if tensor.kind == "state" else tensor, tensor.size)
-    for position, need in enumerate(_all_needs(prediction)):
+    for position, need in enumerate(prediction.all_needs()):
         hold(need.part.value, need.shared_as or position, need.figure.size)
     sizes: dict[str, int] = defaultdict(int)
     for (part, _), size in buffers.items():
         sizes[part] += size
     return {part: size for part, size in sizes.items() if size}
-
-
-def write_needs(writer: PacketWriter, prediction: Prediction, time: int) -> None:
-    """One fact for each need."""
-    for need in _all_needs(prediction):
-        fields = {
-            "method": need.method,
-            "part": need.part.value,
-            "name": need.name,
-            "size_bytes": need.figure.size,
-            "basis": need.figure.basis.label,
-            "cause": need.figure.cause,
-            "shared_as": need.shared_as,
-            "from_first_run": need.from_first_run,
-            "note": need.note,
-        }
-        writer.mark(FACTS_TRACK, time, need.part.value, et_ram_need=fields)
-
-
-def delegate_fields(call: DelegateCall, operator_id: int | None) -> Fields:
-    """The fields of a DelegateMemory message."""
-    memory = call.memory
-    weakest = max((memory.workspace, memory.packed, memory.temp, memory.fast_scratch), key=lambda each: each.basis)
-    return {
-        "operator_id": operator_id,
-        "workspace_bytes": memory.workspace.size,
-        "packed_bytes": memory.packed.size,
-        "table_bytes": None if memory.workspace.size is None else memory.tables.size,
-        "overhead_bytes": None if memory.workspace.size is None else memory.overhead.size,
-        "fast_scratch_bytes": memory.fast_scratch.size or None,
-        "basis": weakest.basis.label,
-        "cause": weakest.cause,
-        "built_for": memory.built_for,
-    }

@@ -5,11 +5,11 @@ build that dumps nothing: a buffer for tensors, and an ETDump's base64 text, als
 """
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
 
 from ...model.assumptions import Assumptions, Loader, Target, TempAllocator
-from ...model.delegate_memory import NOTHING, Basis, DelegateMemory, Figure
+from ...model.delegate_memory import Basis, DelegateMemory, Figure, total
 from ...model.program import StoredMethod
+from ...model.ram import Pool
 from ...units import align
 from . import delegate_temp
 from .allocators import AllocatorUse
@@ -28,15 +28,6 @@ _FAST_MEM_ID, _FAST_ARENA_SINCE = 3, (1, 5)
 _INPUTS_AS_VALUES_SINCE = (1, 1)
 
 
-class Pool(NamedTuple):
-    """The least that a macro can be set to."""
-
-    macro: str
-    size: Figure
-    # What the log should say of this pool, by the name of each line.
-    parts: Mapping[str, Figure]
-
-
 def pools(
     method: StoredMethod,
     use: AllocatorUse,
@@ -50,8 +41,8 @@ def pools(
     arenas = dict(method.arena_sizes)
     fast_arena = arenas.pop(_FAST_MEM_ID, 0) if release >= _FAST_ARENA_SINCE else 0
     calls = [(call, delegates.get(step)) for step, call in enumerate(method.instructions) if call.delegate]
-    temp = _largest([use.temp, *(delegate_temp.of_call(method, call, memory) for call, memory in calls)])
-    fast_scratch = _largest([NOTHING, *(memory.fast_scratch for _, memory in calls if memory)])
+    temp = total([use.temp, *(delegate_temp.of_call(method, call, memory) for call, memory in calls)], max)
+    fast_scratch = total((memory.fast_scratch for _, memory in calls if memory), max)
 
     found = [
         _method_pool(arenas.values(), use.method_allocator, len(method.inputs), release),
@@ -73,22 +64,13 @@ def _method_pool(arenas: Iterable[int], structures: Figure, input_count: int, re
         planned = align(planned, _ARENA_ALIGNMENT) + size
     loaded = align(planned, value.alignment) + (structures.size or 0)
     used = align(loaded, value.alignment) + value.size * input_count
-    total = structures._replace(size=used)
+    whole = structures._replace(size=used)
     if release < _INPUTS_AS_VALUES_SINCE:
-        total = Figure(loaded, Basis.AT_LEAST, "older runners hold their inputs in other ways")
+        whole = Figure(loaded, Basis.AT_LEAST, "older runners hold their inputs in other ways")
     parts = {
         "method_allocator_planned": Figure(planned, Basis.EXACT),
         "method_allocator_loaded": structures._replace(size=loaded - planned),
-        "method_allocator_input": total._replace(size=(total.size or 0) - loaded),
-        "method_allocator_used": total,
+        "method_allocator_input": whole._replace(size=(whole.size or 0) - loaded),
+        "method_allocator_used": whole,
     }
-    return Pool(METHOD_POOL, total, parts)
-
-
-def _largest(needs: list[Figure]) -> Figure:
-    """A pool that serves one need at a time. If some are unknown, the rest give a lower bound."""
-    size = max(need.size or 0 for need in needs)
-    worst = max(needs, key=lambda need: need.basis)
-    if worst.basis is Basis.UNKNOWN and not size:
-        return worst
-    return Figure(size, min(worst.basis, Basis.AT_LEAST), worst.cause)
+    return Pool(METHOD_POOL, whole, parts)

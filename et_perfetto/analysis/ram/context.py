@@ -4,7 +4,6 @@ The file holds one length only, so this goes by shapes: what has a dimension of 
 The longest prompt of one call is taken to stay as it is.
 """
 
-import bisect
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
@@ -13,13 +12,12 @@ from typing import NamedTuple, Protocol
 from ...model.capture import Method, Tensor
 from ...model.operators import COPY_PART, without_overload
 from ...model.program import ListKind, LiteralValue, StoredMethod
+from ...model.ram import ContextEstimate, Growth
 
 # In order of preference. The second is the longest prompt, which older exports also used for the context.
 _LENGTH_METHODS = ("get_max_context_len", "get_max_seq_len")
 _MOST_ITEMS = 16
 _MOST_CHARACTERS = 200
-# A dimension is a 32-bit integer.
-_LONGEST_CONTEXT = 2**31 - 1
 _EMBEDDING = "aten::embedding"
 # These pick rows out of their first argument.
 _LOOKUPS = COPY_PART | {_EMBEDDING, "aten::index", "aten::index_select"}
@@ -42,43 +40,6 @@ class AnalysedMethod(Protocol):
 
     @property
     def method(self) -> Method: ...
-
-
-class Growth(NamedTuple):
-    """Bytes that depend on the context length. A mask has an element for each pair of tokens."""
-
-    per_token: int = 0
-    per_token_pair: int = 0
-
-    def at(self, length: int) -> int:
-        """The bytes at this length."""
-        return self.per_token * length + self.per_token_pair * length**2
-
-
-class ContextEstimate(NamedTuple):
-    """For all the methods loaded together, with what they share counted once."""
-
-    length: int
-    # The constant method that gave it.
-    source: str
-    # The caches, in an arena or in the caller's memory.
-    state: Growth
-    # The most that is live at once of copies of the caches, attention scores and the like. Delegates' are not seen.
-    temporaries: Growth
-    # Masks and position tables. They are in the file, and take RAM only if the loader copies it.
-    constants: Growth
-    # Each method's own view of `state.per_token`, for the methods that have any.
-    state_per_token: dict[str, int]
-
-    def added_bytes(self, length: int, constants_in_ram: bool) -> int:
-        """How much more RAM an export for this length would take. It is negative for a shorter one."""
-        parts = [self.state, self.temporaries, *([self.constants] if constants_in_ram else [])]
-        return sum(part.at(length) - part.at(self.length) for part in parts)
-
-    def longest(self, spare_bytes: int, constants_in_ram: bool) -> int:
-        """The longest context that fits, given a budget less today's RAM, which may be negative. 0 if none does."""
-        lengths = range(1, _LONGEST_CONTEXT + 1)
-        return bisect.bisect_right(lengths, spare_bytes, key=lambda each: self.added_bytes(each, constants_in_ram))
 
 
 def constant_methods(methods: Iterable[StoredMethod]) -> list[ConstantMethod]:
@@ -123,7 +84,6 @@ def estimate(methods: Sequence[AnalysedMethod]) -> ContextEstimate | None:
         state=_total(_growth(tensor, length) for tensor in distinct.values()),
         temporaries=_total(_temporaries(each.method, length) for each in methods if each.method.name in caches),
         constants=_constants([each.stored for each in methods if each.method.name in caches], length),
-        state_per_token={name: sum(_growth(each, length).per_token for each in own) for name, own in caches.items()},
     )
 
 

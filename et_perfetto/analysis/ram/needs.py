@@ -134,6 +134,12 @@ class _MethodNeeds:
 
     def _packed(self, backend: str, delegates: list[_Loaded]) -> Iterator[Need]:
         """With a weight cache, there is one need for each set of methods that use the same weights."""
+        if all(each.memory.workspace.basis is Basis.UNKNOWN for each in delegates):
+            # An unknown backend may load a blob once for all its users, so a lower bound counts it once.
+            by_blob = {each.delegate.blob: each.memory.packed for each in delegates}
+            same_blobs = f"{backend} blobs at {sorted(blob.start for blob in by_blob if blob)}"
+            yield Need(self.method, RamPart.PACKED_WEIGHTS, backend, total(by_blob.values()), same_blobs)
+            return
         packed = total(each.memory.packed for each in delegates)
         if not self.assumptions.weight_cache or packed.size is None:
             yield Need(self.method, RamPart.PACKED_WEIGHTS, backend, packed)

@@ -1,0 +1,74 @@
+"""Spells a prediction as the messages in et_perfetto.proto."""
+
+from collections.abc import Iterator
+
+from ..model.ram import ContextEstimate, DelegateCall, MethodRam, Need, Prediction, RamPart
+from .arguments import Fields
+
+# A slice's name, and its one argument by the extension's name.
+Fact = tuple[str, dict[str, Fields]]
+
+
+def of_prediction(prediction: Prediction) -> Iterator[Fact]:
+    """The needs, the runner's pools and log, and the context."""
+    for need in prediction.all_needs():
+        yield need.part.value, {"et_ram_need": _need_fields(need)}
+    for method in prediction.methods:
+        for pool in method.pools:
+            figure = {"size_bytes": pool.size.size, "basis": pool.size.basis.label, "cause": pool.size.cause}
+            yield pool.macro, {"et_pool": {"method": method.name, "macro": pool.macro, **figure}}
+        yield from _runner_figures(method, prediction)
+    if prediction.context:
+        yield "context", {"et_context": _context_fields(prediction.context, prediction)}
+
+
+def _need_fields(need: Need) -> Fields:
+    return {
+        "method": need.method,
+        "part": need.part.value,
+        "name": need.name,
+        "size_bytes": need.figure.size,
+        "basis": need.figure.basis.label,
+        "cause": need.figure.cause,
+        "shared_as": need.shared_as,
+        "from_first_run": need.from_first_run,
+        "note": need.note,
+    }
+
+
+def _runner_figures(method: MethodRam, prediction: Prediction) -> Iterator[Fact]:
+    predicted = {name: figure.size for pool in method.pools for name, figure in pool.parts.items()}
+    measured = prediction.measured if method.name == prediction.measured_method else {}
+    for name in dict.fromkeys([*predicted, *measured]):
+        sizes = {"predicted_bytes": predicted.get(name), "measured_bytes": measured.get(name)}
+        yield name, {"et_runner_figure": {"method": method.name, "name": name, **sizes}}
+
+
+def _context_fields(context: ContextEstimate, prediction: Prediction) -> Fields:
+    constants_are_in_ram = any(need.part is RamPart.FILE_COPY for need in prediction.needs)
+    growing = [context.state, context.temporaries, *([context.constants] if constants_are_in_ram else [])]
+    return {
+        "length": context.length,
+        "source": context.source,
+        "method_count": prediction.method_count,
+        "state_bytes_per_token": context.state.per_token,
+        "bytes_per_token": sum(each.per_token for each in growing),
+        "bytes_per_token_pair": sum(each.per_token_pair for each in growing),
+    }
+
+
+def delegate_fields(call: DelegateCall, operator_id: int | None) -> Fields:
+    """The fields of a DelegateMemory message."""
+    memory = call.memory
+    weakest = max((memory.workspace, memory.packed, memory.temp, memory.fast_scratch), key=lambda each: each.basis)
+    return {
+        "operator_id": operator_id,
+        "workspace_bytes": memory.workspace.size,
+        "packed_bytes": memory.packed.size,
+        "table_bytes": None if memory.workspace.size is None else memory.tables.size,
+        "overhead_bytes": None if memory.workspace.size is None else memory.overhead.size,
+        "fast_scratch_bytes": memory.fast_scratch.size or None,
+        "basis": weakest.basis.label,
+        "cause": weakest.cause,
+        "built_for": memory.built_for,
+    }

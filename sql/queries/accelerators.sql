@@ -1,0 +1,3 @@
+-- What the delegates were compiled for.
+
+SELECT DISTINCT built_for FROM et_delegates WHERE built_for IS NOT NULL;
