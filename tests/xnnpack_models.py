@@ -7,15 +7,15 @@ from executorch.backends.xnnpack.quantizer.xnnpack_quantizer import XNNPACKQuant
 from exports import lower
 from torch import nn
 from torch.nn import functional as F
+from torchao.quantization import Int8DynamicActivationIntxWeightConfig, PerGroup, quantize_
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
-# The quantizer's options for each precision. Float precisions have none.
-PRECISIONS = {
-    "fp32": None,
-    "fp16": None,
+PRECISIONS = ["fp32", "fp16", "static", "static per tensor", "dynamic"]
+QUANTIZER_OPTIONS = {
     "static": {"is_per_channel": True},
     "static per tensor": {"is_per_channel": False},
     "dynamic": {"is_per_channel": True, "is_dynamic": True},
+    "4-bit": {"is_per_channel": True, "is_dynamic": True, "weight_qmin": -8, "weight_qmax": 7},
 }
 UNARY = [
     torch.abs,
@@ -168,7 +168,9 @@ def export_model(model, inputs, precision="fp32", dynamic_shapes=None):
     model = model.eval().requires_grad_(False)
     if precision == "fp16":
         model, inputs = model.half(), tuple(each.half() for each in inputs)
-    if options := PRECISIONS[precision]:
+    if precision == "4-bit blocks":
+        quantize_(model, Int8DynamicActivationIntxWeightConfig(weight_dtype=torch.int4, weight_granularity=PerGroup(32)))
+    if options := QUANTIZER_OPTIONS.get(precision):
         quantizer = XNNPACKQuantizer().set_global(get_symmetric_quantization_config(**options))
         observed = prepare_pt2e(torch.export.export(model, inputs, dynamic_shapes=dynamic_shapes).module(), quantizer)
         observed(*inputs)
@@ -181,3 +183,45 @@ def export_random(seed, precision, length=12):
     torch.manual_seed(seed)
     model = RandomGraph(seed, length)
     return export_model(model, (model.example,), precision)
+
+
+class Attention(nn.Module):
+    """A transformer's layer, with a gated MLP and RMS norms."""
+
+    def __init__(self, width=64, heads=4):
+        super().__init__()
+        self.heads = heads
+        self.norm = nn.RMSNorm(width)
+        self.query, self.key, self.value, self.out = (nn.Linear(width, width) for _ in range(4))
+        self.gate, self.up = (nn.Linear(width, 3 * width, bias=False) for _ in range(2))
+        self.down = nn.Linear(3 * width, width, bias=False)
+
+    def forward(self, tokens):
+        normed = self.norm(tokens)
+        parts = (layer(normed).unflatten(-1, (self.heads, -1)) for layer in (self.query, self.key, self.value))
+        attended = F.scaled_dot_product_attention(*(part.transpose(1, 2) for part in parts))
+        tokens = tokens + self.out(attended.transpose(1, 2).flatten(2))
+        return tokens + self.down(F.silu(self.gate(tokens)) * self.up(tokens))
+
+
+class Speech(nn.Module):
+    """One-dimensional convolutions before a transformer's layer."""
+
+    def __init__(self):
+        super().__init__()
+        self.stem = nn.Sequential(nn.Conv1d(10, 64, 3, padding=1), nn.GELU(), nn.Conv1d(64, 64, 3, 2, 1), nn.GELU())
+        self.layer = Attention()
+
+    def forward(self, frames):
+        return self.layer(self.stem(frames).transpose(1, 2))
+
+
+class Tied(nn.Module):
+    """Uses one layer's weights twice, and has constants that XNNPACK does not pack."""
+
+    def __init__(self):
+        super().__init__()
+        self.convolution, self.activation = nn.Conv2d(24, 24, 3, padding=1), nn.PReLU(24)
+
+    def forward(self, image):
+        return self.convolution(self.activation(self.convolution(image)))
