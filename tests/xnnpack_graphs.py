@@ -32,7 +32,7 @@ class GraphBuilder:
     def value(self, shape, dtype="fp32", zero_point=0, *, constant=False, quantization=None):
         tensor = Tensor(len(self.values), tuple(shape), dtype, zero_point)
         if constant:
-            self._constants.append(xnn.ConstantDataOffset(0, 4 * math.prod(shape)))
+            self._constants.append(xnn.ConstantDataOffset(0, 4 * math.prod(shape), named_key=None))
         datatype = xnn.XNNDatatype[f"xnn_datatype_{dtype}"]
         index = len(self._constants) - 1 if constant else 0
         stored = xnn.XNNTensorValue(datatype, len(shape), list(shape), index, NO_VALUE, 0, tensor.id)
@@ -92,4 +92,5 @@ class GraphBuilder:
         inputs, outputs = arguments[: len(self.inputs)], arguments[len(self.inputs) :]
         calls = [("delegate:XnnpackBackend", *arguments)]
         plan = builders.plan(tensors, calls, arenas=[end], inputs=inputs, outputs=outputs)
-        return builders.program(plan, blob=self.blob())
+        # The runtime refuses a program without the placeholder constant.
+        return builders.program(plan, blob=self.blob(), constants=[b""])
