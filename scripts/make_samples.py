@@ -78,10 +78,15 @@ def write_traces(scratch):
         "timed": ([ROOT / "examples"], {"arena_names": {1: "SRAM"}}),
         "conflict": ([INPUTS / "cond_twice.pte"], {}),
         "delegate": ([INPUTS / "npu.pte", INPUTS / "clocks.etdp"], {}),
+        "ram": ([ROOT / "examples" / "xnnpack"], {"assume": {"weight_cache": "on"}}),
+        "firmware": ([INPUTS / "npu.pte"], {}),
         "profile": ([profile], {"debug_info": False}),
         "snapshot": ([pickle.dumps(json.loads((INPUTS / "snapshot.txt").read_text()))], {}),
     }
     for name, (inputs, options) in traces.items():
+        # A sample that exists stands for a release, and is never written again.
+        if (SAMPLES / f"v{FORMAT_VERSION}-{name}.pftrace.gz").exists():
+            continue
         path = et_perfetto.convert(*inputs, output=scratch / "trace", **options)
         with et_perfetto.load(path) as trace:
             # Findings are advice, whose wording and thresholds may change.

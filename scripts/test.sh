@@ -17,6 +17,11 @@ install_chromium() {
 # Without a browser its tests are skipped, except where CI is set: there they fail.
 has_chromium || install_chromium || echo "Chromium could not be installed." >&2
 
+# The tests compile a probe of the real runtime. Without a compiler they are skipped, or fail where CI is set.
+if ! command -v "${CXX:-c++}" >/dev/null && [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; then
+  apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq g++ >/dev/null
+fi
+
 ruff check .
 ruff format --check .
 mypy

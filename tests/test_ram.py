@@ -227,11 +227,12 @@ def test_totals_come_first():
 
 def test_a_runners_log_is_put_beside_the_prediction():
     data = delegated("EthosUBackend", ethos_u_blob(5000))
-    [method_pool, temp_pool] = report("pools", data)
+    method_pool, temp_pool, *_ = report("pools", data)
     assert temp_pool.definition.startswith("#define ET_ARM_BAREMETAL_SCRATCH_TEMP_ALLOCATOR_POOL_SIZE 5000")
 
     def log(size):
-        return f"I [x] model_pte_program_size: {size} bytes.\nI [x] method_allocator_used: {method_pool.size_bytes + 8} / 9\n".encode()
+        lines = [f"model_pte_program_size: {size} bytes.", f"method_allocator_used: {method_pool.size_bytes + 8} / 9"]
+        return "".join(f"I [executorch] {line}\n" for line in lines).encode()
 
     rows = {row.name: row for row in report("runner_log", data, log(len(data)))}
     assert rows["method_allocator_used"].difference_bytes == 8
@@ -260,3 +261,19 @@ def test_a_real_log_of_the_runner():
     rows = report("runner_log", CORPUS / "mcu/kws_u55_shared.pte", CORPUS / "mcu/kws_u55_shared.ticks.log")
     assert [row.difference_bytes for row in rows if row.predicted_bytes is not None] == [0] * 4
     assert report("pools", CORPUS / "mcu/kws_cortex_m55.pte")[0].size_bytes == 31_520
+
+
+@needs_corpus
+def test_fast_scratch_is_not_left_out_of_a_budget():
+    with et_perfetto.load(CORPUS / "mcu/vww_u85_dedicated.pte") as trace:
+        assert pick(trace.check({"scratch": "32KiB"})[1:], "status", "used_bytes") == [
+            ("ok", 27_648),
+            ("warning", 185_104),
+        ]
+        assert not trace.check({"fast_scratch": "128KiB"}).passed and not trace.check({"ram": "256KiB"}).passed
+
+
+def test_the_page_gives_the_ram_against_its_budget():
+    with et_perfetto.load(CLASSIFIER) as trace:
+        page = trace.html(budgets={"ram": "1MiB"})
+    assert "packed weights" in page and "FAIL, ram:" in page

@@ -118,9 +118,9 @@ class Trace:
         title: str | None = None,
     ) -> str:
         """The self-contained page with the memory map. A notebook displays it."""
-        arenas = budget_reader.resolve(self._session, budgets).arenas
+        limits = budget_reader.resolve(self._session, budgets)
         heading = arguments.text("title", title or self._loaded.default_output.stem)
-        return self._keep(page.render(self._session, arenas, heading), output)
+        return self._keep(page.render(self._session, limits, heading), output)
 
     def svg(
         self,

@@ -2,7 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from ..query import overview
+from ..query import check, overview
+from ..query.budgets import Budgets
 from ..query.session import Session
 from . import map_data, ram_summary, summary, tables, templating
 from .map_data import COLOURINGS, PALETTE, ArenaMap, Box
@@ -31,19 +32,21 @@ class _Section(NamedTuple):
     is_open: bool
 
 
-def render(session: Session, budgets: dict[int, int], title: str) -> str:
-    """The page, with a line on the map for each of `budgets`, which are by mem_id."""
-    maps = map_data.build(session, budgets)
+def render(session: Session, budgets: Budgets, title: str) -> str:
+    """The page, with a line on the map for each arena's budget."""
+    maps = map_data.build(session, budgets.arenas)
     # With no map to look at, what to provision is the news.
     opened = _OPEN if maps else (*_OPEN, "provision")
     reports = {name: session.report(name) for name in _TABLES}
     findings = overview.findings(session)[:_FINDINGS]
+    totals = Budgets(ram=budgets.ram, flash=budgets.flash, fast_scratch=budgets.fast_scratch)
+    verdicts = [f"{row.status}, {row.check}: {row.detail}" for row in check.against_budgets(session, totals)]
     return templating.render(
         "page.html",
         title=title,
         maps=maps,
         data=_script_data(maps),
-        facts=[*ram_summary.sentences(session), *summary.time_lines(session)],
+        facts=[*verdicts, *ram_summary.sentences(session), *summary.time_lines(session)],
         notes=overview.notes(session),
         findings=[(summary.finding_headline(finding, len(maps)), finding) for finding in findings],
         tables=[

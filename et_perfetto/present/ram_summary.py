@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ..query import overview, ram
-from ..query.ram import Amount
+from ..query.ram import Amount, RunnerFigure
 from ..query.session import Session
 from ..units import format_exact_size, format_size
 from .canvas import Canvas
@@ -44,12 +44,15 @@ def _firmware(session: Session, canvas: Canvas) -> Iterator[str]:
         # Never wrapped, since they are for pasting.
         yield from ("Pools of Arm's runner", *(f"  {definition}" for definition in definitions))
     if lines := ram.measured(session):
-        rows = [
-            [f"{line.measured_bytes:,}", "" if line.predicted_bytes is None else f"{line.predicted_bytes:,}", line.name]
-            for line in lines
-        ]
-        yield from canvas.columns([["measured", "predicted", "line of its log"], *rows], "  ")
+        yield "Its log, beside the prediction"
+        yield from canvas.columns([[f"{line.measured_bytes:,} B", line.name, _agreement(line)] for line in lines], "  ")
     yield ""
+
+
+def _agreement(line: RunnerFigure) -> str:
+    if line.predicted_bytes is None:
+        return "not predicted"
+    return "as predicted" if line.predicted_bytes == line.measured_bytes else f"predicted {line.predicted_bytes:,} B"
 
 
 def _language_model(session: Session, canvas: Canvas) -> Iterator[str]:
@@ -63,7 +66,7 @@ def _language_model(session: Session, canvas: Canvas) -> Iterator[str]:
         state, whole = format_exact_size(context.state_bytes_per_token), format_size(context.bytes_per_token)
         yield from canvas.wrap(
             f"Context: {context.context_length:,} tokens, with {state} of state each. As an estimate, each further "
-            f"token takes at least {whole} of RAM. `check --budget ram=SIZE` gives the longest context that fits."
+            f"token takes {whole} of RAM. `check --budget ram=SIZE` gives the longest context that fits."
         )
 
 

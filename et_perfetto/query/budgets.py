@@ -11,7 +11,7 @@ from .session import Session
 
 Given = Mapping[int | str, int | str] | Mapping[int, int | str] | Mapping[str, int | str]
 # By key, the field of Budgets that it sets.
-_TOTALS = {"ram": "ram", "total": "ram", "flash": "flash", "scratch": "scratch", "file": "file"}
+_TOTALS = {"total": "ram", **{name: name for name in ("ram", "flash", "scratch", "fast_scratch", "file")}}
 
 
 @dataclass
@@ -22,6 +22,7 @@ class Budgets:
     ram: int | None = None
     flash: int | None = None
     scratch: int | None = None
+    fast_scratch: int | None = None
     file: int | None = None
 
 
@@ -33,7 +34,7 @@ class _Arena(NamedTuple):
 
 
 def resolve(session: Session, given: Given | None) -> Budgets:
-    """A key is a mem_id, an arena's name, a device, `ram` or `total`, `flash`, `scratch` or `file`."""
+    """A key is a mem_id, an arena's name, a device, or one of the totals."""
     budgets = Budgets()
     pairs = arguments.mapping("budgets", given, '{1: "512KiB"}')
     arenas = session.records(_Arena, "arena_names") if pairs else []

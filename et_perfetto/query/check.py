@@ -28,20 +28,26 @@ class _Scratch(NamedTuple):
 
 def run(session: Session, budgets: Budgets) -> Table:
     """The plan's soundness, then each budget. Refuses an input that leaves nothing to check."""
-    rows = list(soundness.rows(session))
-    if budgets.ram is not None:
-        rows += _ram(session, budgets.ram)
-    if budgets.flash is not None:
-        rows.append(_flash(session, budgets.flash))
-    if budgets.arenas:
-        rows += _arenas(session, budgets.arenas)
-    if budgets.scratch is not None:
-        rows += _scratch(session, budgets.scratch)
-    if budgets.file is not None:
-        rows.append(_file(session, budgets.file))
+    rows = [*soundness.rows(session), *against_budgets(session, budgets)]
     if not rows:
         raise InputError("There is nothing to check: the input has no memory plan. Pass a .pte, or give a budget.")
     return Table(CheckRow._fields, list(rows))
+
+
+def against_budgets(session: Session, budgets: Budgets) -> Iterator[CheckRow]:
+    """The totals first."""
+    if budgets.ram is not None:
+        yield from _ram(session, budgets.ram)
+    if budgets.flash is not None:
+        yield _flash(session, budgets.flash)
+    if budgets.arenas:
+        yield from _arenas(session, budgets.arenas)
+    if budgets.scratch is not None:
+        yield from _scratch(session, budgets.scratch)
+    if budgets.scratch is not None or budgets.fast_scratch is not None:
+        yield from _fast_scratch(session, budgets.fast_scratch)
+    if budgets.file is not None:
+        yield _file(session, budgets.file)
 
 
 def _against_budget(
@@ -134,6 +140,23 @@ def _scratch(session: Session, budget: int) -> Iterator[CheckRow]:
             yield _against_budget("scratch", need.scratch_bytes, budget, advice=advice, method=need.method)
     if not needs:
         yield _against_budget("scratch", 0, budget)
+
+
+def _fast_scratch(session: Session, budget: int | None) -> Iterator[CheckRow]:
+    """It lies in another memory than the rest of the scratch, so a budget for that does not cover it."""
+    need = next((part for part in ram.parts(session) if part.part == "fast_scratch"), None)
+    if budget is not None:
+        if ram.assumptions(session) is None:
+            raise InputError("The fast_scratch budget has nothing to measure. Pass a .pte.")
+        advice = "Compile with a smaller --arena-cache-size."
+        yield (
+            _total_against_budget("fast scratch", need, budget, advice)
+            if need
+            else _against_budget("fast scratch", 0, budget)
+        )
+    elif need and need.size_bytes:
+        detail = f"Another {format_size(need.size_bytes)} is needed in a fast memory. Budget it with fast_scratch=SIZE."
+        yield CheckRow(WARNING, "fast scratch", used_bytes=need.size_bytes, detail=detail)
 
 
 def _file(session: Session, budget: int) -> CheckRow:

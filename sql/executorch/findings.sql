@@ -11,6 +11,7 @@ INCLUDE PERFETTO MODULE executorch.file;
 INCLUDE PERFETTO MODULE executorch.headroom;
 INCLUDE PERFETTO MODULE executorch.peak;
 INCLUDE PERFETTO MODULE executorch.profile;
+INCLUDE PERFETTO MODULE executorch.ram;
 
 -- Trimming every character but the slash leaves the folder.
 CREATE PERFETTO FUNCTION _et_short_source(source STRING)
@@ -187,7 +188,7 @@ SELECT
   backend || ' needs scratch outside the arenas' AS finding,
   'Size the runtime''s temp allocator for it' AS advice
 FROM et_delegates
-WHERE temp_bytes > 0
+WHERE temp_bytes > 0 AND backend IN (SELECT name FROM et_ram WHERE part = 'temp_allocator')
 GROUP BY method;
 
 -- About the file: padding or stack traces are at least 1 KiB, and over a twentieth of it.
