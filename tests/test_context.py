@@ -18,12 +18,16 @@ CACHE_PER_TOKEN = LAYERS * 2 * KV_HEADS * HEAD_SIZE * 4
 
 
 @functools.cache
-def llama(length):
+def llama(length, xnnpack=False):
     sizes = {"dim": 4 * HEAD_SIZE, "n_heads": 4, "n_kv_heads": KV_HEADS, "n_layers": LAYERS, "vocab_size": 100}
     model = construct_transformer(ModelArgs(use_kv_cache=True, max_seq_len=8, max_context_len=length, **sizes))
     inputs = (torch.tensor([[1]]), {"input_pos": torch.tensor([0])})
     exported = torch.export.export(model.eval().requires_grad_(False), inputs)
-    return bytes(exports.lower(exported, constant_methods={"get_max_seq_len": 8, "get_max_context_len": length}).buffer)
+    return bytes(
+        exports.lower(
+            exported, xnnpack=xnnpack, constant_methods={"get_max_seq_len": 8, "get_max_context_len": length}
+        ).buffer
+    )
 
 
 def ram_total(data, **options):
@@ -40,6 +44,12 @@ def test_the_budget_that_another_export_needs_gives_its_length(known, other, loa
     assert (row.context_length, row.stated_by) == (known, "get_max_context_len")
     assert row.state_bytes_per_token == CACHE_PER_TOKEN
     assert abs(row.estimated_longest_context - other) <= 0.1 * abs(known - other)
+
+
+def test_a_delegates_workspace_grows_with_the_context():
+    budget = ram_total(llama(1024, xnnpack=True))
+    with et_perfetto.load(llama(160, xnnpack=True)) as trace:
+        assert trace.report("context", ram=budget)[0].estimated_longest_context == pytest.approx(1024, rel=0.15)
 
 
 def test_the_context_in_summary_and_check():

@@ -103,7 +103,7 @@ budgets = click.option(
     metavar="MEM_ID=SIZE",
     multiple=True,
     callback=_pairs,
-    help="Like 1=512KiB. An arena's name, `ram`, `flash`, `scratch`, `fast_scratch` or `file` can stand for the mem_id.",
+    help="Like ram=64MiB or 1=512KiB. A key is ram, flash, a mem_id, an arena's name, scratch, fast_scratch or file.",
 )
 
 parameters = click.option(

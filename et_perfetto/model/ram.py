@@ -69,8 +69,10 @@ class ContextEstimate(NamedTuple):
     source: str
     # The caches, in an arena or in the caller's memory.
     state: Growth
-    # The most that is live at once of copies of the caches, attention scores and the like. Delegates' are not seen.
+    # The most that is live at once of copies of the caches, attention scores and the like.
     temporaries: Growth
+    # Of the delegates that work on those.
+    workspaces: Growth
     # Masks and position tables. They are in the file, and take RAM only if the loader copies it.
     constants: Growth
 

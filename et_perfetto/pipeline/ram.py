@@ -70,7 +70,7 @@ def predict(
         use = allocators.predict(method, _known(memories[method.name]), merges_data_maps, assumptions)
         facts.append(MethodFacts(method, memories[method.name], use))
     prediction = needs.predict(facts, files, assumptions)
-    prediction.context, prediction.method_count = context.estimate(analysed), len(analysed)
+    prediction.context, prediction.method_count = context.estimate(analysed, prediction), len(analysed)
     constants = dict(context.constant_methods(program.methods))
     for method, predicted in zip(program.methods, prediction.methods, strict=True):
         if method.name in constants:

@@ -46,7 +46,12 @@ def _runner_figures(method: MethodRam, prediction: Prediction) -> Iterator[Fact]
 
 def _context_fields(context: ContextEstimate, prediction: Prediction) -> Fields:
     constants_are_in_ram = any(need.part is RamPart.FILE_COPY for need in prediction.needs)
-    growing = [context.state, context.temporaries, *([context.constants] if constants_are_in_ram else [])]
+    growing = [
+        context.state,
+        context.temporaries,
+        context.workspaces,
+        *([context.constants] if constants_are_in_ram else []),
+    ]
     return {
         "length": context.length,
         "source": context.source,

@@ -24,7 +24,7 @@ CREATE PERFETTO TABLE et_context(
   stated_by STRING,
   -- What each token adds to the caches.
   state_bytes_per_token LONG,
-  -- What it adds to the RAM: the caches, temporaries in the arenas, and tables that the loader copies.
+  -- What it adds to the RAM: the caches, temporaries, workspaces, and tables that the loader copies.
   bytes_per_token LONG,
   -- What each pair of tokens adds, through masks.
   bytes_per_token_pair LONG

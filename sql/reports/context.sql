@@ -1,6 +1,6 @@
 -- A language model's context: its bytes per token, and the longest that a RAM budget allows.
 --
--- These are estimates from the shapes in one export. A delegate's own memory is taken not to grow.
+-- These are estimates from the shapes in one export.
 -- @size ram The RAM budget, like 2GiB.
 -- @predicted
 -- @empty This report needs a whole program with get_max_context_len or get_max_seq_len, and state of that length.

@@ -11,6 +11,8 @@ from ...model.program import ENTRY_STEP, StoredInstruction, StoredMethod, Tensor
 from ...model.ranges import RangeMap
 from . import control_flow
 
+_FEW_ARGUMENTS = 32
+
 
 def derive(stored: StoredMethod, accesses: list[Access], *, ambiguous_as_views: bool = False) -> Method:
     """The method's allocations and instructions, without arenas."""
@@ -210,10 +212,14 @@ class _Walk:
         return tensors
 
     def _write(self, indexes: list[int], reads: list[Tensor]) -> list[Tensor]:
+        # Trying every argument of a `foreach` kernel for each of its results would be quadratic.
+        many_reads = set(reads) if len(reads) > _FEW_ARGUMENTS else None
         for index in indexes:
             if index in self.bound or index not in self.values:
                 continue
             value = self.values[index]
+            if many_reads is not None:
+                reads = [writer] if (writer := self._last_writer(index)) in many_reads and writer else []
             base = self._argument_under(index, reads)
             if base and self._is_in_place_result(index, base):
                 self._bind(index, [base])

@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 from ...model.capture import Method, Tensor
 from ...model.operators import COPY_PART, without_overload
 from ...model.program import ListKind, LiteralValue, StoredMethod
-from ...model.ram import ContextEstimate, Growth
+from ...model.ram import ContextEstimate, Growth, Prediction
 
 # In order of preference. The second is the longest prompt, which older exports also used for the context.
 _LENGTH_METHODS = ("get_max_context_len", "get_max_seq_len")
@@ -66,7 +66,7 @@ def _returned(method: StoredMethod) -> tuple[Scalar, ...]:
     return scalars if len(scalars) == len(values) else ()
 
 
-def estimate(methods: Sequence[AnalysedMethod]) -> ContextEstimate | None:
+def estimate(methods: Sequence[AnalysedMethod], prediction: Prediction) -> ContextEstimate | None:
     """None unless the program states a context length, and has state with a dimension of that length."""
     stated = dict(constant_methods(each.stored for each in methods))
     source = next((name for name in _LENGTH_METHODS if name in stated), "")
@@ -83,6 +83,7 @@ def estimate(methods: Sequence[AnalysedMethod]) -> ContextEstimate | None:
         source=source,
         state=_total(_growth(tensor, length) for tensor in distinct.values()),
         temporaries=_total(_temporaries(each.method, length) for each in methods if each.method.name in caches),
+        workspaces=_workspaces([each.method for each in methods if each.method.name in caches], prediction, length),
         constants=_constants([each.stored for each in methods if each.method.name in caches], length),
     )
 
@@ -132,6 +133,18 @@ def _temporaries(method: Method, length: int) -> Growth:
             changes[tensor.first_step] += size
             changes[tensor.last_step + 1] -= size
     return Growth(_peak(per_token), _peak(per_token_pair))
+
+
+def _workspaces(methods: list[Method], prediction: Prediction, length: int) -> Growth:
+    """A call that is given a tensor of that length is taken to grow as a whole, which errs on the large side."""
+    calls = {each.name: each.delegate_calls for each in prediction.methods}
+    sizes = [
+        call.memory.workspace.size or 0
+        for method in methods
+        for call in calls[method.name]
+        if any(length in (tensor.shape or ()) for tensor in method.instructions[call.step].reads)
+    ]
+    return Growth((max(sizes, default=0) if prediction.assumptions.shared_workspace else sum(sizes)) // length)
 
 
 def _peak(changes: Counter[int]) -> int:
