@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import secrets
 import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -32,7 +31,7 @@ def replacing(path: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> Iter
 
 @contextlib.contextmanager
 def _renamed_when_whole(target: Path) -> Iterator[BinaryIO]:
-    partial = target.with_name(f".et-perfetto-{secrets.token_hex(6)}.partial")
+    partial = target.with_name(f".et-perfetto-{os.urandom(6).hex()}.partial")
     try:
         with partial.open("xb") as sink:
             yield sink

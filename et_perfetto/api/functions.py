@@ -11,12 +11,10 @@ from .. import arguments, resources
 from ..errors import InputError, OutputError
 from ..pipeline import assemble, conversion, options
 from ..present.rows import Rows, Verdict
-from ..query import diff as comparison
 from ..query import package, repack
 from ..query.reports import all_reports, find_report
 from ..query.session import Table
 from ..sources.opening.sniff import PROGRAMS
-from ..trace import chrome_json
 from .trace import FilePath, Trace, open_trace, unwrap
 
 TensorRuns = str | int | Sequence[int]
@@ -101,6 +99,8 @@ def diff(old: object, new: object, *, threshold: str | int | None = None, time_t
     With a `threshold` like `"5%"` or `"4KiB"`, growth beyond it fails: of the RAM, the flash, an arena, a peak,
     delegate scratch or the file. `time_threshold`, like `"10%"`, does the same for a method's run time.
     """
+    from ..query import diff as comparison
+
     limit = comparison.parse_limit(threshold, sizes=True)
     time_limit = comparison.parse_limit(time_threshold, sizes=False)
     with contextlib.ExitStack() as stack:
@@ -147,6 +147,8 @@ def generate_memory_trace(
 
     A file name ending in `.json` gets its Chrome layout. Any other gets the native trace, which always has offsets.
     """
+    from ..trace import chrome_json
+
     output = arguments.path("chrome_trace_filename", chrome_trace_filename)
     is_json = os.fspath(output).lower().endswith(".json")
     # The Chrome layout keeps node names when it drops metadata.

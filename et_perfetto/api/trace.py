@@ -1,4 +1,7 @@
-"""A trace that is open in a trace processor."""
+"""A trace that is open in a trace processor.
+
+What only some methods need is imported on use, to keep every command's start-up short.
+"""
 
 import contextlib
 import html
@@ -13,10 +16,9 @@ from .. import arguments
 from ..errors import InputError
 from ..pipeline import assemble, conversion
 from ..pipeline.options import Options
-from ..present import page, summary, svg
 from ..present.rows import Rows, Verdict
 from ..query import budgets as budget_reader
-from ..query import check, overview, package, ram
+from ..query import overview, package
 from ..query.reports import find_report
 from ..query.session import Session
 from ..resources import HOSTED_UI
@@ -87,6 +89,8 @@ class Trace:
         return Rows(table, self._assumed() if table.rows and find_report(name).is_predicted else ())
 
     def _assumed(self) -> list[str]:
+        from ..query import ram
+
         line = ram.assumptions(self._session)
         return [f"RAM is predicted for {line}."] if line else []
 
@@ -102,10 +106,14 @@ class Trace:
 
     def summary(self, format: str = "table", *, width: int = 100, unicode: bool = True) -> str:
         """What a person wants to know first, as `table`, `csv`, `json` or `markdown`."""
+        from ..present import summary
+
         return summary.render(self._session, format, arguments.whole_number("width", width), unicode)
 
     def check(self, budgets: budget_reader.Given | None = None) -> Verdict:
         """Verifies the plan, and budgets like `{"ram": "64MiB", "flash": 2_000_000, 1: "512KiB"}`."""
+        from ..query import check
+
         limits = budget_reader.resolve(self._session, budgets)
         is_predicted = limits.ram is not None or limits.scratch is not None
         return Verdict(check.run(self._session, limits), self._assumed() if is_predicted else ())
@@ -118,6 +126,8 @@ class Trace:
         title: str | None = None,
     ) -> str:
         """The self-contained page with the memory map. A notebook displays it."""
+        from ..present import page
+
         limits = budget_reader.resolve(self._session, budgets)
         heading = arguments.text("title", title or self._loaded.default_output.stem)
         return self._keep(page.render(self._session, limits, heading), output)
@@ -130,6 +140,8 @@ class Trace:
         colour_by: str = "kind",
     ) -> str:
         """The memory map as a static picture, coloured by `kind`, `module` or `operator`. A notebook displays it."""
+        from ..present import svg
+
         arenas = budget_reader.resolve(self._session, budgets).arenas
         return self._keep(svg.render(self._session, arenas, colour_by), output)
 

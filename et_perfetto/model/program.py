@@ -3,7 +3,7 @@
 Values are known by their index in the method. Each is in one of `tensors`, `lists` and `literals`.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Literal, NamedTuple
@@ -133,8 +133,10 @@ class StoredMethod:
     # The value that each static view was made from. Only a live program tells.
     view_bases: dict[int, int] = field(default_factory=dict)
 
-    def expand(self, indexes: Iterable[int]) -> list[int]:
+    def expand(self, indexes: Sequence[int]) -> list[int]:
         """The same values, with each list replaced by its items."""
+        if self.lists.keys().isdisjoint(indexes):
+            return list(indexes)
         values = []
         for index in indexes:
             if index in self.lists:
@@ -153,7 +155,7 @@ class StoredMethod:
                 found.append(self.tensors.get(index) or self.literals.get(index))
         return found
 
-    def tensors_among(self, indexes: Iterable[int]) -> list[int]:
+    def tensors_among(self, indexes: Sequence[int]) -> list[int]:
         """The tensors that these values are or list."""
         return [index for index in self.expand(indexes) if index in self.tensors]
 

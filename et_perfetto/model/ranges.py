@@ -23,12 +23,15 @@ class RangeMap(Generic[T]):
 
     def assign(self, start: int, end: int, item: T) -> list[T]:
         """Gives these bytes to `item`, and returns those that held them."""
-        low, high = self._split(start), self._split(end)
-        displaced = self.items[low:high]
-        if high - low == 1:
-            self.items[low] = item
-        else:
-            self.edges[low:high], self.items[low:high] = [start], [item]
+        edges, items = self.edges, self.items
+        low, high = bisect_right(edges, start) - 1, bisect_left(edges, end)
+        displaced = items[low:high]
+        # What reaches past either end keeps that part.
+        if high == len(edges) or edges[high] != end:
+            edges.insert(high, end)
+            items.insert(high, displaced[-1])
+        low += edges[low] != start
+        edges[low:high], items[low:high] = (start,), (item,)
         return displaced
 
     def pieces(self, start: int, end: int) -> range:

@@ -10,11 +10,9 @@ from ..model.accesses import Access
 from ..model.capture import Conflict, Method, Tensor
 from ..model.program import Program, StoredMethod
 from ..sources.executorch import pte
-from ..sources.live import program as live_program
 from ..sources.opening.inputs import Input
 from ..sources.opening.sniff import Kind
 from ..verify import walk
-from ..verify.explain import Explainer
 from ..verify.faults import FaultKind
 
 
@@ -30,6 +28,8 @@ class AnalysedMethod:
 def read(source: Input, debug_info: bool) -> Program:
     """The program of a file, a bundle or a live manager, with its backends' facts."""
     if source.kind == Kind.LIVE_PROGRAM:
+        from ..sources.live import program as live_program
+
         program = live_program.read(source.content, debug_info)
     elif source.kind == Kind.BUNDLE:
         program = pte.read_bundled(source.data(), debug_info)
@@ -57,6 +57,8 @@ def add_conflicts(analysed: AnalysedMethod) -> None:
     faults = walk.verify(stored, analysed.accesses)
     if not faults:
         return
+    from ..verify.explain import Explainer
+
     explainer = Explainer(stored, analysed.accesses, lambda value: _name_of(analysed, value))
     for fault in faults:
         tensor = _allocation_of(analysed, fault.value)

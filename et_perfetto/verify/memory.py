@@ -18,11 +18,7 @@ class Loss(NamedTuple):
     """A write that took some of the bytes of earlier contents, on the paths that meet `condition`."""
 
     kind: FaultKind
-    step: int
-    by: int
-    size: int
-    # One past the last byte taken.
-    end: int
+    write: "Contents"
     condition: Condition
     certain: bool
 
@@ -58,7 +54,7 @@ class Binding(NamedTuple):
 
     def losses(self, condition: Condition) -> list[Loss]:
         """What a read on the paths that meet `condition` can suffer."""
-        if not paths.compatible(self.condition, condition):
+        if not self.contents.losses or not paths.compatible(self.condition, condition):
             return []
         paths_here = paths.both(self.condition, condition)
         return [loss for loss in self.contents.losses if paths.compatible(loss.condition, paths_here)]
@@ -101,19 +97,24 @@ class Memory:
         ):
             if held.gone:
                 continue
-            if held not in spares and paths.compatible(held.condition, contents.condition):
-                _lose(held, contents, FaultKind.CHANGED if held is changes else FaultKind.OVERWRITTEN, certain)
+            loss = Loss(
+                FaultKind.CHANGED if held is changes else FaultKind.OVERWRITTEN, contents, contents.condition, certain
+            )
+            if certain and not spares and not contents.condition:
+                held.losses, held.gone = (*held.losses, loss), True
+                hit.append(held)
+            elif held not in spares and paths.compatible(held.condition, contents.condition):
+                _lose(held, loss)
                 hit.append(held)
             if not held.gone:
                 self.share(held, max(held.start, contents.start), min(held.end, contents.end))
         return hit
 
 
-def _lose(held: Contents, to: Contents, kind: FaultKind, certain: bool) -> None:
-    loss = Loss(kind, to.step, to.value, held.overlap(to), min(held.end, to.end), to.condition, certain)
+def _lose(held: Contents, loss: Loss) -> None:
     if len(held.losses) >= _MOST_LOSSES:
         held.losses += (loss, loss._replace(condition=ALWAYS, certain=False))
         held.gone = True
-    elif not any(known.condition == loss.condition and known.certain >= certain for known in held.losses):
+    elif not any(known.condition == loss.condition and known.certain >= loss.certain for known in held.losses):
         held.losses += (loss,)
-        held.gone = certain and paths.implies(held.condition, to.condition)
+        held.gone = loss.certain and paths.implies(held.condition, loss.condition)

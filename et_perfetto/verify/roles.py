@@ -1,24 +1,16 @@
 """What the tensors that no instruction writes are: state, or static views. The file marks neither."""
 
 from collections import defaultdict
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import cached_property
+from operator import attrgetter
 
 from ..model.accesses import Access, Effect
 from ..model.program import StoredMethod, TensorValue
 
-
-class Slot(NamedTuple):
-    """What a static view has in common with its base."""
-
-    mem_id: int | None
-    offset: int
-    size: int
-    dtype: str
-
-
-def slot_of(tensor: TensorValue) -> Slot:
-    """Where a tensor is, and as what."""
-    return Slot(tensor.mem_id, tensor.offset, tensor.size, tensor.dtype)
+# What a static view has in common with its base: mem_id, offset, size and dtype.
+Slot = tuple[int | None, int, int, str]
+slot_of: Callable[[TensorValue], Slot] = attrgetter("mem_id", "offset", "size", "dtype")
 
 
 class Roles:
@@ -48,16 +40,30 @@ class Roles:
         self.state = self._state(accesses, produced)
         self.unwritten = self.planned.keys() - produced - self.maybe_outputs - set(self.state)
         self.views_made_before = self._views_by_step()
-        self.first_reads: dict[int, int] = {}
-        self.last_reads: dict[int, int] = {}
-        self.by_slot: dict[Slot, list[int]] = defaultdict(list)
-        if self.unwritten or self.maybe_outputs:
-            for step, reads in enumerate([*(access.reads for access in accesses), method.expand(method.outputs)]):
-                for value in reads:
-                    self.first_reads.setdefault(value, step)
-                    self.last_reads[value] = step
-            for index in sorted(self.planned.keys() - self.unwritten):
-                self.by_slot[slot_of(self.planned[index])].append(index)
+        self._accesses = accesses
+
+    @cached_property
+    def first_reads(self) -> dict[int, int]:
+        """By value, the first step that reads it. One past the last step is the caller."""
+        return {value: step for step, reads in reversed(self._reads_by_step()) for value in reads}
+
+    @cached_property
+    def last_reads(self) -> dict[int, int]:
+        """By value, the last step that reads it."""
+        return {value: step for step, reads in self._reads_by_step() for value in reads}
+
+    def _reads_by_step(self) -> list[tuple[int, list[int]]]:
+        return list(
+            enumerate([*(access.reads for access in self._accesses), self._method.expand(self._method.outputs)])
+        )
+
+    @cached_property
+    def by_slot(self) -> dict[Slot, list[int]]:
+        """The values that can be a view's base, in order."""
+        found = defaultdict(list)
+        for index in sorted(self.planned.keys() - self.unwritten):
+            found[slot_of(self.planned[index])].append(index)
+        return found
 
     def _maybe_outputs(self, accesses: list[Access], produced: set[int]) -> set[int]:
         """A delegate's outputs are its last arguments, and the last tensors to have been numbered."""
@@ -88,9 +94,8 @@ class Roles:
             boundary = min((produced - written_back) | self.maybe_outputs, default=self._method.value_count)
         state = []
         slots = set()
-        for index, tensor in sorted(self.planned.items()):
-            if index >= boundary and not tensor.has_data:
-                continue
+        for index in sorted(index for index, tensor in self.planned.items() if index < boundary or tensor.has_data):
+            tensor = self.planned[index]
             # Where inputs mark the end of the placeholders, two of them in one slot are a fault and no view.
             is_placeholder = index < boundary and bool(self._method.inputs)
             if index not in self._method.view_bases and (is_placeholder or slot_of(tensor) not in slots):
@@ -105,7 +110,8 @@ class Roles:
         for step, instruction in enumerate(self._method.instructions):
             if not waiting:
                 break
-            newest = max(self._method.expand(instruction.args) + instruction.args, default=-1)
+            # A list is numbered after its items.
+            newest = max(instruction.args, default=-1)
             while waiting and waiting[-1] <= newest:
                 by_step[step].append(waiting.pop())
         by_step[len(self._method.instructions)] = waiting[::-1]

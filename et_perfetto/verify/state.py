@@ -128,5 +128,7 @@ class State:
 
     def report_loss(self, contents: Contents, loss: Loss, *, certain: bool) -> None:
         """Lists a loss that a read at this step suffers."""
-        other = loss.by if loss.kind is FaultKind.OVERWRITTEN else None
-        self.report(Fault(loss.kind, loss.step, contents.value, loss.size, certain and loss.certain, other, self.step))
+        write = loss.write
+        other = write.value if loss.kind is FaultKind.OVERWRITTEN else None
+        size = contents.overlap(write)
+        self.report(Fault(loss.kind, write.step, contents.value, size, certain and loss.certain, other, self.step))

@@ -44,7 +44,7 @@ class Views:
         is_declared = view in self._method.view_bases
         if not is_declared:
             self._inferred[tensor.size, tensor.dtype].append(view)
-        bindings = state.bindings_here(base)
+        bindings = state.bindings_here(base) if state.condition else state.bindings[base]
         is_elsewhere = any(
             (each.contents.mem_id, each.contents.start) != (tensor.mem_id, tensor.offset) for each in bindings
         )

@@ -42,7 +42,8 @@ class _Walk:
         for state.step, state.condition, turn in paths.visits(self.method, self.accesses):
             if state.step in self.bound_before:
                 self.bound_before[state.step] = len(state.bindings)
-            self._make_views()
+            if state.step in self.roles.views_made_before:
+                self._make_views()
             instruction = self.method.instructions[state.step]
             self._execute(instruction, self.accesses[state.step])
             if turn and instruction.jump_to is not None:
@@ -105,14 +106,14 @@ class _Walk:
 
     def _part_surely_meets(self, contents: Contents, loss: Loss) -> bool:
         """Whether the present instruction, which reads a part of an argument, cannot miss this loss."""
-        if loss.size == contents.end - contents.start:
+        if contents.overlap(loss.write) == contents.end - contents.start:
             return True
         access = self.accesses[self.state.step]
         if self.roles.loop_counters.isdisjoint(access.reads):
             return False
         # A loop selects every row in turn, and has taken the first before its body writes anything.
         row_size = sum(self.state.tensors[row].size for row in access.writes if row in self.state.tensors)
-        return loss.step < self.state.step or loss.end > contents.start + row_size
+        return loss.write.step < self.state.step or min(loss.write.end, contents.end) > contents.start + row_size
 
     def _compute(self, instruction: StoredInstruction, reads: list[int], writes: list[int]) -> None:
         state, name = self.state, operators.without_overload(instruction.operator)
@@ -157,9 +158,12 @@ class _Walk:
         if not reads or len(writes) != 1 or reads[0] not in tensors or writes[0] not in tensors:
             return []
         source, result = tensors[reads[0]], tensors[writes[0]]
-        place = (result.mem_id, result.offset, result.offset + result.size)
         same_bytes = [
-            each for each in self._operand_contents(reads[:1]) if (each.mem_id, each.start, each.end) == place
+            contents
+            for contents, _ in self.state.bindings.get(reads[0], ())
+            if contents.start == result.offset
+            and contents.end == result.offset + result.size
+            and contents.mem_id == result.mem_id
         ]
         if not same_bytes or source.dtype != result.dtype or reads[0] not in instruction.args:
             return []
@@ -182,7 +186,16 @@ class _Walk:
         for contents in hit:
             if contents.step == state.step and contents.value != result and contents.value in results:
                 loss = contents.losses[-1]
-                state.report(Fault(FaultKind.ON_RESULT, state.step, contents.value, loss.size, loss.certain, result))
+                state.report(
+                    Fault(
+                        FaultKind.ON_RESULT,
+                        state.step,
+                        contents.value,
+                        contents.overlap(loss.write),
+                        loss.certain,
+                        result,
+                    )
+                )
             elif contents.read_step == state.step:
                 self._check_overwrite(instruction, result, contents)
 
@@ -309,6 +322,7 @@ class _Walk:
                     if loss.kind is FaultKind.CHANGED:
                         continue
                     # A result that is planned exactly on its own argument may be meant as the new state.
-                    is_whole = loss.size == state.tensors[loss.by].size == state.tensors[value].size
-                    may_be_update = is_whole and loss.step >= 0 and value in self.accesses[loss.step].reads
+                    write = loss.write
+                    is_exact = (write.start, write.end) == (contents.start, contents.end)
+                    may_be_update = is_exact and write.step >= 0 and value in self.accesses[write.step].reads
                     state.report_loss(contents, loss, certain=not may_be_update)

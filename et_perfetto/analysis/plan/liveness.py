@@ -67,6 +67,7 @@ class _Walk:
         # From each part of a cat that copies nothing, to the result that took over its bytes.
         self.continued_as: dict[Tensor, Tensor] = {}
         self.last_writers: dict[int, RangeMap[Tensor | None]] = {each: RangeMap(None) for each in stored.arena_sizes}
+        self.tensors_mapped = 0
         self.same_slot = _previous_in_same_slot(self.values)
         self.step = ENTRY_STEP
 
@@ -113,8 +114,6 @@ class _Walk:
             tensor.producer = self.step
             if arm_ends := self.flow.arm_ends[self.step]:
                 tensor.branch_last_step = arm_ends[-1]
-        if value.mem_id is not None and value.size:
-            self.last_writers[value.mem_id].assign(value.offset, value.offset + value.size, tensor)
         self.method.tensors.append(tensor)
         self._bind(index, [tensor])
         return tensor
@@ -167,6 +166,11 @@ class _Walk:
         value = self.values[index]
         if value.mem_id is None:
             return None
+        # Most plans never ask, so the map is brought up to date only here.
+        for tensor in self.method.tensors[self.tensors_mapped :]:
+            if tensor.mem_id is not None and tensor.offset is not None and tensor.size:
+                self.last_writers[tensor.mem_id].assign(tensor.offset, tensor.offset + tensor.size, tensor)
+        self.tensors_mapped = len(self.method.tensors)
         writers = self.last_writers[value.mem_id].within(value.offset, value.offset + max(1, value.size))
         return writers[0] if len(set(writers)) == 1 else None
 

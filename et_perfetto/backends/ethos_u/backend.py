@@ -4,7 +4,6 @@ from ...model.assumptions import Assumptions, Target
 from ...model.delegate_memory import DelegateMemory
 from ...model.program import Delegate
 from ..backend import Backend
-from . import memory
 from .blob import blocks, leading_number
 
 
@@ -25,4 +24,6 @@ class EthosU(Backend):
         )
 
     def predict_memory(self, delegate: Delegate, blob: memoryview, assumptions: Assumptions) -> DelegateMemory:
+        from . import memory
+
         return memory.predict(delegate, blob, assumptions)

@@ -6,7 +6,6 @@ from ...model.delegate_memory import DelegateMemory
 from ...model.program import Delegate
 from .. import graph_blob
 from ..backend import Backend
-from . import memory
 from .slots import VkGraph
 
 
@@ -21,6 +20,8 @@ class Vulkan(Backend):
         return delegate._replace(input_count=int(input_count), output_count=int(output_count))
 
     def predict_memory(self, delegate: Delegate, blob: memoryview, assumptions: Assumptions) -> DelegateMemory:
+        from . import memory
+
         return memory.predict(_graph(blob))
 
 

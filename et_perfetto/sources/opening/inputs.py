@@ -4,7 +4,6 @@ import contextlib
 import io
 import os
 import sys
-import zipfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -137,6 +136,8 @@ def _open_folder(folder: Path, stack: contextlib.ExitStack) -> list[Input]:
 
 def _belongs_in_folder(found: Input) -> bool:
     """Any zip archive, pickle or JSON file is recognised as ours, so these get a second look."""
+    import zipfile
+
     head = unwrapping.head_of(found.content)
     if found.kind == Kind.RECORD:
         if _RECORD_MARKER in head:

@@ -2,11 +2,9 @@
 
 import codecs
 import contextlib
-import gzip
 import io
 import mmap
 import os
-import tempfile
 import zlib
 from collections.abc import Iterator
 from typing import BinaryIO, cast
@@ -15,7 +13,7 @@ from ... import limits, progress
 from ...decoding.flatbuffer import Bytes
 from ...errors import FormatError, damaged
 from ..executorch import runner_log
-from . import base64_logs, c_arrays, sniff
+from . import sniff
 from .sniff import Kind
 
 _CHUNK = 1 << 20
@@ -82,6 +80,8 @@ def _utf16_as_utf8(stream: BinaryIO) -> Iterator[bytes]:
 
 
 def _embedded_file(text: Bytes) -> bytes | None:
+    from . import base64_logs, c_arrays
+
     distinct = set(c_arrays.extract(text) or base64_logs.extract(text))
     if len(distinct) > 1:
         raise FormatError(f"it holds {len(distinct)} different models or dumps", "Keep one to a file")
@@ -89,10 +89,14 @@ def _embedded_file(text: Bytes) -> bytes | None:
 
 
 def _may_be_text(head: bytes, size: int) -> bool:
+    from . import c_arrays
+
     return size <= limits.LOG_BYTES or c_arrays.holds_c_array(head)
 
 
 def _decompress(stream: BinaryIO) -> Iterator[bytes]:
+    import gzip
+
     size = stream.seek(0, os.SEEK_END)
     stream.seek(0)
     try:
@@ -106,6 +110,8 @@ def _decompress(stream: BinaryIO) -> Iterator[bytes]:
 
 def _spool(chunks: Iterator[bytes], stack: contextlib.ExitStack) -> BinaryIO:
     """Copies a stream to an unnamed file, stopping early if it can be nothing that we read."""
+    import tempfile
+
     spooled = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
     head, size = b"", 0
     for chunk in chunks:
