@@ -27,11 +27,11 @@ PUBLIC_OBJECT = re.compile(
 COLUMN = re.compile(r"((?:^  --.*\n)*)  (\w+) (LONG|STRING|DOUBLE|BOOL)\b", re.MULTILINE)
 
 
-def descriptor() -> bytes:
+def descriptor(stem: str) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "descriptor")
         protoc = [sys.executable, "-m", "grpc_tools.protoc", "-Iprotos", f"--descriptor_set_out={output}"]
-        subprocess.run([*protoc, "et_perfetto.proto"], cwd=ROOT, check=True)
+        subprocess.run([*protoc, f"{stem}.proto"], cwd=ROOT, check=True)
         files = descriptor_pb2.FileDescriptorSet.FromString(output.read_bytes())
     # Every trace embeds this, and the trace processor has no use for JSON names.
     for message in files.file[0].message_type:
@@ -105,6 +105,7 @@ def page(path: Path) -> str:
 
 
 if __name__ == "__main__":
-    (ROOT / "protos/et_perfetto.descriptor").write_bytes(descriptor())
+    for proto in ROOT.glob("protos/*.proto"):
+        proto.with_suffix(".descriptor").write_bytes(descriptor(proto.stem))
     for each in PAGES:
         each.write_text(page(each), "utf-8")

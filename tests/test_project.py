@@ -24,8 +24,9 @@ def test_generated_text_and_shown_output_are_current(path):
     assert path.read_text("utf-8") == generate.page(path), "run scripts/generate.py"
 
 
-def test_the_descriptor_is_current():
-    assert resources.DESCRIPTOR.read_bytes() == generate.descriptor(), "run scripts/generate.py"
+@pytest.mark.parametrize("path", [resources.DESCRIPTOR, resources.STUB_DESCRIPTOR], ids=lambda path: path.stem)
+def test_the_descriptors_are_current(path):
+    assert path.read_bytes() == generate.descriptor(path.stem), "run scripts/generate.py"
 
 
 def test_the_python_examples_run(tmp_path, monkeypatch):

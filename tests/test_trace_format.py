@@ -32,6 +32,18 @@ def test_the_same_input_gives_the_same_bytes(tmp_path):
     assert Trace.FromString(first).packet[0].extension_descriptor.extension_set.file[0].name == "et_perfetto.proto"
 
 
+def test_our_stub_has_perfettos_own_fields():
+    for ours in schema.Trace.DESCRIPTOR.file.message_types_by_name.values():
+        theirs = Trace.DESCRIPTOR.file.message_types_by_name[ours.name]
+        for field in ours.fields:
+            real = theirs.fields_by_name[field.name]
+            assert (field.number, field.is_repeated, field.is_packed) == (real.number, real.is_repeated, real.is_packed)
+            assert field.type == real.type or field.name == "extension_set"
+        assert all(
+            theirs.enum_values_by_name[name].number == each.number for name, each in ours.enum_values_by_name.items()
+        )
+
+
 def test_a_newer_format_is_refused(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(envelope, "FORMAT_VERSION", schema.FORMAT_VERSION + 1)

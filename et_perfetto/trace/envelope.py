@@ -34,9 +34,7 @@ class Header(NamedTuple):
 def open_envelope(sink: BinaryIO, root_name: str, time: int, **header: Any) -> PacketWriter:
     """Starts a trace with its descriptor, its first two tracks and its header."""
     writer = PacketWriter(sink)
-    descriptor = Trace().packet.add().extension_descriptor
-    descriptor.extension_set.ParseFromString(DESCRIPTOR_SET)
-    writer.packet(extension_descriptor=descriptor)
+    writer.packet(extension_descriptor={"extension_set": DESCRIPTOR_SET})
     writer.track(root_name, None)
     writer.declare(FACTS_TRACK, "Facts", ROOT_TRACK, description="Facts that the SQL package reads.")
     writer.mark(FACTS_TRACK, time, "et_perfetto", et_header={"format_version": FORMAT_VERSION, **header})

@@ -3,45 +3,41 @@
 from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
-from perfetto.protos.perfetto.trace import perfetto_trace_pb2
 
 from .. import resources
 
 FORMAT_VERSION = 1
 
-Trace: Any = perfetto_trace_pb2.Trace
-TracePacket: Any = perfetto_trace_pb2.TracePacket
-TrackEvent: Any = perfetto_trace_pb2.TrackEvent
-TrackDescriptor: Any = perfetto_trace_pb2.TrackDescriptor
-CounterDescriptor: Any = perfetto_trace_pb2.CounterDescriptor
-
 DESCRIPTOR_SET = resources.DESCRIPTOR.read_bytes()
 
-_Field = descriptor_pb2.FieldDescriptorProto
-_REPEATED_EVENT_FIELDS = ("categories", "flow_ids", "terminating_flow_ids")
-_EVENT_FIELDS = ("type", "track_uuid", "name", "counter_value", *_REPEATED_EVENT_FIELDS)
+_STUB = descriptor_pb2.FileDescriptorSet.FromString(resources.STUB_DESCRIPTOR.read_bytes()).file[0]
+# Private, so that nothing is registered on the classes that the rest of the process may share.
+_POOL = descriptor_pool.DescriptorPool()
+_POOL.Add(_STUB)
+
+
+def _class_of(name: str) -> Any:
+    return message_factory.GetMessageClass(_POOL.FindMessageTypeByName(name))
+
+
+Trace = _class_of("perfetto.protos.Trace")
+TracePacket = _class_of("perfetto.protos.TracePacket")
+TrackEvent = _class_of("perfetto.protos.TrackEvent")
+TrackDescriptor = _class_of("perfetto.protos.TrackDescriptor")
+CounterDescriptor = _class_of("perfetto.protos.CounterDescriptor")
 
 
 def _event_class() -> Any:
-    """A TrackEvent with our extensions as plain fields, in a private pool.
-
-    It encodes to the same bytes, takes one constructor call, and registers nothing on
-    the TrackEvent that the rest of the process shares.
-    """
+    """A TrackEvent with our extensions as plain fields. It encodes to the same bytes, in one constructor call."""
     file = descriptor_pb2.FileDescriptorSet.FromString(DESCRIPTOR_SET).file[0]
-    del file.dependency[:]
     holder = next(message for message in file.message_type if message.name == "Extensions")
     for extension in holder.extension:
         extension.ClearField("extendee")
         holder.field.append(extension)
     del holder.extension[:]
-    for field in map(TrackEvent.DESCRIPTOR.fields_by_name.get, _EVENT_FIELDS):
-        label = _Field.LABEL_REPEATED if field.name in _REPEATED_EVENT_FIELDS else _Field.LABEL_OPTIONAL
-        kind = _Field.TYPE_INT32 if field.enum_type else field.type
-        holder.field.add(name=field.name, number=field.number, type=kind, label=label)
-    pool = descriptor_pool.DescriptorPool()
-    pool.Add(file)
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName("et_perfetto.Extensions"))
+    holder.field.extend(next(message for message in _STUB.message_type if message.name == "TrackEvent").field)
+    _POOL.Add(file)
+    return _class_of("et_perfetto.Extensions")
 
 
 Event: Any = _event_class()
