@@ -7,7 +7,8 @@ from importlib.resources import files
 import pytest
 from kernel_calls import CALLS, CHANNELS_LAST, IMAGE, LARGE, Placement, aten, like, same_bits, tensor
 
-from et_perfetto.model.kernels import FACTS, PROVEN, Overlap, Overwrite, facts_that_apply, overwrite
+from et_perfetto.model.kernels import FACTS, PROVEN, Overwrite, facts_that_apply, overwrite
+from et_perfetto.model.overlap_rules import Overlap
 from et_perfetto.model.program import TensorValue
 
 SAFE, UNSAFE, UNKNOWN = Overwrite.SAFE, Overwrite.UNSAFE, Overwrite.UNKNOWN
