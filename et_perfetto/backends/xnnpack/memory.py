@@ -12,7 +12,7 @@ _MODELLED_RELEASE = (1, 5)
 # sizeof(XNNExecutor) on 64 bits, with the event tracer as in the wheels. It is 184 without.
 _EXECUTOR = Figure(272, Basis.EXACT)
 # While it loads, XNNPACK holds the graph in two arrays, and ExecuTorch a map of value ids.
-_NODE_BYTES, _VALUE_BYTES, _ID_MAP_ENTRY_BYTES = 0, 0, 28
+_NODE_BYTES, _VALUE_BYTES, _ID_MAP_ENTRY_BYTES = 232, 224, 28
 
 
 def predict(stored: Graph, assumptions: Assumptions) -> DelegateMemory:
