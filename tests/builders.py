@@ -52,7 +52,8 @@ def plan(values, calls, *, arenas, inputs=(0,), outputs=(), name="forward"):
 
 def program(*plans, blob=b"blob", version=0, constants=()):
     blobs = [schema.BackendDelegateInlineData(blob)] if any(each.delegates for each in plans) else []
-    built = schema.Program(version, list(plans), [schema.Buffer(each) for each in constants], blobs, [], schema.SubsegmentOffsets(0, []))
+    buffers = [schema.Buffer(each) for each in constants]
+    built = schema.Program(version, list(plans), buffers, blobs, [], schema.SubsegmentOffsets(0, []))
     return bytes(_program.serialize_pte_binary(_program.PTEFile(built), extract_delegate_segments=True))
 
 

@@ -66,7 +66,9 @@ class RandomGraph(GraphBuilder):
         dtype = self.choose(self.dtypes)
         if dtype == source.dtype:
             return None
-        return self.unary(xnn.XNNConvert, source, self.value(source.shape, dtype, self.choose([0, 3]) * (dtype == "qint8")))
+        return self.unary(
+            xnn.XNNConvert, source, self.value(source.shape, dtype, self.choose([0, 3]) * (dtype == "qint8"))
+        )
 
     def draw_binary(self, source):
         kind = self.choose(BINARY + FLOAT_BINARY * (source.dtype in FLOATS))
@@ -118,13 +120,25 @@ class RandomGraph(GraphBuilder):
             shape = [groups * group_outputs, *kernel, channels // groups]
             filter_and_bias = self._filter_and_bias(source, shape, dtype)
         result = self.like(source, (batch, *sizes, groups * group_outputs))
-        window = (*[padding] * 4, *kernel, stride, stride, dilation, dilation, channels // groups, group_outputs, groups)
+        window = (
+            *[padding] * 4,
+            *kernel,
+            stride,
+            stride,
+            dilation,
+            dilation,
+            channels // groups,
+            group_outputs,
+            groups,
+        )
         self.node(kind(*window, 0, 0, operand.id, *filter_and_bias, result.id, 0), self._range())
         return result
 
     def draw_pool(self, source):
         batch, height, width, channels = source.shape
-        kind = self.choose([xnn.XNNMaxPooling2d, xnn.XNNAvgPooling2d]) if source.dtype in FLOATS else xnn.XNNMaxPooling2d
+        kind = (
+            self.choose([xnn.XNNMaxPooling2d, xnn.XNNAvgPooling2d]) if source.dtype in FLOATS else xnn.XNNMaxPooling2d
+        )
         size, stride, padding = self.choose([(2, 2, 0), (3, 2, 1), (3, 1, 1)])
         if min(height, width) < size:
             return None

@@ -10,7 +10,12 @@ from executorch.exir.scalar_type import ScalarType
 
 NO_VALUE = 0xFFFFFFFF
 EXTERNAL_INPUT, EXTERNAL_OUTPUT = 1, 2
-SCALAR_TYPES = {"fp32": ScalarType.FLOAT, "fp16": ScalarType.HALF, "bf16": ScalarType.BFLOAT16, "qint8": ScalarType.CHAR}
+SCALAR_TYPES = {
+    "fp32": ScalarType.FLOAT,
+    "fp16": ScalarType.HALF,
+    "bf16": ScalarType.BFLOAT16,
+    "qint8": ScalarType.CHAR,
+}
 SCALE = 0.5
 
 

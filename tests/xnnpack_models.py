@@ -169,7 +169,9 @@ def export_model(model, inputs, precision="fp32", dynamic_shapes=None):
     if precision == "fp16":
         model, inputs = model.half(), tuple(each.half() for each in inputs)
     if precision == "4-bit blocks":
-        quantize_(model, Int8DynamicActivationIntxWeightConfig(weight_dtype=torch.int4, weight_granularity=PerGroup(32)))
+        quantize_(
+            model, Int8DynamicActivationIntxWeightConfig(weight_dtype=torch.int4, weight_granularity=PerGroup(32))
+        )
     if options := QUANTIZER_OPTIONS.get(precision):
         quantizer = XNNPACKQuantizer().set_global(get_symmetric_quantization_config(**options))
         observed = prepare_pt2e(torch.export.export(model, inputs, dynamic_shapes=dynamic_shapes).module(), quantizer)

@@ -7,6 +7,7 @@ type is one numpy gather.
 from __future__ import annotations
 
 import mmap
+from collections.abc import Sequence
 from enum import IntEnum
 from itertools import pairwise
 from typing import Any
@@ -117,6 +118,17 @@ class Tables:
         found, at = self._locate(slot)
         values = np.full(len(self), default, np.int64)
         values[found] = self.buffer.gather(at, dtype)
+        return values
+
+    def scalar_rows(self, slots: Sequence[int], dtype: str) -> Integers:
+        """Several integer fields of one type whose default is 0, at the cost of one: a row for every table."""
+        entries = 4 + 2 * np.array(slots, np.int64)
+        listed = self._vtable_sizes[:, None] >= entries + 2
+        offsets = np.zeros(listed.shape, np.int64)
+        offsets[listed] = self.buffer.gather((self._vtables[:, None] + entries)[listed], "<u2")
+        found = offsets > 0
+        values = np.zeros(listed.shape, np.int64)
+        values[found] = self.buffer.gather((self.positions[:, None] + offsets)[found], dtype)
         return values
 
     def doubles(self, slot: int) -> list[float]:

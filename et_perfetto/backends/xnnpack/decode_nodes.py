@@ -23,7 +23,7 @@ _Parameters = Iterator[dict[str, Any]]
 
 
 def _rows(tables: Tables, *fields: int) -> list[tuple[Any, ...]]:
-    return list(zip(*(tables.scalar(field, "<u4").tolist() for field in fields), strict=True))
+    return [tuple(row) for row in tables.scalar_rows(fields, "<u4").tolist()]
 
 
 def _tuples(tables: Tables, field: int) -> list[tuple[int, ...]]:
@@ -222,8 +222,8 @@ def read_nodes(root: Tables, values: dict[int, Value], unknown: list[str]) -> li
 
 
 class _StoredNode(NamedTuple):
-    inputs: tuple[int, ...]
-    outputs: tuple[int, ...]
+    inputs: list[int]
+    outputs: list[int]
     flags: int
     parameters: dict[str, Any]
 
@@ -231,12 +231,12 @@ class _StoredNode(NamedTuple):
 def _read_layout(layout: _Layout, tables: Tables) -> Iterator[_StoredNode]:
     if not tables.known(layout.table).present.all():
         raise damaged("a node has no fields")
-    inputs = _rows(tables, *(layout.table[name] for name in layout.inputs))
-    if layout.optional:
-        inputs = [ids[:-1] if ids[-1] == _NO_VALUE else ids for ids in inputs]
-    outputs = _rows(tables, *(layout.table[name] for name in layout.outputs))
-    flags = tables.scalar(layout.table["FLAGS"], "<u4").tolist()
-    return map(_StoredNode, inputs, outputs, flags, layout.parameters(tables))
+    rows = _rows(tables, *(layout.table[name] for name in ("FLAGS", *layout.inputs, *layout.outputs)))
+    for (flags, *ids), parameters in zip(rows, layout.parameters(tables), strict=True):
+        inputs, outputs = ids[: len(layout.inputs)], ids[len(layout.inputs) :]
+        if layout.optional and inputs[-1] == _NO_VALUE:
+            inputs.pop()
+        yield _StoredNode(inputs, outputs, flags, parameters)
 
 
 def _output_ranges(entries: Tables) -> list[tuple[float, float]]:

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from ... import limits
 from ...decoding.flatbuffer import Tables
 from ...errors import damaged
@@ -68,13 +66,10 @@ class ValueReader:
 
     def _read_tensors(self, tensors: Tables, quantizations: list[Quantization | None]) -> None:
         field = slots.XNNTensorValue
-        for value_id, datatype, dims, constant, flags, dynamic_datatype, quantization in zip(
-            tensors.scalar(field.ID_OUT, "<u4").tolist(),
-            tensors.scalar(field.DATATYPE, "<i2").tolist(),
+        for (value_id, constant, flags), (datatype, dynamic_datatype), dims, quantization in zip(
+            tensors.scalar_rows((field.ID_OUT, field.CONSTANT_BUFFER_IDX, field.FLAGS), "<u4").tolist(),
+            tensors.scalar_rows((field.DATATYPE, field.DQ_DATATYPE), "<i2").tolist(),
             tensors.vectors(field.DIMS, "<u4"),
-            tensors.scalar(field.CONSTANT_BUFFER_IDX, "<u4").tolist(),
-            tensors.scalar(field.FLAGS, "<u4").tolist(),
-            tensors.scalar(field.DQ_DATATYPE, "<i2").tolist(),
             quantizations,
             strict=True,
         ):
@@ -83,7 +78,8 @@ class ValueReader:
                 continue
             limits.require_at_most("dimensions", len(dims), MAX_RANK)
             value = Value(_DATATYPES[datatype], tuple(dims), self._constant(constant), quantization)
-            limits.require_at_most("elements in a tensor", value.elements, limits.BYTES)
+            value.stored_elements = value.elements
+            limits.require_at_most("elements in a tensor", value.stored_elements, limits.BYTES)
             value.is_input, value.is_output = bool(flags & _EXTERNAL_INPUT), bool(flags & _EXTERNAL_OUTPUT)
             self.values.append(value)
             self.by_id.setdefault(value_id, self._quantize_dynamically(value) if dynamic_datatype else value)
@@ -100,9 +96,11 @@ class ValueReader:
         return self._constants[index]
 
     def _quantizations(self, wrappers: Tables) -> list[Quantization]:
+        if not len(wrappers):
+            return []
         kinds = wrappers.scalar(slots.XNNQuantizedTensorValue.QUANT_PARAMS_TYPE, "u1")
         parameters = wrappers.child(slots.XNNQuantizedTensorValue.QUANT_PARAMS)
-        of_kind = {kind: self._of_kind(kind, parameters[kinds == kind]) for kind in np.unique(kinds).tolist()}
+        of_kind = {kind: self._of_kind(kind, parameters[kinds == kind]) for kind in set(kinds.tolist())}
         return [next(of_kind[kind]) for kind in kinds.tolist()]
 
     def _of_kind(self, kind: int, tables: Tables) -> Iterator[Quantization]:

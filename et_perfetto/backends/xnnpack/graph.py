@@ -183,6 +183,8 @@ class Value:
     # The caller owns the memory of these two.
     is_input: bool = False
     is_output: bool = False
+    # How many elements the blob gave it. XNNPACK reserves room for these even if a run needs fewer.
+    stored_elements: int = 0
 
     @property
     def is_external(self) -> bool:

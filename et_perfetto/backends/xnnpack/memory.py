@@ -1,10 +1,11 @@
 """Puts together what one XNNPACK delegate takes: from its stored graph, through its layers, to figures."""
 
+from ... import limits
 from ...model.assumptions import Assumptions, Target
 from ...model.delegate_memory import Basis, DelegateMemory, Figure, PackedWeights
 from . import costs, weights
 from .graph import EXTRA_BYTES, Graph, Operator
-from .rewrites import rewrite
+from .rewrites import Rewritten, rewrite
 from .workspace import plan_workspace
 
 # The release whose XNNPACK the rules follow.
@@ -43,33 +44,33 @@ def _only_weights(size: int, cause: str) -> DelegateMemory:
 
 
 def _from_layers(stored: Graph, assumptions: Assumptions) -> DelegateMemory:
-    graph, node_slots = rewrite(stored, assumptions.target)
-    value_slots = graph.external_slots + sum(not value.is_external for value in graph.values)
+    rewritten = rewrite(stored, assumptions.target)
+    graph = rewritten.graph
     layer_costs = [costs.layer_cost(layer, assumptions) for layer in graph.nodes]
     alignment = costs.allocation_alignment(assumptions.target)
     workspace = plan_workspace(graph, [cost.scratch for cost in layer_costs], alignment)
-    overhead = costs.runtime_overhead(graph, value_slots, node_slots, assumptions)
+    overhead = costs.runtime_overhead(graph, rewritten.value_slots, rewritten.node_slots, assumptions)
     overhead += sum(cost.overhead for cost in layer_costs) + _made_constant_bytes(graph)
+    packed, tables = sum(cost.packed for cost in layer_costs), sum(cost.tables for cost in layer_costs)
+    limits.require_at_most("bytes in a delegate", workspace.size + packed + tables + overhead, limits.BYTES)
     basis, cause = _basis(layer_costs, assumptions)
     return DelegateMemory(
         workspace=Figure(workspace.size, basis, cause),
         can_share_workspace=True,
         layers=[layer.operator.value for layer in graph.nodes],
         workspace_tensors=workspace.tensors,
-        packed=Figure(sum(cost.packed for cost in layer_costs), basis, cause),
+        packed=Figure(packed, basis, cause),
         packed_weights=[
             PackedWeights(cost.packed, weights.cache_key(layer, cost.cache_seed))
             for layer, cost in zip(graph.nodes, layer_costs, strict=True)
             if cost.packed
         ],
-        tables=Figure(sum(cost.tables for cost in layer_costs), basis, cause),
+        tables=Figure(tables, basis, cause),
         overhead=Figure(overhead, basis, cause),
         method_allocator=_EXECUTOR,
         # ExecuTorch frees the blob once the operators exist.
         keeps_blob=False,
-        load_only_bytes=node_slots * _NODE_BYTES
-        + value_slots * (_VALUE_BYTES + _ID_MAP_ENTRY_BYTES)
-        + max((cost.load_only for cost in layer_costs), default=0),
+        load_only_bytes=_subgraph_bytes(rewritten) + max((cost.load_only for cost in layer_costs), default=0),
     )
 
 
@@ -88,3 +89,17 @@ def _made_constant_bytes(graph: Graph) -> int:
         for value, layer in {value: layer for layer in graph.nodes for value in layer.inputs}.items()
         if value.constant and not value.constant.is_stored
     )
+
+
+def _subgraph_bytes(rewritten: Rewritten) -> int:
+    nodes = _capacity(0, rewritten.node_slots)
+    values = _capacity(rewritten.graph.external_slots, rewritten.value_slots)
+    return nodes * _NODE_BYTES + values * _VALUE_BYTES + rewritten.value_slots * _ID_MAP_ENTRY_BYTES
+
+
+def _capacity(initial: int, needed: int) -> int:
+    """XNNPACK's arrays double, but by no less than 64 entries and no more than 512."""
+    capacity = initial
+    while capacity < needed:
+        capacity += min(max(capacity, 64), 512)
+    return capacity

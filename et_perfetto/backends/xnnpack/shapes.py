@@ -1,6 +1,6 @@
-"""Works out each value's shape from the graph's inputs, as XNNPACK does before a run.
+"""Works out each value's shape from the graph's inputs, as XNNPACK does before a run, whatever the blob says.
 
-The stored shapes have the right number of elements, but not always the right order of dimensions.
+Inputs have the upper bounds of their dynamic shapes. Those need not agree with each other, so only ranks must fit.
 """
 
 import math

@@ -7,9 +7,10 @@ from .graph import WEIGHTED, Constant, Graph, Node, Value
 def named_weights(stored: Graph, weight_cache: bool) -> list[NamedWeights]:
     """One entry for each request to the loader. A key that two values share is loaded twice."""
     # ExecuTorch goes by the stored nodes: it frees their filters and biases, and keeps every other constant.
+    # The weight cache frees them all.
     packed = {value for node in stored.nodes if node.operator in WEIGHTED for value in node.inputs[1:]}
     return [
-        NamedWeights(constant.key, constant.size, kept=value not in packed)
+        NamedWeights(constant.key, constant.size, kept=not (weight_cache or value in packed))
         for value in stored.values
         for constant in _constants(value)
         if constant.key is not None

@@ -53,7 +53,7 @@ def _round_up(size: int, alignment: int) -> int:
 
 
 def _allocated_size(value: Value, alignment: int) -> int:
-    parts = [value.size]
+    parts = [max(value.size, value.stored_elements * value.dtype.bits // 8)]
     if value.dtype in (Datatype.QDINT8, Datatype.QDUINT8):
         batch_dims = max(len(value.shape) - (value.quantization or Quantization()).nonbatch_dims, 0)
         rows = math.prod(value.shape[:batch_dims]) + _SPARE_ROWS

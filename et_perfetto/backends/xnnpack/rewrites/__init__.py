@@ -15,10 +15,11 @@ from .simplification import simplify
 
 
 class Rewritten(NamedTuple):
-    """A graph whose nodes are layers. The runtime also has a slot for some nodes that were removed."""
+    """A graph whose nodes are layers, and the runtime's slots for nodes and values, some of which were removed."""
 
     graph: Graph
     node_slots: int
+    value_slots: int
 
 
 def rewrite(graph: Graph, target: Target) -> Rewritten:
@@ -34,5 +35,6 @@ def rewrite(graph: Graph, target: Target) -> Rewritten:
     quantize_inside_layers(editor, target)
     fall_back_to_fp32(editor, target)
     node_slots = len(graph.nodes)
+    value_slots = graph.external_slots + sum(not value.is_external for value in graph.values)
     graph.nodes = list(editor.nodes())
-    return Rewritten(graph, node_slots)
+    return Rewritten(graph, node_slots, value_slots)

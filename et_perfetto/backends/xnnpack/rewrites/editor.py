@@ -46,7 +46,7 @@ class Editor:
 
     def new_value(self, like: Value, dtype: Datatype) -> Value:
         """Adds a value of that shape, which is neither constant nor external."""
-        value = Value(dtype, like.shape, quantization=like.quantization)
+        value = Value(dtype, like.shape, quantization=like.quantization, stored_elements=like.stored_elements)
         self.graph.values.append(value)
         return value
 
