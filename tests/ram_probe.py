@@ -4,6 +4,11 @@
     measured.xnnpack_packed_bytes, measured.methods["forward"].method_allocator_bytes
 
 It needs Linux with glibc, and a C++17 compiler. Bytes are as requested, without malloc's headers.
+
+The Arm targets can be measured under emulation, given Debian's qemu-user and g++-aarch64-linux-gnu:
+
+    pip download executorch==1.5.1 --platform manylinux_2_28_aarch64 --no-deps && unzip executorch-*.whl
+    EXECUTORCH_AARCH64=$PWD/executorch pytest tests/test_xnnpack_costs.py
 """
 
 import fcntl
@@ -30,6 +35,8 @@ SOURCES = Path(__file__).parent / "probe"
 LIBRARIES = ["", "_backend_xnnpack", "_threadpool", "_kernels_optimized", "_kernels_quantized"]
 # What the weight cache adds to each entry, so that it can align it.
 CACHE_ENTRY_PADDING = 64
+# The emulator gives these CPUs' features, but not their names or cache sizes.
+EMULATED_CPUS = {Target.ARM64: "cortex-a76", Target.ARM64_I8MM: "max,sme=off", Target.ARM64_A53: "cortex-a53"}
 
 
 class MethodUse(NamedTuple):
@@ -129,6 +136,19 @@ def host_probe() -> Path:
         _unavailable("the RAM probe needs a C++ compiler; install g++, or set CXX")
     wheel = importlib.metadata.distribution("executorch")
     return build_probe(compiler, Path(str(wheel.locate_file("executorch"))), wheel.version)
+
+
+def emulated_targets() -> list[Target]:
+    """The targets of `emulated_probe`: none, unless EXECUTORCH_AARCH64 names that wheel's `executorch` folder."""
+    return list(EMULATED_CPUS) if os.environ.get("EXECUTORCH_AARCH64") else []
+
+
+@functools.cache
+def emulated_probe(target: Target) -> tuple[str | Path, ...]:
+    """A `command` for `measure` that runs the aarch64 wheel on that target."""
+    package = Path(os.environ["EXECUTORCH_AARCH64"]).resolve()
+    probe = build_probe("aarch64-linux-gnu-g++", package, str((package / "lib/libexecutorch.so").stat().st_mtime))
+    return "qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-cpu", EMULATED_CPUS[target], probe
 
 
 def build_probe(compiler: str, package: Path, version: str) -> Path:

@@ -8,9 +8,6 @@ from .record import OVERREAD_BYTES, LayerCost, NotModelled, aligned, divide_up, 
 from .tiles import CPUS, DepthwiseTile, Tile, tile_of
 from .windows import POINTER_BYTES, Image, image_of, pointers_per_row, taps_of, window_of
 
-# The channels of the kernels that only scale and shift. They are the same on every target.
-_SCALING_TILES = {Kernel.FP32: 4, Kernel.FP16: 8}
-
 
 class _Convolution:
     """What the rules below need to know of a layer."""
@@ -57,9 +54,6 @@ def convolution_cost(layer: Node, assumptions: Assumptions) -> LayerCost:
     convolution = _Convolution(layer, assumptions.target)
     window = convolution.window
     if window.group_input_channels == window.group_output_channels == 1:
-        is_pointwise = window.kernel == window.stride == (1, 1) and not any(window.padding)
-        if is_pointwise and convolution.kernel in _SCALING_TILES:
-            return _channel_scaling_cost(convolution)
         for tile in CPUS[assumptions.target].depthwise_tiles.get(convolution.kernel, ()):
             if tile.taps >= convolution.taps:
                 return _depthwise_cost(convolution, tile)
@@ -88,17 +82,6 @@ def deconvolution_cost(layer: Node, assumptions: Assumptions) -> LayerCost:
         tables=table_bytes + convolution.batch_zero_bytes(convolution.zero_bytes()),
         overhead=overhead + convolution.zero_bytes(),
         load_only=convolution.load_only,
-    )
-
-
-def _channel_scaling_cost(convolution: _Convolution) -> LayerCost:
-    kernel, target = convolution.kernel, convolution.target
-    channels = round_up(convolution.window.groups, _SCALING_TILES[kernel])
-    return LayerCost(
-        packed=aligned(channels * (kernel.weight_bits // 8 + kernel.channel_bytes), target),
-        overhead=descriptors.channel_scaling(target),
-        load_only=convolution.load_only,
-        cache_seed=f"{convolution.cache_seed} scaling",
     )
 
 

@@ -93,24 +93,23 @@ def fully_connected(target: Target, *, constant_weights: bool) -> int:
     return _OPERATOR + 2 * _PASS + _GEOMETRY + tables.matrix_kernels + tables.matrix_context
 
 
-def channel_scaling(target: Target) -> int:
-    """The descriptors of a convolution that only scales each channel. Every other convolution has these too."""
+def _any_convolution(target: Target) -> int:
     return _OPERATOR + 3 * _PASS + _GEOMETRY + _kernel_tables(target).convolution_kernels
 
 
 def depthwise_convolution(target: Target) -> int:
     """The descriptors of a convolution that has a depthwise kernel."""
-    return channel_scaling(target) + _DEPTHWISE_CONTEXT
+    return _any_convolution(target) + _DEPTHWISE_CONTEXT
 
 
 def convolution(target: Target) -> int:
     """The descriptors of a convolution, or of a deconvolution that is not split."""
-    return channel_scaling(target) + _kernel_tables(target).convolution_context
+    return _any_convolution(target) + _kernel_tables(target).convolution_context
 
 
 def split_deconvolution(target: Target, phases: int) -> int:
     """The descriptors of a deconvolution that runs as one convolution for each phase of its stride."""
-    return channel_scaling(target) + phases * _STRIDE_PHASE
+    return _any_convolution(target) + phases * _STRIDE_PHASE
 
 
 def runtime_overhead(graph: Graph, value_slots: int, node_slots: int, assumptions: Assumptions) -> int:

@@ -40,8 +40,7 @@ def mean_cost(layer: Node, assumptions: Assumptions) -> LayerCost:
     source, output = layer.inputs[0], layer.outputs[0]
     scratch = 0 if source.dtype is Datatype.FP32 else output.elements * _ACCUMULATOR_BYTES + OVERREAD_BYTES
     channels = source.shape[-1] if source.shape else 1
-    # With one channel the pixels are contiguous, and that kernel needs no row of zeros.
-    zero_bytes = channels * source.dtype.bits // 8 + OVERREAD_BYTES if channels > 1 else 0
+    zero_bytes = channels * source.dtype.bits // 8 + OVERREAD_BYTES
     return LayerCost(scratch=scratch, tables=zero_bytes, overhead=descriptors.unweighted(layer))
 
 

@@ -1,0 +1,279 @@
+"""What XNNPACK's layers allocate, as predicted and as the real runtime does on fresh exports."""
+
+import functools
+from typing import NamedTuple
+
+import pytest
+import ram_probe
+import torch
+from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
+from executorch.backends.xnnpack.quantizer.xnnpack_quantizer import XNNPACKQuantizer, get_symmetric_quantization_config
+from executorch.exir import to_edge_transform_and_lower
+from torch import nn
+from torch.nn import functional as F
+from torchao.quantization import Int8DynamicActivationIntxWeightConfig, PerGroup, quantize_
+from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
+
+from et_perfetto.backends.xnnpack.backend import Xnnpack
+from et_perfetto.backends.xnnpack.costs import layer_cost
+from et_perfetto.backends.xnnpack.graph import Constant, Datatype, Node, Operator, Value
+from et_perfetto.model.assumptions import Assumptions, Target
+from et_perfetto.model.delegate_memory import Basis
+from et_perfetto.sources.executorch import pte
+
+INT4 = {"weight_qmin": -8, "weight_qmax": 7}
+QUANTIZER_OPTIONS = {
+    "static": {"is_per_channel": True},
+    "static per tensor": {"is_per_channel": False},
+    "static int4": {"is_per_channel": True, **INT4},
+    "dynamic": {"is_per_channel": True, "is_dynamic": True},
+    "dynamic int4": {"is_per_channel": True, "is_dynamic": True, **INT4},
+}
+
+
+class QuickQuantizer(XNNPACKQuantizer):
+    """Looks for no batch norms, which takes seconds."""
+
+    SUPPORTED_PATTERNS = tuple(each for each in XNNPACKQuantizer.SUPPORTED_PATTERNS if "_bn" not in each.name)
+
+
+class Branch(nn.Module):
+    """A layer, and the shapes of its inputs."""
+
+    def __init__(self, layer, *shapes):
+        super().__init__()
+        self.layer, self.shapes = layer, shapes
+
+
+class SideBySide(nn.Module):
+    """Runs each branch on its own inputs, so that one export covers many layers."""
+
+    def __init__(self, branches):
+        super().__init__()
+        self.branches = nn.ModuleList(branches)
+
+    def forward(self, inputs):
+        return [branch.layer(*own) for branch, own in zip(self.branches, inputs, strict=True)]
+
+
+class ByConstant(nn.Module):
+    def __init__(self, *shape):
+        super().__init__()
+        self.right = nn.Parameter(torch.randn(shape))
+
+    def forward(self, left):
+        return torch.bmm(left, self.right)
+
+
+def linears():
+    return [
+        Branch(nn.Linear(38, 1), (1, 38)),
+        Branch(nn.Linear(6, 7, bias=False), (5, 6)),
+        Branch(nn.Linear(70, 21), (2, 19, 70)),
+        # The wide tile pads these by just under 1%, and by just over.
+        Branch(nn.Linear(4, 808), (3, 4)),
+        Branch(nn.Linear(4, 392), (3, 4)),
+    ]
+
+
+def blockwise_linears():
+    return [Branch(nn.Linear(32, 3), (1, 32)), Branch(nn.Linear(96, 21, bias=False), (2, 19, 96))]
+
+
+def convolutions():
+    return [
+        Branch(nn.Conv2d(3, 17, 3, padding=1), (2, 3, 9, 11)),
+        Branch(nn.Conv2d(5, 3, (1, 3), stride=2, bias=False), (1, 5, 9, 11)),
+        Branch(nn.Conv2d(6, 33, 2, groups=3, dilation=2), (1, 6, 4, 4)),
+        Branch(nn.Conv2d(7, 9, 1), (1, 7, 3, 5)),
+    ]
+
+
+def depthwise_convolutions():
+    def depthwise(channels, kernel, multiplier=1, **options):
+        return Branch(
+            nn.Conv2d(channels, channels * multiplier, kernel, groups=channels, **options), (1, channels, 9, 8)
+        )
+
+    return [
+        depthwise(5, 1),
+        depthwise(19, (1, 3)),
+        depthwise(3, 2, stride=3),
+        depthwise(20, 3, padding=2, dilation=2),
+        depthwise(7, 4, stride=2, padding=1),
+        # These two have no depthwise kernel.
+        depthwise(3, 7, padding=3),
+        depthwise(3, 3, multiplier=2),
+    ]
+
+
+def deconvolutions():
+    return [
+        Branch(nn.ConvTranspose2d(5, 17, 3, stride=2, padding=1), (1, 5, 4, 7)),
+        Branch(nn.ConvTranspose2d(6, 6, (2, 4), stride=(2, 3), groups=2), (3, 6, 4, 5)),
+        Branch(nn.ConvTranspose2d(3, 9, 3), (1, 3, 4, 5)),
+        Branch(nn.ConvTranspose2d(3, 2, 2, stride=3), (2, 3, 4, 5)),
+    ]
+
+
+def pools():
+    image = (2, 5, 9, 11)
+    return [
+        Branch(nn.MaxPool2d(3, 2, 1), image),
+        Branch(nn.MaxPool2d((2, 3), 1, dilation=2), image),
+        Branch(nn.AvgPool2d(2, 3, count_include_pad=False), image),
+        Branch(nn.AvgPool2d((5, 3), 2, (2, 1), count_include_pad=False), image),
+        Branch(nn.AdaptiveAvgPool2d(1), image),
+        Branch(nn.AdaptiveAvgPool2d(1), (2, 1, 9, 11)),
+        Branch(nn.Upsample((13, 7), mode="bilinear"), image),
+    ]
+
+
+def matrix_products():
+    return [Branch(torch.bmm, (3, 5, 7), (3, 7, 19)), Branch(ByConstant(2, 9, 3), (2, 4, 9))]
+
+
+def unweighted_layers():
+    matrix = (4, 6)
+    return [
+        Branch(lambda x, y: torch.cat([x, y, x]).softmax(-1), matrix, matrix),
+        Branch(lambda x, y: (x * y).sigmoid().permute(1, 0), matrix, matrix),
+        Branch(lambda x: F.pad(x, (1, 2))[1:].reshape(-1), matrix),
+    ]
+
+
+def one_linear(depth, columns, rows):
+    return lambda: [Branch(nn.Linear(depth, columns), (rows, depth))]
+
+
+MODELS = {
+    "linears": linears,
+    "blockwise linears": blockwise_linears,
+    "convolutions": convolutions,
+    "depthwise convolutions": depthwise_convolutions,
+    "deconvolutions": deconvolutions,
+    "pools": pools,
+    "matrix products": matrix_products,
+    "unweighted layers": unweighted_layers,
+    # A delegate's workspace shows only its largest scratch, so each of these has one layer.
+    "one row": one_linear(70, 9, rows=1),
+    "many rows": one_linear(70, 9, rows=21),
+    "many rows of blocks": one_linear(96, 9, rows=21),
+    "larger than any cache": one_linear(1024, 4100, rows=21),
+}
+
+
+@functools.cache
+def export(name, precision):
+    torch.manual_seed(0)
+    model = SideBySide(MODELS[name]()).eval().requires_grad_(False)
+    dtype = torch.float16 if "fp16" in precision else torch.float32
+    model = model.to(dtype)
+    inputs = ([[torch.randn(shape, dtype=dtype) for shape in branch.shapes] for branch in model.branches],)
+    if "blocks" in precision:
+        quantize_(model, Int8DynamicActivationIntxWeightConfig(torch.int4, weight_granularity=PerGroup(32)))
+    elif options := QUANTIZER_OPTIONS.get(precision.removesuffix(" fp16")):
+        quantizer = QuickQuantizer().set_global(get_symmetric_quantization_config(**options))
+        observed = prepare_pt2e(torch.export.export(model, inputs).module(), quantizer)
+        observed(*inputs)
+        model = convert_pt2e(observed)
+    partitioner = XnnpackPartitioner(force_non_static_weights_for_f32_linear=precision == "weights as inputs")
+    edge = to_edge_transform_and_lower(torch.export.export(model, inputs), partitioner=[partitioner])
+    return edge.to_executorch().buffer
+
+
+class Parts(NamedTuple):
+    packed: int
+    tables: int
+    workspace: int
+
+
+def predict(data, assumptions):
+    """The parts, with a workspace for each delegate, and the overhead."""
+    (method,) = pte.read(data, debug_info=False).methods
+    delegates = [instruction.delegate for instruction in method.instructions if instruction.delegate]
+    blobs = [memoryview(data)[each.blob.start :][: each.blob.size] for each in delegates]
+    memories = [Xnnpack().predict_memory(*each, assumptions) for each in zip(delegates, blobs, strict=True)]
+    assert {memory.packed.basis for memory in memories} == {Basis.MODELLED}
+    parts = Parts(*(sum(getattr(memory, part).size for memory in memories) for part in Parts._fields))
+    return parts, sum(memory.overhead.size for memory in memories)
+
+
+class Machine(NamedTuple):
+    target: Target
+    command: tuple = ()
+
+
+@pytest.fixture(params=[None, *ram_probe.emulated_targets()], ids=lambda target: target.value if target else "host")
+def machine(request):
+    if request.param:
+        return Machine(request.param, ram_probe.emulated_probe(request.param))
+    ram_probe.host_probe()
+    return Machine(ram_probe.host_target() or pytest.skip("XNNPACK picks kernels for this CPU that no target has"))
+
+
+def assert_predicted(data, machine, tmp_path, threads=1):
+    path = tmp_path / "model.pte"
+    path.write_bytes(data)
+    real = ram_probe.measure(path, threads=threads, shared_workspace=False, command=machine.command)
+
+    parts, overhead = predict(data, Assumptions(machine.target, threads=threads))
+
+    assert parts == Parts(real.xnnpack_packed_bytes, real.xnnpack_indirection_bytes, real.xnnpack_workspace_bytes)
+    # The prediction includes ExecuTorch's few bytes for each layer, which the probe counts as other heap.
+    assert real.xnnpack_descriptor_bytes <= overhead <= real.xnnpack_descriptor_bytes + real.other_heap_bytes + 64
+
+
+def cases(name, *precisions, thorough=()):
+    """Exports are slow, so those in `thorough` are made only when the Arm targets are measured too."""
+    return [(name, each) for each in (*precisions, *(thorough if ram_probe.emulated_targets() else ()))]
+
+
+@pytest.mark.parametrize(
+    ("name", "precision"),
+    [
+        *cases("linears", "fp32", "static int4", "dynamic fp16", "weights as inputs"),
+        *cases("linears", thorough=["fp16", "static", "static per tensor", "dynamic", "dynamic int4"]),
+        *cases("linears", thorough=["dynamic int4 fp16"]),
+        *cases("blockwise linears", thorough=["blocks", "blocks fp16"]),
+        *cases("convolutions", "fp32", "static per tensor", "dynamic", thorough=["fp16", "static", "dynamic fp16"]),
+        *cases("depthwise convolutions", "fp16", "static", thorough=["fp32"]),
+        *cases("deconvolutions", "fp32", thorough=["fp16", "static", "dynamic"]),
+        *cases("pools", "fp16", thorough=["fp32", "static"]),
+        *cases("matrix products", "fp32", thorough=["fp16"]),
+        *cases("unweighted layers", "fp32", thorough=["static"]),
+    ],
+)
+def test_layers_take_what_is_predicted(name, precision, machine, tmp_path):
+    assert_predicted(export(name, precision), machine, tmp_path)
+
+
+@pytest.mark.parametrize("threads", [1, 3, 8])
+@pytest.mark.parametrize(
+    ("name", "precision"),
+    [
+        *cases("one row", thorough=["dynamic"]),
+        *cases("many rows", "dynamic int4", thorough=["dynamic"]),
+        *cases("many rows of blocks", "blocks"),
+        *cases("larger than any cache", "dynamic"),
+    ],
+)
+def test_a_dynamic_layer_quantizes_all_its_rows_or_a_few_for_each_thread(name, precision, threads, machine, tmp_path):
+    assert_predicted(export(name, precision), machine, tmp_path, threads)
+
+
+def fully_connected(input_type, filter_type):
+    weights = Value(filter_type, (10, 20), Constant(size=0, key="weights"))
+    return Node(Operator.FULLY_CONNECTED, [Value(input_type, (1, 20)), weights], [Value(input_type, (1, 10))])
+
+
+def test_unknown_datatypes_are_named_and_the_weights_are_a_lower_bound():
+    cost = layer_cost(fully_connected(Datatype.FP32, Datatype.QBINT4), Assumptions(Target.ARM64))
+
+    assert (cost.unknown, cost.packed) == ("fully_connected of fp32 by qbint4 to fp32", 100)
+
+
+def test_a_kernel_that_the_target_lacks_is_named():
+    cost = layer_cost(fully_connected(Datatype.FP16, Datatype.FP32), Assumptions(Target.ARM64_A53))
+
+    assert (cost.unknown, cost.packed) == ("fp16 kernels on arm64-a53", 400)
