@@ -232,11 +232,11 @@ def cases(name, *precisions, thorough=()):
 @pytest.mark.parametrize(
     ("name", "precision"),
     [
-        *cases("linears", "fp32", "static int4", "dynamic fp16", "weights as inputs"),
-        *cases("linears", thorough=["fp16", "static", "static per tensor", "dynamic", "dynamic int4"]),
-        *cases("linears", thorough=["dynamic int4 fp16"]),
+        *cases("one row", "static per tensor", "static int4", "dynamic fp16"),
+        *cases("linears", "fp32", "weights as inputs"),
+        *cases("linears", thorough=["fp16", *QUANTIZER_OPTIONS, "dynamic fp16", "dynamic int4 fp16"]),
         *cases("blockwise linears", thorough=["blocks", "blocks fp16"]),
-        *cases("convolutions", "fp32", "static per tensor", "dynamic", thorough=["fp16", "static", "dynamic fp16"]),
+        *cases("convolutions", "fp32", "dynamic", thorough=["fp16", "static", "static per tensor", "dynamic fp16"]),
         *cases("depthwise convolutions", "fp16", "static", thorough=["fp32"]),
         *cases("deconvolutions", "fp32", thorough=["fp16", "static", "dynamic"]),
         *cases("pools", "fp16", thorough=["fp32", "static"]),
