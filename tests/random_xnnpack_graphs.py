@@ -80,6 +80,11 @@ class RandomGraph(GraphBuilder):
         self.random.shuffle(operands)
         return self.binary(kind, *operands, self.like(source), self._range())
 
+    def draw_loose_bound(self, source):
+        """The upper bound of a dynamic shape can be larger than any run reaches."""
+        loose = self.unary(xnn.XNNAbs, source, self.like(source, (3, *source.shape[1:])))
+        return self.unary(xnn.XNNNegate, loose, self.like(source))
+
     def draw_gate(self, source):
         return self.binary(xnn.XNNMultiply, source, self.unary(xnn.XNNSigmoid, source))
 
@@ -110,6 +115,8 @@ class RandomGraph(GraphBuilder):
             return None
 
         operand, dtype = source, self._filter_dtype(source)
+        if kind is xnn.XNNConvTranspose2d and dtype == "fp16":
+            dtype = "fp32"
         if kind is xnn.XNNDepthwiseConv2d:
             groups, group_outputs = channels, self.choose([1, 1, 2])
             filter_and_bias = self._filter_and_bias(source, [1, *kernel, groups * group_outputs], dtype, 3)
