@@ -1,4 +1,4 @@
-"""Random image models for XNNPACK, in each precision that it runs. A seed gives one model."""
+"""Models to export for XNNPACK, random ones among them, and the precisions that it runs. A seed gives one model."""
 
 import random
 
@@ -39,6 +39,12 @@ UNARY = [
 ]
 BINARY = [torch.add, torch.add, torch.sub, torch.mul, torch.maximum, lambda x, y: (x + y).relu()]
 LARGEST_TENSOR = 30_000
+
+
+class QuickQuantizer(XNNPACKQuantizer):
+    """Looks for no batch norms, which takes seconds."""
+
+    SUPPORTED_PATTERNS = tuple(each for each in XNNPACKQuantizer.SUPPORTED_PATTERNS if "_bn" not in each.name)
 
 
 class Step(nn.Module):
@@ -173,7 +179,7 @@ def export_model(model, inputs, precision="fp32", dynamic_shapes=None):
             model, Int8DynamicActivationIntxWeightConfig(weight_dtype=torch.int4, weight_granularity=PerGroup(32))
         )
     if options := QUANTIZER_OPTIONS.get(precision):
-        quantizer = XNNPACKQuantizer().set_global(get_symmetric_quantization_config(**options))
+        quantizer = QuickQuantizer().set_global(get_symmetric_quantization_config(**options))
         observed = prepare_pt2e(torch.export.export(model, inputs, dynamic_shapes=dynamic_shapes).module(), quantizer)
         observed(*inputs)
         model = convert_pt2e(observed)

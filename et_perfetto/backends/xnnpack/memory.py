@@ -11,23 +11,27 @@ from .workspace import plan_workspace
 # The release whose XNNPACK the rules follow.
 _MODELLED_RELEASE = (1, 5)
 # sizeof(XNNExecutor) on 64 bits, with the event tracer as in the wheels. It is 184 without.
-_EXECUTOR = Figure(272, Basis.EXACT)
+_EXECUTOR_BYTES = 272
 # While it loads, XNNPACK holds the graph in two arrays, and ExecuTorch a map of value ids.
 _NODE_BYTES, _VALUE_BYTES, _ID_MAP_ENTRY_BYTES = 232, 224, 28
+# The weight cache's padding, names and map nodes for one layer, as measured.
+_CACHE_ENTRY_BYTES = 640
 
 
 def predict(stored: Graph, assumptions: Assumptions) -> DelegateMemory:
     """The memory of a delegate that has run at its largest shapes. It takes over the graph."""
     named_weights = weights.named_weights(stored, assumptions.weight_cache)
+    caveat = _release_caveat(assumptions)
+    executor = Figure(_EXECUTOR_BYTES, Basis.MODELLED if caveat else Basis.EXACT, caveat)
     if assumptions.target is Target.CORTEX_M:
         memory = _only_weights(weights.stored_bytes(stored), "XNNPACK does not run on Cortex-M")
-        memory.method_allocator = memory.workspace
+        executor = Figure(None, Basis.UNKNOWN, memory.workspace.cause)
     elif stored.unknown:
         cause = f"this version does not know {', '.join(stored.unknown[:3])} in XNNPACK's graph"
         memory = _only_weights(weights.least_packed_bytes(stored), cause)
     else:
         memory = _from_layers(stored, assumptions)
-    memory.named_weights = named_weights
+    memory.named_weights, memory.method_allocator = named_weights, executor
     return memory
 
 
@@ -39,7 +43,6 @@ def _only_weights(size: int, cause: str) -> DelegateMemory:
         packed=Figure(size, Basis.AT_LEAST, cause) if size else unknown,
         tables=unknown,
         overhead=unknown,
-        method_allocator=_EXECUTOR,
     )
 
 
@@ -51,6 +54,8 @@ def _from_layers(stored: Graph, assumptions: Assumptions) -> DelegateMemory:
     workspace = plan_workspace(graph, [cost.scratch for cost in layer_costs], alignment)
     overhead = costs.runtime_overhead(graph, rewritten.value_slots, rewritten.node_slots, assumptions)
     overhead += sum(cost.overhead for cost in layer_costs) + _made_constant_bytes(graph)
+    if assumptions.weight_cache:
+        overhead += _CACHE_ENTRY_BYTES * sum(cost.cache_seed is not None for cost in layer_costs)
     packed, tables = sum(cost.packed for cost in layer_costs), sum(cost.tables for cost in layer_costs)
     limits.require_at_most("bytes in a delegate", workspace.size + packed + tables + overhead, limits.BYTES)
     basis, cause = _basis(layer_costs, assumptions)
@@ -67,7 +72,6 @@ def _from_layers(stored: Graph, assumptions: Assumptions) -> DelegateMemory:
         ],
         tables=Figure(tables, basis, cause),
         overhead=Figure(overhead, basis, cause),
-        method_allocator=_EXECUTOR,
         # ExecuTorch frees the blob once the operators exist.
         keeps_blob=False,
         load_only_bytes=_subgraph_bytes(rewritten) + max((cost.load_only for cost in layer_costs), default=0),
@@ -77,9 +81,13 @@ def _from_layers(stored: Graph, assumptions: Assumptions) -> DelegateMemory:
 def _basis(layer_costs: list[costs.LayerCost], assumptions: Assumptions) -> tuple[Basis, str | None]:
     if unknown := next((cost.unknown for cost in layer_costs if cost.unknown), None):
         return Basis.AT_LEAST, unknown
-    if assumptions.executorch != _MODELLED_RELEASE:
-        return Basis.MODELLED, "XNNPACK is modelled as it is in ExecuTorch {}.{}".format(*_MODELLED_RELEASE)
-    return Basis.MODELLED, None
+    return Basis.MODELLED, _release_caveat(assumptions)
+
+
+def _release_caveat(assumptions: Assumptions) -> str | None:
+    if assumptions.executorch == _MODELLED_RELEASE:
+        return None
+    return "XNNPACK is modelled as it is in ExecuTorch {}.{}".format(*_MODELLED_RELEASE)
 
 
 def _made_constant_bytes(graph: Graph) -> int:

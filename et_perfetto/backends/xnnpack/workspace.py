@@ -119,4 +119,4 @@ def _describe(allocation: _Allocation) -> WorkspaceTensor:
     assert allocation.offset is not None
     tensor = WorkspaceTensor(allocation.offset, allocation.size, allocation.first_layer, allocation.last_layer)
     value = allocation.value
-    return tensor._replace(shape=value.shape, dtype=value.dtype.name.lower()) if value else tensor
+    return tensor._replace(shape=value.shape, dtype=value.dtype.label) if value else tensor
