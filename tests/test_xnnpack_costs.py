@@ -13,10 +13,11 @@ from torch import nn
 from torch.nn import functional as F
 from torchao.quantization import Int8DynamicActivationIntxWeightConfig, PerGroup, quantize_
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
+from xnnpack_graphs import NO_VALUE, GraphBuilder, xnn
 
 from et_perfetto.backends.xnnpack.backend import Xnnpack
 from et_perfetto.backends.xnnpack.costs import layer_cost
-from et_perfetto.backends.xnnpack.graph import Constant, Datatype, Node, Operator, Value
+from et_perfetto.backends.xnnpack.graph import TRANSPOSE_WEIGHTS, Constant, Datatype, Node, Operator, Value
 from et_perfetto.model.assumptions import Assumptions, Target
 from et_perfetto.model.delegate_memory import Basis
 from et_perfetto.sources.executorch import pte
@@ -212,10 +213,10 @@ def machine(request):
     return Machine(ram_probe.host_target() or pytest.skip("XNNPACK picks kernels for this CPU that no target has"))
 
 
-def assert_predicted(data, machine, tmp_path, threads=1):
+def assert_predicted(data, machine, tmp_path, threads=1, loader="file"):
     path = tmp_path / "model.pte"
     path.write_bytes(data)
-    real = ram_probe.measure(path, threads=threads, shared_workspace=False, command=machine.command)
+    real = ram_probe.measure(path, threads=threads, loader=loader, shared_workspace=False, command=machine.command)
 
     parts, overhead = predict(data, Assumptions(machine.target, threads=threads))
 
@@ -260,6 +261,81 @@ def test_layers_take_what_is_predicted(name, precision, machine, tmp_path):
 )
 def test_a_dynamic_layer_quantizes_all_its_rows_or_a_few_for_each_thread(name, precision, threads, machine, tmp_path):
     assert_predicted(export(name, precision), machine, tmp_path, threads)
+
+
+class RareForms(GraphBuilder):
+    """Layers that a blob can hold, but that the usual quantizers do not make. Each `add_` method returns a result."""
+
+    def _uint8(self, shape, **options):
+        return self.value(shape, "quint8", quantization=xnn.PerTensorQuant(0.5, 128), **options)
+
+    def _from_float(self, result):
+        return self.unary(xnn.XNNConvert, self.input(result.shape), result)
+
+    def _to_float(self, source):
+        return self.unary(xnn.XNNConvert, source, self.value(source.shape))
+
+    def _linear(self, source, weights, result):
+        self.node(xnn.XNNFullyConnected(source.id, weights.id, NO_VALUE, result.id, 0))
+        return result
+
+    def _product(self, left, right, result, flags=0):
+        self.node(xnn.XNNBatchMatrixMultiply(left.id, right.id, result.id, flags))
+        return result
+
+    def _uint8_convolution(self, groups, inputs, outputs, size):
+        source = self._from_float(self._uint8((1, size + 2, size + 3, groups * inputs)))
+        weights = self._uint8((groups * outputs, size, size, inputs), constant=True)
+        result = self._uint8((1, 3, 4, groups * outputs))
+        geometry = (0, 0, 0, 0, size, size, 1, 1, 1, 1, inputs, outputs, groups, 0, 0)
+        self.node(xnn.XNNConv2d(*geometry, source.id, weights.id, NO_VALUE, result.id, 0))
+        return self._to_float(result)
+
+    def add_uint8_linear(self):
+        source, weights = self._from_float(self._uint8((3, 13))), self._uint8((5, 13), constant=True)
+        return self._to_float(self._linear(source, weights, self._uint8((3, 5))))
+
+    def add_uint8_convolution(self):
+        return self._uint8_convolution(groups=2, inputs=3, outputs=5, size=3)
+
+    def add_uint8_depthwise_convolution(self):
+        return self._uint8_convolution(groups=5, inputs=1, outputs=1, size=4)
+
+    def add_linear_with_only_int8_weights(self):
+        return self._linear(self.input((3, 13)), self.weights((5, 13), "qcint8"), self.value((3, 5)))
+
+    def add_linear_with_only_int4_weights(self):
+        return self._linear(self.input((3, 14)), self.weights((5, 14), "qcint4"), self.value((3, 5)))
+
+    def add_int8_product(self):
+        left, right = self.input((2, 3, 13), "qint8"), self.input((2, 13, 5), "qint8")
+        return self._product(left, right, self.value((2, 3, 5), "qint8"))
+
+    def add_dynamic_product(self):
+        left = self._from_float(self.value((2, 7, 13), "qdint8", quantization=xnn.PerTokenDynamicQuant(1)))
+        scales = xnn.PerChannelQuant([0.5] * 10, 2, 0, 0)
+        right = self.value((2, 13, 5), "qcint8", constant=True, quantization=scales)
+        return self._product(left, right, self.value((2, 7, 5)))
+
+    def add_product_by_dequantized(self):
+        right = self._to_float(self.input((2, 13, 5), "qint8"))
+        return self._product(self.input((2, 3, 13)), right, self.value((2, 3, 5)))
+
+    def add_product_by_dequantized_transposed(self):
+        right = self._to_float(self.input((2, 5, 13), "qint8"))
+        return self._product(self.input((2, 3, 13)), right, self.value((2, 3, 5)), TRANSPOSE_WEIGHTS)
+
+    def add_mean_of_squares(self):
+        squares = self.unary(xnn.XNNSquare, self.input((2, 3, 4, 5)))
+        return self.unary(xnn.XNNGlobalAvgPooling2d, squares, self.value((2, 5)))
+
+
+@pytest.mark.parametrize("form", [name for name in vars(RareForms) if name.startswith("add_")])
+def test_rare_forms_take_what_is_predicted(form, machine, tmp_path):
+    graph = RareForms()
+    graph.outputs.append(getattr(graph, form)())
+
+    assert_predicted(graph.program(), machine, tmp_path, loader="buffer")
 
 
 def fully_connected(input_type, filter_type):

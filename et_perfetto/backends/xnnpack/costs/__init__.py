@@ -34,8 +34,10 @@ _RULES: dict[Operator, _Rule] = {
     **_WEIGHTED_RULES,
     Operator.ARGMAX_POOLING: pools.argmax_pool_cost,
     Operator.AVERAGE_POOLING: pools.average_pool_cost,
+    Operator.CONVERT: matrices.convert_cost,
     Operator.MAX_POOLING: pools.max_pool_cost,
     Operator.MEAN: pools.mean_cost,
+    Operator.MEAN_SQUARED: pools.mean_cost,
     Operator.RESIZE_BILINEAR: pools.resize_cost,
 }
 

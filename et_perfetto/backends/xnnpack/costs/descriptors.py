@@ -41,6 +41,7 @@ _ARM = _KernelTables(matrix_kernels=1568, matrix_context=704, convolution_kernel
 _UNARY = _OPERATOR + 2 * _PASS
 _BINARY = _OPERATOR + _PASS + _EXTRA_PARAMETERS
 _POOL = _OPERATOR + _PASS + _GEOMETRY
+_REDUCTION = _OPERATOR + _PASS + _EXTRA_PARAMETERS + _REDUCTION_CONTEXT
 # Operators that are not listed are unary ones or copies.
 _UNWEIGHTED = {
     Operator.ADD: _BINARY,
@@ -54,7 +55,8 @@ _UNWEIGHTED = {
     Operator.AVERAGE_POOLING: _POOL,
     Operator.MAX_POOLING: _POOL,
     Operator.RESIZE_BILINEAR: _OPERATOR + 2 * _PASS + _GEOMETRY,
-    Operator.MEAN: _OPERATOR + _PASS + _EXTRA_PARAMETERS + _REDUCTION_CONTEXT,
+    Operator.MEAN: _REDUCTION,
+    Operator.MEAN_SQUARED: _REDUCTION,
     Operator.PAD: _OPERATOR + _PASS + _PAD_CONTEXT,
     Operator.SLICE: _OPERATOR + _PASS,
     Operator.SOFTMAX: _OPERATOR + _PASS,

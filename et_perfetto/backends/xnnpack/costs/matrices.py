@@ -1,4 +1,4 @@
-"""The costs of fully connected layers and batch matrix products."""
+"""The costs of fully connected layers and batch matrix products, and of preparing their operands."""
 
 import math
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from .kernels import Kernel, conversion_bytes, kernel_of
 from .record import LayerCost, NotModelled, aligned, divide_up, round_up
 from .tiles import CPUS, Tile, has_kernel, tile_of
 
+_CHANNEL_SCALE_BYTES = 4
 _BLOCK_SCALE_BYTES = 2
 # A dynamically quantized row has a scale and a zero point, and is aligned for them.
 _ROW_HEADER_BYTES = 8
@@ -93,6 +94,16 @@ def matrix_product_cost(layer: Node, assumptions: Assumptions) -> LayerCost:
             left_bytes = _batches(left) * product.quantized_bytes(rows)
         scratch = aligned(scratch, target) + left_bytes
     return LayerCost(packed=packed, scratch=scratch, overhead=descriptors.matrix_product(target))
+
+
+def convert_cost(layer: Node, assumptions: Assumptions) -> LayerCost:
+    """The convert that relabels a right side as per channel writes every channel's scale once for each row."""
+    output, scale_bytes = layer.outputs[0], 0
+    if output.dtype is Datatype.QCINT8 and output.quantization:
+        channel_dim = output.quantization.channel_dim
+        channels = output.shape[channel_dim] if channel_dim < len(output.shape) else 0
+        scale_bytes = math.prod(output.shape[:-1]) * channels * _CHANNEL_SCALE_BYTES
+    return LayerCost(tables=scale_bytes, overhead=descriptors.unweighted(layer))
 
 
 def dynamic_input_type(layer: Node, target: Target) -> Datatype:
