@@ -18,10 +18,10 @@ CREATE PERFETTO FUNCTION _et_short_source(source STRING)
 RETURNS STRING AS
 SELECT substr($source, length(rtrim($source, replace($source, '/', ''))) + 1);
 
--- Like `40% of the peak`, rounded down.
+-- Like `40% of the peak`, rounded down. Beside delegates, an arena's peak can be a small part of the RAM.
 CREATE PERFETTO FUNCTION _et_share_of_peak(size_bytes LONG, peak_bytes LONG)
 RETURNS STRING AS
-SELECT (100 * $size_bytes / $peak_bytes) || '% of the peak';
+SELECT (100 * $size_bytes / $peak_bytes) || iif(EXISTS (SELECT 1 FROM et_delegates), '% of the arena''s peak', '% of the peak');
 
 CREATE PERFETTO TABLE _et_at_peak AS
 SELECT

@@ -41,6 +41,7 @@ _ARM = _KernelTables(matrix_kernels=1568, matrix_context=704, convolution_kernel
 _UNARY = _OPERATOR + 2 * _PASS
 _BINARY = _OPERATOR + _PASS + _EXTRA_PARAMETERS
 _POOL = _OPERATOR + _PASS + _GEOMETRY
+_REDUCTION = _OPERATOR + _PASS + _EXTRA_PARAMETERS + _REDUCTION_CONTEXT
 # Operators that are not listed are unary ones or copies.
 _UNWEIGHTED = {
     Operator.ADD: _BINARY,
@@ -54,7 +55,8 @@ _UNWEIGHTED = {
     Operator.AVERAGE_POOLING: _POOL,
     Operator.MAX_POOLING: _POOL,
     Operator.RESIZE_BILINEAR: _OPERATOR + 2 * _PASS + _GEOMETRY,
-    Operator.MEAN: _OPERATOR + _PASS + _EXTRA_PARAMETERS + _REDUCTION_CONTEXT,
+    Operator.MEAN: _REDUCTION,
+    Operator.MEAN_SQUARED: _REDUCTION,
     Operator.PAD: _OPERATOR + _PASS + _PAD_CONTEXT,
     Operator.SLICE: _OPERATOR + _PASS,
     Operator.SOFTMAX: _OPERATOR + _PASS,
@@ -93,24 +95,23 @@ def fully_connected(target: Target, *, constant_weights: bool) -> int:
     return _OPERATOR + 2 * _PASS + _GEOMETRY + tables.matrix_kernels + tables.matrix_context
 
 
-def channel_scaling(target: Target) -> int:
-    """The descriptors of a convolution that only scales each channel. Every other convolution has these too."""
+def _any_convolution(target: Target) -> int:
     return _OPERATOR + 3 * _PASS + _GEOMETRY + _kernel_tables(target).convolution_kernels
 
 
 def depthwise_convolution(target: Target) -> int:
     """The descriptors of a convolution that has a depthwise kernel."""
-    return channel_scaling(target) + _DEPTHWISE_CONTEXT
+    return _any_convolution(target) + _DEPTHWISE_CONTEXT
 
 
 def convolution(target: Target) -> int:
     """The descriptors of a convolution, or of a deconvolution that is not split."""
-    return channel_scaling(target) + _kernel_tables(target).convolution_context
+    return _any_convolution(target) + _kernel_tables(target).convolution_context
 
 
 def split_deconvolution(target: Target, phases: int) -> int:
     """The descriptors of a deconvolution that runs as one convolution for each phase of its stride."""
-    return channel_scaling(target) + phases * _STRIDE_PHASE
+    return _any_convolution(target) + phases * _STRIDE_PHASE
 
 
 def runtime_overhead(graph: Graph, value_slots: int, node_slots: int, assumptions: Assumptions) -> int:
