@@ -267,7 +267,7 @@ def test_ethos_u_equals_vela_and_the_runtime(name):
 @needs_corpus
 def test_other_real_blobs():
     [embedded] = predict_all(EthosU(), "faults/advice/ethos_embedded_scratch.pte")
-    assert embedded.writes_blob and embedded.temp == NOTHING
+    assert embedded.writes_blob and embedded.temp == embedded.fast_scratch == NOTHING
     [vulkan], [core_ml] = predict_all(Vulkan(), "mcu/kws_vulkan.pte"), predict_all(CoreMl(), "mcu/kws_coreml.pte")
     assert vulkan.packed.size >= sum(each.size for each in vulkan.named_weights) > 80_000
     assert core_ml.packed.size > 80_000

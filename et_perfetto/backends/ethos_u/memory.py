@@ -43,7 +43,8 @@ def predict(delegate: Delegate, blob: memoryview, assumptions: Assumptions) -> D
         accelerator = f"ethos-{stream.product.name.lower()}-{stream.macs_per_cycle}"
         memory.fast_scratch = _fast_scratch(stream)
     except FormatError:
-        if mode not in _MODES_WITHOUT_FAST_SCRATCH:
+        # The releases that kept scratch in the blob gave the NPU no second buffer.
+        if mode not in _MODES_WITHOUT_FAST_SCRATCH and not memory.writes_blob:
             why = "is in a .ptd" if "cmd_data" in external else "cannot be read"
             memory.fast_scratch = Figure(None, Basis.UNKNOWN, f"Ethos-U's command stream {why}")
     memory.built_for = ", ".join(filter(None, (accelerator, mode))) or None
