@@ -122,7 +122,7 @@ class Runtime:
         assert {memory.workspace.basis for memory in memories} == {Basis.MODELLED}
         assert sum(sizes(memories, "workspace")) == real.xnnpack_workspace_bytes
         assert sum(sizes(memories, "packed")) == real.xnnpack_packed_bytes
-        assert sum(sizes(memories, "tables")) == pytest.approx(real.xnnpack_indirection_bytes, rel=0.01, abs=256)
+        assert sum(sizes(memories, "tables")) == real.xnnpack_indirection_bytes
         assert sum(sizes(memories, "overhead")) == pytest.approx(real.xnnpack_descriptor_bytes, rel=0.04)
 
 
