@@ -1,5 +1,6 @@
 """What XNNPACK's layers allocate, as predicted and as the real runtime does on fresh exports."""
 
+import copy
 import functools
 from typing import NamedTuple
 
@@ -143,6 +144,13 @@ def unweighted_layers():
     ]
 
 
+def layers_used_twice():
+    branches = [
+        Branch(layer, (1, 3, 4, 3)) for layer in (nn.Linear(3, 5), nn.Conv2d(3, 5, 2), nn.ConvTranspose2d(3, 5, 2))
+    ]
+    return [*branches, *copy.deepcopy(branches)]
+
+
 def one_linear(depth, columns, rows):
     return lambda: [Branch(nn.Linear(depth, columns), (rows, depth))]
 
@@ -154,6 +162,7 @@ MODELS = {
     "depthwise convolutions": depthwise_convolutions,
     "deconvolutions": deconvolutions,
     "pools": pools,
+    "layers used twice": layers_used_twice,
     "matrix products": matrix_products,
     "unweighted layers": unweighted_layers,
     # A delegate's workspace shows only its largest scratch, so each of these has one layer.
@@ -189,12 +198,16 @@ class Parts(NamedTuple):
     workspace: int
 
 
-def predict(data, assumptions):
-    """The parts, with a workspace for each delegate, and the overhead."""
+def delegate_memories(data, assumptions):
     (method,) = pte.read(data, debug_info=False).methods
     delegates = [instruction.delegate for instruction in method.instructions if instruction.delegate]
     blobs = [memoryview(data)[each.blob.start :][: each.blob.size] for each in delegates]
-    memories = [Xnnpack().predict_memory(*each, assumptions) for each in zip(delegates, blobs, strict=True)]
+    return [Xnnpack().predict_memory(*each, assumptions) for each in zip(delegates, blobs, strict=True)]
+
+
+def predict(data, assumptions):
+    """The parts, with a workspace for each delegate, and the overhead."""
+    memories = delegate_memories(data, assumptions)
     assert {memory.packed.basis for memory in memories} == {Basis.MODELLED}
     parts = Parts(*(sum(getattr(memory, part).size for memory in memories) for part in Parts._fields))
     return parts, sum(memory.overhead.size for memory in memories)
@@ -213,10 +226,14 @@ def machine(request):
     return Machine(ram_probe.host_target() or pytest.skip("XNNPACK picks kernels for this CPU that no target has"))
 
 
-def assert_predicted(data, machine, tmp_path, threads=1, loader="file"):
+def measure(data, tmp_path, **options):
     path = tmp_path / "model.pte"
     path.write_bytes(data)
-    real = ram_probe.measure(path, threads=threads, loader=loader, shared_workspace=False, command=machine.command)
+    return ram_probe.measure(path, shared_workspace=False, **options)
+
+
+def assert_predicted(data, machine, tmp_path, threads=1, loader="file"):
+    real = measure(data, tmp_path, threads=threads, loader=loader, command=machine.command)
 
     parts, overhead = predict(data, Assumptions(machine.target, threads=threads))
 
@@ -240,7 +257,7 @@ def cases(name, *precisions, thorough=()):
         *cases("convolutions", "fp32", "dynamic", thorough=["fp16", "static", "static per tensor", "dynamic fp16"]),
         *cases("depthwise convolutions", "fp16", "static", thorough=["fp32"]),
         *cases("deconvolutions", "fp32", thorough=["fp16", "static", "dynamic"]),
-        *cases("pools", "fp16", thorough=["fp32", "static"]),
+        *cases("pools", "fp32", thorough=["fp16", "static"]),
         *cases("matrix products", "fp32", thorough=["fp16"]),
         *cases("unweighted layers", "fp32", thorough=["static"]),
     ],
@@ -261,6 +278,27 @@ def test_layers_take_what_is_predicted(name, precision, machine, tmp_path):
 )
 def test_a_dynamic_layer_quantizes_all_its_rows_or_a_few_for_each_thread(name, precision, threads, machine, tmp_path):
     assert_predicted(export(name, precision), machine, tmp_path, threads)
+
+
+def test_the_tables_of_pools_are_the_same_on_every_cpu(tmp_path):
+    data = export("pools", "fp32")
+
+    parts, _ = predict(data, Assumptions(Target.ARM64))
+
+    assert parts.tables == measure(data, tmp_path).xnnpack_indirection_bytes
+
+
+def test_the_weight_cache_shares_equal_weights_except_those_of_deconvolutions(machine, tmp_path):
+    data = export("layers used twice", "fp32")
+    real = measure(data, tmp_path, weight_cache=True, command=machine.command)
+
+    memories = delegate_memories(data, Assumptions(machine.target, weight_cache=True))
+
+    weights = [each for memory in memories for each in memory.packed_weights]
+    shared = {each.cache_key: each.size for each in weights if each.cache_key}
+    unshared = [each.size for each in weights if not each.cache_key]
+    assert (len(shared), len(unshared)) == (2, 2)
+    assert sum(shared.values()) + sum(unshared) == real.xnnpack_packed_bytes
 
 
 class RareForms(GraphBuilder):
