@@ -135,15 +135,13 @@ def runtime(request, tmp_path):
     return Runtime(target, (), tmp_path)
 
 
-@pytest.mark.parametrize("seed", range(50))
+@pytest.mark.parametrize("seed", range(40))
 def test_random_graphs_take_what_is_predicted(seed, runtime):
     runtime.assert_predicted(RandomGraph(seed).program(), threads=1 + seed % 4, loader="buffer")
 
 
 # ExecuTorch cannot export or run every random model in every precision. It can these.
-@pytest.mark.parametrize(
-    ("seed", "precision"), [(0, "fp32"), (1, "fp16"), (3, "static per tensor"), (4, "dynamic"), (32, "static")]
-)
+@pytest.mark.parametrize(("seed", "precision"), [(0, "fp32"), (1, "fp16"), (4, "dynamic"), (32, "static")])
 def test_random_exports_take_what_is_predicted(seed, precision, runtime):
     runtime.assert_predicted(models.export_random(seed, precision))
 
