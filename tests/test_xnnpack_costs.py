@@ -250,16 +250,16 @@ def cases(name, *precisions, thorough=()):
 @pytest.mark.parametrize(
     ("name", "precision"),
     [
-        *cases("one row", "static per tensor", "static int4", "dynamic fp16"),
-        *cases("linears", "fp32", "weights as inputs"),
-        *cases("linears", thorough=["fp16", *QUANTIZER_OPTIONS, "dynamic fp16", "dynamic int4 fp16"]),
+        *cases("one row", "static per tensor", "static int4", thorough=["dynamic fp16"]),
+        *cases("linears", "fp32", thorough=["fp16", "weights as inputs"]),
+        *cases("linears", thorough=[*QUANTIZER_OPTIONS, "dynamic fp16", "dynamic int4 fp16"]),
         *cases("blockwise linears", thorough=["blocks", "blocks fp16"]),
-        *cases("convolutions", "fp32", "dynamic", thorough=["fp16", "static", "static per tensor", "dynamic fp16"]),
-        *cases("depthwise convolutions", "fp16", "static", thorough=["fp32"]),
+        *cases("convolutions", "fp32", thorough=["fp16", "static", "static per tensor", "dynamic", "dynamic fp16"]),
+        *cases("depthwise convolutions", "static", thorough=["fp32", "fp16"]),
         *cases("deconvolutions", "fp32", thorough=["fp16", "static", "dynamic"]),
         *cases("pools", "fp32", thorough=["fp16", "static"]),
-        *cases("matrix products", "fp32", thorough=["fp16"]),
-        *cases("unweighted layers", "fp32", thorough=["static"]),
+        *cases("matrix products", "fp16", thorough=["fp32"]),
+        *cases("unweighted layers", thorough=["fp32", "static"]),
     ],
 )
 def test_layers_take_what_is_predicted(name, precision, machine, tmp_path):
