@@ -28,11 +28,11 @@ def compare(name, program, target):
     with et_perfetto.load(program, target=target, reports_only=True) as trace:
         rows = trace.query("SELECT part, size_bytes FROM et_ram_parts UNION ALL SELECT part, size_bytes FROM et_totals")
     predicted = {each.part: each.size_bytes for each in rows}
-    errors = {part: predicted[part] / size - 1 for part, size in measured.items()}
+    errors = {part: predicted[part] - size for part, size in measured.items()}
     slower = ours("summary", program, repeats=7).seconds / ours("summary", UNET, repeats=7).seconds
     sizes = (f"{predicted['ram_total']:,}", f"{measured['ram_total']:,}")
-    row(name, *sizes, *(f"{error:+.2%}" for error in errors.values()), f"{slower:.2f}x")
-    return max(map(abs, errors.values()))
+    row(name, *sizes, *(f"{error:+,} B" for error in errors.values()), f"{slower:.2f}x")
+    return max(abs(errors[part]) / size for part, size in measured.items())
 
 
 def main():
