@@ -60,7 +60,8 @@ def test_no_other_program_in_the_corpus_raises_an_alarm():
     assert alarms == dict.fromkeys(("cond_twice", "inplace_clobber", "control"), "FAIL")
 
 
-@pytest.mark.parametrize("seed", range(14))
+# In seed 197, ExecuTorch frees a tensor early and then copies it onto itself, which is harmless.
+@pytest.mark.parametrize("seed", [*range(14), 197])
 def test_random_models_against_the_runtime(seed):
     assert differential.judge(seed, moves=4)
 
@@ -180,6 +181,13 @@ def test_a_hundred_conds_are_not_two_to_the_hundred_paths():
 def test_a_result_on_its_dying_argument_is_judged_by_the_kernel_table(operator, expected):
     values = [floats(0, 4, 4), floats(64, 4, 4), floats(64, 4, 4)]
     assert faults(single(values, [("aten::cos", [0], 1), (operator, [1], 2)], arenas=[128], outputs=[2])) == expected
+
+
+@pytest.mark.parametrize(("arguments", "expected"), [([0, 1], []), ([1, 0], [("error", "overwritten")])])
+def test_a_copy_onto_its_own_source_loses_nothing(arguments, expected):
+    values = [floats(0, 4, 4), floats(64, 4, 4), floats(64, 4, 4), floats(128, 4, 4)]
+    calls = [("aten::cos", [0], 1), ("aten::copy", arguments, 2), ("aten::add", [1, 2], 3)]
+    assert faults(single(values, calls, arenas=[192], outputs=[3])) == expected
 
 
 def test_a_result_on_an_argument_that_is_read_later_is_an_error():

@@ -51,14 +51,23 @@ PLAIN_COPIES = frozenset(
         "aten::_to_copy",
         "aten::alias_copy",
         "aten::clone",
+        "aten::copy",
         "aten::detach_copy",
         "aten::expand_copy",
+        "aten::lift_fresh_copy",
         "aten::permute_copy",
         "aten::slice_copy",
         "aten::squeeze_copy",
+        "aten::t_copy",
+        "aten::transpose_copy",
         "aten::unsqueeze_copy",
         "aten::view_copy",
         "dim_order_ops::_clone_dim_order",
         "dim_order_ops::_to_dim_order_copy",
     }
 )
+
+
+def source_position(operator: str) -> int:
+    """Which argument one of PLAIN_COPIES takes its elements from."""
+    return 1 if without_overload(operator) in (COPY, "aten::copy") else 0

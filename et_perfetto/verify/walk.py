@@ -124,7 +124,7 @@ class _Walk:
         elif instruction.kind == "kernel" and not name.startswith("aten::"):
             reads = self._without_unmarked_scratch(reads)
         self._read(reads, self._part_surely_meets if name in operators.READ_PART else None)
-        unchanged = self._copied_onto_itself(instruction, reads, writes) if name in operators.PLAIN_COPIES else []
+        unchanged = self._copied_onto_itself(instruction, writes) if name in operators.PLAIN_COPIES else []
         results = [value for value in (*writes, *instruction.scratch) if value in state.tensors]
         for result in results:
             # A slice that lies on the bytes which it copies changes nothing, and which bytes those are is not tracked.
@@ -150,25 +150,26 @@ class _Walk:
     def _operand_contents(self, reads: list[int]) -> list[Contents]:
         return [binding.contents for value in reads for binding in self.state.bindings_here(value)]
 
-    def _copied_onto_itself(
-        self, instruction: StoredInstruction, reads: list[int], writes: list[int]
-    ) -> list[Contents]:
+    def _copied_onto_itself(self, instruction: StoredInstruction, writes: list[int]) -> list[Contents]:
         """The contents that a plain copy rewrites with their own bytes."""
-        tensors = self.state.tensors
-        if not reads or len(writes) != 1 or reads[0] not in tensors or writes[0] not in tensors:
+        tensors, position = self.state.tensors, operators.source_position(instruction.operator)
+        if position >= len(instruction.args) or len(writes) != 1:
             return []
-        source, result = tensors[reads[0]], tensors[writes[0]]
+        copied = instruction.args[position]
+        if copied not in tensors or writes[0] not in tensors:
+            return []
+        source, result = tensors[copied], tensors[writes[0]]
         same_bytes = [
             contents
-            for contents, _ in self.state.bindings.get(reads[0], ())
+            for contents, _ in self.state.bindings.get(copied, ())
             if contents.start == result.offset
             and contents.end == result.offset + result.size
             and contents.mem_id == result.mem_id
         ]
-        if not same_bytes or source.dtype != result.dtype or reads[0] not in instruction.args:
+        if not same_bytes or source.dtype != result.dtype:
             return []
         source = source._replace(mem_id=result.mem_id, offset=result.offset)
-        position, arguments = instruction.args.index(reads[0]), self.method.arguments_of(instruction)
+        arguments = self.method.arguments_of(instruction)
         is_safe = kernels.overwrite(instruction.operator, position, source, result, arguments) is Overwrite.SAFE
         return same_bytes if is_safe else []
 
@@ -257,9 +258,7 @@ class _Walk:
             own = self._operand_contents([target])
             sources = self._operand_contents(others)
             # Copying a result back to the state that it was planned on changes nothing.
-            unchanged = (
-                self._copied_onto_itself(instruction, others, [target]) if access.effect is Effect.REPLACE else []
-            )
+            unchanged = self._copied_onto_itself(instruction, [target]) if access.effect is Effect.REPLACE else []
             state.change(target, spares=unchanged)
             for contents in sources:
                 if contents not in unchanged and any(contents.overlap(each) for each in own):
