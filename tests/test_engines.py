@@ -111,7 +111,12 @@ def test_a_cache_that_cannot_be_written():
 @pytest.mark.skipif(not Path("/proc/self").exists(), reason="needs /proc")
 def test_ctrl_c_stops_a_query(embedded):
     process = subprocess.Popen(
-        [*COMMAND, "query", ENDLESS, PTE], stderr=subprocess.PIPE, text=True, env={**os.environ, **EMBEDDED}
+        [*COMMAND, "query", ENDLESS, PTE],
+        stderr=subprocess.PIPE,
+        text=True,
+        env={**os.environ, **EMBEDDED},
+        # A shell's background job ignores Ctrl-C, and its children inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     try:
         while process.poll() is None and int(Path(f"/proc/{process.pid}/stat").read_text().split()[13]) < 200:

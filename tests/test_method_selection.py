@@ -98,7 +98,8 @@ def test_a_trace_object_keeps_its_method(whole):
             with et_perfetto.load(trace, **options) as again:
                 assert pick(again.query("SELECT method FROM et_methods"), "method") == ["add_cos"]
         assert len(et_perfetto.diff([trace], trace)) == 0
-        assert set(pick(et_perfetto.diff(whole, [trace]), "method")) == {"add_sin"}
+        # The totals of RAM belong to no method.
+        assert set(pick(et_perfetto.diff(whole, [trace]), "method")) == {"add_sin", None}
         with pytest.raises(et_perfetto.InputError, match=r"Choose from: add_cos\."):
             et_perfetto.load(trace, method="add_sin")
 
