@@ -75,6 +75,11 @@ def count_of(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def divide_up(number: int, divisor: int) -> int:
+    """The quotient, rounded up."""
+    return -(-number // divisor)
+
+
 def align(size: int, alignment: int) -> int:
     """Rounds up to a multiple of `alignment`."""
-    return -(-size // alignment) * alignment
+    return divide_up(size, alignment) * alignment

@@ -8,13 +8,14 @@ import pytest
 import ram_probe
 import torch
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
-from executorch.backends.xnnpack.quantizer.xnnpack_quantizer import XNNPACKQuantizer, get_symmetric_quantization_config
+from executorch.backends.xnnpack.quantizer.xnnpack_quantizer import get_symmetric_quantization_config
 from executorch.exir import to_edge_transform_and_lower
 from torch import nn
 from torch.nn import functional as F
 from torchao.quantization import Int8DynamicActivationIntxWeightConfig, PerGroup, quantize_
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 from xnnpack_graphs import NO_VALUE, GraphBuilder, xnn
+from xnnpack_models import QuickQuantizer
 
 from et_perfetto.backends.xnnpack.backend import Xnnpack
 from et_perfetto.backends.xnnpack.costs import layer_cost
@@ -31,12 +32,6 @@ QUANTIZER_OPTIONS = {
     "dynamic": {"is_per_channel": True, "is_dynamic": True},
     "dynamic int4": {"is_per_channel": True, "is_dynamic": True, **INT4},
 }
-
-
-class QuickQuantizer(XNNPACKQuantizer):
-    """Looks for no batch norms, which takes seconds."""
-
-    SUPPORTED_PATTERNS = tuple(each for each in XNNPACKQuantizer.SUPPORTED_PATTERNS if "_bn" not in each.name)
 
 
 class Branch(nn.Module):

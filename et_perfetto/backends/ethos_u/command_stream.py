@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...errors import UPGRADE, FormatError, damaged
+from ...units import divide_up
 from .payload import Payload, Product
 
 # A command is a 16-bit code and a 16-bit parameter. With this bit in its code, a 32-bit payload follows.
@@ -116,7 +117,7 @@ def _output_end(registers: Registers, product: Product) -> int:
     element_bytes = 1 << _LOG2_ELEMENT_BYTES.of(precision)
     if _IS_BRICKED.of(precision):
         column_stride = _BRICK * element_bytes
-        pixel_reach = _reach(-(-depth // _BRICK), registers[_OFM_STRIDE_C]) + column_stride
+        pixel_reach = _reach(divide_up(depth, _BRICK), registers[_OFM_STRIDE_C]) + column_stride
     else:
         column_stride, pixel_reach = registers[_OFM_STRIDE_X], depth * element_bytes
     return pixel_reach + max(

@@ -10,6 +10,7 @@ TRANSPOSE_WEIGHTS = 0x1
 UNBOUNDED = (-math.inf, math.inf)
 # XNN_MAX_TENSOR_DIMS, and XNN_EXTRA_BYTES: how far a kernel may read past the end of its input.
 MAX_RANK = 6
+# Kernels may read this far past the end of a buffer: XNN_EXTRA_BYTES.
 EXTRA_BYTES = 16
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ... import limits
 from ...model.delegate_memory import WorkspaceTensor
+from ...units import align
 from .graph import BINARY, EXTRA_BYTES, Datatype, Graph, Node, Operator, Quantization, Value
 
 _IN_PLACE = {Operator.COPY, Operator.RESHAPE, Operator.SOFTMAX, *BINARY}
@@ -37,7 +38,7 @@ class _Allocation:
 def plan_workspace(graph: Graph, scratch: list[int], alignment: int) -> Workspace:
     """The plan for a rewritten graph, given each layer's scratch bytes."""
     allocations = _value_allocations(graph, alignment)
-    allocations += [_Allocation(_round_up(size, alignment), layer, layer) for layer, size in enumerate(scratch)]
+    allocations += [_Allocation(align(size, alignment), layer, layer) for layer, size in enumerate(scratch)]
     allocations = [each for each in allocations if each.size]
     _find_overlaps(allocations)
     # XNNPACK leaves ties to qsort. This is glibc's order, which keeps them as they are.
@@ -48,17 +49,13 @@ def plan_workspace(graph: Graph, scratch: list[int], alignment: int) -> Workspac
     return Workspace(end + 2 * EXTRA_BYTES if end else 0, tensors)
 
 
-def _round_up(size: int, alignment: int) -> int:
-    return -(-size // alignment) * alignment
-
-
 def _allocated_size(value: Value, alignment: int) -> int:
     parts = [max(value.size, value.stored_elements * value.dtype.bits // 8)]
     if value.dtype in (Datatype.QDINT8, Datatype.QDUINT8):
         batch_dims = max(len(value.shape) - (value.quantization or Quantization()).nonbatch_dims, 0)
         rows = math.prod(value.shape[:batch_dims]) + _SPARE_ROWS
         parts += [rows * _ROW_PARAMETER_BYTES, rows * _ROW_SUM_BYTES]
-    return sum(_round_up(part, alignment) for part in parts)
+    return sum(align(part, alignment) for part in parts)
 
 
 def _value_allocations(graph: Graph, alignment: int) -> list[_Allocation]:

@@ -1,10 +1,11 @@
 """The costs of convolutions: dense, grouped, depthwise and transposed."""
 
 from ....model.assumptions import Assumptions, Target
-from ..graph import Datatype, Node, Window
+from ....units import align, divide_up
+from ..graph import EXTRA_BYTES, Datatype, Node, Window
 from . import descriptors
 from .kernels import Kernel, conversion_bytes, kernel_of
-from .record import OVERREAD_BYTES, LayerCost, NotModelled, aligned, divide_up, round_up
+from .record import LayerCost, NotModelled, aligned
 from .tiles import CPUS, DepthwiseTile, Tile, tile_of
 from .windows import POINTER_BYTES, Image, image_of, pointers_per_row, taps_of, window_of
 
@@ -31,17 +32,17 @@ class _Convolution:
     def packed_bytes(self, phases: int = 1) -> int:
         """Each group is padded to whole tiles. Each phase of a split deconvolution repeats the bias and scales."""
         weights = self.taps * self.tile.weight_bytes(self.kernel, self.window.group_input_channels)
-        channels = self.window.groups * round_up(self.window.group_output_channels, self.tile.columns)
+        channels = self.window.groups * align(self.window.group_output_channels, self.tile.columns)
         return aligned(channels * (weights + phases * self.kernel.channel_bytes), self.target)
 
     def table_bytes(self) -> int:
         """A pointer for each tap of each output pixel. The images of a batch share it."""
         pixels = self.output.pixels
-        return POINTER_BYTES * self.taps * round_up(pixels, self.tile.rows_for(pixels))
+        return POINTER_BYTES * self.taps * align(pixels, self.tile.rows_for(pixels))
 
     def zero_bytes(self) -> int:
         """The pixel that pointers into the padding lead to."""
-        return round_up(self.window.group_input_channels, self.tile.depth) * self.input.element_bytes + OVERREAD_BYTES
+        return align(self.window.group_input_channels, self.tile.depth) * self.input.element_bytes + EXTRA_BYTES
 
     def batch_zero_bytes(self, zero_bytes: int) -> int:
         """With dynamic quantization each further image has its own zero point, so its own such pixel."""
@@ -87,10 +88,10 @@ def deconvolution_cost(layer: Node, assumptions: Assumptions) -> LayerCost:
 
 def _depthwise_cost(convolution: _Convolution, tile: DepthwiseTile) -> LayerCost:
     kernel, target, window, output = convolution.kernel, convolution.target, convolution.window, convolution.output
-    channels = round_up(window.groups, tile.channels)
+    channels = align(window.groups, tile.channels)
     # The kernel reads all of its taps, so the last window has pointers for those that the layer lacks.
     pointers = output.height * pointers_per_row(window, output.width) + tile.taps - convolution.taps
-    zero_bytes = channels * convolution.input.element_bytes + OVERREAD_BYTES if any(window.padding) else 0
+    zero_bytes = channels * convolution.input.element_bytes + EXTRA_BYTES if any(window.padding) else 0
     return LayerCost(
         packed=aligned(channels * (tile.taps * kernel.weight_bits // 8 + kernel.channel_bytes), target),
         tables=aligned(pointers * POINTER_BYTES, target),
@@ -108,5 +109,5 @@ def _splits_by_phase(window: Window) -> bool:
 def _split_table_bytes(convolution: _Convolution) -> int:
     output, (_, stride) = convolution.output, convolution.window.stride
     # XNNPACK picks this kernel by the batch size, although its rows are pixels.
-    phase_width = round_up(divide_up(output.width, stride), convolution.tile.rows_for(output.batch))
+    phase_width = align(divide_up(output.width, stride), convolution.tile.rows_for(output.batch))
     return POINTER_BYTES * convolution.taps * output.height * stride * phase_width

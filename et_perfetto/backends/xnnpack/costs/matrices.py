@@ -4,10 +4,11 @@ import math
 from typing import NamedTuple
 
 from ....model.assumptions import Assumptions, Target
+from ....units import align, divide_up
 from ..graph import TRANSPOSE_WEIGHTS, Datatype, Node, Operator, Value
 from . import descriptors
 from .kernels import Kernel, conversion_bytes, kernel_of
-from .record import LayerCost, NotModelled, aligned, divide_up, round_up
+from .record import LayerCost, NotModelled, aligned
 from .tiles import CPUS, Tile, has_kernel, tile_of
 
 _CHANNEL_SCALE_BYTES = 4
@@ -31,7 +32,7 @@ class _Product(NamedTuple):
     @property
     def packed_bytes(self) -> int:
         """The right side in the kernel's layout."""
-        return round_up(self.columns, self.tile.columns) * self.column_bytes
+        return align(self.columns, self.tile.columns) * self.column_bytes
 
     @property
     def tile_rows(self) -> int:
@@ -41,8 +42,8 @@ class _Product(NamedTuple):
     def quantized_bytes(self, rows: int) -> int:
         """That many rows of the left side, dynamically quantized."""
         together = 1 if self.rows == 1 else self.tile.packed_rows or self.tile_rows
-        depth = round_up(round_up(self.depth, self.tile.planes), self.tile.depth)
-        return round_up(rows, together) * round_up(_ROW_HEADER_BYTES + depth, _ROW_ALIGNMENT)
+        depth = align(align(self.depth, self.tile.planes), self.tile.depth)
+        return align(rows, together) * align(_ROW_HEADER_BYTES + depth, _ROW_ALIGNMENT)
 
 
 def fully_connected_cost(layer: Node, assumptions: Assumptions) -> LayerCost:
@@ -139,11 +140,11 @@ def _column_bytes(kernel: Kernel, tile: Tile, depth: int, weights: Value) -> int
 def _quantizes_by_tile(product: _Product, jobs: int, assumptions: Assumptions) -> bool:
     """Whether each thread quantizes one tile's rows at a time: if all get work, and a row of tiles fits the cache."""
     cache_bytes = CPUS[assumptions.target].l2_cache_bytes
-    if cache_bytes is None or assumptions.threads * product.tile_rows > round_up(jobs, product.tile_rows):
+    if cache_bytes is None or assumptions.threads * product.tile_rows > align(jobs, product.tile_rows):
         return False
     rows = min(product.tile_rows, product.rows)
     row_bytes = divide_up(product.quantized_bytes(product.tile_rows), product.tile_rows)
-    input_bytes = round_up(rows * row_bytes, _CACHE_LINE_BYTES)
-    weight_bytes = round_up(product.columns * product.column_bytes, _CACHE_LINE_BYTES)
-    output_bytes = rows * round_up(product.columns * Datatype.FP32.bits // 8, _CACHE_LINE_BYTES)
+    input_bytes = align(rows * row_bytes, _CACHE_LINE_BYTES)
+    weight_bytes = align(product.columns * product.column_bytes, _CACHE_LINE_BYTES)
+    output_bytes = rows * align(product.columns * Datatype.FP32.bits // 8, _CACHE_LINE_BYTES)
     return input_bytes + weight_bytes + output_bytes <= cache_bytes

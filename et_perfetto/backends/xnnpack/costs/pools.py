@@ -1,9 +1,10 @@
 """The costs of layers that combine pixels without weights: pools, means and resizes."""
 
 from ....model.assumptions import Assumptions
-from ..graph import Datatype, Node
+from ....units import divide_up
+from ..graph import EXTRA_BYTES, Datatype, Node
 from . import descriptors
-from .record import OVERREAD_BYTES, LayerCost, divide_up
+from .record import LayerCost
 from .windows import POINTER_BYTES, image_of, pointers_per_row, taps_of, window_of
 
 _ACCUMULATOR_BYTES = 4
@@ -29,7 +30,7 @@ def average_pool_cost(layer: Node, assumptions: Assumptions) -> LayerCost:
     rows = divide_up(top, stride) + 1 + divide_up(bottom, stride)
     pointers = rows * pointers_per_row(window, output.width) + taps_of(window) - 1
     divisor_bytes = output.pixels * output.element_bytes if any(window.padding) else 0
-    zero_bytes = output.channels * output.element_bytes + OVERREAD_BYTES
+    zero_bytes = output.channels * output.element_bytes + EXTRA_BYTES
     return LayerCost(
         tables=pointers * POINTER_BYTES + divisor_bytes + zero_bytes, overhead=descriptors.unweighted(layer)
     )
@@ -38,9 +39,9 @@ def average_pool_cost(layer: Node, assumptions: Assumptions) -> LayerCost:
 def mean_cost(layer: Node, assumptions: Assumptions) -> LayerCost:
     """A mean over an image. Unless it is fp32, it adds up in the scratch, where the sums are wider than its output."""
     source, output = layer.inputs[0], layer.outputs[0]
-    scratch = 0 if source.dtype is Datatype.FP32 else output.elements * _ACCUMULATOR_BYTES + OVERREAD_BYTES
+    scratch = 0 if source.dtype is Datatype.FP32 else output.elements * _ACCUMULATOR_BYTES + EXTRA_BYTES
     channels = source.shape[-1] if source.shape else 1
-    zero_bytes = channels * source.dtype.bits // 8 + OVERREAD_BYTES
+    zero_bytes = channels * source.dtype.bits // 8 + EXTRA_BYTES
     return LayerCost(scratch=scratch, tables=zero_bytes, overhead=descriptors.unweighted(layer))
 
 

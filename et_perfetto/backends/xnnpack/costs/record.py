@@ -1,11 +1,9 @@
-"""What a layer costs, and the rounding that every rule uses."""
+"""What a layer costs, and how XNNPACK aligns it."""
 
 from typing import NamedTuple
 
 from ....model.assumptions import Target
-
-# Kernels may read this far past the end of a buffer: XNN_EXTRA_BYTES.
-OVERREAD_BYTES = 16
+from ....units import align
 
 
 class LayerCost(NamedTuple):
@@ -31,16 +29,6 @@ class NotModelled(Exception):
     """No rule covers the layer. The message is a phrase that names its form."""
 
 
-def divide_up(number: int, divisor: int) -> int:
-    """The quotient, rounded up."""
-    return -(-number // divisor)
-
-
-def round_up(number: int, multiple: int) -> int:
-    """The first multiple that is not below `number`."""
-    return divide_up(number, multiple) * multiple
-
-
 def allocation_alignment(target: Target) -> int:
     """XNN_ALLOCATION_ALIGNMENT."""
     return 64 if target is Target.X86_AVX2 else 16
@@ -48,4 +36,4 @@ def allocation_alignment(target: Target) -> int:
 
 def aligned(size: int, target: Target) -> int:
     """`size` as XNNPACK rounds it before it allocates packed weights."""
-    return round_up(size, allocation_alignment(target))
+    return align(size, allocation_alignment(target))

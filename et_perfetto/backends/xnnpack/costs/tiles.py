@@ -6,8 +6,9 @@ XNNPACK also tunes for some cores by name. These are the tiles of a core that it
 from typing import NamedTuple
 
 from ....model.assumptions import Target
+from ....units import align, divide_up
 from .kernels import Kernel
-from .record import NotModelled, divide_up, round_up
+from .record import NotModelled
 
 
 class Tile(NamedTuple):
@@ -26,7 +27,7 @@ class Tile(NamedTuple):
 
     def weight_bytes(self, kernel: Kernel, input_channels: int) -> int:
         """The padded weights of one output channel and one tap."""
-        return divide_up(round_up(input_channels, self.depth * self.planes) * kernel.weight_bits, 8)
+        return divide_up(align(input_channels, self.depth * self.planes) * kernel.weight_bits, 8)
 
     def rows_for(self, total: int) -> int:
         """The rows of the kernel that a convolution picks for `total` rows: an exact fit, or else the cheapest."""
