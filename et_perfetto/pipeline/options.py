@@ -22,6 +22,8 @@ class Options:
     time_unit: str | None = None
     tick_rate: str | float | None = None
     tensor_runs: Literal["all"] | Sequence[int] | None = None
+    # The method of each run, in order. The last name stands for all later runs too.
+    run_methods: tuple[str, ...] = ()
     arena_names: Mapping[int, str] = field(default_factory=dict)
     target: Target | None = None
     # By field of Assumptions.
