@@ -90,9 +90,9 @@ def _join(inputs: Sequence[Input], options: Options) -> Capture:
         raise InputError(f"{log.name}: it holds the runner's memory figures, but no dump. Pass its .pte too.")
     if recorded and not (program or dump):
         # Any zip archive arrives here, and the reader says what it really is.
-        from . import run_files
+        from . import record_files
 
-        run_files.read_record(recorded, debug_info=False)
+        record_files.read_record(recorded, debug_info=False)
         raise InputError(
             f"{recorded.name}: an ETRecord holds no memory plan and no times. Pass its .pte or ETDump too."
         )

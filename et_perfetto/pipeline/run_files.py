@@ -1,31 +1,26 @@
 """Adds an ETDump and an ETRecord to a capture, refusing those that do not belong to it."""
 
-from collections.abc import Iterator
-
 from ..analysis.runs import clocks, matching, record, timeline
-from ..errors import FormatError
 from ..model.capture import Capture, Method
 from ..model.dump import Dump
-from ..model.record import RecordGraph
-from ..model.timeline import BackendEventKey, Run, Timeline
-from ..sources.executorch import etdump, etrecord
+from ..model.timeline import Run, Timeline
+from ..sources.executorch import etdump
 from ..sources.live import devtools
 from ..sources.opening.inputs import Input, blamed_on
 from ..sources.opening.sniff import Kind
+from . import record_files
 from .options import Options
+from .record_files import Graphs
 
 _UNIT_ASSUMED = (
     "An ETDump stores no unit, so nanoseconds are assumed. For another clock, give --time-unit or --tick-rate."
 )
 
-# A record's graphs, by the name of their method.
-Graphs = dict[str, RecordGraph]
-
 
 def add(capture: Capture, program: str | None, dump: Input | None, recorded: Input | None, options: Options) -> None:
     """`program` names the input that the capture's methods came from, if there was one."""
-    recorded = recorded or _record_inside(dump)
-    graphs = read_record(recorded, options.debug_info) if recorded else None
+    recorded = recorded or record_files.record_inside(dump)
+    graphs = record_files.read_record(recorded, options.debug_info) if recorded else None
     if dump:
         with blamed_on(dump.name):
             events = etdump.read(dump.data()) if dump.kind == Kind.DUMP else devtools.read_inspector(dump.content)
@@ -41,22 +36,8 @@ def add(capture: Capture, program: str | None, dump: Input | None, recorded: Inp
     if recorded and graphs:
         with blamed_on(recorded.name):
             if program:
-                _require_same_export(capture.methods, graphs, program)
-            _annotate(capture, graphs)
-
-
-def read_record(source: Input, debug_info: bool) -> Graphs | None:
-    """None without `debug_info`, though a file that is no record is still refused."""
-    with blamed_on(source.name):
-        if source.kind == Kind.RECORD:
-            return etrecord.read(source.content, debug_info)
-        return devtools.read_record(source.content) if debug_info else None
-
-
-def _record_inside(dump: Input | None) -> Input | None:
-    if dump and dump.kind == Kind.INSPECTOR and (parsed := devtools.record_of(dump.content)):
-        return Input(f"the ETRecord of {dump.name}", Kind.LIVE_RECORD, parsed)
-    return None
+                record_files.require_same_export(capture.methods, graphs, program)
+            record_files.annotate(capture, graphs)
 
 
 def _add_timeline(capture: Capture, dump: Dump, options: Options) -> Timeline:
@@ -82,34 +63,3 @@ def _unnamed_methods(runs: list[Run], selected: str | None) -> list[Method]:
         return (selected or "(unknown)") if number == 0 else f"(unknown {number + 1})"
 
     return matching.infer_methods(runs, name_of)
-
-
-def _require_same_export(methods: list[Method], graphs: Graphs, program: str) -> None:
-    if difference := next(_differences(methods, graphs), None):
-        raise FormatError(f"it does not match {program}: {difference}", "Pass files from the same export")
-
-
-def _differences(methods: list[Method], graphs: Graphs) -> Iterator[str]:
-    """The plainest first."""
-    for name in sorted(graphs.keys() - {method.name for method in methods}):
-        yield f"only the record has a method {name}"
-    for method in methods:
-        if method.instructions and method.name not in graphs:
-            yield f"the record has no method {method.name}"
-    for method in methods:
-        if method.name in graphs and (found := record.first_disagreement(graphs[method.name], method)):
-            yield found.reason
-
-
-def _annotate(capture: Capture, graphs: Graphs) -> None:
-    for method in capture.methods:
-        if graph := graphs.get(method.name):
-            record.annotate(graph, method)
-            if capture.timeline:
-                _add_backend_origins(capture.timeline, method, graph)
-
-
-def _add_backend_origins(measured: Timeline, method: Method, graph: RecordGraph) -> None:
-    for step, by_identifier in graph.backend_handles.items():
-        for identifier, handles in by_identifier.items():
-            measured.backend_origins[BackendEventKey(method.name, step, identifier)] = graph.merged_origin(handles)

@@ -1,0 +1,64 @@
+"""Adds an ETRecord to a capture, refusing one that does not belong to it."""
+
+from collections.abc import Iterator
+
+from ..analysis.runs import record
+from ..errors import FormatError
+from ..model.capture import Capture, Method
+from ..model.record import RecordGraph
+from ..model.timeline import BackendEventKey, Timeline
+from ..sources.executorch import etrecord
+from ..sources.live import devtools
+from ..sources.opening.inputs import Input, blamed_on
+from ..sources.opening.sniff import Kind
+
+# A record's graphs, by the name of their method.
+Graphs = dict[str, RecordGraph]
+
+
+def read_record(source: Input, debug_info: bool) -> Graphs | None:
+    """None without `debug_info`, though a file that is no record is still refused."""
+    with blamed_on(source.name):
+        if source.kind == Kind.RECORD:
+            return etrecord.read(source.content, debug_info)
+        return devtools.read_record(source.content) if debug_info else None
+
+
+def record_inside(dump: Input | None) -> Input | None:
+    """The record that an Inspector was given, if the dump is one."""
+    if dump and dump.kind == Kind.INSPECTOR and (parsed := devtools.record_of(dump.content)):
+        return Input(f"the ETRecord of {dump.name}", Kind.LIVE_RECORD, parsed)
+    return None
+
+
+def require_same_export(methods: list[Method], graphs: Graphs, program: str) -> None:
+    """Raises FormatError unless the record describes these methods."""
+    if difference := next(_differences(methods, graphs), None):
+        raise FormatError(f"it does not match {program}: {difference}", "Pass files from the same export")
+
+
+def _differences(methods: list[Method], graphs: Graphs) -> Iterator[str]:
+    """The plainest first."""
+    for name in sorted(graphs.keys() - {method.name for method in methods}):
+        yield f"only the record has a method {name}"
+    for method in methods:
+        if method.instructions and method.name not in graphs:
+            yield f"the record has no method {method.name}"
+    for method in methods:
+        if method.name in graphs and (found := record.first_disagreement(graphs[method.name], method)):
+            yield found.reason
+
+
+def annotate(capture: Capture, graphs: Graphs) -> None:
+    """Gives instructions and backend events their modules and lines."""
+    for method in capture.methods:
+        if graph := graphs.get(method.name):
+            record.annotate(graph, method)
+            if capture.timeline:
+                _add_backend_origins(capture.timeline, method, graph)
+
+
+def _add_backend_origins(measured: Timeline, method: Method, graph: RecordGraph) -> None:
+    for step, by_identifier in graph.backend_handles.items():
+        for identifier, handles in by_identifier.items():
+            measured.backend_origins[BackendEventKey(method.name, step, identifier)] = graph.merged_origin(handles)
