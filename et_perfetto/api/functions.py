@@ -13,11 +13,11 @@ from ..pipeline import assemble, conversion, options
 from ..present.rows import Rows, Verdict
 from ..query import package, repack
 from ..query.reports import all_reports, find_report
-from ..query.session import Table
+from ..query.session import Session, Table
 from ..sources.opening.sniff import PROGRAMS
 from .trace import FilePath, Trace, open_trace, unwrap
 
-TensorRuns = str | int | Sequence[int]
+Runs = str | int | Sequence[int]
 ArenaNames = Mapping[int, str] | Mapping[str, str]
 
 
@@ -28,7 +28,9 @@ def convert(
     debug_info: bool = True,
     time_unit: str | None = None,
     tick_rate: str | float | None = None,
-    tensor_runs: TensorRuns | None = None,
+    tensor_runs: Runs | None = None,
+    run_methods: str | Sequence[str] | None = None,
+    runs: Runs | None = None,
     arena_names: ArenaNames | None = None,
     target: str | None = None,
     assume: Mapping[str, str | int] | None = None,
@@ -37,6 +39,7 @@ def convert(
     """Writes a native Perfetto trace and returns its path, which by default is beside the input.
 
     `on_note` is called with each assumption or gap that a reader of the trace should know about.
+    `runs` is refused, since a trace holds every run. Give it to `load`.
     """
     chosen = options.parse(
         method=method,
@@ -44,6 +47,8 @@ def convert(
         time_unit=time_unit,
         tick_rate=tick_rate,
         tensor_runs=tensor_runs,
+        run_methods=run_methods,
+        runs=runs,
         arena_names=arena_names,
         target=target,
         assume=assume,
@@ -66,7 +71,9 @@ def load(
     debug_info: bool = True,
     time_unit: str | None = None,
     tick_rate: str | float | None = None,
-    tensor_runs: TensorRuns | None = None,
+    tensor_runs: Runs | None = None,
+    run_methods: str | Sequence[str] | None = None,
+    runs: Runs | None = None,
     arena_names: ArenaNames | None = None,
     target: str | None = None,
     assume: Mapping[str, str | int] | None = None,
@@ -75,6 +82,7 @@ def load(
 ) -> Trace:
     """Opens a trace, or anything that `convert` takes, in a trace processor.
 
+    With `runs`, like `0`, `"1-"` or `"0,2-5"`, times count only those runs.
     With `reports_only` it opens sooner, since it leaves out what only the Perfetto UI shows.
     """
     chosen = options.parse(
@@ -83,6 +91,8 @@ def load(
         time_unit=time_unit,
         tick_rate=tick_rate,
         tensor_runs=tensor_runs,
+        run_methods=run_methods,
+        runs=runs,
         arena_names=arena_names,
         target=target,
         assume=assume,
@@ -93,20 +103,32 @@ def load(
     return open_trace(given.inputs, given.options, engine, reports_only=lean)
 
 
-def diff(old: object, new: object, *, threshold: str | int | None = None, time_threshold: str | None = None) -> Verdict:
+def diff(
+    old: object,
+    new: object,
+    *,
+    threshold: str | int | None = None,
+    time_threshold: str | None = None,
+    runs: Runs | None = None,
+) -> Verdict:
     """What changed, largest first. Each side is a `Trace`, an input, or a list of inputs.
 
     With a `threshold` like `"5%"` or `"4KiB"`, growth beyond it fails: of the RAM, the flash, an arena, a peak,
     delegate scratch or the file. `time_threshold`, like `"10%"`, does the same for a method's run time.
+    `runs` selects the same runs on both sides, as in `load`.
     """
     from ..query import diff as comparison
 
     limit = comparison.parse_limit(threshold, sizes=True)
     time_limit = comparison.parse_limit(time_threshold, sizes=False)
     with contextlib.ExitStack() as stack:
-        before = old if isinstance(old, Trace) else stack.enter_context(load(old, reports_only=True))
-        after = new if isinstance(new, Trace) else stack.enter_context(load(new, reports_only=True))
-        return Verdict(*comparison.compare(before._session, after._session, limit, time_limit))
+
+        def session(side: object) -> Session:
+            if isinstance(side, Trace) and runs is None:
+                return side._session
+            return stack.enter_context(load(side, runs=runs, reports_only=True))._session
+
+        return Verdict(*comparison.compare(session(old), session(new), limit, time_limit))
 
 
 def reports(name: str | None = None) -> Rows:

@@ -14,14 +14,16 @@ from typing import Any, NamedTuple
 
 from .. import arguments
 from ..errors import InputError
+from ..model.run_selection import RunSelection
 from ..pipeline import assemble, conversion
 from ..pipeline.options import Options
 from ..present.rows import Rows, Verdict
 from ..query import budgets as budget_reader
-from ..query import overview, package
+from ..query import overview, package, run_selection
 from ..query.reports import find_report
 from ..query.session import Session
 from ..resources import HOSTED_UI
+from ..trace import envelope
 
 FilePath = str | os.PathLike[str]
 
@@ -47,6 +49,8 @@ class _Loaded:
     method: str | None
     # Whether `data` holds other methods too, which only the SQL package hides.
     hides_methods: bool
+    # The runs that were asked for. `data` holds them all, and the trace processor got a copy that hides the others.
+    runs: RunSelection | None
     reports_only: bool
 
 
@@ -97,7 +101,7 @@ class Trace:
     def report_sql(self, name: str, /, **parameters: str | int) -> str:
         """A report's SQL with our modules written out, ready to paste into the Perfetto UI."""
         report = find_report(name)
-        sql = package.flatten(report.sql(parameters), self._loaded.method)
+        sql = package.flatten(report.sql(parameters), self._loaded.method, self._loaded.runs)
         return self._session.prelude(report) + sql
 
     def query(self, sql: str) -> Rows:
@@ -155,6 +159,8 @@ class Trace:
         """The trace for other eyes, which must see in it what our reports do."""
         if self._loaded.hides_methods:
             raise InputError(conversion.CANNOT_CUT)
+        if self._loaded.runs is not None:
+            raise InputError(conversion.CANNOT_CUT_RUNS)
         if self._loaded.reports_only:
             raise InputError(conversion.ONLY_FOR_REPORTS)
         return self._loaded.data
@@ -210,7 +216,7 @@ def _flattened(inputs: Iterable[object]) -> Iterator[object]:
 
 
 def unwrap(inputs: Iterable[object], options: Options) -> Unwrapped:
-    """Makes each `Trace` an input like any other. One that shows a single method goes on showing only that."""
+    """Makes each `Trace` an input like any other. One that shows a single method, or some runs, goes on doing so."""
     plain: list[object] = []
     reports_only = False
     for each in _flattened(inputs):
@@ -224,6 +230,12 @@ def unwrap(inputs: Iterable[object], options: Options) -> Unwrapped:
             if options.method is not None:
                 assemble.require_method(options.method, [loaded.method])
             options = replace(options, method=loaded.method)
+        if loaded.runs is not None:
+            if options.runs not in (None, loaded.runs):
+                raise InputError(
+                    f"The trace was loaded with runs {loaded.runs}. Load its inputs again to choose others."
+                )
+            options = replace(options, runs=loaded.runs)
     return Unwrapped(plain, options, reports_only)
 
 
@@ -239,12 +251,16 @@ def open_trace(inputs: Iterable[object], options: Options, engine: FilePath | No
             default_output=job.default_output(".pftrace"),
             method=options.method,
             hides_methods=job.selection is not None,
+            runs=options.runs,
             reports_only=reports_only,
         )
-    session = Session(loaded.data, engine)
+    shown = loaded.data if options.runs is None else envelope.with_runs_selected(loaded.data, options.runs)
+    session = Session(shown, engine)
     with contextlib.ExitStack() as on_error:
         on_error.callback(session.close)
         if was_finished and options.arena_names:
             assemble.require_arenas(options.arena_names, set(session.values("all_mem_ids")))
+        if options.runs is not None:
+            run_selection.require_runs(session, options.runs, options.method)
         on_error.pop_all()
     return Trace(loaded, session)

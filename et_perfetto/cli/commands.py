@@ -62,6 +62,7 @@ def summary(inputs: tuple[str, ...], form: str, **settings: Any) -> None:
 @options.inputs
 @click.option("-o", "--output", metavar="OUT", help="The default is beside the input. - is standard output.")
 @options.conversion
+@options.refused_runs
 def convert(inputs: tuple[str, ...], output: str | None, **settings: Any) -> None:
     """Write a native Perfetto trace."""
     if output == STANDARD_OUTPUT and sys.stdout.isatty():
@@ -114,8 +115,9 @@ def report(
     # Made first, so that a wrong name or parameter is refused before a large input is read.
     sql = api.report_sql(name, **parameters)
     if show_sql and not inputs:
-        if settings["method"] is not None:
-            raise click.UsageError("With --method, --show-sql needs the input too.")
+        for selector in ("method", "runs"):
+            if settings[selector] is not None:
+                raise click.UsageError(f"With --{selector}, --show-sql needs the input too.")
         sys.stdout.write(sql)
         return
     [described] = api.reports(name)
@@ -227,7 +229,9 @@ def diff(
     default=600,
     help="How long to wait for the browser.",
 )
-@options.loading
+@options.conversion
+@options.refused_runs
+@options.engine
 def open_in_ui(
     inputs: tuple[str, ...],
     offline: bool,

@@ -73,12 +73,23 @@ conversion = _together(
         metavar="RUNS",
         help="Runs to draw lifetimes for: 0,5 or all or none. The default is a typical one.",
     ),
+    click.option(
+        "--run-methods",
+        metavar="LIST",
+        help="The method of each run in order, like prefill,decode. The last name stands for all later runs.",
+    ),
 )
 
+engine = click.option(
+    "--trace-processor", metavar="PATH", help="Use a native trace_processor_shell, or `download` one."
+)
 loading = _together(
     conversion,
-    click.option("--trace-processor", metavar="PATH", help="Use a native trace_processor_shell, or `download` one."),
+    click.option("--runs", metavar="RUNS", help="Count only these runs in times: 0 or 1- or 0,2-5."),
+    engine,
 )
+# For a command that hands over a whole trace, so that it can say where the option belongs.
+refused_runs = click.option("--runs", hidden=True)
 
 form = click.option(
     "--format",

@@ -23,6 +23,9 @@ from .options import Options
 
 STANDARD_OUTPUT = "-"
 CANNOT_CUT = "A method cannot be cut out of a finished trace. Convert the original inputs with that method."
+CANNOT_CUT_RUNS = (
+    "A trace always holds every run. Leave out --runs here, and give it to summary, report, query, html or diff."
+)
 ONLY_FOR_REPORTS = "A trace that was loaded with reports_only is not whole. Load its inputs again without that."
 
 _IRREPLACEABLE = (Kind.PROGRAM, Kind.BUNDLE, Kind.EXTERNAL_DATA, Kind.DUMP, Kind.RECORD)
@@ -99,7 +102,9 @@ class Conversion:
             raise FormatError("debug information cannot be taken out of a finished trace", remedy)
         if (self.options.target or self.options.assume) and not self._was_predicted_as_asked(header):
             raise FormatError("a finished trace's RAM cannot be predicted again", remedy)
-        if replace(self.options, method=None, debug_info=True, arena_names={}, target=None, assume={}) != Options():
+        if self.options.run_methods:
+            raise FormatError("a finished trace's runs cannot be given other methods", remedy)
+        if self.options.time_unit or self.options.tick_rate is not None or self.options.tensor_runs is not None:
             raise FormatError("a finished trace's clock and drawn runs cannot be changed", remedy)
 
     def _was_predicted_as_asked(self, header: envelope.Header) -> bool:
@@ -159,6 +164,8 @@ class Written(NamedTuple):
 
 def to_file(given: Iterable[object], options: Options, output: str | os.PathLike[str] | None) -> Written:
     """Converts to `output`, or else to a file beside the input."""
+    if options.runs is not None:
+        raise InputError(CANNOT_CUT_RUNS)
     with prepare(given, options) as job:
         if job.selection is not None:
             raise InputError(CANNOT_CUT)

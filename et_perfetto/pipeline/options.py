@@ -1,5 +1,6 @@
 """The choices that shape a conversion."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -7,10 +8,13 @@ from typing import Any, Literal
 from .. import arguments
 from ..errors import InputError
 from ..model.assumptions import Target
+from ..model.run_selection import RunRange, RunSelection
 from ..units import TIME_UNITS, parse_rate
 from . import assumptions
 
 _LARGEST_MEM_ID = 2**32 - 1
+_LARGEST_RUN = 2**63 - 1
+_RUN_RANGE = re.compile(r"\s*(?P<first>[0-9]{1,18})\s*(?:(?P<dash>-)\s*(?P<last>[0-9]{1,18})?\s*)?")
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,8 @@ class Options:
     tensor_runs: Literal["all"] | Sequence[int] | None = None
     # The method of each run, in order. The last name stands for all later runs too.
     run_methods: tuple[str, ...] = ()
+    # The runs that the SQL package is to see. The trace itself holds them all.
+    runs: RunSelection | None = None
     arena_names: Mapping[int, str] = field(default_factory=dict)
     target: Target | None = None
     # By field of Assumptions.
@@ -37,6 +43,8 @@ def parse(
     time_unit: object = None,
     tick_rate: str | float | None = None,
     tensor_runs: object = None,
+    run_methods: object = None,
+    runs: object = None,
     arena_names: object = None,
     target: object = None,
     assume: object = None,
@@ -50,6 +58,8 @@ def parse(
         time_unit=None if time_unit is None else _time_unit(time_unit),
         tick_rate=tick_rate,
         tensor_runs=None if tensor_runs is None else _tensor_runs(tensor_runs),
+        run_methods=() if run_methods is None else _run_methods(run_methods),
+        runs=None if runs is None else _runs(runs),
         arena_names=_arena_names(arena_names),
         target=None if target is None else assumptions.target(target),
         assume=assumptions.fields(assume),
@@ -76,6 +86,44 @@ def _tensor_runs(given: object) -> Literal["all"] | list[int]:
             raise InputError(f"{given!r} is not a choice of runs. Write run numbers like 0,5, or all, or none.")
         runs.append(run)
     return runs
+
+
+def _run_methods(given: object) -> tuple[str, ...]:
+    names = [name.strip() for name in given.split(",")] if isinstance(given, str) else given
+    if not isinstance(names, Sequence) or not names or not all(name and isinstance(name, str) for name in names):
+        raise arguments.refusal("run_methods", given, "each run's method in order, like prefill,decode")
+    return tuple(names)
+
+
+def _runs(given: object) -> RunSelection:
+    refusal = arguments.refusal("runs", given, "run numbers like 0, or 1- for all but that, or 0,2-5")
+    if isinstance(given, range) and given.step == 1 and given:
+        # Spelled out, a long range would fill the memory.
+        given = f"{given[0]}-{given[-1]}"
+    if isinstance(given, str):
+        ranges = set()
+        for part in given.split(","):
+            if (spelled := _run_range(part)) is None:
+                raise refusal
+            ranges.add(spelled)
+        return RunSelection(tuple(sorted(ranges, key=lambda each: (each.first, str(each)))))
+    runs = []
+    for item in given if isinstance(given, Iterable) and not isinstance(given, bytes | Mapping) else [given]:
+        if (run := arguments.as_whole_number(item)) is None or run > _LARGEST_RUN:
+            raise refusal
+        runs.append(run)
+    if not runs:
+        raise refusal
+    return RunSelection.of(runs)
+
+
+def _run_range(text: str) -> RunRange | None:
+    if not (match := _RUN_RANGE.fullmatch(text)):
+        return None
+    first = int(match["first"])
+    if not match["last"]:
+        return RunRange(first, None if match["dash"] else first)
+    return RunRange(first, last) if (last := int(match["last"])) >= first else None
 
 
 def _arena_names(given: object) -> dict[int, str]:

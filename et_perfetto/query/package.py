@@ -1,10 +1,12 @@
 """The `executorch` PerfettoSQL package, and the private queries in sql/queries that read it."""
 
+import json
 import re
 from collections.abc import Mapping
 from functools import cache
 
 from .. import resources
+from ..model.run_selection import RunSelection
 
 Value = str | int | None
 
@@ -39,10 +41,10 @@ def includes_for(sql: str) -> str:
     return "".join(f"INCLUDE PERFETTO MODULE {name};\n" for name in needed)
 
 
-def flatten(sql: str, method: str | None = None) -> str:
+def flatten(sql: str, method: str | None = None, runs: RunSelection | None = None) -> str:
     """`sql` with the modules that it includes written out, for the Perfetto UI, which has no package of ours.
 
-    A saved trace carries no selection, so a `method` is written into the text.
+    A saved trace carries no selection, so a `method` and `runs` are written into the text.
     """
     seen: set[str] = set()
 
@@ -55,6 +57,8 @@ def flatten(sql: str, method: str | None = None) -> str:
         text = _INCLUDE.sub(expand, text).strip() + "\n\n"
         if module == _SELECTION and method is not None:
             text += bind(private_query("select_method"), {"method": method}).strip() + "\n\n"
+        if module == _SELECTION and runs is not None:
+            text += bind(private_query("select_runs"), {"ranges": json.dumps(runs.ranges)}).strip() + "\n\n"
         return text
 
     return _INCLUDE.sub(expand, sql)
@@ -68,6 +72,6 @@ def bind(sql: str, arguments: Mapping[str, Value]) -> str:
 def _literal(value: Value) -> str:
     if isinstance(value, str):
         # Hexadecimal leaves no character for the SQL tokenizer or the macro preprocessor to act on.
-        plain = re.fullmatch(r"[\w .:#\[\]-]*", value, re.ASCII)
+        plain = re.fullmatch(r"[\w .,:#\[\]-]*", value, re.ASCII)
         return f"'{value}'" if plain else f"CAST(x'{value.encode('utf-8', 'replace').hex()}' AS TEXT)"
     return "NULL" if value is None else str(int(value))

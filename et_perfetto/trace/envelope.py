@@ -10,6 +10,7 @@ from typing import Any, BinaryIO, NamedTuple
 from google.protobuf.message import DecodeError
 
 from ..errors import FormatError
+from ..model.run_selection import RunSelection
 from . import packets
 from .packets import PacketWriter
 from .schema import DESCRIPTOR_SET, FORMAT_VERSION, Event, Trace
@@ -126,13 +127,31 @@ def method_names(data: memoryview) -> list[str]:
     return names
 
 
+def _reopen(data: memoryview, header: Header, sink: BinaryIO) -> PacketWriter:
+    """Copies all but the footer, so that more can be added."""
+    body = data[: len(data) - len(_footer(0, header.time))]
+    sink.write(body)
+    return PacketWriter(sink, zlib.crc32(body))
+
+
+def with_runs_selected(trace: bytes, selection: RunSelection) -> bytes:
+    """A copy in which the SQL package sees only these runs, and a note says so. It must not be saved."""
+    data, sink = memoryview(trace), io.BytesIO()
+    header = verify(data)
+    writer = _reopen(data, header, sink)
+    for first, last in selection.ranges:
+        writer.mark(FACTS_TRACK, header.time, "selection", et_selection={"first_run": first, "last_run": last})
+    note = f"Times count only the selected runs: {selection}."
+    writer.mark(FACTS_TRACK, header.time, "note", et_note={"text": note})
+    close_envelope(writer, header.time)
+    return sink.getvalue()
+
+
 def copy(
     data: memoryview, header: Header, sink: BinaryIO, *, arena_names: Mapping[int, str], selection: str | None = None
 ) -> None:
     """Copies a verified trace, adding names for its arenas, and the one method that the SQL package is to see."""
-    body = data[: len(data) - len(_footer(0, header.time))]
-    sink.write(body)
-    writer = PacketWriter(sink, zlib.crc32(body))
+    writer = _reopen(data, header, sink)
     write_arena_names(writer, header.time, arena_names)
     if selection is not None:
         writer.mark(FACTS_TRACK, header.time, "selection", et_selection={"method": selection})

@@ -4,7 +4,19 @@ INCLUDE PERFETTO MODULE executorch.instructions;
 INCLUDE PERFETTO MODULE executorch.selection;
 INCLUDE PERFETTO MODULE executorch.trace;
 
--- One row per execution of a method.
+-- Before `--runs` leaves any out, so that a later run never passes for a first one.
+CREATE PERFETTO TABLE _et_all_runs AS
+WITH runs AS (
+  SELECT id, ts, dur, arg_set_id,
+    extract_arg(arg_set_id, 'et_run.run') AS run, extract_arg(arg_set_id, 'et_run.method') AS method
+  FROM slice
+  WHERE category = 'et_run' AND _et_is_selected!(extract_arg(arg_set_id, 'et_run.method'))
+)
+SELECT id, ts, dur, arg_set_id, run, method, row_number() OVER (PARTITION BY method ORDER BY run) = 1 AS first_run
+FROM runs
+ORDER BY run;
+
+-- One row per execution of a method. With `--runs`, this and the tables of calls and events hold only those runs.
 CREATE PERFETTO TABLE et_runs(
   -- Numbered from 0, in the dump's order.
   run LONG,
@@ -25,20 +37,15 @@ CREATE PERFETTO TABLE et_runs(
   -- Its row in Perfetto's `slice` table.
   slice_id LONG
 ) AS
-WITH runs AS (
-  SELECT id, ts, dur, arg_set_id,
-    extract_arg(arg_set_id, 'et_run.run') AS run, extract_arg(arg_set_id, 'et_run.method') AS method
-  FROM slice
-  WHERE category = 'et_run' AND _et_is_selected!(extract_arg(arg_set_id, 'et_run.method'))
-)
 SELECT
   run, method, ts, dur AS duration,
   (SELECT time_unit FROM et_trace) AS unit,
-  row_number() OVER (PARTITION BY method ORDER BY run) = 1 AS first_run,
+  first_run,
   extract_arg(arg_set_id, 'et_run.load_time') AS load_time,
   extract_arg(arg_set_id, 'et_run.complete') AS complete,
   id AS slice_id
-FROM runs
+FROM _et_all_runs
+WHERE _et_is_selected_run!(run)
 ORDER BY run;
 
 -- Loading, and anything else that the runtime recorded outside an instruction.
