@@ -189,7 +189,7 @@ def perceptron():
 def test_a_clamp_is_merged_and_a_sigmoid_works_in_place():
     memory = predict(perceptron().blob())
 
-    assert memory.layers == ["fully_connected", "sigmoid", "fully_connected"]
+    assert [layer.operator for layer in memory.layers] == ["fully_connected", "sigmoid", "fully_connected"]
     assert memory.workspace_tensors == [WorkspaceTensor(0, 800, 0, 2, (2, 100), "float32")]
     assert memory.workspace == (832, Basis.MODELLED, None)
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .arrays import Integers
+from .layers import Layer
 from .origin import NO_ORIGIN, Origin
 from .program import Delegate, FilePart, InstructionKind
 from .ram import Prediction
@@ -56,6 +57,13 @@ class Instruction:
     delegate: Delegate | None = None
     planned_scratch_bytes: int | None = None
     origin: Origin = NO_ORIGIN
+    # What a delegate call runs, where its backend tells.
+    layers: Sequence[Layer] = ()
+
+    def module_of(self, layer: int) -> str | None:
+        """A layer's module, or for one that has none, the module around the whole call."""
+        module = self.layers[layer].origin.module
+        return self.origin.module if module is None else module
 
 
 class Sample(NamedTuple):
@@ -121,6 +129,12 @@ class Method:
     inputs: list[Tensor | None] = field(default_factory=list)
     # By the index of a value in the stored method: none for a constant, and several for a cond's result.
     allocations: dict[int, list[Tensor]] = field(default_factory=dict)
+
+    @property
+    def has_modules(self) -> bool:
+        """Whether any instruction or layer is known to lie in a submodule."""
+        layers = (layer for instruction in self.instructions for layer in instruction.layers)
+        return any(each.origin.module for each in self.instructions) or any(each.origin.module for each in layers)
 
     def tensors_by_arena(self) -> dict[int, list[Tensor]]:
         """By mem_id, in the order of `arenas`. The caller's tensors are left out."""

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
+from .layers import Layer
+
 
 class Basis(IntEnum):
     """How far a figure can be trusted. A sum has the highest basis of its parts."""
@@ -79,8 +81,8 @@ class DelegateMemory:
     workspace: Figure = NOTHING
     # Whether this backend's delegates can take turns in one workspace.
     can_share_workspace: bool = False
-    # The operator of each layer, in the order that they run, and what they keep in the workspace.
-    layers: list[str] = field(default_factory=list)
+    # What it runs, and what those layers keep in the workspace.
+    layers: list[Layer] = field(default_factory=list)
     workspace_tensors: list[WorkspaceTensor] = field(default_factory=list)
     # Without a weight cache. `packed_weights` lists the same bytes, if the backend has a cache.
     packed: Figure = NOTHING

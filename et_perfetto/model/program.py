@@ -9,6 +9,7 @@ from enum import Enum
 from typing import Literal, NamedTuple
 
 from .origin import NO_ORIGIN, Origin
+from .record import Node
 
 # The step before the first instruction, at which inputs and state are in place.
 ENTRY_STEP = -1
@@ -112,6 +113,8 @@ class StoredInstruction:
     origin: Origin = NO_ORIGIN
     # Which of the method's delegates it calls. Older exporters let several calls share one, which is loaded once.
     delegate_index: int | None = None
+    # The nodes that were lowered into a delegate. Only a live program tells.
+    partition: tuple[Node, ...] = ()
 
 
 @dataclass(slots=True)

@@ -12,6 +12,9 @@ class Node(NamedTuple):
     # Without namespace or overload, as `short_name` gives it.
     operator: str
     origin: Origin
+    handle: int | None = None
+    # Of its first result. A dynamic dimension is None.
+    shape: tuple[int | None, ...] | None = None
 
 
 class StateBuffer(NamedTuple):
@@ -39,6 +42,11 @@ class RecordGraph:
     def nodes_at(self, step: int) -> list[Node]:
         """The nodes that an instruction may have come from. The step must be in `handles`."""
         return [node for handle in self.handles[step] for node in self.nodes.get(handle, ())]
+
+    def partition_at(self, step: int) -> list[Node]:
+        """The nodes of a delegate call, each once. A call inside control flow has no handles, and gets them all."""
+        handles = dict.fromkeys(self.handles.get(step, self.nodes))
+        return [node for handle in handles for node in self.nodes.get(handle, ())]
 
     def merged_origin(self, handles: list[int]) -> Origin:
         """One origin for all the nodes under these handles."""

@@ -12,7 +12,7 @@ from ..model.capture import Capture
 from ..sources.opening.inputs import Input, blamed_on
 from ..sources.opening.sniff import PROGRAMS, Kind
 from ..text import storable
-from . import external_data, programs, ram
+from . import external_data, layers, programs, ram
 from .options import Options
 from .programs import AnalysedMethod
 
@@ -128,6 +128,7 @@ def _add_program(
     capture.verified = True
     assumptions = ram.assumptions_for(program, options, has_runner_log=log is not None)
     memories = ram.ask_backends(program, assumptions)
+    layers.attach(analysed, memories)
     layouts, missing = external_data.add(capture, data_files, ram.needed_data(program, memories))
     capture.prediction = ram.predict(program, analysed, memories, Files(program.layout, layouts, missing), assumptions)
     if log:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from .. import progress
 from ..model.capture import Arena, Method, Tensor
@@ -24,6 +25,12 @@ class ArenaTracks:
     time_of: Callable[[int], int]
     flows_in: dict[Tensor, list[int]] = field(default_factory=dict)
     flows_out: dict[Tensor, list[int]] = field(default_factory=dict)
+
+    def layer_times(self, step: int, count: int) -> list[tuple[int, int]]:
+        """The start and end of each of a call's `count` layers, which share the width of its step."""
+        start = self.time_of(step)
+        width = self.time_of(step + 1) - start
+        return list(pairwise(start + width * number // count for number in range(count + 1)))
 
     def counter(self, arena: Arena, title: str, axis: str = "") -> int:
         """A new counter track. Those of one arena and `axis` share their scale."""

@@ -84,6 +84,25 @@ class Arguments:
             )
         return fields
 
+    def layer(self, method: Method, call: Instruction, number: int) -> Fields:
+        layer = call.layers[number]
+        return {
+            "operator_id": self.operator_id(method, call.step),
+            "layer": number,
+            "output_shape": None if layer.output_shape is None else _shape_text(layer.output_shape),
+            "output_dtype": layer.output_dtype,
+            "output_bytes": layer.output_bytes,
+            "input_dtype": layer.input_dtype,
+            "weight_dtype": layer.weights[0].dtype if layer.weights else None,
+            "weight_bytes": layer.weight_bytes,
+            "inserted": layer.inserted or None,
+            "reads": layer.reads,
+            "node": layer.origin.node,
+            "module": layer.origin.module,
+            "source": layer.origin.source,
+            "stack_id": self.stack_id(layer.origin),
+        }
+
     def call(self, method: Method, instruction: Instruction) -> Fields:
         origin = instruction.origin
         operator_id = self.operator_id(method, instruction.step)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from .. import progress
+from ..model.capture import Instruction
 from . import packets
 from .arena_tracks import ArenaTracks
 from .nesting import ModuleSpan, draw_modules
@@ -11,7 +12,7 @@ from .nesting import ModuleSpan, draw_modules
 def draw(tracks: ArenaTracks, flow_ids: Iterator[int] | None) -> None:
     """Without `flow_ids`, only what reports read is drawn."""
     method = tracks.method
-    if flow_ids and any(instruction.origin.module for instruction in method.instructions):
+    if flow_ids and method.has_modules:
         _draw_modules(tracks)
     if method.instructions:
         _draw_operators(tracks, flow_ids)
@@ -27,11 +28,17 @@ def draw(tracks: ArenaTracks, flow_ids: Iterator[int] | None) -> None:
 
 
 def _draw_modules(tracks: ArenaTracks) -> None:
-    spans = (
-        ModuleSpan(instruction.origin.module, tracks.time_of(instruction.step), tracks.time_of(instruction.step + 1))
-        for instruction in tracks.method.instructions
-    )
-    draw_modules(tracks.writer, tracks.writer.track("Modules", tracks.group), spans)
+    draw_modules(tracks.writer, tracks.writer.track("Modules", tracks.group), _module_spans(tracks))
+
+
+def _module_spans(tracks: ArenaTracks) -> Iterator[ModuleSpan]:
+    for instruction in tracks.method.instructions:
+        step = instruction.step
+        if instruction.layers:
+            for number, (start, end) in enumerate(tracks.layer_times(step, len(instruction.layers))):
+                yield ModuleSpan(instruction.module_of(number), start, end)
+        else:
+            yield ModuleSpan(instruction.origin.module, tracks.time_of(step), tracks.time_of(step + 1))
 
 
 def _draw_operators(tracks: ArenaTracks, flow_ids: Iterator[int] | None) -> None:
@@ -42,7 +49,18 @@ def _draw_operators(tracks: ArenaTracks, flow_ids: Iterator[int] | None) -> None
         step = instruction.step
         fields = tracks.arguments.operator(method, instruction)
         event = packets.begin(operators, instruction.operator, flows_in=incoming.get(step), et_operator=fields)
-        tracks.writer.slice(operators, time_of(step), time_of(step + 1), event)
+        if instruction.layers:
+            tracks.writer.add(time_of(step), event)
+            _draw_layers(tracks, operators, instruction)
+            tracks.writer.add(time_of(step + 1), packets.end(operators))
+        else:
+            tracks.writer.slice(operators, time_of(step), time_of(step + 1), event)
+
+
+def _draw_layers(tracks: ArenaTracks, track: int, call: Instruction) -> None:
+    for number, (start, end) in enumerate(tracks.layer_times(call.step, len(call.layers))):
+        fields = tracks.arguments.layer(tracks.method, call, number)
+        tracks.writer.slice(track, start, end, packets.begin(track, call.layers[number].label, et_layer=fields))
 
 
 def _draw_results(tracks: ArenaTracks, flow_ids: Iterator[int]) -> dict[int, list[int]]:

@@ -44,7 +44,7 @@ class RunMemoryTracks:
         self._writer = writer
         self._arguments = arguments
         self._group = group
-        has_modules = any(each.origin.module for method in methods for each in method.instructions)
+        has_modules = any(method.has_modules for method in methods)
         self._modules = writer.track("Modules", group) if has_modules else None
         # By method, then by mem_id and by track.
         self._counters: dict[str, dict[int, _ArenaCounters]] = {method.name: {} for method in methods}

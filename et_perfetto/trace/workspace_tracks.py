@@ -24,14 +24,14 @@ class _Layer(NamedTuple):
     end: int
 
 
-def draw(tracks: ArenaTracks, calls: list[DelegateCall], *, reports_only: bool) -> None:
-    """One set of tracks for each backend whose layers are known."""
+def draw(tracks: ArenaTracks, calls: list[DelegateCall]) -> None:
+    """One set of tracks for each backend whose plan for its workspace is known."""
     by_backend = defaultdict(list)
     for call in calls:
-        if call.memory.layers:
+        if call.memory.layers and call.memory.can_share_workspace:
             by_backend[call.backend].append(call)
     for backend, own in by_backend.items():
-        _Workspace(tracks, f"{short_name(f'delegate:{backend}').upper()} workspace", own).draw(reports_only)
+        _Workspace(tracks, f"{short_name(f'delegate:{backend}').upper()} workspace", own).draw()
 
 
 def _tensors(memory: DelegateMemory, first_position: int) -> list[Tensor]:
@@ -40,7 +40,7 @@ def _tensors(memory: DelegateMemory, first_position: int) -> list[Tensor]:
     tensors = []
     for each in memory.workspace_tensors:
         is_scratch = each.shape is None
-        name = f"{memory.layers[each.first_layer]}_{each.first_layer}" + (".scratch" if is_scratch else "")
+        name = f"{memory.layers[each.first_layer].operator}_{each.first_layer}" + (".scratch" if is_scratch else "")
         taken[name] += 1
         tensors.append(
             Tensor(
@@ -66,14 +66,10 @@ class _Workspace:
         self.tensors: list[Tensor] = []
         for call in calls:
             self.tensors += _tensors(call.memory, len(self.layers))
-            start, count = tracks.time_of(call.step), len(call.memory.layers)
-            width = tracks.time_of(call.step + 1) - start
-            edges = [start + width * number // count for number in range(count + 1)]
-            self.layers += [_Layer(call, number, edges[number], edges[number + 1]) for number in range(count)]
+            times = tracks.layer_times(call.step, len(call.memory.layers))
+            self.layers += [_Layer(call, number, start, end) for number, (start, end) in enumerate(times)]
 
-    def draw(self, reports_only: bool) -> None:
-        if not reports_only:
-            self._layers()
+    def draw(self) -> None:
         peak = self._live_bytes()
         if self.tensors:
             self._lifetimes(*peak)
@@ -81,18 +77,12 @@ class _Workspace:
     def _operator_id(self, layer: _Layer) -> int | None:
         return self.tracks.arguments.operator_id(self.tracks.method, layer.call.step)
 
-    def _layers(self) -> None:
-        track = self.writer.track(f"{self.label}: layers", self.tracks.group)
-        for layer in self.layers:
-            event = packets.begin(track, layer.call.memory.layers[layer.number], category="et_layer")
-            self.writer.slice(track, layer.start, layer.end, event)
-
     def _live_bytes(self) -> tuple[_Layer, int]:
         """Returns the peak's layer and size."""
         track = self.writer.byte_counter(f"{self.label}: live bytes", self.tracks.group)
         samples = occupancy.sweep(self.tensors, range(len(self.layers)))
         for layer, following, sample in zip(self.layers, [*self.layers[1:], None], samples, strict=True):
-            operator = layer.call.memory.layers[layer.number]
+            operator = layer.call.memory.layers[layer.number].operator
             fields = {"operator_id": self._operator_id(layer), "layer": layer.number, "operator": operator}
             self.writer.add(layer.start, packets.counter(track, sample.live_bytes, et_workspace_sample=fields))
             if following is None or following.start > layer.end:

@@ -65,7 +65,7 @@ def _draw_plans(
         tracks = ArenaTracks(writer, arguments, method, group, _step_axis(method, start, end, least_width))
         plan_tracks.draw(tracks, None if reports_only else flow_ids)
         if calls := delegate_calls.get(method.name):
-            workspace_tracks.draw(tracks, calls, reports_only=reports_only)
+            workspace_tracks.draw(tracks, calls)
         ends.append(tracks.time_of(method.last_step + 1))
     return max(ends)
 

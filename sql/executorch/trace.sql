@@ -65,6 +65,11 @@ WHERE category = 'et_stack' AND _et_in_selection!(extract_arg(arg_set_id, 'et_st
   FROM slice AS s
   WHERE s.category IN ('et_operator', 'et_tensor')
     AND extract_arg(s.arg_set_id, s.category || '.method') IN (SELECT method FROM _et_selection)
+  UNION ALL
+  SELECT extract_arg(s.arg_set_id, 'et_layer.stack_id')
+  FROM slice AS s
+  CROSS JOIN slice AS call ON call.id = s.parent_id
+  WHERE s.category = 'et_layer' AND extract_arg(call.arg_set_id, 'et_operator.method') IN (SELECT method FROM _et_selection)
 ))
 ORDER BY id;
 

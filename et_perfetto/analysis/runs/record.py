@@ -3,6 +3,7 @@
 from ...model.capture import Instruction, Method
 from ...model.operators import short_name
 from ...model.record import Node, RecordGraph
+from .. import layer_origins
 from .matching import UNKNOWN_BACKEND, UNNAMED_KERNEL, Disagreement, has_jumps
 
 # Passes after the record is taken swap these for one another.
@@ -93,6 +94,8 @@ def annotate(graph: RecordGraph, method: Method) -> None:
             backend = graph.backends[instruction.step]
             instruction.operator = f"delegate:{backend}"
             instruction.delegate = instruction.delegate._replace(backend=backend)
+        if instruction.layers:
+            layer_origins.locate(instruction, graph.partition_at(instruction.step))
         if instruction.step not in graph.handles:
             continue
         candidates = [] if instruction.delegate else _candidates(graph, instruction)

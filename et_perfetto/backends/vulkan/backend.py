@@ -20,9 +20,9 @@ class Vulkan(Backend):
         return delegate._replace(input_count=int(input_count), output_count=int(output_count))
 
     def predict_memory(self, delegate: Delegate, blob: memoryview, assumptions: Assumptions) -> DelegateMemory:
-        from . import memory
+        from . import graph, memory
 
-        return memory.predict(_graph(blob))
+        return memory.predict(graph.read(_graph(blob)))
 
 
 def _graph(blob: memoryview) -> Tables:

@@ -37,3 +37,7 @@ class VkBytes(IntEnum):
     OFFSET = 0
     LENGTH = 1
     NAMED_KEY = 2
+
+
+class ValueList(IntEnum):
+    ITEMS = 0

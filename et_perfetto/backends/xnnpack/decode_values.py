@@ -66,8 +66,10 @@ class ValueReader:
 
     def _read_tensors(self, tensors: Tables, quantizations: list[Quantization | None]) -> None:
         field = slots.XNNTensorValue
-        for (value_id, constant, flags), (datatype, dynamic_datatype), dims, quantization in zip(
-            tensors.scalar_rows((field.ID_OUT, field.CONSTANT_BUFFER_IDX, field.FLAGS), "<u4").tolist(),
+        for (value_id, constant, flags, external_id), (datatype, dynamic_datatype), dims, quantization in zip(
+            tensors.scalar_rows(
+                (field.ID_OUT, field.CONSTANT_BUFFER_IDX, field.FLAGS, field.EXTERNAL_ID), "<u4"
+            ).tolist(),
             tensors.scalar_rows((field.DATATYPE, field.DQ_DATATYPE), "<i2").tolist(),
             tensors.vectors(field.DIMS, "<u4"),
             quantizations,
@@ -81,6 +83,7 @@ class ValueReader:
             value.stored_elements = value.elements
             limits.require_at_most("elements in a tensor", value.stored_elements, limits.BYTES)
             value.is_input, value.is_output = bool(flags & _EXTERNAL_INPUT), bool(flags & _EXTERNAL_OUTPUT)
+            value.external_id = external_id
             self.values.append(value)
             self.by_id.setdefault(value_id, self._quantize_dynamically(value) if dynamic_datatype else value)
 

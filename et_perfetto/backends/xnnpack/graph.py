@@ -186,6 +186,10 @@ class Value:
     is_output: bool = False
     # How many elements the blob gave it. XNNPACK reserves room for these even if a run needs fewer.
     stored_elements: int = 0
+    # Orders the arguments of the delegate call.
+    external_id: int = 0
+    # The stored constant that a rewrite made it from.
+    copy_of: "Value | None" = None
 
     @property
     def is_external(self) -> bool:

@@ -3,7 +3,7 @@
 from ... import limits
 from ...model.assumptions import Assumptions, Target
 from ...model.delegate_memory import Basis, DelegateMemory, Figure, PackedWeights
-from . import costs, weights
+from . import costs, layers, weights
 from .graph import EXTRA_BYTES, Graph, Operator
 from .rewrites import Rewritten, rewrite
 from .workspace import plan_workspace
@@ -47,6 +47,7 @@ def _only_weights(size: int, cause: str) -> DelegateMemory:
 
 
 def _from_layers(stored: Graph, assumptions: Assumptions) -> DelegateMemory:
+    handles = layers.stored_handles(stored)
     rewritten = rewrite(stored, assumptions.target)
     graph = rewritten.graph
     layer_costs = [costs.layer_cost(layer, assumptions) for layer in graph.nodes]
@@ -62,7 +63,7 @@ def _from_layers(stored: Graph, assumptions: Assumptions) -> DelegateMemory:
     return DelegateMemory(
         workspace=Figure(workspace.size, basis, cause),
         can_share_workspace=True,
-        layers=[layer.operator.value for layer in graph.nodes],
+        layers=layers.describe(graph, handles),
         workspace_tensors=workspace.tensors,
         packed=Figure(packed, basis, cause),
         packed_weights=[

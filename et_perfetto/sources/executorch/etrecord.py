@@ -113,7 +113,14 @@ def _read_nodes(module: Any, graph: RecordGraph) -> None:
         if str(metadata.get("debug_handle")).isdigit():
             stack = storable(metadata.get("stack_trace") or "")
             origin = origin_of(stack, _node_name(node), _module_path(metadata.get("nn_module_stack")))
-            graph.nodes.setdefault(int(metadata["debug_handle"]), []).append(Node(_operator(node["target"]), origin))
+            handle, shape = int(metadata["debug_handle"]), _result_shape(node, module["graph"]["tensor_values"])
+            graph.nodes.setdefault(handle, []).append(Node(_operator(node["target"]), origin, handle, shape))
+
+
+def _result_shape(node: Any, tensor_values: Any) -> tuple[int | None, ...] | None:
+    tensors = [output.get("as_tensor") or next(iter(output.get("as_tensors", ())), None) for output in node["outputs"]]
+    described = tensor_values.get(tensors[0]["name"]) if tensors and tensors[0] else None
+    return tuple(size.get("as_int") for size in described["sizes"]) if described else None
 
 
 def _node_name(node: Any) -> str | None:

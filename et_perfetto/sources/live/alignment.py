@@ -119,8 +119,9 @@ class Alignment:
         instruction.output_count = len(self.results_of[node])
         if self.debug_info:
             [lowered] = fx_nodes.attributes(node)
-            fused = [fx_nodes.origin(each) for each in lowered.original_module.graph.nodes if fx_nodes.operator(each)]
-            self._locate(instruction, merge(fused)._replace(node=None))
+            calls = filter(fx_nodes.operator, lowered.original_module.graph.nodes)
+            instruction.partition = tuple(map(fx_nodes.edge_node, calls))
+            self._locate(instruction, merge([each.origin for each in instruction.partition])._replace(node=None))
 
     def _view(self, node: Any) -> None:
         """A view is static, and no instruction, if it has a fixed shape and a planned or constant base."""

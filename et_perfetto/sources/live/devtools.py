@@ -7,8 +7,7 @@ import numpy as np
 
 from ...errors import FormatError
 from ...model.dump import CALL_KINDS, KERNEL_PREFIX, NO_NAME, NO_STEP, BackendLabel, Dump
-from ...model.operators import short_name
-from ...model.record import Node, RecordGraph
+from ...model.record import RecordGraph
 from ...text import storable
 from ..executorch import etrecord
 from . import fx_nodes
@@ -123,5 +122,5 @@ def _read_program(program: Any, graph: RecordGraph) -> None:
     for node in program.graph.nodes:
         operator, handle = fx_nodes.operator(node), node.meta.get("debug_handle")
         if operator and handle is not None:
-            graph.nodes.setdefault(int(handle), []).append(Node(short_name(operator), fx_nodes.origin(node)))
+            graph.nodes.setdefault(int(handle), []).append(fx_nodes.edge_node(node))
     graph.input_names = [storable(name) for name in program.graph_signature.user_inputs]

@@ -89,7 +89,7 @@ class _Fallback:
         if value not in self._copies:
             wide = self._copies[value] = self._editor.new_value(value, Datatype.FP32)
             if value.constant:
-                wide.constant = Constant(wide.size)
+                wide.constant, wide.copy_of = Constant(wide.size), value
             else:
                 self._editor.append(reader.helper(Operator.CONVERT, value, wide))
         return self._copies[value]

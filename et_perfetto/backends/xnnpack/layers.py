@@ -1,0 +1,54 @@
+"""Describes a rewritten graph's nodes as the layers that reports show."""
+
+from ...model.layers import Layer, LayerWeight
+from .graph import Graph, Node, Operator, Value
+
+# The exporter adds these around convolutions and pools, which XNNPACK runs on NHWC images only.
+_LAYOUT_CHANGES = (Operator.TRANSPOSE, Operator.RESHAPE)
+
+
+def stored_handles(stored: Graph) -> dict[int, int]:
+    """The debug handle of each stored node that has one. Rewriting removes nodes, so this comes first."""
+    return {node.blob_nodes[0]: node.debug_handle for node in stored.nodes if node.debug_handle is not None}
+
+
+def describe(graph: Graph, handles: dict[int, int]) -> list[Layer]:
+    """One layer for each node of a rewritten graph."""
+    makers = {value: number for number, node in enumerate(graph.nodes) for value in node.outputs}
+    outputs = sorted((value for value in graph.values if value.is_output), key=lambda value: value.external_id)
+    positions = {value: position for position, value in enumerate(outputs)}
+    layers = []
+    for node in graph.nodes:
+        result = node.outputs[0]
+        own_handles = tuple(dict.fromkeys(handles[index] for index in node.blob_nodes if index in handles))
+        layer = Layer(
+            operator=node.operator.value,
+            output_shape=result.shape,
+            output_dtype=result.dtype.label,
+            output_bytes=sum(value.size for value in node.outputs),
+            input_dtype=_input_dtype(node),
+            weights=tuple(filter(None, map(_weight, node.inputs))),
+            # Older exporters stored no handles at all, and then a missing one says nothing.
+            inserted=bool(handles) and not own_handles and node.operator in _LAYOUT_CHANGES,
+            reads=tuple(makers[value] for value in node.inputs if value in makers),
+            call_outputs=tuple(positions[value] for value in node.outputs if value in positions),
+            handles=own_handles,
+        )
+        layers.append(layer)
+    return layers
+
+
+def _input_dtype(node: Node) -> str:
+    if node.packs_input_to:
+        return node.packs_input_to.label
+    return next((value for value in node.inputs if not value.constant), node.inputs[0]).dtype.label
+
+
+def _weight(value: Value) -> LayerWeight | None:
+    value = value.copy_of or value
+    if value.constant is None or not value.constant.is_stored:
+        return None
+    weight = LayerWeight(value.dtype.label, value.shape, value.constant.size, value.constant.key)
+    if scales := value.quantization and value.quantization.scales:
+        return weight._replace(scales_size=scales.size, scales_key=scales.key)
+    return weight

@@ -1,0 +1,56 @@
+"""The operators that a delegate runs, as its backend reads them from the blob."""
+
+from typing import NamedTuple
+
+from .origin import NO_ORIGIN, Origin
+from .record import Node
+
+
+class LayerWeight(NamedTuple):
+    """A constant that a layer reads."""
+
+    dtype: str
+    shape: tuple[int, ...]
+    # As stored, without its scales.
+    size: int
+    # The key of its named data. None if it lies in the blob.
+    key: str | None = None
+    scales_size: int = 0
+    scales_key: str | None = None
+
+
+class Layer(NamedTuple):
+    """One operator of a delegate. A call's layers are numbered from 0, in the order that they run."""
+
+    operator: str
+    output_shape: tuple[int, ...] | None = None
+    output_dtype: str | None = None
+    output_bytes: int | None = None
+    # The type that it computes on. It differs from its argument's if it quantizes that itself.
+    input_dtype: str | None = None
+    # In the order of its arguments, so a filter comes before its bias.
+    weights: tuple[LayerWeight, ...] = ()
+    # The backend added it to change a layout, and no line of the model asked for it.
+    inserted: bool = False
+    # The layers whose results it reads.
+    reads: tuple[int, ...] = ()
+    # The positions, among the call's outputs, of those that it writes.
+    call_outputs: tuple[int, ...] = ()
+
+    # The debug handles of the nodes whose work it does, its own first.
+    handles: tuple[int, ...] = ()
+    # For a backend that keeps no handles: the operators that its node in the edge graph may have.
+    edge_operators: tuple[str, ...] = ()
+    # Those nodes, and where the first came from. They need a record or a live program.
+    nodes: tuple[Node, ...] = ()
+    origin: Origin = NO_ORIGIN
+
+    @property
+    def label(self) -> str:
+        """Its name in reports and on tracks."""
+        return f"{self.operator} (inserted)" if self.inserted else self.operator
+
+    @property
+    def weight_bytes(self) -> int:
+        """What a file stores for it: filter, bias and scales."""
+        return sum(weight.size + weight.scales_size for weight in self.weights)
