@@ -37,6 +37,7 @@ class FormatError(Exception):
     def __init__(self, cause: str, remedy: str = "Copy or export the file again") -> None:
         super().__init__(f"{cause}. {remedy}.")
         self.cause = cause
+        self.remedy = remedy
 
 
 def damaged(detail: str) -> FormatError:

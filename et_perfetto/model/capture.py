@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import MutableSequence, Sequence
+from collections.abc import Mapping, MutableSequence, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -14,7 +14,7 @@ from .layers import Layer
 from .origin import NO_ORIGIN, Origin
 from .program import Delegate, FilePart, InstructionKind
 from .ram import Prediction
-from .timeline import Timeline
+from .timeline import BackendEvent, Timeline
 
 TensorKind = Literal["input", "output", "intermediate", "state", "scratch", "preexisting", "allocation"]
 
@@ -59,6 +59,12 @@ class Instruction:
     origin: Origin = NO_ORIGIN
     # What a delegate call runs, where its backend tells.
     layers: Sequence[Layer] = ()
+    # The layer that each of its backend's events times, by the event's identifier.
+    event_layers: Mapping[int | str, int] | None = None
+
+    def layer_of(self, event: BackendEvent) -> int | None:
+        """The layer that one of its backend's events times, if that is known."""
+        return self.event_layers.get(event.identifier) if self.event_layers else None
 
     def module_of(self, layer: int) -> str | None:
         """A layer's module, or for one that has none, the module around the whole call."""

@@ -108,6 +108,9 @@ def _join(inputs: Sequence[Input], options: Options) -> Capture:
         from . import run_files
 
         run_files.add(capture, program.name if program else None, dump, recorded, options)
+    if program and dump:
+        with blamed_on(dump.name):
+            layers.match_events(capture, program.name)
     for method in capture.methods:
         if options.debug_info:
             naming.locate_state(method)

@@ -4,16 +4,15 @@ import re
 from collections.abc import Iterator
 
 from ..query import overview, ram
-from ..query.overview import ArenaUsage, Finding, OperatorTime, PeakTensor
+from ..query.overview import ArenaUsage, OperatorTime, PeakTensor
 from ..query.session import Session
 from ..units import count_of, format_duration, format_exact_size, format_size
-from . import ram_summary, tables
+from . import findings_summary, ram_summary, tables
 from .canvas import Canvas
 
 _DETAILED_ARENAS = 3
 _LISTED = 12
 _LARGEST = 4
-_FINDINGS = 4
 _SECTIONS = ("peak_usage", "peak_by_kind", "provision", "runs", "op_time", "findings")
 
 
@@ -64,14 +63,6 @@ def time_lines(session: Session) -> Iterator[str]:
         yield f"{row.method}, {count_of(row.runs, 'run')}: {listed}"
 
 
-def finding_headline(finding: Finding, arena_count: int) -> str:
-    """What was found, and where if there are several arenas to tell apart."""
-    if finding.method is None or arena_count < 2:
-        return finding.finding
-    arena = "" if finding.mem_id is None else f", arena {finding.mem_id}"
-    return f"{finding.method}{arena}: {finding.finding}"
-
-
 def _tensor_cells(tensor: PeakTensor) -> list[str]:
     return [
         format_size(tensor.counted_bytes),
@@ -96,13 +87,7 @@ class _Screen:
         yield from self._other_arenas([arena for arena in arenas if arena not in detailed])
         yield from ram_summary.details(self.session, self.canvas)
         yield from self._time()
-        findings = overview.findings(self.session)
-        if findings:
-            yield from ("", "Findings")
-        for finding in findings[:_FINDINGS]:
-            headline = f"{format_size(finding.size_bytes)}: {finding_headline(finding, len(used))}."
-            yield from self.canvas.wrap(headline, "  ! " if finding.is_fault else "  - ")
-            yield from self.canvas.wrap(f"{finding.advice}.", "    ")
+        yield from findings_summary.lines(self.session, self.canvas, len(used))
 
     def _arena(self, arena: ArenaUsage, count: int) -> Iterator[str]:
         planned, peak = arena.planned_bytes, arena.peak_live_bytes

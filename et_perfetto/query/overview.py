@@ -74,17 +74,6 @@ class FilePart(NamedTuple):
     external_bytes: int | None
 
 
-class Finding(NamedTuple):
-    """A row of the findings report."""
-
-    method: str | None
-    mem_id: int | None
-    size_bytes: int
-    finding: str
-    advice: str
-    is_fault: bool
-
-
 class _ArenaNote(NamedTuple):
     method: str
     mem_id: int
@@ -149,8 +138,3 @@ def operator_times(session: Session) -> list[OperatorTime]:
 def file_parts(session: Session) -> list[FilePart]:
     """What the file is made of, largest first."""
     return session.records(FilePart, "file_parts")
-
-
-def findings(session: Session) -> list[Finding]:
-    """Faults first, and then by the bytes at stake."""
-    return session.report("findings").records(Finding)

@@ -1,5 +1,6 @@
 """Draws what the plan says of each measured run: its arenas' counters, its tensors and its modules."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -83,10 +84,7 @@ class RunMemoryTracks:
     def draw_modules(self, method: Method, run: Run) -> None:
         """Draws nothing without debug information. The run must be orderly."""
         if self._modules:
-            modules = {instruction.step: instruction.origin.module for instruction in method.instructions}
-            calls = zip(run.steps.tolist(), run.starts.tolist(), run.ends.tolist(), strict=True)
-            spans = (ModuleSpan(modules.get(step), start, end) for step, start, end in calls)
-            draw_modules(self._writer, self._modules, spans)
+            draw_modules(self._writer, self._modules, _module_spans(method, run))
 
     def _declare_arenas(self, method: Method, prefix: str, drawn_runs: list[int]) -> None:
         writer = self._writer
@@ -103,6 +101,21 @@ class RunMemoryTracks:
                 group = writer.track(f"{label}: tensors{which_run}", self._group)
                 for row in address_rows(tensors):
                     self._rows[method.name][writer.track(row.name, group)] = row
+
+
+def _module_spans(method: Method, run: Run) -> Iterator[ModuleSpan]:
+    """A delegate call gives way to its layers, where their times are known."""
+    instructions = method.instructions_by_step()
+    events_by_call, _ = replay.split_backend_events(run)
+    calls = zip(run.steps.tolist(), run.starts.tolist(), run.ends.tolist(), strict=True)
+    for position, (step, start, end) in enumerate(calls):
+        call = instructions[step]
+        layer_spans = [
+            ModuleSpan(call.module_of(layer), event.start, event.end)
+            for event in events_by_call.get(position, ())
+            if (layer := call.layer_of(event)) is not None
+        ]
+        yield from layer_spans or [ModuleSpan(call.origin.module, start, end)]
 
 
 def _counter_script(track: int, values: Integers) -> CounterScript:

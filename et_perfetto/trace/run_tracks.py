@@ -61,6 +61,7 @@ class RunTracks:
         self.writer, self.arguments, self.timeline, self.group = writer, arguments, timeline, group
         ran = {run.method for run in timeline.runs}
         self.methods = {method.name: method for method in methods if method.name in ran}
+        self.instructions = {name: method.instructions_by_step() for name, method in self.methods.items()}
         self.runs_track = writer.track("Runs", group)
         self.memory = RunMemoryTracks(writer, arguments, list(self.methods.values()), timeline.runs, group)
         # By the name of the track that takes them.
@@ -96,7 +97,7 @@ class RunTracks:
         steps = np.frombuffer(path, np.int64)
         usage = replay.usage_along(method, steps)
         totals = sum((arena.live_bytes for arena in usage.values()), np.zeros(len(steps), np.int64))
-        instructions = method.instructions_by_step()
+        instructions = self.instructions[method_name]
         calls, events = [], []
         for step, live_bytes, call_type in zip(steps.tolist(), totals.tolist(), call_types, strict=True):
             fields = self.arguments.call(method, instructions[step])
@@ -135,7 +136,11 @@ class RunTracks:
 
     def _backend_fields(self, method_name: str, event: BackendEvent) -> Fields:
         key = BackendEventKey(method_name, event.step, str(event.identifier))
+        call = self.instructions[method_name].get(event.step)
+        layer = call.layer_of(event) if call else None
         origin = self.timeline.backend_origins.get(key, NO_ORIGIN)
+        if call and layer is not None:
+            origin = call.layers[layer].origin
         return {
             "operator_id": self.arguments.operator_id(self.methods[method_name], event.step),
             "id": event.identifier if isinstance(event.identifier, int) else None,
@@ -145,6 +150,7 @@ class RunTracks:
             "unit": event.unit,
             "module": origin.module,
             "source": origin.source,
+            "layer": layer,
         }
 
     def _set_aside(self, track_name: str, start: int, end: int, name: str, **arguments: Fields) -> None:
@@ -152,7 +158,7 @@ class RunTracks:
 
     def _set_aside_run(self, run: Run, script: _Script) -> None:
         self._set_aside("Runs that overlap", run.start, run.end, _run_name(run), et_run=_run_fields(run))
-        instructions = self.methods[run.method].instructions_by_step()
+        instructions = self.instructions[run.method]
         calls = zip(run.steps.tolist(), run.starts.tolist(), run.ends.tolist(), script.calls, strict=True)
         for step, start, end, fields in calls:
             operator = instructions[step].operator

@@ -36,6 +36,7 @@ LEFT JOIN slice AS parent ON parent.id = s.parent_id
 LEFT JOIN _et_kernels AS k ON k.parent_id = s.id
 WHERE s.category = 'et_call'
   AND _et_in_selection!(extract_arg(s.arg_set_id, 'et_call.operator_id') IN (SELECT id FROM et_instructions))
+  AND _et_is_selected_run!(coalesce(extract_arg(s.arg_set_id, 'et_call.run'), extract_arg(parent.arg_set_id, 'et_run.run')))
 UNION ALL
 SELECT s.id, i.id, NULL, s.ts, s.dur, NULL, NULL
 FROM et_instructions AS i
@@ -65,10 +66,12 @@ CREATE PERFETTO TABLE et_backend_events(
   amount LONG,
   -- The trace's time unit, `ticks` of a foreign clock, or what a value counts.
   unit STRING,
-  -- Its module, where the backend supplies a map.
+  -- The module of its layer, or that which the backend's own map gives.
   module STRING,
-  -- Its source line, where the backend supplies a map.
-  source STRING
+  -- Its source line, likewise.
+  source STRING,
+  -- The layer of the call that it times, in `et_layers`.
+  layer LONG
 ) AS
 SELECT
   extract_arg(s.arg_set_id, 'et_backend_event.operator_id') AS instruction_id,
@@ -82,11 +85,13 @@ SELECT
   coalesce(extract_arg(s.arg_set_id, 'et_backend_event.amount'), s.dur) AS amount,
   extract_arg(s.arg_set_id, 'et_backend_event.unit') AS unit,
   extract_arg(s.arg_set_id, 'et_backend_event.module') AS module,
-  extract_arg(s.arg_set_id, 'et_backend_event.source') AS source
+  extract_arg(s.arg_set_id, 'et_backend_event.source') AS source,
+  extract_arg(s.arg_set_id, 'et_backend_event.layer') AS layer
 FROM slice AS s
 LEFT JOIN et_calls AS c ON c.slice_id = s.parent_id
 WHERE s.category = 'et_backend_event'
-  AND _et_in_selection!(coalesce(extract_arg(s.arg_set_id, 'et_backend_event.run'), c.run) IN (SELECT run FROM et_runs));
+  AND _et_in_selection!(coalesce(extract_arg(s.arg_set_id, 'et_backend_event.run'), c.run) IN (SELECT run FROM et_runs))
+  AND _et_is_selected_run!(coalesce(extract_arg(s.arg_set_id, 'et_backend_event.run'), c.run));
 
 -- Overlapping events explain a moment once.
 CREATE PERFETTO TABLE _et_backend_time AS

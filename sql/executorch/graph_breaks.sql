@@ -1,0 +1,93 @@
+-- Where a partitioner left operators between two delegates.
+
+INCLUDE PERFETTO MODULE executorch.dataflow;
+INCLUDE PERFETTO MODULE executorch.work;
+
+-- Each kernel between two delegate calls. The call before it names its break.
+CREATE PERFETTO TABLE _et_break_kernels AS
+WITH placed AS (
+  SELECT
+    id, kind, method, step, operator, module, source,
+    max(iif(kind = 'delegate', id, NULL)) OVER (PARTITION BY method ORDER BY id) AS break_id,
+    max(iif(kind = 'delegate', id, NULL)) OVER (PARTITION BY method) AS last_call
+  FROM et_instructions
+  WHERE method IN (SELECT method FROM et_instructions WHERE kind = 'delegate')
+)
+SELECT id AS instruction_id, break_id, method, step, operator, module, source
+FROM placed
+WHERE kind = 'kernel' AND break_id < last_call
+ORDER BY id;
+
+-- What a break's kernels read from outside it, and what they make for others.
+CREATE PERFETTO TABLE _et_break_boundaries AS
+WITH spans AS (
+  SELECT break_id, min(instruction_id) AS first_id, max(step) AS last_step FROM _et_break_kernels GROUP BY break_id
+), crossing AS (
+  SELECT DISTINCT k.break_id, t.id, t.size_bytes
+  FROM _et_break_kernels AS k
+  CROSS JOIN spans AS s ON s.break_id = k.break_id
+  CROSS JOIN et_tensor_uses AS u ON u.instruction_id = k.instruction_id
+  CROSS JOIN _et_all_tensors AS t ON t.id = u.tensor_id
+  WHERE coalesce(t.producer_id, -1) < s.first_id OR extract_arg(t.arg_set_id, 'et_tensor.last_step') > s.last_step
+)
+SELECT break_id, sum(size_bytes) AS boundary_bytes FROM crossing GROUP BY break_id ORDER BY break_id;
+
+-- A break is shown at its slowest kernel or, without a dump, at the one that writes the most.
+CREATE PERFETTO TABLE _et_break_places AS
+WITH written AS (
+  SELECT k.instruction_id, k.break_id, k.module, k.source, sum(u.is_write * t.size_bytes) AS size_bytes
+  FROM _et_break_kernels AS k
+  LEFT JOIN et_tensor_uses AS u ON u.instruction_id = k.instruction_id
+  LEFT JOIN _et_all_tensors AS t ON t.id = u.tensor_id
+  GROUP BY k.instruction_id
+), ranked AS (
+  SELECT w.*, row_number() OVER (
+    PARTITION BY w.break_id ORDER BY w.source IS NULL, r.time_per_run DESC, w.size_bytes DESC, w.instruction_id
+  ) AS position
+  FROM written AS w
+  LEFT JOIN _et_instruction_run_time AS r ON r.instruction_id = w.instruction_id
+)
+SELECT break_id, module, source FROM ranked WHERE position = 1 ORDER BY break_id;
+
+-- One row per run of kernels between two delegate calls. Kernels before the first call or after the last are no break.
+CREATE PERFETTO TABLE et_graph_breaks(
+  -- The method.
+  method STRING,
+  -- The step of its first kernel.
+  first_step LONG,
+  -- The step of its last.
+  last_step LONG,
+  -- Their operators, each once, with commas between.
+  operators STRING,
+  -- The tensors that its kernels read from outside it or leave for later. Constants do not count. Needs the program.
+  boundary_bytes LONG,
+  -- Its time in all runs. Needs a dump.
+  total_time LONG,
+  -- The module of its slowest kernel or, without a dump, of the one that writes the most.
+  module STRING,
+  -- That kernel's source line.
+  source STRING,
+  -- How many kernels it has.
+  kernels LONG,
+  -- As in `et_work_time`.
+  time_per_run LONG,
+  -- As in `et_work_time`.
+  first_run_time LONG
+) AS
+WITH breaks AS (
+  SELECT
+    k.break_id, k.method, min(k.step) AS first_step, max(k.step) AS last_step, count() AS kernels,
+    replace(group_concat(DISTINCT k.operator), ',', ', ') AS operators,
+    sum(t.total_time) AS total_time, sum(t.time_per_run) AS time_per_run, sum(t.first_run_time) AS first_run_time
+  FROM _et_break_kernels AS k
+  LEFT JOIN et_work_time AS t ON t.instruction_id = k.instruction_id
+  GROUP BY k.break_id
+)
+SELECT
+  b.method, b.first_step, b.last_step, b.operators,
+  coalesce(c.boundary_bytes, iif(EXISTS (SELECT 1 FROM _et_all_tensors), 0, NULL)) AS boundary_bytes,
+  b.total_time, p.module, p.source, b.kernels, b.time_per_run, b.first_run_time
+FROM breaks AS b
+LEFT JOIN _et_break_boundaries AS c ON c.break_id = b.break_id
+CROSS JOIN _et_break_places AS p ON p.break_id = b.break_id
+ORDER BY b.break_id;

@@ -1,0 +1,14 @@
+-- Time by layer inside the delegates, slowest first.
+-- @total total_time
+-- @total time_per_run
+-- @total first_run_time
+-- @empty This report needs a program that calls XNNPACK or Vulkan, and an ETDump with that backend's events.
+
+INCLUDE PERFETTO MODULE executorch.work;
+
+SELECT
+  l.method, l.step, l.layer, l.operator, l.module, l.source, t.calls, t.total_time,
+  (SELECT time_unit FROM et_trace) AS unit, t.time_per_run, t.first_run_time
+FROM et_work_time AS t
+CROSS JOIN et_layers AS l ON l.instruction_id = t.instruction_id AND l.layer = t.layer
+ORDER BY t.total_time DESC, t.instruction_id, t.layer;
