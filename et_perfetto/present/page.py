@@ -38,7 +38,7 @@ def render(session: Session, budgets: Budgets, title: str) -> str:
     # With no map to look at, what to provision is the news.
     opened = _OPEN if maps else (*_OPEN, "provision")
     reports = {name: session.report(name) for name in _TABLES}
-    findings = findings.ranked(session)[:_FINDINGS]
+    ranked = findings.ranked(session)[:_FINDINGS]
     totals = Budgets(ram=budgets.ram, flash=budgets.flash, fast_scratch=budgets.fast_scratch)
     verdicts = [f"{row.status}, {row.check}: {row.detail}" for row in check.against_budgets(session, totals)]
     return templating.render(
@@ -48,7 +48,7 @@ def render(session: Session, budgets: Budgets, title: str) -> str:
         data=_script_data(maps),
         facts=[*verdicts, *ram_summary.sentences(session), *summary.time_lines(session)],
         notes=overview.notes(session),
-        findings=[(findings_summary.headline(finding, len(maps)), finding) for finding in findings],
+        findings=[(findings_summary.headline(finding, len(maps)), finding) for finding in ranked],
         tables=[
             _Section(_TABLES[name], tables.to_html(table, _TABLE_ROWS), is_open=name in opened)
             for name, table in reports.items()
