@@ -1,7 +1,10 @@
 """What we can ask of a backend."""
 
+from collections.abc import Sequence
+
 from ..model.assumptions import Assumptions, Target
 from ..model.delegate_memory import DelegateMemory
+from ..model.dump import BackendLabel, EventMeaning, RawEvent
 from ..model.program import Delegate, StoredInstruction, StoredMethod
 
 
@@ -27,3 +30,17 @@ class Backend:
 
     def describe_kernel(self, instruction: StoredInstruction, method: StoredMethod) -> None:
         """Marks the scratch of a call to one of its kernels, and any placement that the call relies on."""
+
+
+class EventDialect:
+    """How a backend logs its events in a dump. One that logs spans on the runtime's clock needs none."""
+
+    delegate_names: tuple[str, ...] = ()
+
+    def recognises(self, label: BackendLabel) -> bool:
+        """Whether the label gives this backend away, for a dump that comes without its program."""
+        return False
+
+    def explain(self, events: Sequence[RawEvent]) -> list[EventMeaning]:
+        """What each event of one call means."""
+        return [EventMeaning(event.label.identifier) for event in events]

@@ -20,6 +20,27 @@ class BackendLabel(NamedTuple):
     metadata: bytes
 
 
+class RawEvent(NamedTuple):
+    """A backend event as recorded: in ticks, on a clock that is still to be found."""
+
+    label: BackendLabel
+    start: int
+    end: int
+
+
+class EventMeaning(NamedTuple):
+    """What a backend says of one of its events. The defaults leave it to the event's times."""
+
+    identifier: int | str
+    # Its times are from the device's timer, even if they fall inside the call.
+    own_clock: bool = False
+    # Of a value, or of a time on another clock.
+    unit: str | None = None
+    node_id: int | None = None
+    # It times the whole call, as the runtime does too.
+    repeats_call: bool = False
+
+
 @dataclass
 class Dump:
     """Each column has one row for each timed event. Times are in the device's own ticks."""
@@ -36,7 +57,7 @@ class Dump:
     backend_labels: dict[int, BackendLabel]
     allocator_events: list[AllocatorEvent] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    # Set when the source knows it, as an Inspector does.
+    # Set when the source knows it, as an Inspector or a runner's log does.
     unit: str | None = None
     # An Inspector keeps one iteration of each loop, so its runs can skip steps.
     may_skip_steps: bool = False

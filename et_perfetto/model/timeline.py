@@ -19,7 +19,7 @@ class CallType(NamedTuple):
     """All that a dump says of the instruction behind a call."""
 
     kind: InstructionKind
-    # Without its namespace. None where the dump names no kernel.
+    # Most have no namespace. None where the dump names no kernel.
     kernel: str | None
 
 
@@ -38,6 +38,8 @@ class BackendEvent(NamedTuple):
     # The duration or value as recorded, in `unit`.
     amount: int
     unit: str
+    # The operator in the delegate's blob, where the event names one.
+    node_id: int | None = None
 
 
 @dataclass(slots=True)
@@ -49,13 +51,15 @@ class Run:
     steps: Integers
     starts: Integers
     ends: Integers
-    # The `native_call_` child, or NO_TIME.
+    # The kernel's own event, or NO_TIME.
     kernel_starts: Integers
     kernel_ends: Integers
     # Runs with equal call types share this one object.
     call_types: tuple[CallType, ...]
     block: int
     complete: bool = True
+    # Made with Method::step, so the dump does not show whether it reached the end of its method.
+    stepped: bool = False
     backend_events: list[BackendEvent] = field(default_factory=list)
     index: int = 0
     method: str = ""

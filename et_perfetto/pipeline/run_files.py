@@ -1,9 +1,12 @@
 """Adds an ETDump and an ETRecord to a capture, refusing those that do not belong to it."""
 
-from ..analysis.runs import clocks, matching, record, timeline
+from ..analysis.runs import backend_events, clocks, matching, record, timeline
+from ..analysis.runs.backend_events import Explainer, Unplaced
+from ..analysis.runs.clocks import Clock
+from ..backends.events import dialect_of
 from ..model.capture import Capture, Method
-from ..model.dump import Dump
-from ..model.timeline import Run, Timeline
+from ..model.dump import BackendLabel, Dump
+from ..model.timeline import BackendEventKey, Run, Timeline
 from ..sources.executorch import etdump
 from ..sources.live import devtools
 from ..sources.opening.inputs import Input, blamed_on
@@ -23,43 +26,105 @@ def add(capture: Capture, program: str | None, dump: Input | None, recorded: Inp
     graphs = record_files.read_record(recorded, options.debug_info) if recorded else None
     if dump:
         with blamed_on(dump.name):
-            events = etdump.read(dump.data()) if dump.kind == Kind.DUMP else devtools.read_inspector(dump.content)
-            runs = _add_timeline(capture, events, options).runs
-            if program:
-                matching.match_runs(runs, capture.methods, options.method, events.may_skip_steps, program)
-            elif recorded and graphs:
-                capture.methods = _methods_named_by_record(runs, graphs, options.method, recorded.name)
-            else:
-                capture.methods = _unnamed_methods(runs, options.method)
-            matching.keep_loads_on_first_runs(runs)
-            matching.choose_drawn_runs(runs, options.tensor_runs)
+            record_name = recorded.name if recorded else None
+            _add_dump(capture, _read(dump), program, record_name, graphs or {}, options)
     if recorded and graphs:
         with blamed_on(recorded.name):
             if program:
                 record_files.require_same_export(capture.methods, graphs, program)
             record_files.annotate(capture, graphs)
+        if capture.timeline:
+            _add_origins_by_node(capture.timeline)
 
 
-def _add_timeline(capture: Capture, dump: Dump, options: Options) -> Timeline:
+def _read(source: Input) -> Dump:
+    if source.kind != Kind.DUMP:
+        return devtools.read_inspector(source.content)
+    dump = etdump.read(source.data())
+    dump.unit = source.time_unit
+    return dump
+
+
+def _add_dump(
+    capture: Capture, dump: Dump, program: str | None, record_name: str | None, graphs: Graphs, options: Options
+) -> None:
     user_gave_clock = options.time_unit is not None or options.tick_rate is not None
     clock = clocks.choose(options.time_unit if user_gave_clock else dump.unit, options.tick_rate)
-    capture.timeline, notes = timeline.build(dump, clock)
     if not user_gave_clock and not dump.unit:
         capture.notes.append(_UNIT_ASSUMED)
-    capture.notes += dump.notes + notes
-    return capture.timeline
+    capture.timeline, unplaced, notes = timeline.build(dump, clock)
+    runs = capture.timeline.runs
+
+    if options.run_methods:
+        known = [method.name for method in capture.methods] if program else list(graphs) or None
+        matching.label_runs(runs, options.run_methods, known)
+    loads = sum(span.name == timeline.LOAD for span in capture.timeline.spans)
+    chooser = matching.Chooser(program or record_name or "", options.method, loads)
+    if program:
+        matching.match_runs(runs, capture.methods, dump.may_skip_steps, chooser)
+    elif graphs:
+        capture.methods = _methods_named_by_record(runs, graphs, chooser)
+    else:
+        capture.methods = _methods_of_dump_alone(runs, chooser)
+    if unfinished := [run.index for run in runs if not run.complete]:
+        notes.append(f"Run {unfinished[0]} has no end in the ETDump. It may have failed, or the buffer was full.")
+    capture.notes += dump.notes + notes + chooser.notes
+
+    _place_backend_events(unplaced, runs, clock, capture.methods, graphs)
+    matching.keep_loads_on_first_runs(runs)
+    matching.choose_drawn_runs(runs, options.tensor_runs)
 
 
-def _methods_named_by_record(runs: list[Run], graphs: Graphs, selected: str | None, record_name: str) -> list[Method]:
-    def name_of(method: Method, number: int) -> str:
+def _methods_named_by_record(runs: list[Run], graphs: Graphs, chooser: matching.Chooser) -> list[Method]:
+    def name_of(method: Method, its_runs: list[Run], number: int) -> str:
         disagreements = {name: record.first_disagreement(graph, method, partial=True) for name, graph in graphs.items()}
-        return matching.choose_method("a run", disagreements, selected, record_name)
+        return chooser.choose(its_runs, disagreements)
 
     return matching.infer_methods(runs, name_of)
 
 
-def _unnamed_methods(runs: list[Run], selected: str | None) -> list[Method]:
-    def name_of(method: Method, number: int) -> str:
-        return (selected or "(unknown)") if number == 0 else f"(unknown {number + 1})"
+def _methods_of_dump_alone(runs: list[Run], chooser: matching.Chooser) -> list[Method]:
+    def name_of(method: Method, its_runs: list[Run], number: int) -> str:
+        if label := its_runs[0].method:
+            return label
+        return (chooser.selected or "(unknown)") if number == 0 else f"(unknown {number + 1})"
 
-    return matching.infer_methods(runs, name_of)
+    labelled = any(run.method for run in runs)
+    methods = matching.infer_methods(runs, name_of)
+    if not labelled and len(methods) < min(chooser.loads, len(runs)):
+        chooser.notes.append(
+            f"The ETDump loads {chooser.loads} methods, but runs that look alike are counted as one method's. "
+            "If they are not, name each run's method with --run-methods."
+        )
+    return methods
+
+
+def _place_backend_events(
+    events: Unplaced, runs: list[Run], clock: Clock, methods: list[Method], graphs: Graphs
+) -> None:
+    backends = {
+        (method.name, instruction.step): instruction.delegate.backend
+        for method in methods
+        for instruction in method.instructions
+        if instruction.delegate
+    }
+    backends |= {(name, step): backend for name, graph in graphs.items() for step, backend in graph.backends.items()}
+
+    def find_explainer(method: str, step: int, labels: tuple[BackendLabel, ...]) -> Explainer | None:
+        dialect = dialect_of(backends.get((method, step)), labels)
+        return dialect.explain if dialect else None
+
+    backend_events.place(events, runs, clock, find_explainer)
+
+
+def _add_origins_by_node(measured: Timeline) -> None:
+    """A record knows a Vulkan shader by its node's id, and not by its name."""
+    origins = measured.backend_origins
+    if not origins:
+        return
+    for run in measured.runs:
+        for event in run.backend_events:
+            if event.node_id is not None:
+                by_node = BackendEventKey(run.method, event.step, str(event.node_id))
+                if by_node in origins:
+                    origins[by_node._replace(identifier=str(event.identifier))] = origins[by_node]

@@ -1,4 +1,6 @@
--- Each load of a method, and anything else recorded outside an instruction.
+-- Each load of a method, what backends timed during it, and anything else recorded outside a delegate or a kernel.
+--
+-- Rows nest, so their durations do not add up: Program::load_method holds Method::init, which holds the backends' rows.
 -- @empty This report needs an ETDump.
 
 INCLUDE PERFETTO MODULE executorch.runs;

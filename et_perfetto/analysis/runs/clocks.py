@@ -85,3 +85,10 @@ def unwrap(starts: Integers, ends: Integers) -> Unwrapped:
     unwrapped_starts = unwrapped_ends - (ends - starts) % WRAP
     shift = WRAP if unwrapped_starts.min() < 0 else 0
     return Unwrapped(unwrapped_starts + shift, unwrapped_ends + shift, wrapped=bool(shift or lapped.any()))
+
+
+def unwrap_from(earliest: Integers, starts: Integers, ends: Integers) -> tuple[Integers, Integers]:
+    """Moves each 32-bit event to the first lap of the counter in which it starts at `earliest` or later."""
+    stays = (np.maximum(starts, ends) >= WRAP) | ((earliest <= starts) & (starts <= ends))
+    moved = earliest + (starts - earliest) % WRAP
+    return np.where(stays, starts, moved), np.where(stays, ends, moved + (ends - starts) % WRAP)

@@ -1,16 +1,18 @@
 """Finds the method behind each run. A dump names none, so this goes by structure."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from ...errors import FormatError
 from ...model.capture import Instruction, Method
 from ...model.program import ENTRY_STEP, Delegate, InstructionKind
 from ...model.timeline import CallType, Run
+from ...text import storable
 
 UNKNOWN_BACKEND = "unknown"
 UNNAMED_KERNEL = "(primitive operator)"
+_MOST_STRETCHES = 4
 _OPERATORS: dict[InstructionKind, str] = {
     "kernel": UNNAMED_KERNEL,
     "delegate": f"delegate:{UNKNOWN_BACKEND}",
@@ -29,10 +31,11 @@ class Disagreement(NamedTuple):
 
 
 def _group_by_path(runs: Iterable[Run]) -> list[list[Run]]:
-    """Runs that made the same calls, so that the first can stand for its group."""
-    groups: dict[tuple[bytes, int, bool], list[Run]] = {}
+    """Runs that made the same calls and have the same label, so that the first can stand for its group."""
+    groups: dict[tuple[bytes, int, bool, bool, str], list[Run]] = {}
     for run in runs:
-        groups.setdefault((run.steps.tobytes(), id(run.call_types), run.complete), []).append(run)
+        path = run.steps.tobytes(), id(run.call_types), run.complete, run.stepped, run.method
+        groups.setdefault(path, []).append(run)
     return list(groups.values())
 
 
@@ -43,7 +46,7 @@ def has_jumps(method: Method) -> bool:
 
 def _could_be(call: CallType, instruction: Instruction) -> bool:
     *_, without_namespace = instruction.operator.rpartition("::")
-    return call.kind == instruction.kind and call.kernel in (None, without_namespace)
+    return call.kind == instruction.kind and call.kernel in (None, without_namespace, instruction.operator)
 
 
 def first_disagreement(run: Run, method: Method, may_skip_steps: bool) -> Disagreement | None:
@@ -67,34 +70,118 @@ def first_disagreement(run: Run, method: Method, may_skip_steps: bool) -> Disagr
     return None
 
 
-def choose_method(
-    subject: str, disagreements: dict[str, Disagreement | None], selected: str | None, against: str
-) -> str:
-    """The one method with no disagreement, or `selected` among several. `subject` and `against` are for errors."""
-    fitting = [name for name, found in disagreements.items() if found is None]
-    if not fitting:
-        closest = max(filter(None, disagreements.values()), key=lambda found: found.position, default=None)
-        reason = closest.reason if closest else "there is no method"
-        raise FormatError(f"{subject} does not match {against}: {reason}", "Pass files from the same export")
-    if selected in fitting:
-        return selected
-    if len(fitting) > 1 and selected is None:
-        raise FormatError(f"{subject} fits the methods {', '.join(fitting)} equally", "Choose one with --method")
-    return fitting[0]
+def describe(runs: Sequence[Run]) -> str:
+    """Like `run 0` or `runs 0, 2-5`, cut short if it is long."""
+    stretches: list[list[int]] = []
+    for index in sorted(run.index for run in runs):
+        if stretches and stretches[-1][-1] + 1 == index:
+            stretches[-1].append(index)
+        else:
+            stretches.append([index])
+    shown = [f"{each[0]}-{each[-1]}" if len(each) > 1 else str(each[0]) for each in stretches[:_MOST_STRETCHES]]
+    more = " and more" if len(stretches) > _MOST_STRETCHES else ""
+    return f"run{'s' if len(runs) > 1 else ''} {', '.join(shown)}{more}"
 
 
-def match_runs(
-    runs: list[Run], methods: Sequence[Method], selected: str | None, may_skip_steps: bool, program: str
-) -> None:
-    """Sets each run's method, or raises FormatError. `program` names the methods' file in that error."""
+def label_runs(runs: list[Run], names: Sequence[str], known: Collection[str] | None) -> None:
+    """Sets each run's method to the user's name for it. The last name stands for all later runs."""
+    if len(names) > len(runs):
+        cause = f"it has {len(runs)} run{'' if len(runs) == 1 else 's'}, but --run-methods names {len(names)}"
+        raise FormatError(cause, "Give at most one name for each run")
+    for name in names:
+        if known is not None and name not in known:
+            raise FormatError(f"--run-methods names {name!r}, which is no method", f"Choose from: {', '.join(known)}")
+    for run in runs:
+        run.method = storable(names[min(run.index, len(names) - 1)])
+
+
+@dataclass
+class Chooser:
+    """Picks the method of runs that made the same calls, and notes when that is the user's word alone."""
+
+    # The file that the methods are from.
+    against: str
+    selected: str | None
+    # How many loads the dump holds.
+    loads: int
+    notes: list[str] = field(default_factory=list)
+
+    def choose(self, runs: Sequence[Run], disagreements: dict[str, Disagreement | None]) -> str:
+        """The method that the runs are labelled with, or the only one that fits, or `selected` among several."""
+        fitting = [name for name, found in disagreements.items() if found is None]
+        first = runs[0]
+        if not fitting:
+            closest = max(filter(None, disagreements.values()), key=lambda found: found.position, default=None)
+            reason = closest.reason if closest else "there is no method"
+            cause = f"run {first.index} does not match {self.against}: {reason}"
+            raise FormatError(cause, "Pass files from the same export")
+        if first.method:
+            if found := disagreements[first.method]:
+                cause = f"--run-methods calls run {first.index} {first.method}, but {found.reason}"
+                raise FormatError(cause, f"That run fits {' or '.join(fitting)}")
+            return first.method
+        if len(fitting) == 1:
+            return fitting[0]
+        doubt = f"{describe(runs)} fit{'' if len(runs) > 1 else 's'} the methods {', '.join(fitting)} equally"
+        if self.loads > 1:
+            doubt += f", and the dump loads {self.loads} methods"
+        if self.selected is None:
+            example = ",".join(sorted(fitting, key=lambda name: "prefill" not in name)[: min(2, len(runs))])
+            raise FormatError(
+                doubt, f"Name them in order, like --run-methods {example}, or give --method if all are of one"
+            )
+        if self.selected not in fitting:
+            return fitting[0]
+        self.notes.append(
+            f"In the ETDump, {doubt}. All are counted as {self.selected}, only because that method was selected. "
+            "If some are of another, name each run's method with --run-methods."
+        )
+        return self.selected
+
+
+def match_runs(runs: list[Run], methods: Sequence[Method], may_skip_steps: bool, chooser: Chooser) -> None:
+    """Sets each run's method, or checks the one that it is labelled with. Raises FormatError."""
     runnable = [method for method in methods if method.instructions] or methods
+    constant = [method.name for method in methods if not method.instructions]
+    records_calls = any(len(run.steps) for run in runs)
     for group in _group_by_path(runs):
         first = group[0]
-        candidates = runnable if len(first.steps) or selected is None else methods
-        disagreements = {method.name: first_disagreement(first, method, may_skip_steps) for method in candidates}
-        name = choose_method(f"run {first.index}", disagreements, selected, program)
+        if records_calls and constant and first.complete and not len(first.steps):
+            name = _constant_method(group, constant, chooser)
+        else:
+            may_be_constant = first.method or (chooser.selected is not None and not len(first.steps))
+            name = _fitting_method(group, methods if may_be_constant else runnable, may_skip_steps, chooser)
         for run in group:
             run.method = name
+
+
+def _constant_method(runs: list[Run], constant: list[str], chooser: Chooser) -> str:
+    """For runs with no calls among runs that have some, as when a runner asks for `get_max_seq_len`."""
+    label = runs[0].method
+    if label and label not in constant:
+        cause = f"--run-methods calls run {runs[0].index} {label}, but it ran no instruction"
+        raise FormatError(cause, f"That run fits {' or '.join(constant)}")
+    name = label or (chooser.selected if chooser.selected in constant else None) or constant[0]
+    if not label and len(constant) > 1:
+        chooser.notes.append(
+            f"No instruction ran in {describe(runs)}, which could be of any method that only returns constants. "
+            f"They are listed under {name}."
+        )
+    return name
+
+
+def _fitting_method(runs: list[Run], methods: Sequence[Method], may_skip_steps: bool, chooser: Chooser) -> str:
+    def disagreements(run: Run) -> dict[str, Disagreement | None]:
+        return {method.name: first_disagreement(run, method, may_skip_steps) for method in methods}
+
+    first = runs[0]
+    found = disagreements(first)
+    if first.stepped and (found[first.method] if first.method else all(found.values())):
+        # The caller may have stopped stepping.
+        found = disagreements(replace(first, complete=False))
+        for run in runs:
+            run.complete = False
+    return chooser.choose(runs, found)
 
 
 @dataclass
@@ -124,20 +211,28 @@ def _clusters(runs: list[Run]) -> list[_Cluster]:
         first = group[0]
         calls = dict(zip(first.steps.tolist(), first.call_types, strict=True))
         partial = not first.complete or any(call.kind == "jump" for call in first.call_types)
-        if cluster := next((each for each in clusters if each.agrees_with(calls, partial)), None):
+        namesakes = [each for each in clusters if each.runs[0].method == first.method]
+        if cluster := next((each for each in namesakes if each.agrees_with(calls, partial)), None):
             cluster.calls.update(calls)
             cluster.runs += group
+        elif first.method and namesakes:
+            both = f"runs {namesakes[0].runs[0].index} and {first.index}"
+            cause = f"--run-methods calls {both} {first.method}, but they ran different instructions"
+            raise FormatError(cause, "Give them different names")
         else:
             clusters.append(_Cluster(calls, group))
     return clusters
 
 
-def infer_methods(runs: list[Run], name_of: Callable[[Method, int], str]) -> list[Method]:
-    """Without a program, runs that never disagree on an instruction count as one method."""
+def infer_methods(runs: list[Run], name_of: Callable[[Method, list[Run], int], str]) -> list[Method]:
+    """Without a program, runs count as one method if they have one label and never disagree on an instruction.
+
+    `name_of` takes such a method, its runs and its number.
+    """
     methods: dict[str, Method] = {}
     for number, cluster in enumerate(_clusters(runs)):
         method = cluster.as_method()
-        method.name = name_of(method, number)
+        method.name = name_of(method, cluster.runs, number)
         if method.name in methods:
             method.name += f" ({number + 1})"
         methods[method.name] = method

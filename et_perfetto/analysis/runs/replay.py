@@ -3,7 +3,8 @@
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from dataclasses import replace
-from itertools import pairwise
+from itertools import groupby, pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -105,16 +106,24 @@ def is_orderly(run: Run) -> bool:
 
 
 def split_backend_events(run: Run) -> tuple[dict[int, list[BackendEvent]], list[BackendEvent]]:
-    """Those that follow one another inside their call, by call in order; and the rest."""
+    """Those that follow one another inside their call, by call in order; and the rest.
+
+    Where one holds others, they are the ones kept, since they say more.
+    """
     nested: dict[int, list[BackendEvent]] = {}
-    loose = []
-    for event in sorted(run.backend_events, key=lambda event: (event.call or 0, event.start, event.end)):
-        if event.call is None or event.clock != "runtime":
-            loose.append(event)
+    loose: list[BackendEvent] = []
+    for call, events in groupby(run.backend_events, attrgetter("call")):
+        if call is None:
+            loose += events
             continue
-        siblings = nested.setdefault(event.call, [])
-        if siblings and event.start < siblings[-1].end:
-            loose.append(event)
-        else:
-            siblings.append(event)
+        siblings = nested.get(call, [])
+        reached = siblings[-1].end if siblings else 0
+        for event in sorted(events, key=attrgetter("end", "start")):
+            if event.clock == "runtime" and event.start >= reached:
+                siblings.append(event)
+                reached = event.end
+            else:
+                loose.append(event)
+        if siblings:
+            nested[call] = siblings
     return nested, loose

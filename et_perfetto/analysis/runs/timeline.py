@@ -1,66 +1,129 @@
 """Groups a dump's events into runs, calls and their children."""
 
+import re
 from enum import IntEnum
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ... import progress
 from ...model.arrays import Integers
-from ...model.dump import CALL_KINDS, KERNEL_PREFIX, NO_NAME, Dump
+from ...model.dump import CALL_KINDS, KERNEL_PREFIX, NO_NAME, NO_STEP, BackendLabel, Dump
 from ...model.timeline import NO_TIME, CallType, Run, Span, Timeline
-from . import backend_events, clocks
-from .backend_events import Parent, RawEvent
+from . import clocks
+from .backend_events import NO_CALL, Unplaced
 from .clocks import Clock
 
-_EXECUTE, _LOAD = "Method::execute", "Program::load_method"
+LOAD = "Program::load_method"
+# A kernel that EXECUTORCH_LIBRARY registered logs its operator's whole name, and no prefix.
+_OPERATOR_NAME = re.compile(r"[a-z_]\w*::\w+(\.\w+)?")
 _WRAPPED = "The ETDump's clock wraps at 32 bits. It was unwrapped, assuming that no event lasts a full lap."
+_STEPPED = "A run made with Method::step lasts from its first step to its last, with the caller's time between them."
+_OFF_CLOCK = "A backend logged events outside any run that are not on the runtime's clock. They are left out."
 
 
 class _Role(IntEnum):
     OTHER = 0
-    CALL = 1
-    KERNEL = 2
-    RUN = 3
-    BACKEND = 4
+    KERNEL = 1
+    BACKEND = 2
+    # A backend's event outside any run, as while its method loads.
+    SETUP = 3
+    KERNEL_CALL = 4
+    DELEGATE_CALL = 5
+    OTHER_CALL = 6
+    STEP = 7
+    RUN = 8
+    LOAD = 9
 
 
-def build(dump: Dump, clock: Clock) -> tuple[Timeline, list[str]]:
-    """The timeline, with no method on its runs yet, and notes on what is doubtful about it."""
+_CALLS = (_Role.KERNEL_CALL, _Role.DELEGATE_CALL, _Role.OTHER_CALL)
+_ROLES_BY_NAME = {
+    **dict.fromkeys(CALL_KINDS, _Role.OTHER_CALL),
+    "OPERATOR_CALL": _Role.KERNEL_CALL,
+    "DELEGATE_CALL": _Role.DELEGATE_CALL,
+    "Method::step": _Role.STEP,
+    "Method::execute": _Role.RUN,
+    "Method::init": _Role.LOAD,
+    LOAD: _Role.LOAD,
+}
+
+
+class Built(NamedTuple):
+    """A timeline whose runs have no method yet. Their backend events wait for it, since it tells their backend."""
+
+    timeline: Timeline
+    backend_events: Unplaced
+    notes: list[str]
+
+
+class _Extent(NamedTuple):
+    """A run's rows, and its start and end in unwrapped ticks."""
+
+    rows: slice
+    start: int
+    end: int
+
+
+def build(dump: Dump, clock: Clock) -> Built:
+    """The runs and spans of a dump, and notes on what is doubtful about them."""
     events = _Events(dump, clock)
     timeline = Timeline(clock.unit, allocator_events=dump.allocator_events)
+    extents: list[_Extent] = []
     load_times: list[int] = []
     for section in progress.track("Reading runs", events.sections()):
         spans = events.spans(section)
         timeline.spans += spans
-        load_times += [span.end - span.start for span in spans if span.name == _LOAD]
-        if events.holds_run(section):
-            run = events.run(section)
+        load_times += [span.end - span.start for span in spans if span.name == LOAD]
+        if events.is_of_run[section].any():
+            extents.append(events.extent(section))
+            run = events.run(extents[-1])
             run.index = len(timeline.runs)
             # A load does not name its method, so it is only credited to a run that follows it alone.
             run.load_time = load_times[0] if len(load_times) == 1 else None
             timeline.runs.append(run)
             load_times = []
-    notes = events.clock_notes
-    if unfinished := [run.index for run in timeline.runs if not run.complete]:
-        notes.append(f"Run {unfinished[0]} has no end in the ETDump. It may have failed, or the buffer was full.")
-    return timeline, notes
+    notes = events.notes
+    if any(run.stepped for run in timeline.runs):
+        notes.append(_STEPPED)
+    return Built(timeline, events.backend_events(extents), notes)
 
 
 def _role_of(name: str) -> _Role:
-    if name in CALL_KINDS:
-        return _Role.CALL
-    if name.startswith(KERNEL_PREFIX):
-        return _Role.KERNEL
-    return _Role.RUN if name == _EXECUTE else _Role.OTHER
+    return _Role.KERNEL if name.startswith(KERNEL_PREFIX) else _ROLES_BY_NAME.get(name, _Role.OTHER)
+
+
+def _next_in_block(chosen: NDArray[np.bool_], rows: Integers, blocks: Integers) -> Integers:
+    """For each of `rows`, the first chosen row after it in its block. Where there is none, the row itself."""
+    candidates = np.flatnonzero(chosen)
+    following = np.append(candidates, 0)[np.searchsorted(candidates, rows, side="right")]
+    return np.where((following > rows) & (blocks[following] == blocks[rows]), following, rows)
+
+
+def _parents(roles: NDArray[np.int8], rows: Integers, blocks: Integers) -> Integers:
+    """The runtime's own event around each of these rows. Events are stored as they end, so it comes after."""
+    return _next_in_block(roles >= _Role.KERNEL_CALL, rows, blocks)
 
 
 def _roles(dump: Dump) -> NDArray[np.int8]:
     # NO_NAME is -1, which picks the last entry.
     roles = np.array([*map(_role_of, dump.names), _Role.BACKEND], np.int8)[dump.name_ids]
-    needs_step = (roles == _Role.CALL) | (roles == _Role.KERNEL)
-    roles[needs_step & (dump.steps < 0)] = _Role.OTHER
+    in_instruction = dump.steps != NO_STEP
+    roles[np.isin(roles, (*_CALLS, _Role.KERNEL, _Role.STEP)) & ~in_instruction] = _Role.OTHER
+
+    # What else is timed inside an instruction is known by the call around it.
+    scopes = np.flatnonzero((roles == _Role.OTHER) & in_instruction)
+    parents = _parents(roles, scopes, dump.blocks)
+    names_operator = np.array([bool(_OPERATOR_NAME.fullmatch(name)) for name in dump.names], bool)
+    is_kernel = (roles[parents] == _Role.KERNEL_CALL) & (parents == scopes + 1) & names_operator[dump.name_ids[scopes]]
+    roles[scopes[is_kernel]] = _Role.KERNEL
+    # Where only methods are profiled there are no calls and no kernels, but backends still log.
+    roles[scopes[np.isin(roles[parents], (_Role.DELEGATE_CALL, _Role.STEP, _Role.RUN))]] = _Role.BACKEND
+
+    stepless = np.flatnonzero((roles == _Role.BACKEND) & ~in_instruction)
+    in_run = np.isin(roles[_parents(roles, stepless, dump.blocks)], (*_CALLS, _Role.STEP, _Role.RUN))
+    roles[stepless[~in_run]] = _Role.SETUP
     return roles
 
 
@@ -70,89 +133,124 @@ class _Events:
     def __init__(self, dump: Dump, clock: Clock) -> None:
         self.dump = dump
         self.clock = clock
-        roles = _roles(dump)
-        self.is_other, self.is_call = roles == _Role.OTHER, roles == _Role.CALL
-        self.is_kernel, self.is_run = roles == _Role.KERNEL, roles == _Role.RUN
-        self.is_backend = roles == _Role.BACKEND
+        self.notes: list[str] = []
+        self.roles = roles = _roles(dump)
+        self.is_of_run = ~np.isin(roles, (_Role.OTHER, _Role.SETUP, _Role.LOAD))
         # A backend's events may be on another clock, so they stay at 0 here.
-        from_runtime = ~self.is_backend
-        diagnosis = clocks.diagnose(dump.starts[from_runtime], dump.ends[from_runtime])
-        self.start_ticks, self.end_ticks = np.zeros((2, len(roles)), np.int64)
-        self.start_ticks[from_runtime], self.end_ticks[from_runtime], wrapped = clocks.unwrap(
-            dump.starts[from_runtime], dump.ends[from_runtime]
-        )
+        self.from_runtime = ~np.isin(roles, (_Role.BACKEND, _Role.SETUP))
+        self.start_ticks, self.end_ticks = self._runtime_ticks()
+        timed_setup = self._time_setup_events()
         self.starts, self.ends = clock.convert(self.start_ticks), clock.convert(self.end_ticks)
-        self.clock_notes = [diagnosis] if diagnosis else []
-        if wrapped:
-            self.clock_notes.append(_WRAPPED)
+
+        self.calls = np.flatnonzero(np.isin(roles, _CALLS))
+        # A call's kernel is the row before it.
+        kernels = np.maximum(self.calls - 1, 0)
+        has_kernel = roles[kernels] == _Role.KERNEL
+        for column in (dump.steps, dump.blocks):
+            has_kernel &= column[kernels] == column[self.calls]
+        self.kernel_starts = np.where(has_kernel, self.starts[kernels], NO_TIME)
+        self.kernel_ends = np.where(has_kernel, self.ends[kernels], NO_TIME)
+        self.kernel_name_ids = np.where(has_kernel, dump.name_ids[kernels], NO_NAME)
+
+        self.is_span = np.isin(roles, (_Role.OTHER, _Role.LOAD, _Role.KERNEL))
+        self.is_span[kernels[has_kernel]] = False
+        self.is_span[timed_setup] = True
         self._known_call_types: dict[bytes, tuple[CallType, ...]] = {}
 
-    def sections(self) -> list[slice]:
-        """Cuts the rows before each block and after each run's own event, so that a section has at most one run."""
-        block_starts = np.flatnonzero(np.diff(self.dump.blocks, prepend=-1))
-        run_ends = np.flatnonzero(self.is_run) + 1
-        bounds = np.unique(np.concatenate([block_starts, run_ends, [len(self.is_run)]]))
-        return [slice(start, stop) for start, stop in pairwise(bounds.tolist())]
+    def _runtime_ticks(self) -> tuple[Integers, Integers]:
+        chosen = self.from_runtime
+        recorded = self.dump.starts[chosen], self.dump.ends[chosen]
+        if diagnosis := clocks.diagnose(*recorded):
+            self.notes.append(diagnosis)
+        starts, ends = np.zeros((2, len(chosen)), np.int64)
+        starts[chosen], ends[chosen], wrapped = clocks.unwrap(*recorded)
+        if wrapped:
+            self.notes.append(_WRAPPED)
+        return starts, ends
 
-    def holds_run(self, section: slice) -> bool:
-        return not self.is_other[section].all()
+    def _time_setup_events(self) -> Integers:
+        """Gives their ticks to those that lie inside a load, and returns their rows."""
+        rows = np.flatnonzero(self.roles == _Role.SETUP)
+        loads = _parents(self.roles, rows, self.dump.blocks)
+        starts, ends = clocks.unwrap_from(self.start_ticks[loads], self.dump.starts[rows], self.dump.ends[rows])
+        inside = (self.start_ticks[loads] <= starts) & (starts <= ends) & (ends <= self.end_ticks[loads])
+        self.start_ticks[rows[inside]], self.end_ticks[rows[inside]] = starts[inside], ends[inside]
+        if not inside.all():
+            self.notes.append(_OFF_CLOCK)
+        return np.asarray(rows[inside])
+
+    def sections(self) -> list[slice]:
+        """Cuts the rows before each block and after each load and run, so that a section has at most one run."""
+        block_starts = np.flatnonzero(np.diff(self.dump.blocks, prepend=-1))
+        last_rows = np.flatnonzero(np.isin(self.roles, (_Role.RUN, _Role.LOAD)))
+        bounds = np.concatenate([block_starts, last_rows + 1, self._last_steps() + 1, [len(self.roles)]])
+        return [slice(start, stop) for start, stop in pairwise(sorted(set(bounds.tolist())))]
+
+    def _last_steps(self) -> Integers:
+        """Method::step opens no block and marks no end. No jump leads to instruction 0, so that begins a new run."""
+        rows, steps = np.flatnonzero(self.roles == _Role.STEP), self.dump.steps
+        following = _next_in_block(steps != NO_STEP, rows, self.dump.blocks)
+        return np.asarray(rows[(following == rows) | (steps[following] == 0)])
 
     def spans(self, section: slice) -> list[Span]:
         """What belongs to no run, and the kernels whose call is missing."""
-        kernels = _rows(self.is_kernel, section)
-        orphans = kernels[~self._precedes_its_call(kernels, section)]
-        return [self._span(row) for row in (*_rows(self.is_other, section).tolist(), *orphans.tolist())]
+        return [self._span(section.start + row) for row in self.is_span[section].nonzero()[0].tolist()]
 
-    def run(self, section: slice) -> Run:
-        calls, kernels = _rows(self.is_call, section), _rows(self.is_kernel, section)
-        kernels = kernels[self._precedes_its_call(kernels, section)]
-        owners = np.searchsorted(calls, kernels + 1)
+    def extent(self, section: slice) -> _Extent:
+        """From the run's own event. Without one, from all that the runtime recorded of the run."""
+        last = section.stop - 1
+        if self.roles[last] == _Role.RUN:
+            return _Extent(section, int(self.start_ticks[last]), int(self.end_ticks[last]))
+        timed = self.from_runtime[section] & self.is_of_run[section]
+        if not timed.any():
+            return _Extent(section, 0, 0)
+        return _Extent(section, int(self.start_ticks[section][timed].min()), int(self.end_ticks[section][timed].max()))
 
-        def by_call(column: Integers, absent: int) -> Integers:
-            values = np.full(len(calls), absent, np.int64)
-            values[owners] = column[kernels]
-            return values
-
-        start, end = self._run_ticks(section)
-        run = Run(
-            start=self.clock.convert_one(start),
-            end=self.clock.convert_one(end),
+    def run(self, extent: _Extent) -> Run:
+        section = extent.rows
+        own = slice(*self.calls.searchsorted((section.start, section.stop)))
+        calls, last_role = self.calls[own], int(self.roles[section.stop - 1])
+        return Run(
+            start=self.clock.convert_one(extent.start),
+            end=self.clock.convert_one(extent.end),
             steps=self.dump.steps[calls],
             starts=self.starts[calls],
             ends=self.ends[calls],
-            kernel_starts=by_call(self.starts, NO_TIME),
-            kernel_ends=by_call(self.ends, NO_TIME),
-            call_types=self._call_types(self.dump.name_ids[calls], by_call(self.dump.name_ids, NO_NAME)),
+            kernel_starts=self.kernel_starts[own],
+            kernel_ends=self.kernel_ends[own],
+            call_types=self._call_types(self.dump.name_ids[calls], self.kernel_name_ids[own]),
             block=int(self.dump.blocks[section.start]),
-            complete=bool(self.is_run[section.stop - 1]),
+            complete=last_role in (_Role.RUN, _Role.STEP),
+            stepped=last_role == _Role.STEP,
         )
-        for (call, step), events in self._backend_events(section, calls).items():
-            if call is None:
-                parent = Parent(None, step, start, end)
-            else:
-                parent = Parent(call, step, int(self.start_ticks[calls[call]]), int(self.end_ticks[calls[call]]))
-            run.backend_events += backend_events.place(events, parent, self.clock)
-        return run
+
+    def backend_events(self, extents: list[_Extent]) -> Unplaced:
+        """Each with the call that is stored next, if that has its step. Otherwise its parent is its run."""
+        dump, rows = self.dump, np.flatnonzero(self.roles == _Role.BACKEND)
+        bounds = [(each.rows.start, each.start, each.end) for each in extents]
+        first_rows, run_starts, run_ends = np.array(bounds, np.int64).reshape(-1, 3).T
+        runs = np.searchsorted(first_rows, rows, side="right") - 1
+        parents = _parents(self.roles, rows, dump.blocks)
+        has_call = np.isin(self.roles[parents], _CALLS) & (dump.steps[parents] == dump.steps[rows])
+        calls = np.searchsorted(self.calls, parents) - np.searchsorted(self.calls, first_rows)[runs]
+        return Unplaced(
+            labels=[dump.backend_labels.get(row) or self._scope_label(row) for row in rows.tolist()],
+            runs=runs,
+            calls=np.where(has_call, calls, NO_CALL),
+            steps=dump.steps[rows],
+            starts=dump.starts[rows],
+            ends=dump.ends[rows],
+            parent_starts=np.where(has_call, self.start_ticks[parents], run_starts[runs]),
+            parent_ends=np.where(has_call, self.end_ticks[parents], run_ends[runs]),
+        )
+
+    def _scope_label(self, row: int) -> BackendLabel:
+        return BackendLabel(self.dump.names[self.dump.name_ids[row]], b"")
 
     def _span(self, row: int) -> Span:
-        name = self.dump.names[self.dump.name_ids[row]]
+        identifier = (self.dump.backend_labels.get(row) or self._scope_label(row)).identifier
+        name = f"backend event {identifier}" if isinstance(identifier, int) else identifier
         return Span(name, int(self.starts[row]), int(self.ends[row]), int(self.dump.blocks[row]))
-
-    def _precedes_its_call(self, kernels: Integers, section: slice) -> NDArray[np.bool_]:
-        following = np.minimum(kernels + 1, section.stop - 1)
-        same_step: NDArray[np.bool_] = self.dump.steps[following] == self.dump.steps[kernels]
-        before_call: NDArray[np.bool_] = self.is_call[following]
-        return before_call & same_step
-
-    def _run_ticks(self, section: slice) -> tuple[int, int]:
-        """The start and end of the run's own event. Without one, of all that the runtime recorded."""
-        last = section.stop - 1
-        if self.is_run[last]:
-            return int(self.start_ticks[last]), int(self.end_ticks[last])
-        from_runtime = ~self.is_backend[section]
-        if not from_runtime.any():
-            return 0, 0
-        return int(self.start_ticks[section][from_runtime].min()), int(self.end_ticks[section][from_runtime].max())
 
     def _call_types(self, call_name_ids: Integers, kernel_name_ids: Integers) -> tuple[CallType, ...]:
         key = call_name_ids.tobytes() + kernel_name_ids.tobytes()
@@ -165,20 +263,3 @@ class _Events:
         names = self.dump.names
         kernel = None if kernel_name_id == NO_NAME else names[kernel_name_id].removeprefix(KERNEL_PREFIX)
         return CallType(CALL_KINDS[names[call_name_id]], kernel)
-
-    def _backend_events(self, section: slice, calls: Integers) -> dict[tuple[int | None, int], list[RawEvent]]:
-        """By call and step. They are stored before their call, which is None if it was not recorded."""
-        dump, rows = self.dump, _rows(self.is_backend, section)
-        if not len(rows):
-            return {}
-        call_steps = dump.steps[calls].tolist()
-        columns = (rows, np.searchsorted(calls, rows), dump.steps[rows], dump.starts[rows], dump.ends[rows])
-        grouped: dict[tuple[int | None, int], list[RawEvent]] = {}
-        for row, next_call, step, start, end in zip(*(column.tolist() for column in columns), strict=True):
-            call = next_call if next_call < len(call_steps) and call_steps[next_call] == step else None
-            grouped.setdefault((call, step), []).append(RawEvent(dump.backend_labels[row], start, end))
-        return grouped
-
-
-def _rows(chosen: NDArray[np.bool_], section: slice) -> Integers:
-    return np.flatnonzero(chosen[section]) + int(section.start)

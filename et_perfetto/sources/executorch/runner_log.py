@@ -1,4 +1,4 @@
-"""Reads the memory figures that Arm's bare-metal runner prints on its serial line."""
+"""Reads the memory figures and the clock's unit that Arm's bare-metal runner prints on its serial line."""
 
 import re
 
@@ -23,6 +23,8 @@ _BOOT = b"PTE Model data loaded"
 _NAMES = "|".join((*MEASURED, PROGRAM_SIZE)).encode()
 # Something must follow the number, or the log may have been cut off in the middle of it.
 _LINE = re.compile(rb"%s|(%s):[ \t]{0,40}(\d{1,15})(?=\D)" % (_BOOT, _NAMES))
+# After its dump, the runner prints the Inspector command that reads it.
+_TIME_SCALE = re.compile(rb"--source_time_scale[ =]{1,40}(cycles|ns|us|ms|s)\b")
 _ANY_NAME = re.compile(b"method_allocator_")
 
 
@@ -43,6 +45,12 @@ def read(text: Bytes | str) -> dict[str, int]:
             figures, rebooted = {}, False
         figures[name] = int(line[2])
     return figures
+
+
+def time_unit(text: Bytes) -> str | None:
+    """The unit of its dump's ticks, if the log names just one."""
+    units = set(_TIME_SCALE.findall(text))
+    return bytes(units.pop()).decode() if len(units) == 1 else None
 
 
 def is_one(text: Bytes) -> bool:

@@ -36,6 +36,8 @@ class Input:
     # A seekable binary file, or the live object.
     content: Any
     path: Path | None = None
+    # The unit of a dump's ticks, if a log among the inputs names it.
+    time_unit: str | None = None
 
     def data(self) -> Bytes:
         """A file's bytes, mapped rather than read. Not for live objects."""
@@ -68,6 +70,10 @@ def open_all(given: Iterable[object], stack: contextlib.ExitStack) -> list[Input
             inputs += _open_folder(Path(item), stack)
         else:
             inputs += _open(item, stack)
+    # A dump may be passed as a file of its own, beside the log that it was cut from.
+    named_unit = next((each.time_unit for each in inputs if each.time_unit), None)
+    for each in inputs:
+        each.time_unit = each.time_unit or named_unit
     return inputs
 
 
@@ -104,7 +110,7 @@ def _unwrapped(
 ) -> list[Input]:
     with blamed_on(name):
         found = unwrapping.unwrap(stream if seekable else unwrapping.seekable_copy(stream, stack), stack)
-    return [Input(name, kind, content, path) for kind, content in found]
+    return [Input(name, each.kind, each.stream, path, each.time_unit) for each in found]
 
 
 def _open_folder(folder: Path, stack: contextlib.ExitStack) -> list[Input]:

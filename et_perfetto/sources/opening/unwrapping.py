@@ -7,7 +7,7 @@ import mmap
 import os
 import zlib
 from collections.abc import Iterator
-from typing import BinaryIO, cast
+from typing import BinaryIO, NamedTuple, cast
 
 from ... import limits, progress
 from ...decoding.flatbuffer import Bytes
@@ -20,6 +20,15 @@ _CHUNK = 1 << 20
 _MOST_WRAPPINGS = 4
 _GZIP = b"\x1f\x8b"
 _DEFLATE = b"\x08"
+
+
+class Unwrapped(NamedTuple):
+    """A format that was found in a file, and a stream of it."""
+
+    kind: Kind
+    stream: BinaryIO
+    # What the text around it says of a dump's clock.
+    time_unit: str | None
 
 
 def head_of(stream: BinaryIO) -> bytes:
@@ -42,24 +51,26 @@ def seekable_copy(stream: BinaryIO, stack: contextlib.ExitStack) -> BinaryIO:
     return _spool(_chunks(stream), stack)
 
 
-def unwrap(stream: BinaryIO, stack: contextlib.ExitStack) -> list[tuple[Kind, BinaryIO]]:
+def unwrap(stream: BinaryIO, stack: contextlib.ExitStack) -> list[Unwrapped]:
     """The format inside a seekable stream, and a stream of it. Raises FormatError if there is none.
 
     A runner's log is an input in its own right. It comes after the dump that it may hold.
     """
-    logs: list[tuple[Kind, BinaryIO]] = []
+    logs: list[Unwrapped] = []
+    time_unit = None
     for _ in range(_MOST_WRAPPINGS):
         head = head_of(stream)
         if kind := sniff.recognise(head):
-            return [(kind, stream), *logs]
+            return [Unwrapped(kind, stream, time_unit), *logs]
         if head.startswith(_GZIP + _DEFLATE):
             stream = _spool(_decompress(stream), stack)
         elif head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             stream = _spool(_utf16_as_utf8(stream), stack)
         elif head and _may_be_text(head, stream.seek(0, os.SEEK_END)):
             text = contents(stream)
+            time_unit = runner_log.time_unit(text)
             if runner_log.is_one(text):
-                logs.append((Kind.RUNNER_LOG, stream))
+                logs.append(Unwrapped(Kind.RUNNER_LOG, stream, time_unit))
             if data := _embedded_file(text):
                 stream = io.BytesIO(data)
             elif logs:
