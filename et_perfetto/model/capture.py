@@ -15,6 +15,7 @@ from .origin import NO_ORIGIN, Origin
 from .program import Delegate, FilePart, InstructionKind
 from .ram import Prediction
 from .timeline import BackendEvent, Timeline
+from .weights import Kernel, Weight
 
 TensorKind = Literal["input", "output", "intermediate", "state", "scratch", "preexisting", "allocation"]
 
@@ -135,6 +136,7 @@ class Method:
     inputs: list[Tensor | None] = field(default_factory=list)
     # By the index of a value in the stored method: none for a constant, and several for a cond's result.
     allocations: dict[int, list[Tensor]] = field(default_factory=dict)
+    kernels: list[Kernel] = field(default_factory=list)
 
     @property
     def has_modules(self) -> bool:
@@ -214,3 +216,4 @@ class Capture:
     # Whether the methods come from a program, whose bytes the verifier followed.
     verified: bool = False
     prediction: Prediction | None = None
+    weights: list[Weight] = field(default_factory=list)

@@ -17,6 +17,8 @@ ENTRY_STEP = -1
 InstructionKind = Literal["kernel", "delegate", "jump", "move", "free"]
 # A scalar holds this value until an instruction writes it. Lists of floats and of booleans never change.
 LiteralValue = int | float | bool | str | tuple[float, ...] | tuple[bool, ...] | None
+# How a program asks for stored data: `constant` or `initial_state` with an index, or `named_data` with a key.
+DataKey = tuple[str, int | str]
 
 
 class TensorValue(NamedTuple):
@@ -42,6 +44,13 @@ class TensorValue(NamedTuple):
     def is_constant(self) -> bool:
         """Whether the runtime reads it where the file keeps it."""
         return self.has_data and self.mem_id is None
+
+    @property
+    def data_key(self) -> DataKey:
+        """Where its data is, if it has any."""
+        if self.external:
+            return "named_data", self.name
+        return "constant" if self.mem_id is None else "initial_state", self.data_index
 
 
 class ListKind(Enum):
@@ -135,6 +144,8 @@ class StoredMethod:
     arena_devices: dict[int, str] = field(default_factory=dict)
     # The value that each static view was made from. Only a live program tells.
     view_bases: dict[int, int] = field(default_factory=dict)
+    # The file's list of the operators that its kernel calls choose from.
+    operators: list[str] = field(default_factory=list)
 
     def expand(self, indexes: Sequence[int]) -> list[int]:
         """The same values, with each list replaced by its items."""
@@ -173,6 +184,8 @@ class FilePart(NamedTuple):
     external_bytes: int | None = None
     # The program needs it from a .ptd that was not given.
     is_missing: bool = False
+    # All that the program may call these bytes, if they are a weight.
+    keys: tuple[DataKey, ...] = ()
 
 
 class Layout(NamedTuple):

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from ..analysis import naming
 from ..analysis.ram.loading import Files
+from ..analysis.weights import inventory
 from ..errors import InputError
 from ..model.capture import Capture
 from ..sources.opening.inputs import Input, blamed_on
@@ -133,6 +134,7 @@ def _add_program(
     memories = ram.ask_backends(program, assumptions)
     layers.attach(analysed, memories)
     layouts, missing = external_data.add(capture, data_files, ram.needed_data(program, memories))
+    capture.weights = inventory.of_program(program.methods, memories, capture.file_parts)
     capture.prediction = ram.predict(program, analysed, memories, Files(program.layout, layouts, missing), assumptions)
     if log:
         capture.notes += ram.add_runner_log(capture.prediction, log, program)

@@ -1,5 +1,6 @@
 """Joins .ptd files to the program that needs them."""
 
+from ..analysis.weights import inventory
 from ..errors import FormatError
 from ..model.capture import Capture
 from ..model.program import FilePart, Layout
@@ -15,6 +16,7 @@ def add_alone(capture: Capture, sources: list[Input]) -> None:
             data = ptd.read(source.data())
         capture.notes += data.notes
         capture.file_parts += data.parts
+    capture.weights = inventory.of_files(capture.file_parts)
 
 
 def add(
@@ -32,8 +34,13 @@ def add(
                     )
         layouts.append(data.layout)
         capture.notes += data.notes
-        capture.file_parts += [FilePart("external", part.name, 0, part.size_bytes) for part in data.parts]
-    capture.file_parts += [FilePart("external", key, 0, size, is_missing=True) for key, size in missing.items()]
+        capture.file_parts += [
+            FilePart("external", part.name, 0, part.size_bytes, keys=part.keys) for part in data.parts
+        ]
+    capture.file_parts += [
+        FilePart("external", key, 0, size, is_missing=True, keys=(("named_data", key),))
+        for key, size in missing.items()
+    ]
     if missing and sources:
         capture.notes.append(f"The program needs {min(missing)}, which is in none of the .ptd files given.")
     elif missing:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from .. import limits
+from ..analysis import linking
 from ..analysis.plan import arenas
 from ..backends import registry
 from ..model import accesses
@@ -46,7 +47,9 @@ def analyse(program: Program) -> list[AnalysedMethod]:
     analysed = []
     for stored in program.methods:
         own = accesses.of_method(stored)
-        analysed.append(AnalysedMethod(stored, own, arenas.analyse(stored, own)))
+        method = arenas.analyse(stored, own)
+        method.kernels = linking.kernels_of(stored)
+        analysed.append(AnalysedMethod(stored, own, method))
     arenas.mark_shared_state([each.method for each in analysed])
     return analysed
 

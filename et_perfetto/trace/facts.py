@@ -1,7 +1,7 @@
 """Writes what only the SQL reads, as slices of no length on one track."""
 
 from ..model.capture import Capture
-from . import envelope, ram_facts
+from . import envelope, ram_facts, weight_facts
 from .arguments import Arguments, Fields, tensor_label
 from .envelope import FACTS_TRACK
 from .packets import PacketWriter
@@ -25,6 +25,9 @@ def write(writer: PacketWriter, arguments: Arguments, capture: Capture, time: in
         for tensor in method.tensors:
             if tensor.mem_id is None:
                 fact(tensor_label(tensor), et_tensor=arguments.tensor(method, tensor))
+        for kernel in method.kernels:
+            fields = {"method": method.name, "calls": kernel.calls, "dtypes": kernel.dtypes}
+            fact(kernel.operator, et_linked_kernel=fields)
         for call in ram.delegate_calls if ram else ():
             fields = ram_facts.delegate_fields(call, arguments.operator_id(method, call.step))
             fact(call.backend, et_delegate_memory=fields)
@@ -33,8 +36,8 @@ def write(writer: PacketWriter, arguments: Arguments, capture: Capture, time: in
             fact(name, **argument)
     names = {arena.mem_id: arena.name for method in capture.methods for arena in method.arenas if arena.name}
     envelope.write_arena_names(writer, time, names)
-    for part in capture.file_parts:
-        fact(part.part, et_file_part={**part._asdict(), "is_missing": part.is_missing or None})
+    for name, argument in weight_facts.of_capture(capture, arguments):
+        fact(name, **argument)
     for text, stack_id in arguments.stack_ids.items():
         fact("stack", et_stack={"id": stack_id, "text": text})
     for note in capture.notes:

@@ -2,7 +2,7 @@
 
 from ...decoding.flatbuffer import Tables
 from ...errors import damaged
-from ...model.program import Extent, FilePart
+from ...model.program import DataKey, Extent, FilePart
 from .slots import DataSegment, NamedData
 
 
@@ -15,6 +15,8 @@ class FileLayout:
         self._file_size = file_size
         self._structure_size = structure_size
         self._claims: dict[Extent, tuple[str, list[str]]] = {}
+        # By where their data starts.
+        self._keys: dict[int, dict[DataKey, None]] = {}
 
     def segments(self, tables: Tables, base: int) -> list[Extent]:
         """Where each DataSegment table's bytes are, checked to be inside the file."""
@@ -29,17 +31,19 @@ class FileLayout:
         if extent.size and (min(extent) < 0 or end > self._file_size):
             raise damaged(f"it has {self._file_size:,} bytes, but its data runs to byte {end:,}")
 
-    def claim(self, extent: Extent, part: str, name: str) -> None:
+    def claim(self, extent: Extent, part: str, name: str, key: DataKey | None = None) -> None:
         """Says what these bytes are. Bytes that are claimed twice count once."""
         self._require(extent)
         self._claims.setdefault(extent, (part, []))[1].append(name)
+        if key and extent.size:
+            self._keys.setdefault(extent.start, {})[key] = None
 
     def claim_named_data(self, tables: Tables, segments: list[Extent]) -> dict[str, int]:
         """Returns each key's size."""
         sizes = {}
         indexes = tables.scalar(NamedData.SEGMENT_INDEX, "<u4").tolist()
         for key, index in zip(tables.strings(NamedData.KEY), indexes, strict=True):
-            self.claim(pick(segments, index), "named_data", key)
+            self.claim(pick(segments, index), "named_data", key, ("named_data", key))
             sizes[key] = segments[index].size
         return sizes
 
@@ -54,7 +58,8 @@ class FileLayout:
                 continue
             distinct = list(dict.fromkeys(names))
             shared = f" (shared with {len(distinct) - 1} more)" if len(distinct) > 1 else ""
-            parts.append(FilePart(part, distinct[0] + shared, end - start))
+            keys = tuple(self._keys.get(extent.start, ()))
+            parts.append(FilePart(part, distinct[0] + shared, end - start, keys=keys))
             inside_structure += max(0, min(end, self._structure_size) - start)
             claimed, reached = claimed + end - start, end
         graph = self._structure_size - inside_structure

@@ -101,4 +101,4 @@ def _claim_tensor_data(root: Tables, segments: list[Extent], tensors: list[Tenso
         described = f"#{tensor.data_index} {tensor.dtype}[{', '.join(map(str, tensor.shape))}]"
         # A view of a constant is the same data, not a second user of it.
         name = tensor.name or names.setdefault((part, tensor.data_index), described)
-        layout.claim(Extent(available.start, max(0, min(tensor.size, available.size))), part, name)
+        layout.claim(Extent(available.start, max(0, min(tensor.size, available.size))), part, name, tensor.data_key)

@@ -47,8 +47,9 @@ def decode(plan: Tables, locate_blob: LocateBlob, debug_info: bool) -> DecodedPl
         outputs=plan.vectors(ExecutionPlan.OUTPUTS, "<i4")[0],
         arena_sizes=arena_sizes,
         arena_devices=_devices(plan),
+        operators=_operators(plan),
     )
-    method.instructions = _instructions(chains, _operators(plan), _delegates(plan, locate_blob), method)
+    method.instructions = _instructions(chains, method.operators, _delegates(plan, locate_blob), method)
     _require_values_exist(method, plan)
     return DecodedPlan(method, _stack_traces(chains, method.instructions, debug_info))
 

@@ -1,0 +1,1 @@
+"""What a program stores: its weights, their users and their names."""
