@@ -54,11 +54,13 @@ def long_program(folder, output):
     )
 
 
-def dump(folder, output):
-    run = workloads.timed_run(folder, 120_000)
-    theirs, cost = python("-c", INSPECT, run / "model.etdp", run / "model.etrecord"), ours("convert", run, "-o", output)
-    gain = f"{theirs.seconds / cost.seconds:.0f}x faster, {theirs.mebibytes / cost.mebibytes:.1f}x less memory"
-    row("120,000 events with program and record: `convert`", cost, f"`Inspector`: {theirs}", gain)
+def dumps(folder, output):
+    for events, run in (("events", workloads.timed_run), ("XNNPACK events", workloads.delegated_run)):
+        files = run(folder, 120_000)
+        theirs = python("-c", INSPECT, files / "model.etdp", files / "model.etrecord")
+        cost = ours("convert", files, "-o", output)
+        gain = f"{theirs.seconds / cost.seconds:.0f}x faster, {theirs.mebibytes / cost.mebibytes:.1f}x less memory"
+        row(f"120,000 {events} with program and record: `convert`", cost, f"`Inspector`: {theirs}", gain)
 
 
 def profiles(folder, output):
@@ -85,5 +87,5 @@ def profiles(folder, output):
 
 if __name__ == "__main__":
     workload_folder = measure.start(__doc__, "Task", "et_perfetto", "Beside", "Result")
-    for benchmark in (long_program, dump, profiles, llama):
+    for benchmark in (long_program, dumps, profiles, llama):
         benchmark(workload_folder, workload_folder / "output.pftrace")

@@ -89,6 +89,20 @@ def timed_run(path, events):
     exports.record_run(manager, [("forward", inputs)] * (events // per_run + 1), path)
 
 
+@kept
+def delegated_run(path, events):
+    """The same for a stack of convolutions in one XNNPACK delegate, whose layers make nearly all the events."""
+    import exports
+    import torch
+
+    layers = 100
+    model = torch.nn.Sequential(*(torch.nn.Conv2d(4, 4, 3, padding=1) for _ in range(layers)))
+    inputs = (torch.randn(1, 4, 16, 16),)
+    manager = exports.lower(torch.export.export(model.eval(), inputs), xnnpack=True, record=True)
+    shutil.rmtree(path, ignore_errors=True)
+    exports.record_run(manager, [("forward", inputs)] * (events // layers), path)
+
+
 def training_profile(steps):
     from test_profiles import ALL_FLAGS, train
 

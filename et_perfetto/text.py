@@ -16,3 +16,14 @@ def storable(text: object) -> str:
 def printable(text: str) -> str:
     """Spells as escapes the characters that a terminal would act on."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def short_source(source: str | None) -> str:
+    """`file:line` without the folders."""
+    return (source or "").replace("\\", "/").rpartition("/")[2]
+
+
+def in_brackets(module: str | None, source: str | None) -> str:
+    """Like ` (decoder, unet.py:31)`, with as much as is known, to follow an operator."""
+    where = ", ".join(filter(None, (module, short_source(source))))
+    return f" ({where})" if where else ""

@@ -171,6 +171,11 @@ class RandomGraph(nn.Module):
 
 def export_model(model, inputs, precision="fp32", dynamic_shapes=None):
     """The bytes of a .pte in which XNNPACK runs all that it can."""
+    return lower(at_precision(model, inputs, precision, dynamic_shapes), xnnpack=True).buffer
+
+
+def at_precision(model, inputs, precision, dynamic_shapes=None):
+    """The model quantized or narrowed, and exported."""
     model = model.eval().requires_grad_(False)
     if precision == "fp16":
         model, inputs = model.half(), tuple(each.half() for each in inputs)
@@ -183,7 +188,7 @@ def export_model(model, inputs, precision="fp32", dynamic_shapes=None):
         observed = prepare_pt2e(torch.export.export(model, inputs, dynamic_shapes=dynamic_shapes).module(), quantizer)
         observed(*inputs)
         model = convert_pt2e(observed)
-    return lower(torch.export.export(model, inputs, dynamic_shapes=dynamic_shapes), xnnpack=True).buffer
+    return torch.export.export(model, inputs, dynamic_shapes=dynamic_shapes)
 
 
 def export_random(seed, precision, length=12):

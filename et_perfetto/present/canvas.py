@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from ..text import printable
+from ..units import divide_up
 
 
 class Canvas:
@@ -28,7 +29,7 @@ class Canvas:
     def curve(self, values: Sequence[int], cells: int) -> str:
         """Heights against the largest value, rounded up so that nothing above zero is blank."""
         top = max(values, default=0) or 1
-        heights = (-(-8 * values[column * len(values) // cells] // top) for column in range(cells))
+        heights = (divide_up(8 * values[column * len(values) // cells], top) for column in range(cells))
         return "".join(self.levels[max(0, height)] for height in heights).rstrip()
 
     def columns(self, rows: list[list[str]], lead: str) -> Iterator[str]:

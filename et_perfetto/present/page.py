@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from ..query import check, findings, overview
 from ..query.budgets import Budgets
 from ..query.session import Session
-from . import findings_summary, map_data, ram_summary, summary, tables, templating
+from . import findings_summary, map_data, ram_summary, tables, templating, time_summary
 from .map_data import COLOURINGS, PALETTE, ArenaMap, Box
 
 _TABLES = {
@@ -13,7 +13,7 @@ _TABLES = {
     "provision": "What to provision",
     "overlaps": "Conflicts",
     "op_time": "Time by operator",
-    "slowest": "Slowest instructions",
+    "slowest": "Slowest instructions and layers",
     "category_peak": "Categories",
     "peak_by_module": "The peak by module",
     "long_lived": "Large, long-lived tensors",
@@ -46,7 +46,12 @@ def render(session: Session, budgets: Budgets, title: str) -> str:
         title=title,
         maps=maps,
         data=_script_data(maps),
-        facts=[*verdicts, *ram_summary.sentences(session), *summary.time_lines(session)],
+        facts=[
+            *verdicts,
+            *ram_summary.sentences(session),
+            *time_summary.partition_sentences(session),
+            *time_summary.run_sentences(session),
+        ],
         notes=overview.notes(session),
         findings=[(findings_summary.headline(finding, len(maps)), finding) for finding in ranked],
         tables=[

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ..query import overview, ram
 from ..query.ram import Amount, RunnerFigure
 from ..query.session import Session
+from ..text import in_brackets
 from ..units import format_exact_size, format_size
 from .canvas import Canvas
 
@@ -78,7 +79,10 @@ def _workspace(session: Session, canvas: Canvas) -> Iterator[str]:
             f"{workspace.method}, {workspace.backend} at step {workspace.step:,}: {size} of workspace{among}"
         )
         peak = format_exact_size(workspace.peak_live_bytes)
-        yield from canvas.wrap(f"{peak} at layer {workspace.peak_layer:,}, {workspace.peak_operator}", "  peak   ")
+        where = in_brackets(workspace.peak_module, workspace.peak_source)
+        yield from canvas.wrap(
+            f"{peak} at layer {workspace.peak_layer:,}, {workspace.peak_operator}{where}", "  peak   "
+        )
         cells = min(60, canvas.width - 15)
         yield f"  live   {canvas.curve(ram.workspace_curve(session, workspace, cells), cells)}"
         yield ""

@@ -4,16 +4,17 @@ import re
 from collections.abc import Iterator
 
 from ..query import overview, ram
-from ..query.overview import ArenaUsage, OperatorTime, PeakTensor
+from ..query.overview import ArenaUsage, PeakTensor
 from ..query.session import Session
-from ..units import count_of, format_duration, format_exact_size, format_size
-from . import findings_summary, ram_summary, tables
+from ..text import in_brackets, short_source
+from ..units import count_of, format_exact_size, format_size
+from . import findings_summary, ram_summary, tables, time_summary
 from .canvas import Canvas
 
 _DETAILED_ARENAS = 3
 _LISTED = 12
 _LARGEST = 4
-_SECTIONS = ("peak_usage", "peak_by_kind", "provision", "runs", "op_time", "findings")
+_SECTIONS = ("peak_usage", "peak_by_kind", "provision", "runs", "op_time", "findings", "graph_breaks", "layer_time")
 
 
 def render(session: Session, form: str, width: int, unicode: bool) -> str:
@@ -43,24 +44,10 @@ def arena_title(arena: ArenaUsage) -> str:
     return f"{arena.method}, arena {arena.mem_id}" + (f" {arena.name}" if arena.name else "")
 
 
-def short_source(source: str | None) -> str:
-    """`file:line` without the folders."""
-    return (source or "").replace("\\", "/").rpartition("/")[2]
-
-
 def peak_place(arena: ArenaUsage) -> str:
     """Like `step 7, aten::cat.out (decoder, unet.py:31)`, with as much as is known."""
     operator = f", {arena.peak_operator}" if arena.peak_operator else ""
-    where = ", ".join(filter(None, (arena.peak_module, short_source(arena.peak_source))))
-    return f"step {arena.peak_step:,}{operator}" + (f" ({where})" if where else "")
-
-
-def time_lines(session: Session) -> Iterator[str]:
-    """A line for each method that ran."""
-    for row in overview.run_times(session):
-        times = (("median", row.median_time), ("first", row.first_time), ("load", row.load_time))
-        listed = ", ".join(f"{label} {format_duration(time, row.unit)}" for label, time in times if time is not None)
-        yield f"{row.method}, {count_of(row.runs, 'run')}: {listed}"
+    return f"step {arena.peak_step:,}{operator}{in_brackets(arena.peak_module, arena.peak_source)}"
 
 
 def _tensor_cells(tensor: PeakTensor) -> list[str]:
@@ -86,7 +73,9 @@ class _Screen:
             yield from self._arena(arena, _LARGEST if len(used) == 1 else _LARGEST - 1)
         yield from self._other_arenas([arena for arena in arenas if arena not in detailed])
         yield from ram_summary.details(self.session, self.canvas)
-        yield from self._time()
+        for sentence in time_summary.partition_sentences(self.session):
+            yield from self.canvas.wrap(sentence)
+        yield from time_summary.lines(self.session, self.canvas)
         yield from findings_summary.lines(self.session, self.canvas, len(used))
 
     def _arena(self, arena: ArenaUsage, count: int) -> Iterator[str]:
@@ -117,25 +106,3 @@ class _Screen:
             yield from self.canvas.wrap(f"({len(arenas) - _LISTED:,} more arenas are in the peak_usage report)")
         if constant := self.session.value("constant_methods"):
             yield from self.canvas.wrap(f"{count_of(constant, 'constant method')}, with no arena")
-
-    def _time(self) -> Iterator[str]:
-        runs, operators = list(time_lines(self.session)), overview.operator_times(self.session)
-        if runs or operators:
-            yield from ("", "Time")
-        for line in runs:
-            yield from self.canvas.wrap(line, "  ")
-        total = sum(row.total_time for row in operators)
-        several_methods = len({row.method for row in operators}) > 1
-        rows = [self._operator_cells(row, total, several_methods) for row in operators[:_LARGEST]]
-        if rest := operators[_LARGEST:]:
-            rest_time = format_duration(sum(row.total_time for row in rest), rest[0].unit)
-            rows.append([rest_time, f"({len(rest):,} more)", "", ""])
-        yield from self.canvas.columns(rows, "    ")
-
-    def _operator_cells(self, row: OperatorTime, total: int, with_method: bool) -> list[str]:
-        return [
-            format_duration(row.total_time, row.unit),
-            f"{row.method}: {row.operator}" if with_method else row.operator,
-            f"{self.canvas.bar(row.total_time, total, 12)} {100 * row.total_time / (total or 1):.0f}%",
-            count_of(row.calls, "call"),
-        ]

@@ -12,10 +12,12 @@ from typing import Any, NamedTuple
 from ..errors import InputError
 from ..query.session import Table
 from ..text import printable
+from ..units import format_duration
 
 FORMATS = ("table", "csv", "json", "markdown")
 # Integers in other columns are identifiers or positions, which read badly with separators.
-_QUANTITY = re.compile(r"bytes|time|duration|offset|byte$|^(total|old|new|change|calls|events)$")
+_QUANTITY = re.compile(r"bytes|time|duration|offset|byte$|^(total|old|new|change|calls|calls_per_run|events)$")
+_TIME = re.compile(r"(^|_)time(_per_run)?$|^(duration|start)$")
 _NARROWEST = 12
 # Shown even when every row leaves them empty, since an empty size says "unknown".
 _ALWAYS_SHOWN = ("scratch_bytes",)
@@ -97,20 +99,45 @@ def _columns_worth_showing(table: Table) -> list[int]:
     return filled if filled and table.rows else list(range(len(table.columns)))
 
 
+def _in_view(table: Table) -> Table:
+    """Times per run in place of the sums over all runs, where a report has both."""
+    rows = table.dicts() if table.view and table.view.columns else []
+    if not (table.view and any(row["time_per_run"] is not None for row in rows)):
+        return table
+    if order := table.view.order:
+        rows.sort(key=lambda row: -(row[order] or 0))
+    columns = (*table.view.columns, "unit")
+    return table._replace(columns=columns, rows=[tuple(row[column] for column in columns) for row in rows])
+
+
+def _time_unit(table: Table) -> str | None:
+    """The one unit of a report's times. They are then spelled with it, and its column is left out."""
+    if table.view is None or "unit" not in table.columns or not any(map(_TIME.search, table.columns)):
+        return None
+    units = {row[table.columns.index("unit")] for row in table.rows}
+    return units.pop() if len(units) == 1 else None
+
+
 def _display(table: Table, limit: int | None, keep_empty: bool = False) -> _Display:
     """Rows past the limit become a remainder and a total."""
+    table = _in_view(table)
     shown, rest = (table.rows[:limit], table.rows[limit:]) if limit else (table.rows, [])
+    unit = _time_unit(table)
     indexes = range(len(table.columns)) if keep_empty else _columns_worth_showing(table)
-    kept = {index: table.columns[index] for index in indexes}
+    kept = {index: table.columns[index] for index in indexes if not (unit and table.columns[index] == "unit")}
+
+    def cell(column: str, value: Any) -> str:
+        is_time = isinstance(value, int) and _TIME.search(column)
+        return format_duration(value, unit) if unit and is_time else _cell(column, value)
 
     def sums(rows: list[tuple[Any, ...]]) -> list[str]:
         return [
-            _cell(column, sum(row[index] or 0 for row in rows)) if column in table.totals else ""
+            cell(column, sum(row[index] or 0 for row in rows)) if column in table.totals else ""
             for index, column in kept.items()
         ]
 
     lines = [[printable(column) for column in kept.values()]]
-    lines += ([_cell(column, row[index]) for index, column in kept.items()] for row in shown)
+    lines += ([cell(column, row[index]) for index, column in kept.items()] for row in shown)
     if rest:
         # Each label takes the place of the first column.
         lines.append([f"({len(rest):,} more)", *sums(rest)[1:]])

@@ -45,27 +45,6 @@ class PeakTensor(NamedTuple):
     tensors_at_peak: int
 
 
-class RunTimes(NamedTuple):
-    """A method's runs. The median leaves out the first."""
-
-    method: str
-    runs: int
-    first_time: int | None
-    median_time: int | None
-    load_time: int | None
-    unit: str
-
-
-class OperatorTime(NamedTuple):
-    """The leading columns of the op_time report."""
-
-    method: str
-    operator: str
-    calls: int
-    total_time: int
-    unit: str
-
-
 class FilePart(NamedTuple):
     """All the file's bytes of one kind."""
 
@@ -123,16 +102,6 @@ def curve(session: Session, arena: ArenaUsage, most_points: int) -> list[int]:
 def largest_at_peak(session: Session, arena: ArenaUsage, count: int) -> list[PeakTensor]:
     """The `count` tensors that add most to the arena's peak."""
     return session.records(PeakTensor, "largest_at_peak", arena_id=arena.arena_id, count=count)
-
-
-def run_times(session: Session) -> list[RunTimes]:
-    """Each method that ran, in the order of their first runs."""
-    return session.records(RunTimes, "run_times")
-
-
-def operator_times(session: Session) -> list[OperatorTime]:
-    """Each method's operators, slowest first."""
-    return session.report("op_time").records(OperatorTime)
 
 
 def file_parts(session: Session) -> list[FilePart]:

@@ -28,6 +28,8 @@ class Workspace(NamedTuple):
     peak_live_bytes: int
     peak_layer: int
     peak_operator: str
+    peak_module: str | None
+    peak_source: str | None
     # How many calls have one.
     calls: int
 

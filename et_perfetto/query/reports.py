@@ -4,11 +4,21 @@ import difflib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 from .. import arguments, resources
 from ..errors import InputError
 from ..units import parse_size
 from . import package, repack
+
+
+class View(NamedTuple):
+    """How a report of times is laid out for people. CSV, JSON and Python get all of it as it is."""
+
+    # The columns to show where there are runs. Without any, all are shown.
+    columns: tuple[str, ...] = ()
+    # The column that then orders the rows, largest first.
+    order: str | None = None
 
 
 @dataclass(frozen=True)
@@ -28,6 +38,7 @@ class Report:
     if_empty: str | None
     # Whether its figures depend on the target and the assumptions.
     is_predicted: bool
+    view: View
     text: str
 
     @property
@@ -49,31 +60,25 @@ class Report:
 
 def _parse(name: str, source: str) -> Report:
     header, _, text = source.partition("\n\n")
-    prose, totals, parameters, if_empty = [], [], {}, None
-    sizes: list[str] = []
-    for comment in header.splitlines():
-        line = comment.removeprefix("--").removeprefix(" ")
-        tag, _, rest = line.partition(" ")
-        if tag in ("@param", "@size"):
-            parameter, _, description = rest.partition(" ")
-            parameters[parameter] = description
-            sizes += [parameter] if tag == "@size" else []
-        elif tag == "@total":
-            totals.append(rest)
-        elif tag == "@empty":
-            if_empty = rest
-        elif tag != "@predicted":
-            prose.append(line)
+    lines = [comment.removeprefix("--").removeprefix(" ") for comment in header.splitlines()]
+    prose = [line for line in lines if not line.startswith("@")]
+    tags = [line.partition(" ") for line in lines if line.startswith("@")]
+
+    def tagged(*names: str) -> list[str]:
+        return [rest for tag, _, rest in tags if tag in names]
+
+    parameters = [line.partition(" ") for line in tagged("@param", "@size")]
     return Report(
-        name,
-        prose[0],
-        "\n".join(prose).strip(),
-        parameters,
-        tuple(sizes),
-        tuple(totals),
-        if_empty,
-        "@predicted" in header,
-        text,
+        name=name,
+        summary=prose[0],
+        help="\n".join(prose).strip(),
+        parameters={parameter: description for parameter, _, description in parameters},
+        sizes=tuple(line.split()[0] for line in tagged("@size")),
+        totals=tuple(tagged("@total")),
+        if_empty=" ".join(tagged("@empty")) or None,
+        is_predicted=bool(tagged("@predicted")),
+        view=View(tuple(" ".join(tagged("@shown")).split()), " ".join(tagged("@shown_by")) or None),
+        text=text,
     )
 
 

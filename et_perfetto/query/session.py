@@ -10,7 +10,7 @@ from perfetto.common.exceptions import PerfettoException
 
 from ..errors import EngineError, QueryError
 from . import package, repack
-from .reports import Report, find_report
+from .reports import Report, View, find_report
 
 Record = TypeVar("Record", bound=NamedTuple)
 
@@ -23,6 +23,8 @@ class Table(NamedTuple):
     columns: tuple[str, ...]
     rows: list[tuple[Any, ...]]
     totals: tuple[str, ...] = ()
+    # None for a user's own query, whose numbers are shown as they are.
+    view: View | None = None
 
     def dicts(self) -> list[dict[str, Any]]:
         """Each row by column name, as JSON shows it."""
@@ -105,7 +107,7 @@ class Session:
         """Runs `sql/reports/NAME.sql`."""
         report = find_report(name)
         sql = report.sql(arguments or {})
-        return self.query(self.prelude(report) + sql)._replace(totals=report.totals)
+        return self.query(self.prelude(report) + sql)._replace(totals=report.totals, view=report.view)
 
 
 def _distinct(columns: list[str]) -> tuple[str, ...]:

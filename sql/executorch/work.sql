@@ -84,15 +84,17 @@ CREATE PERFETTO TABLE et_work_time(
   calls LONG,
   -- Its time in all runs.
   total_time LONG,
-  -- Its mean time in a run, without the method's first if there are others. A profile counts as one run.
+  -- Its mean time in a run, without the method's first if there are others. NULL in a profile.
   time_per_run LONG,
   -- Its time in that first run. NULL if `time_per_run` leaves none out.
-  first_run_time LONG
+  first_run_time LONG,
+  -- How often it runs in one of the runs behind `time_per_run`.
+  calls_per_run DOUBLE
 ) AS
 WITH sums AS MATERIALIZED (
   SELECT
     c.instruction_id, c.layer, sum(c.calls) AS calls, sum(c.duration) AS total_time,
-    CAST(round(sum(c.duration * coalesce(s.share, 1))) AS INTEGER) AS time_per_run,
+    CAST(round(sum(c.duration * s.share)) AS INTEGER) AS time_per_run, sum(c.calls * s.share) AS calls_per_run,
     sum(iif(s.is_set_apart, c.duration, NULL)) AS first_run_time
   FROM _et_work_calls AS c
   LEFT JOIN _et_run_shares AS s ON s.run = c.run
@@ -100,14 +102,16 @@ WITH sums AS MATERIALIZED (
 )
 SELECT
   w.instruction_id, w.layer, w.method, w.step, w.kind, w.operator, w.module, w.source, w.source_lines,
-  s.calls, s.total_time, s.time_per_run, s.first_run_time
+  s.calls, s.total_time, s.time_per_run, s.first_run_time, s.calls_per_run
 FROM _et_work AS w
 CROSS JOIN sums AS s ON s.instruction_id = w.instruction_id AND s.layer IS w.layer
 ORDER BY w.instruction_id, w.layer;
 
 -- The same with each delegate call whole.
 CREATE PERFETTO TABLE _et_instruction_run_time AS
-SELECT instruction_id, sum(time_per_run) AS time_per_run, sum(first_run_time) AS first_run_time
+SELECT
+  instruction_id, sum(time_per_run) AS time_per_run, sum(first_run_time) AS first_run_time,
+  max(calls_per_run) AS calls_per_run
 FROM et_work_time
 GROUP BY instruction_id
 ORDER BY instruction_id;

@@ -5,6 +5,7 @@
 -- @total total_time
 -- @total time_per_run
 -- @total first_run_time
+-- @shown method first_step last_step operators boundary_bytes time_per_run first_run_time module source
 -- @empty No kernel runs between two delegate calls.
 
 INCLUDE PERFETTO MODULE executorch.graph_breaks;

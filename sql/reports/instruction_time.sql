@@ -1,11 +1,15 @@
--- Time by instruction, in program order, summed over all runs.
+-- Time by instruction, in program order.
 -- @total total_time
+-- @total time_per_run
+-- @total first_run_time
+-- @shown method step operator time_per_run first_run_time module source
 -- @empty This report needs an ETDump with operator events, or a PyTorch profile.
 
-INCLUDE PERFETTO MODULE executorch.calls;
+INCLUDE PERFETTO MODULE executorch.work;
 
 SELECT
-  method, step, operator, calls, total_time, self_time, total_time / calls AS mean_time, max_time,
-  (SELECT time_unit FROM et_trace) AS unit, module, source
-FROM et_instruction_time
-ORDER BY instruction_id;
+  t.method, t.step, t.operator, t.calls, t.total_time, t.self_time, t.total_time / t.calls AS mean_time, t.max_time,
+  (SELECT time_unit FROM et_trace) AS unit, t.module, t.source, r.time_per_run, r.first_run_time
+FROM et_instruction_time AS t
+CROSS JOIN _et_instruction_run_time AS r ON r.instruction_id = t.instruction_id
+ORDER BY t.instruction_id;

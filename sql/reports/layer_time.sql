@@ -2,6 +2,8 @@
 -- @total total_time
 -- @total time_per_run
 -- @total first_run_time
+-- @shown method step layer operator time_per_run first_run_time module source
+-- @shown_by time_per_run
 -- @empty This report needs a program that calls XNNPACK or Vulkan, and an ETDump with that backend's events.
 
 INCLUDE PERFETTO MODULE executorch.work;

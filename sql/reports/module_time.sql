@@ -1,20 +1,29 @@
--- Time by module, summed over all runs.
+-- Time by module, with the layers inside delegates.
 --
--- total_time includes the modules inside it. self_time does not, so that column adds up.
+-- total_time and time_per_run include the modules inside it. The self times do not, so those columns add up.
 -- @total self_time
+-- @total self_time_per_run
+-- @shown method module time_per_run self_time_per_run first_run_time
+-- @shown_by time_per_run
 -- @empty This report needs an ETDump with operator events, or a PyTorch profile.
 
-INCLUDE PERFETTO MODULE executorch.calls;
+INCLUDE PERFETTO MODULE executorch.work;
 
-WITH RECURSIVE spent(method, module, total_time, self_time) AS (
-  SELECT method, module, sum(total_time), sum(total_time) FROM et_instruction_time GROUP BY method, module
+WITH RECURSIVE spent(method, module, is_own, total_time, time_per_run, first_run_time) AS (
+  SELECT method, module, 1, sum(total_time), sum(time_per_run), sum(first_run_time)
+  FROM et_work_time
+  GROUP BY method, module
   UNION ALL
   -- Trimming every character but the dot takes the last name off a path.
-  SELECT method, rtrim(rtrim(module, replace(module, '.', '')), '.'), total_time, 0 FROM spent WHERE module != ''
+  SELECT method, rtrim(rtrim(module, replace(module, '.', '')), '.'), 0, total_time, time_per_run, first_run_time
+  FROM spent
+  WHERE module != ''
 )
 SELECT
-  method, _et_module_label(module) AS module, sum(total_time) AS total_time, sum(self_time) AS self_time,
-  (SELECT time_unit FROM et_trace) AS unit
+  method, _et_module_label(module) AS module, sum(total_time) AS total_time, sum(is_own * total_time) AS self_time,
+  (SELECT time_unit FROM et_trace) AS unit,
+  sum(time_per_run) AS time_per_run, sum(is_own * time_per_run) AS self_time_per_run,
+  sum(first_run_time) AS first_run_time
 FROM spent
 GROUP BY method, spent.module
 ORDER BY total_time DESC, module;

@@ -1,21 +1,30 @@
--- Time by operator, summed over all runs.
+-- Time by operator, with each backend's delegate calls as one.
 --
 -- p50_time and p90_time are nearest-rank percentiles of single calls. Jumps and moves are not operators;
 -- instruction_time and time_split count them.
 -- @total calls
 -- @total total_time
 -- @total self_time
+-- @total calls_per_run
+-- @total time_per_run
+-- @total first_run_time
+-- @shown method operator calls_per_run time_per_run first_run_time p50_time p90_time
+-- @shown_by time_per_run
 -- @empty This report needs an ETDump with operator events, or a PyTorch profile.
 
-INCLUDE PERFETTO MODULE executorch.calls;
+INCLUDE PERFETTO MODULE executorch.work;
 
 WITH operators AS MATERIALIZED (
-  SELECT min(instruction_id) OVER (PARTITION BY method, operator) AS operator_id, *
-  FROM et_instruction_time
-  WHERE kind IN ('kernel', 'delegate')
+  SELECT
+    min(t.instruction_id) OVER (PARTITION BY t.method, t.operator) AS operator_id, t.*,
+    r.calls_per_run, r.time_per_run, r.first_run_time
+  FROM et_instruction_time AS t
+  CROSS JOIN _et_instruction_run_time AS r ON r.instruction_id = t.instruction_id
+  WHERE t.kind IN ('kernel', 'delegate')
 ), sums AS MATERIALIZED (
   SELECT operator_id, method, operator, sum(calls) AS calls, sum(total_time) AS total_time,
-    sum(self_time) AS self_time, sum(kernel_time) AS kernel_time
+    sum(self_time) AS self_time, sum(kernel_time) AS kernel_time, sum(time_per_run) AS time_per_run,
+    CAST(round(sum(calls_per_run)) AS INTEGER) AS calls_per_run, sum(first_run_time) AS first_run_time
   FROM operators
   GROUP BY operator_id
 ), ranked AS (
@@ -28,7 +37,7 @@ SELECT
   max(iif(r.position = (s.calls + 1) / 2, r.duration, NULL)) AS p50_time,
   max(iif(r.position = (9 * s.calls + 9) / 10, r.duration, NULL)) AS p90_time,
   (SELECT time_unit FROM et_trace) AS unit,
-  s.kernel_time
+  s.kernel_time, s.calls_per_run, s.time_per_run, s.first_run_time
 FROM ranked AS r
 CROSS JOIN sums AS s ON s.operator_id = r.operator_id
 WHERE r.position IN ((s.calls + 1) / 2, (9 * s.calls + 9) / 10)

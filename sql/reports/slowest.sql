@@ -1,9 +1,13 @@
--- The slowest instructions, with the bytes that were live while they ran.
+-- The slowest instructions and layers, with the bytes that were live while they ran.
 -- @total total_time
+-- @total time_per_run
+-- @total first_run_time
+-- @shown method step layer operator time_per_run first_run_time live_bytes module source
+-- @shown_by time_per_run
 -- @empty This report needs an ETDump with operator events, or a PyTorch profile.
 
 INCLUDE PERFETTO MODULE executorch.arenas;
-INCLUDE PERFETTO MODULE executorch.calls;
+INCLUDE PERFETTO MODULE executorch.work;
 
 WITH profiled AS MATERIALIZED (
   SELECT instruction_id, max(live_bytes) AS live_bytes
@@ -13,7 +17,9 @@ WITH profiled AS MATERIALIZED (
 )
 SELECT
   t.method, t.step, t.operator, t.calls, t.total_time, t.total_time / t.calls AS mean_time,
-  (SELECT time_unit FROM et_trace) AS unit, coalesce(t.live_bytes, p.live_bytes) AS live_bytes, t.module, t.source
-FROM et_instruction_time AS t
+  (SELECT time_unit FROM et_trace) AS unit, coalesce(i.live_bytes, p.live_bytes) AS live_bytes, t.module, t.source,
+  t.layer, t.time_per_run, t.first_run_time
+FROM et_work_time AS t
+CROSS JOIN et_instruction_time AS i ON i.instruction_id = t.instruction_id
 LEFT JOIN profiled AS p ON p.instruction_id = t.instruction_id
-ORDER BY t.total_time DESC, t.instruction_id;
+ORDER BY t.total_time DESC, t.instruction_id, t.layer;

@@ -1,23 +1,38 @@
--- Delegated against portable time, summed over all runs.
+-- Delegated against portable time.
 --
 -- `portable` is every kernel that the runtime called itself. A method's parts add up to its runs.
 -- @total total_time
+-- @total time_per_run
+-- @total first_run_time
+-- @shown method part time_per_run percent_per_run first_run_time
 -- @empty This report needs an ETDump.
 
-INCLUDE PERFETTO MODULE executorch.calls;
+INCLUDE PERFETTO MODULE executorch.work;
 
-WITH parts AS (
-  SELECT method, CASE kind WHEN 'kernel' THEN 'portable' WHEN 'delegate' THEN 'delegated' ELSE 'control flow' END AS part,
-    total_time, iif(kind = 'delegate', self_time, NULL) AS unexplained_time
-  FROM et_instruction_time
+WITH instructions AS MATERIALIZED (
+  SELECT t.method, t.kind, t.total_time, t.self_time, r.time_per_run, r.first_run_time
+  FROM et_instruction_time AS t
+  CROSS JOIN _et_instruction_run_time AS r ON r.instruction_id = t.instruction_id
   WHERE EXISTS (SELECT 1 FROM et_runs)
-  UNION ALL SELECT method, 'between instructions', duration, NULL FROM et_runs
-  UNION ALL SELECT method, 'between instructions', -total_time, NULL FROM et_instruction_time WHERE EXISTS (SELECT 1 FROM et_runs)
+), parts AS (
+  SELECT
+    method, CASE kind WHEN 'kernel' THEN 'portable' WHEN 'delegate' THEN 'delegated' ELSE 'control flow' END AS part,
+    total_time, iif(kind = 'delegate', self_time, NULL) AS unexplained_time, time_per_run, first_run_time
+  FROM instructions
+  UNION ALL
+  SELECT r.method, 'between instructions', r.duration, NULL, r.duration * s.share, iif(s.is_set_apart, r.duration, NULL)
+  FROM et_runs AS r
+  CROSS JOIN _et_run_shares AS s ON s.run = r.run
+  UNION ALL
+  SELECT method, 'between instructions', -total_time, NULL, -time_per_run, -first_run_time FROM instructions
 )
 SELECT
   method, part, sum(total_time) AS total_time,
   _et_percent(sum(total_time), sum(sum(total_time)) OVER (PARTITION BY method)) AS percent,
-  sum(unexplained_time) AS unexplained_time, (SELECT time_unit FROM et_trace) AS unit
+  sum(unexplained_time) AS unexplained_time, (SELECT time_unit FROM et_trace) AS unit,
+  CAST(round(sum(time_per_run)) AS INTEGER) AS time_per_run,
+  round(100.0 * sum(time_per_run) / nullif(sum(sum(time_per_run)) OVER (PARTITION BY method), 0), 1) AS percent_per_run,
+  sum(first_run_time) AS first_run_time
 FROM parts
 GROUP BY method, part
 ORDER BY method, total_time DESC;

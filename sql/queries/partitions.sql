@@ -1,0 +1,23 @@
+-- For each method that calls delegates: how many calls, layers in them, kernels outside, and graph breaks.
+
+WITH methods AS (
+  SELECT
+    method,
+    replace(group_concat(DISTINCT iif(kind = 'delegate', substr(operator, length('delegate:') + 1), NULL)), ',', ', ')
+      AS backends,
+    sum(kind = 'delegate') AS partitions,
+    sum(kind = 'kernel') AS kernels,
+    min(id) AS first_id
+  FROM et_instructions
+  GROUP BY method
+), layers AS (
+  SELECT method, count() AS layers FROM et_layers GROUP BY method
+), breaks AS (
+  SELECT method, count(DISTINCT break_id) AS graph_breaks FROM _et_break_kernels GROUP BY method
+)
+SELECT m.method, m.backends, m.partitions, coalesce(l.layers, 0) AS layers, m.kernels, coalesce(b.graph_breaks, 0) AS graph_breaks
+FROM methods AS m
+LEFT JOIN layers AS l ON l.method = m.method
+LEFT JOIN breaks AS b ON b.method = m.method
+WHERE m.partitions > 0
+ORDER BY m.first_id;

@@ -1,0 +1,14 @@
+-- The slowest instructions and layers of a method, and its slowest layer in any case.
+
+WITH ranked AS (
+  SELECT
+    *,
+    row_number() OVER (ORDER BY time_per_run DESC, instruction_id, layer) AS position,
+    row_number() OVER (PARTITION BY kind ORDER BY time_per_run DESC, instruction_id, layer) AS position_in_kind
+  FROM et_work_time
+  WHERE method = $method AND time_per_run > 0
+)
+SELECT method, step, layer, operator, module, source, time_per_run AS time, (SELECT time_unit FROM et_trace) AS unit
+FROM ranked
+WHERE position <= $count OR (kind = 'layer' AND position_in_kind = 1)
+ORDER BY position;
