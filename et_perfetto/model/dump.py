@@ -56,6 +56,8 @@ class Dump:
     # By row.
     backend_labels: dict[int, BackendLabel]
     allocator_events: list[AllocatorEvent] = field(default_factory=list)
+    # By block, the element count of each tensor that its runs returned, where those were logged.
+    output_elements: dict[int, tuple[int, ...]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     # Set when the source knows it, as an Inspector or a runner's log does.
     unit: str | None = None

@@ -60,6 +60,8 @@ class Run:
     complete: bool = True
     # Made with Method::step, so the dump does not show whether it reached the end of its method.
     stepped: bool = False
+    # The element count of each tensor that it returned, where the dump logged those.
+    output_elements: tuple[int, ...] = ()
     backend_events: list[BackendEvent] = field(default_factory=list)
     index: int = 0
     method: str = ""

@@ -1,11 +1,12 @@
 """Finds the method behind each run. A dump names none, so this goes by structure."""
 
+import math
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from ...errors import FormatError
-from ...model.capture import Instruction, Method
+from ...model.capture import Instruction, Method, Tensor
 from ...model.program import ENTRY_STEP, Delegate, InstructionKind
 from ...model.timeline import CallType, Run
 from ...text import storable
@@ -28,6 +29,10 @@ class Disagreement(NamedTuple):
     # How far the two agree. The method that agrees furthest is the one to tell the user about.
     position: int
     reason: str
+
+
+# By method. None for one that fits.
+Disagreements = dict[str, Disagreement | None]
 
 
 def _group_by_path(runs: Iterable[Run]) -> list[list[Run]]:
@@ -106,7 +111,7 @@ class Chooser:
     loads: int
     notes: list[str] = field(default_factory=list)
 
-    def choose(self, runs: Sequence[Run], disagreements: dict[str, Disagreement | None]) -> str:
+    def choose(self, runs: Sequence[Run], disagreements: Disagreements) -> str:
         """The method that the runs are labelled with, or the only one that fits, or `selected` among several."""
         fitting = [name for name, found in disagreements.items() if found is None]
         first = runs[0]
@@ -147,12 +152,18 @@ def match_runs(runs: list[Run], methods: Sequence[Method], may_skip_steps: bool,
     for group in _group_by_path(runs):
         first = group[0]
         if records_calls and constant and first.complete and not len(first.steps):
-            name = _constant_method(group, constant, chooser)
-        else:
-            may_be_constant = first.method or (chooser.selected is not None and not len(first.steps))
-            name = _fitting_method(group, methods if may_be_constant else runnable, may_skip_steps, chooser)
-        for run in group:
-            run.method = name
+            _assign(group, _constant_method(group, constant, chooser))
+            continue
+        may_be_constant = first.method or (chooser.selected is not None and not len(first.steps))
+        candidates = methods if may_be_constant else runnable
+        by_calls = _compare_calls(group, candidates, may_skip_steps)
+        for alike, found in _split_by_outputs(group, candidates, by_calls):
+            _assign(alike, chooser.choose(alike, found))
+
+
+def _assign(runs: list[Run], method: str) -> None:
+    for run in runs:
+        run.method = method
 
 
 def _constant_method(runs: list[Run], constant: list[str], chooser: Chooser) -> str:
@@ -170,8 +181,10 @@ def _constant_method(runs: list[Run], constant: list[str], chooser: Chooser) -> 
     return name
 
 
-def _fitting_method(runs: list[Run], methods: Sequence[Method], may_skip_steps: bool, chooser: Chooser) -> str:
-    def disagreements(run: Run) -> dict[str, Disagreement | None]:
+def _compare_calls(runs: list[Run], methods: Sequence[Method], may_skip_steps: bool) -> Disagreements:
+    """For runs that made the same calls. Marks stepped ones as incomplete if only that lets them fit."""
+
+    def disagreements(run: Run) -> Disagreements:
         return {method.name: first_disagreement(run, method, may_skip_steps) for method in methods}
 
     first = runs[0]
@@ -181,7 +194,40 @@ def _fitting_method(runs: list[Run], methods: Sequence[Method], may_skip_steps: 
         found = disagreements(replace(first, complete=False))
         for run in runs:
             run.complete = False
-    return chooser.choose(runs, found)
+    return found
+
+
+def _split_by_outputs(
+    runs: list[Run], methods: Sequence[Method], by_calls: Disagreements
+) -> list[tuple[list[Run], Disagreements]]:
+    """Where several methods fit the calls, the sizes of logged outputs may rule some out. They never rule out all."""
+    outputs = {
+        method.name: [tensor for tensor in method.tensors if tensor.kind == "output"]
+        for method in methods
+        if by_calls[method.name] is None
+    }
+    if len(outputs) < 2:
+        return [(runs, by_calls)]
+    groups: dict[frozenset[str], tuple[list[Run], Disagreements]] = {}
+    for run in runs:
+        ruled_out = {name: found for name in outputs if (found := _unlogged_output(run, name, outputs[name]))}
+        if len(ruled_out) == len(outputs):
+            ruled_out = {}
+        alike, _ = groups.setdefault(frozenset(ruled_out), ([], by_calls | ruled_out))
+        alike.append(run)
+    return list(groups.values())
+
+
+def _unlogged_output(run: Run, method: str, outputs: list[Tensor]) -> Disagreement | None:
+    """Goes by element counts, since a method may return a view in another shape."""
+    logged = run.output_elements
+    for tensor in outputs:
+        if not logged or tensor.shape is None:
+            continue
+        elements = math.prod(tensor.shape)
+        if elements not in logged and not (tensor.dynamic and min(logged) <= elements):
+            return Disagreement(len(run.steps), f"it returned no tensor like the {list(tensor.shape)} of {method}")
+    return None
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """Groups a dump's events into runs, calls and their children."""
 
 import re
+from collections import Counter
 from enum import IntEnum
 from itertools import pairwise
 from typing import NamedTuple
@@ -84,6 +85,10 @@ def build(dump: Dump, clock: Clock) -> Built:
             run.load_time = load_times[0] if len(load_times) == 1 else None
             timeline.runs.append(run)
             load_times = []
+    runs_in_block = Counter(run.block for run in timeline.runs)
+    for run in timeline.runs:
+        if run.complete and runs_in_block[run.block] == 1:
+            run.output_elements = dump.output_elements.get(run.block, ())
     notes = events.notes
     if any(run.stepped for run in timeline.runs):
         notes.append(_STEPPED)

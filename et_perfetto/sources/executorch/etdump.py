@@ -1,25 +1,41 @@
 """Reads an ETDump."""
 
+import math
 from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ... import limits, progress
 from ...decoding.flatbuffer import Buffer, Bytes, Tables, split
 from ...errors import UPGRADE, FormatError, damaged
 from ...model.arrays import Integers
 from ...model.dump import NO_NAME, NO_STEP, AllocatorEvent, BackendLabel, Dump
-from .etdump_slots import AllocationEvent, Allocator, ETDump, Event, ProfileEvent, RunData
+from ...text import storable
+from .etdump_slots import (
+    AllocationEvent,
+    Allocator,
+    Bool,
+    DebugEvent,
+    ETDump,
+    Event,
+    ProfileEvent,
+    RunData,
+    Tensor,
+    Value,
+)
 
 _BATCH = 100_000
 _SIZE_PREFIX_BYTES = 4
 _OFFSET_BYTES = 4
 # The schema's default for a backend's numeric id.
 _NO_DEBUG_ID = -1
+# The runtime's own limit.
+_MOST_DIMENSIONS = 16
 
 
 def read(data: Bytes) -> Dump:
-    """Takes a dump with or without its size prefix. Debug events are passed over."""
+    """Takes a dump with or without its size prefix. Of debug events, only the sizes of outputs are read."""
     root = _root(data)
     blocks, _ = root.children(ETDump.RUN_DATA)
     blocks.known(RunData)
@@ -41,6 +57,8 @@ def read(data: Bytes) -> Dump:
             "the ETDump holds no events",
             "Build the runtime with EXECUTORCH_ENABLE_EVENT_TRACER=ON, and run a method before saving the dump",
         )
+    is_debug = events.has(Event.DEBUG_EVENT)
+    dump.output_elements = _output_elements(events[is_debug].child(Event.DEBUG_EVENT), block_of[is_debug])
     dump.notes = root.buffer.unknown_field_notes("ETDump")
     return dump
 
@@ -69,10 +87,15 @@ def _profile_events(events: Tables, block_of: Integers) -> Dump:
     name_ids, steps, starts, ends = np.zeros((4, len(events)), np.int64)
     names: dict[str, int] = {}
     labels: dict[int, BackendLabel] = {}
+
+    @cache
+    def name_id(name: bytes) -> int:
+        return names.setdefault(_text(name), len(names))
+
     for at in progress.track("Reading events", range(0, len(events), _BATCH)):
         rows = slice(at, at + _BATCH)
         batch = events[rows].child(Event.PROFILE_EVENT).known(ProfileEvent)
-        name_ids[rows] = [names.setdefault(name, len(names)) for name in batch.strings(ProfileEvent.NAME)]
+        name_ids[rows] = list(map(name_id, _short_blobs(batch, ProfileEvent.NAME)))
         steps[rows] = _steps(batch)
         starts[rows] = batch.scalar(ProfileEvent.START_TIME, "<u8")
         ends[rows] = batch.scalar(ProfileEvent.END_TIME, "<u8")
@@ -92,16 +115,50 @@ def _backend_labels(events: Tables, first_row: int) -> dict[int, BackendLabel]:
     numbers = events.scalar(ProfileEvent.DELEGATE_DEBUG_ID_INT, "<i4", _NO_DEBUG_ID)
     from_backend = (numbers != _NO_DEBUG_ID) | events.has(ProfileEvent.DELEGATE_DEBUG_ID_STR)
     backend_events = events[from_backend]
-    columns = zip(
-        (first_row + np.flatnonzero(from_backend)).tolist(),
-        numbers[from_backend].tolist(),
-        backend_events.strings(ProfileEvent.DELEGATE_DEBUG_ID_STR),
-        backend_events.blobs(ProfileEvent.DELEGATE_DEBUG_METADATA),
-        strict=True,
-    )
     # Every run repeats the same few labels.
-    label = cache(BackendLabel)
-    return {row: label(text or number, metadata or b"") for row, number, text, metadata in columns}
+    labels = map(
+        cache(_label),
+        numbers[from_backend].tolist(),
+        _short_blobs(backend_events, ProfileEvent.DELEGATE_DEBUG_ID_STR),
+        _short_blobs(backend_events, ProfileEvent.DELEGATE_DEBUG_METADATA),
+    )
+    return dict(zip((first_row + np.flatnonzero(from_backend)).tolist(), labels, strict=True))
+
+
+def _label(number: int, text: bytes, metadata: bytes) -> BackendLabel:
+    return BackendLabel(_text(text) or number, metadata)
+
+
+def _text(data: bytes) -> str:
+    return storable(data.decode("utf-8", "replace"))
+
+
+def _short_blobs(tables: Tables, slot: int) -> list[bytes]:
+    """Like `Tables.blobs`, but faster for many with few lengths: each is one gather. An absent one is empty."""
+    starts, lengths = tables.extents(slot)
+    buffer = tables.buffer
+    if lengths.sum() > buffer.size:
+        # They share their bytes, and must not be copied once for each use.
+        return [blob or b"" for blob in tables.blobs(slot)]
+    blobs = np.full(len(tables), b"", object)
+    for length in set(lengths.tolist()) - {0}:
+        rows = np.flatnonzero(lengths == length)
+        at_every_byte: NDArray[np.void] = np.ndarray(
+            (buffer.size - length + 1,), f"V{length}", buffer.data, strides=(1,)
+        )
+        blobs[rows] = at_every_byte[starts[rows]].astype(object)
+    return list(blobs.tolist())
+
+
+def _output_elements(debug_events: Tables, block_of: Integers) -> dict[int, tuple[int, ...]]:
+    values = debug_events.child(DebugEvent.DEBUG_ENTRY)
+    is_output = values.child(Value.OUTPUT).scalar(Bool.BOOL_VAL, "u1") != 0
+    is_output &= values.has(Value.TENSOR)
+    shapes = values[is_output].child(Value.TENSOR).vectors(Tensor.SIZES, "<i8")
+    by_block: dict[int, list[int]] = {}
+    for block, shape in zip(block_of[is_output].tolist(), shapes, strict=True):
+        by_block.setdefault(block, []).append(math.prod(shape[:_MOST_DIMENSIONS]))
+    return {block: tuple(elements) for block, elements in by_block.items()}
 
 
 def _allocator_events(blocks: Tables, allocations: Tables, block_of: Integers) -> list[AllocatorEvent]:

@@ -23,6 +23,40 @@ class ProfileEvent(IntEnum):
     END_TIME = 7
 
 
+class Tensor(IntEnum):
+    """A logged tensor. Its bytes are in another file."""
+
+    SCALAR_TYPE = 0
+    SIZES = 1
+
+
+class Bool(IntEnum):
+    """A boxed flag."""
+
+    BOOL_VAL = 0
+
+
+class Value(IntEnum):
+    """A logged value. OUTPUT is set for those that a method returned."""
+
+    VAL = 0
+    TENSOR = 1
+    TENSOR_LIST = 2
+    INT_VALUE = 3
+    FLOAT_VALUE = 4
+    DOUBLE_VALUE = 5
+    BOOL_VALUE = 6
+    OUTPUT = 7
+
+
+class DebugEvent(IntEnum):
+    """A value that the runtime logged, if it was given a debug buffer."""
+
+    CHAIN_INDEX = 0
+    INSTRUCTION_ID = 1
+    DEBUG_ENTRY = 2
+
+
 class Event(IntEnum):
     """Exactly one of its fields is set."""
 
