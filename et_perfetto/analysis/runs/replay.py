@@ -95,14 +95,14 @@ def lifetimes_along(method: Method, steps: Integers) -> dict[Tensor, list[Stretc
 
 def call_times(run: Run) -> Integers:
     """Four to a call: its start, its kernel's start and end, and its end. A missing kernel's are NO_TIME."""
-    return np.stack([run.starts, run.kernel_starts, run.kernel_ends, run.ends], 1).ravel()
+    return np.array([run.starts, run.kernel_starts, run.kernel_ends, run.ends]).T.ravel()
 
 
 def is_orderly(run: Run) -> bool:
     """Whether the calls follow one another inside the run, each around its kernel."""
     times = call_times(run)
-    gaps = np.diff(times[times != NO_TIME], prepend=run.start, append=run.end)
-    return bool((gaps >= 0).all())
+    times = np.concatenate([[run.start], times[times != NO_TIME], [run.end]])
+    return bool((times[:-1] <= times[1:]).all())
 
 
 def split_backend_events(run: Run) -> tuple[dict[int, list[BackendEvent]], list[BackendEvent]]:
