@@ -10,7 +10,7 @@ import et_perfetto
 
 PACKAGE = ROOT / "et_perfetto"
 LAYERS = [
-    *("cli", "api", "present", "query", "rewrite", "pipeline", "trace"),
+    *("cli", "api", "present", "query", "rewrite", "host", "pipeline", "trace"),
     *("sources", "backends", "analysis", "verify", "decoding", "model"),
 ]
 BASE = {path.stem for path in PACKAGE.glob("*.py") if not path.stem.startswith("__")}

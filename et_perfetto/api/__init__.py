@@ -2,7 +2,17 @@
 
 from ..present.rows import Row, Rows, Verdict
 from ..rewrite.tight_planner import tight_planner
-from .functions import convert, diff, generate_memory_trace, load, report_sql, reports, sql_package_path, trace_handler
+from .functions import (
+    convert,
+    diff,
+    generate_memory_trace,
+    load,
+    report_sql,
+    reports,
+    run,
+    sql_package_path,
+    trace_handler,
+)
 from .trace import Trace
 
 __all__ = [
@@ -16,6 +26,7 @@ __all__ = [
     "load",
     "report_sql",
     "reports",
+    "run",
     "sql_package_path",
     "tight_planner",
     "trace_handler",

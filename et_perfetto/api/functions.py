@@ -20,6 +20,8 @@ from .trace import FilePath, Trace, open_trace, unwrap
 Runs = str | int | Sequence[int]
 ArenaNames = Mapping[int, str] | Mapping[str, str]
 
+_MOST_RUNS = 1_000_000
+
 
 def convert(
     *inputs: object,
@@ -111,11 +113,11 @@ def diff(
     time_threshold: str | None = None,
     runs: Runs | None = None,
 ) -> Verdict:
-    """What changed, largest first. Each side is a `Trace`, an input, or a list of inputs.
+    """What changed, totals first. Each side is a `Trace`, an input, or a list of inputs.
 
     With a `threshold` like `"5%"` or `"4KiB"`, growth beyond it fails: of the RAM, the flash, an arena, a peak,
-    delegate scratch or the file. `time_threshold`, like `"10%"`, does the same for a method's run time.
-    `runs` selects the same runs on both sides, as in `load`.
+    delegate scratch or the file. `time_threshold`, like `"10%"`, does the same for a method's run time, and for
+    a first run that can be a prefill. `runs` selects the same runs on both sides, as in `load`.
     """
     from ..query import diff as comparison
 
@@ -129,6 +131,40 @@ def diff(
             return stack.enter_context(load(side, runs=runs, reports_only=True))._session
 
         return Verdict(*comparison.compare(session(old), session(new), limit, time_limit))
+
+
+def run(
+    *model: object,
+    output: FilePath,
+    method: str | None = None,
+    count: int = 5,
+    inputs: Sequence[object] | None = None,
+    on_note: Callable[[str], object] | None = None,
+) -> Path:
+    """Runs a program on this machine, writes an ETDump, and returns its path. It needs the `live` extra.
+
+    Each method runs `count` times, or only `method`. `inputs` are arrays, tensors, or paths of .npy and .npz files;
+    without them, inputs are generated. `on_note` is called with each thing that a reader of the times should know.
+    """
+    from ..host import recording
+
+    if not (runs := arguments.as_whole_number(count)) or runs > _MOST_RUNS:
+        raise arguments.refusal("count", count, f"a number of runs from 1 to {_MOST_RUNS:,}")
+    if isinstance(inputs, str | bytes) or not isinstance(inputs, Sequence | None):
+        raise arguments.refusal("inputs", inputs, "a list of arrays, tensors or paths")
+    if on_note is not None and not callable(on_note):
+        raise arguments.refusal("on_note", on_note, "a function")
+    notes = recording.record(
+        model,
+        arguments.path("output", output),
+        method=None if method is None else arguments.text("method", method),
+        count=runs,
+        given=inputs,
+    )
+    if on_note:
+        for note in notes:
+            on_note(note)
+    return Path(output)
 
 
 def reports(name: str | None = None) -> Rows:

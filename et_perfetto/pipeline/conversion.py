@@ -131,10 +131,13 @@ def prepare(given: Iterable[object], options: Options) -> Iterator[Conversion]:
 
 
 @contextlib.contextmanager
-def output_file(path: str | os.PathLike[str], protected: Iterable[Path]) -> Iterator[BinaryIO]:
+def output_file(
+    path: str | os.PathLike[str], protected: Iterable[Path], *, renews: Kind | None = None
+) -> Iterator[BinaryIO]:
     """Writes `path` whole or not at all, or standard output for `-`.
 
     Refuses to replace a `protected` file or a model, which a slip like `-o model.pte run.etdp` would lose.
+    A file of the kind that the caller `renews` is replaced all the same.
     """
     if arguments.path("output", path) == STANDARD_OUTPUT:
         if not hasattr(sys.stdout, "buffer"):
@@ -147,7 +150,7 @@ def output_file(path: str | os.PathLike[str], protected: Iterable[Path]) -> Iter
         if os.path.isfile(path):
             with open(path, "rb") as existing:
                 kind = sniff.recognise(existing.read(64))
-            if kind in _IRREPLACEABLE:
+            if kind in _IRREPLACEABLE and kind != renews:
                 raise OutputError(
                     f"{path}: it holds a model's own data, and will not be replaced. Choose another output."
                 )

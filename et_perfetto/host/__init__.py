@@ -1,0 +1,1 @@
+"""Runs a program on this machine, with the runtime of ExecuTorch's Python package."""

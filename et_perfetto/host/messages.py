@@ -1,0 +1,45 @@
+"""What `runtime` and its child process tell each other, through files in a folder of their own."""
+
+from enum import Enum
+from typing import NamedTuple
+
+from ..model.method_call import MethodCall, Value
+
+REQUEST_FILE = "request"
+REPLY_FILE = "reply"
+DUMP_FILE = "dump"
+
+
+class Request(NamedTuple):
+    """The paths are absolute. `kernels` and `backends` are those that the called methods use."""
+
+    program: str
+    data_files: list[str]
+    calls: list[MethodCall]
+    kernels: set[str]
+    backends: set[str]
+    record_dump: bool
+    keep_outputs: bool
+
+
+class Stage(Enum):
+    """How far the child has come. The value is what messages call it."""
+
+    IMPORTING = "starting"
+    LOADING = "loading the program"
+    RUNNING = "running"
+    SAVING = "saving the dump"
+    DONE = "exiting"
+
+
+class Reply(NamedTuple):
+    """Written again at each stage, so that the last one tells where a crash happened."""
+
+    stage: Stage
+    method: str | None = None
+    missing_kernels: tuple[str, ...] = ()
+    missing_backends: tuple[str, ...] = ()
+    # The exception that ended it.
+    error: str | None = None
+    # For each call.
+    outputs: tuple[list[Value], ...] = ()
