@@ -173,7 +173,11 @@ def test_diff_orders_by_change_and_fails_only_on_growth():
     assert rows.passed and changes["arena", "mem_id 1"] == growth
     assert changes["file", "total"] == len(new.buffer) - len(old.buffer)
     assert changes["module memory", "stem"] == 8 * 32 * 32 * 4
-    assert pick(rows, "change") == sorted(pick(rows, "change"), key=abs, reverse=True)
+    sections = pick(rows, "section")
+    totals = rows[: sections.index("ram part")]
+    assert set(pick(totals, "section")) == {"ram", "flash", "arena", "peak", "file"} - set(sections[len(totals) :])
+    for group in (totals, [row for row in rows if row.section == "module memory"]):
+        assert pick(group, "change") == sorted(pick(group, "change"), key=abs, reverse=True)
     assert not et_perfetto.diff(old, new, threshold="10%").passed
     assert et_perfetto.diff(old, new, threshold="1MiB").passed
     assert et_perfetto.diff(new, old, threshold=0).passed
@@ -197,6 +201,7 @@ def test_diff_compares_time_per_warm_run():
 
     rows = et_perfetto.diff(timed(9000, 100, 100, 100), timed(5000, 150), time_threshold="20%")
     assert pick(rows, "section", "old", "new", "status") == [
+        ("first run time", 9000, 5000, None),
         ("run time", 100, 150, "FAIL"),
         ("operator time", 100, 150, None),
     ]

@@ -115,7 +115,7 @@ class Trace:
         return summary.render(self._session, format, arguments.whole_number("width", width), unicode)
 
     def check(self, budgets: budget_reader.Given | None = None) -> Verdict:
-        """Verifies the plan, and budgets like `{"ram": "64MiB", "flash": 2_000_000, 1: "512KiB"}`."""
+        """Verifies the plan, and budgets like `{"ram": "64MiB", "flash": 2_000_000, 1: "512KiB", "partitions": 1}`."""
         from ..query import check
 
         limits = budget_reader.resolve(self._session, budgets)

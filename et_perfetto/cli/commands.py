@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from .. import api
+from .. import api, counts
 from ..units import format_exact_size, format_size, parse_size
 from . import options, terminal
 
@@ -70,6 +70,37 @@ def convert(inputs: tuple[str, ...], output: str | None, **settings: Any) -> Non
     notes: list[str] = []
     with terminal.showing_progress():
         path = api.convert(*inputs, output=output, on_note=notes.append, **settings)
+    terminal.say_notes(notes)
+    if output != STANDARD_OUTPUT:
+        _say_written(path)
+
+
+@cli.command()
+@click.argument("model", metavar="MODEL...", nargs=-1, required=True)
+@click.option("-o", "--output", metavar="DUMP", required=True, help="The ETDump to write. - is standard output.")
+@click.option("--count", metavar="N", type=click.IntRange(1), default=5, help="Runs of each method. The default is 5.")
+@click.option("--method", metavar="NAME", help="Run only this method.")
+@click.option(
+    "--input",
+    "inputs",
+    metavar="FILE",
+    multiple=True,
+    help="A .npy for each input in order, or one .npz with them all. The default is generated inputs.",
+)
+def run(model: tuple[str, ...], output: str, count: int, method: str | None, inputs: tuple[str, ...]) -> None:
+    """Record an ETDump on this machine. Needs the live extra.
+
+    MODEL is a program with any .ptd files that it needs, or their folder. The times are the host's, not a device's.
+
+    \b
+        et-perfetto run model.pte -o host.etdp
+        et-perfetto summary model.pte host.etdp
+    """
+    if output == STANDARD_OUTPUT and sys.stdout.isatty():
+        raise click.UsageError("A dump is binary. Redirect it, or name a file with -o.")
+    notes: list[str] = []
+    with terminal.showing_progress():
+        path = api.run(*model, output=output, method=method, count=count, inputs=inputs or None, on_note=notes.append)
     terminal.say_notes(notes)
     if output != STANDARD_OUTPUT:
         _say_written(path)
@@ -164,8 +195,10 @@ def check(inputs: tuple[str, ...], budgets: dict[str, str], form: str, **setting
 
     \b
         et-perfetto check model.pte --budget ram=1.5MB --budget flash=0x200000 --budget 1=512KiB
+        et-perfetto check model.pte --budget partitions=1
     """
-    readings = [f"Budget {key}: {size} is {format_exact_size(parse_size(size))}" for key, size in budgets.items()]
+    sizes = {key: size for key, size in budgets.items() if key.lower() not in counts.BUDGET_KEYS}
+    readings = [f"Budget {key}: {size} is {format_exact_size(parse_size(size))}" for key, size in sizes.items()]
     with _loaded(inputs, settings) as trace:
         verdict = trace.check(budgets)
     for reading in readings:
@@ -183,7 +216,12 @@ def check(inputs: tuple[str, ...], budgets: dict[str, str], form: str, **setting
     metavar="GROWTH",
     help="Exit 1 if the RAM, flash, an arena, peak, scratch or the file grows by more: 5% or 4KiB or 0.",
 )
-@click.option("--time-threshold", metavar="PERCENT", help="Exit 1 if a method's run time grows by more, like 10%.")
+@click.option(
+    "--time-threshold",
+    metavar="PERCENT",
+    help="Exit 1 if a method's run time grows by more, like 10%. "
+    "A first run counts where it can be a prefill, or with --runs 0.",
+)
 @options.rows
 @options.loading
 def diff(
@@ -195,16 +233,18 @@ def diff(
     limit: int | None,
     **settings: Any,
 ) -> None:
-    """Show what changed, largest first.
+    """Show what changed: the totals, and then what explains them.
 
     OLD and NEW are each a file, a trace, or a folder with a model and its dump and record.
 
     \b
         et-perfetto diff main.pte branch.pte --threshold 2% --format markdown
     """
-    with _loaded((old,), settings) as before, _loaded((new,), settings) as after:
+    with contextlib.ExitStack() as stack, terminal.showing_progress():
+        before, after = (stack.enter_context(api.load(side, reports_only=True, **settings)) for side in (old, new))
         verdict = api.diff(before, after, threshold=threshold, time_threshold=time_threshold)
-    terminal.say_notes(verdict.notes)
+        notes = dict.fromkeys([*before.notes, *after.notes, *verdict.notes])
+    terminal.say_notes(notes)
     if len(verdict) or form in ("csv", "json"):
         terminal.print_rows(verdict, form, 60 if limit is None and form == "markdown" else limit)
     else:

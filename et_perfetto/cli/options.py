@@ -114,7 +114,8 @@ budgets = click.option(
     metavar="MEM_ID=SIZE",
     multiple=True,
     callback=_pairs,
-    help="Like ram=64MiB or 1=512KiB. A key is ram, flash, a mem_id, an arena's name, scratch, fast_scratch or file.",
+    help="Like ram=64MiB or 1=512KiB. A key is ram, flash, a mem_id, an arena's name, scratch, fast_scratch or file. "
+    "partitions=N and graph_breaks=N are counts for each method.",
 )
 
 parameters = click.option(

@@ -4,19 +4,22 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .. import arguments
+from .. import arguments, counts
 from ..errors import InputError
 from ..units import parse_size
 from .session import Session
 
 Given = Mapping[int | str, int | str] | Mapping[int, int | str] | Mapping[str, int | str]
 # By key, the field of Budgets that it sets.
-_TOTALS = {"total": "ram", **{name: name for name in ("ram", "flash", "scratch", "fast_scratch", "file")}}
+_TOTALS = {
+    "total": "ram",
+    **{name: name for name in ("ram", "flash", "scratch", "fast_scratch", "file", *counts.BUDGET_KEYS)},
+}
 
 
 @dataclass
 class Budgets:
-    """Limits in bytes. Those of arenas are by mem_id."""
+    """Limits in bytes, but for the last two, which count within a method. Those of arenas are by mem_id."""
 
     arenas: dict[int, int] = field(default_factory=dict)
     ram: int | None = None
@@ -24,6 +27,13 @@ class Budgets:
     scratch: int | None = None
     fast_scratch: int | None = None
     file: int | None = None
+    partitions: int | None = None
+    graph_breaks: int | None = None
+
+    @property
+    def has_counts(self) -> bool:
+        """Whether partitions or graph breaks are limited."""
+        return self.partitions is not None or self.graph_breaks is not None
 
 
 class _Arena(NamedTuple):
@@ -34,21 +44,23 @@ class _Arena(NamedTuple):
 
 
 def resolve(session: Session, given: Given | None) -> Budgets:
-    """A key is a mem_id, an arena's name, a device, or one of the totals."""
+    """A key is a mem_id, an arena's name, a device, one of the totals, or a count."""
     budgets = Budgets()
     pairs = arguments.mapping("budgets", given, '{1: "512KiB"}')
     arenas = session.records(_Arena, "arena_names") if pairs else []
     for key, text in pairs.items():
-        size, target = parse_size(text), str(key).strip().lower()
+        target = str(key).strip().lower()
         mem_ids = _mem_ids_called(target, arenas)
+        is_count = target in counts.BUDGET_KEYS and not mem_ids
+        limit = counts.parse_count(target, text) if is_count else parse_size(text)
         if len(mem_ids) == 1:
             mem_id = mem_ids.pop()
-            budgets.arenas[mem_id] = min(size, budgets.arenas.get(mem_id, size))
+            budgets.arenas[mem_id] = min(limit, budgets.arenas.get(mem_id, limit))
         elif mem_ids:
             raise InputError(f"Several arenas are called {key!r}. Give a budget for each mem_id.")
         elif target in _TOTALS:
             earlier = getattr(budgets, _TOTALS[target])
-            setattr(budgets, _TOTALS[target], size if earlier is None else min(size, earlier))
+            setattr(budgets, _TOTALS[target], limit if earlier is None else min(limit, earlier))
         else:
             raise InputError(f"There is no arena {key!r} to budget. Choose from: {_choices(arenas)}.")
     return budgets

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..errors import InputError
 from ..units import format_exact_size, format_size
-from . import overview, ram, soundness
+from . import delegation, overview, ram, soundness
 from .budgets import Budgets
 from .overview import ArenaUsage
 from .session import Session, Table
@@ -31,7 +31,8 @@ def run(session: Session, budgets: Budgets) -> Table:
     rows = [*soundness.rows(session), *against_budgets(session, budgets)]
     if not rows:
         raise InputError("There is nothing to check: the input has no memory plan. Pass a .pte, or give a budget.")
-    return Table(CheckRow._fields, list(rows))
+    width = len(CheckRow._fields) if budgets.has_counts else CheckRow._fields.index("used_count")
+    return Table(CheckRow._fields[:width], [row[:width] for row in rows])
 
 
 def against_budgets(session: Session, budgets: Budgets) -> Iterator[CheckRow]:
@@ -48,6 +49,8 @@ def against_budgets(session: Session, budgets: Budgets) -> Iterator[CheckRow]:
         yield from _fast_scratch(session, budgets.fast_scratch)
     if budgets.file is not None:
         yield _file(session, budgets.file)
+    if budgets.has_counts:
+        yield from delegation.rows(session, budgets)
 
 
 def _against_budget(

@@ -1,6 +1,6 @@
 """Compares the figures of two traces."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from enum import Enum
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ Limit = Callable[[int, int], bool]
 
 
 class Section(Enum):
-    """The values of `et_figures.section`."""
+    """The values of `et_figures.section`. Those that explain a total are shown in this order."""
 
     RAM = "ram"
     RAM_PART = "ram part"
@@ -25,17 +25,24 @@ class Section(Enum):
     DELEGATE_SCRATCH = "delegate scratch"
     FILE = "file"
     FILE_PART = "file part"
+    MODULE_WEIGHTS = "module weights"
     OPERATOR_MEMORY = "operator memory"
     MODULE_MEMORY = "module memory"
     RUN_TIME = "run time"
+    FIRST_RUN_TIME = "first run time"
     OPERATOR_TIME = "operator time"
     MODULE_TIME = "module time"
 
 
 # What a device must provide. The other sections only explain these, and may grow while the whole shrinks.
 _GATED_SIZES = (Section.RAM, Section.FLASH, Section.ARENA, Section.PEAK, Section.DELEGATE_SCRATCH, Section.FILE)
-_GATED = (*_GATED_SIZES, Section.RUN_TIME)
-_TIMES = (Section.RUN_TIME, Section.OPERATOR_TIME, Section.MODULE_TIME)
+_RUN_TIMES = (Section.RUN_TIME, Section.FIRST_RUN_TIME)
+# Where each section's rows go. The totals come first, so that a shortened table has them all.
+_ORDER = {
+    **{section: position for position, section in enumerate(Section)},
+    **dict.fromkeys(_GATED_SIZES, -2),
+    **dict.fromkeys(_RUN_TIMES, -1),
+}
 # A program with no figure in these has none, where any other input would leave them unknown.
 _KNOWN_OF_EVERY_PROGRAM = (Section.OPERATOR_MEMORY, Section.DELEGATE_SCRATCH)
 
@@ -62,6 +69,49 @@ class _Figure(NamedTuple):
     unit: str
 
 
+class _TimedMethod(NamedTuple):
+    method: str
+    has_later_runs: bool
+    # It keeps state, takes several shapes or belongs to a language model, so its first run is more than a warm-up.
+    first_run_differs: bool
+
+
+class _Timing:
+    """The methods that ran on each side."""
+
+    def __init__(self, old: Session, new: Session) -> None:
+        self._old, self._new = (
+            {each.method: each for each in side.records(_TimedMethod, "timed_methods")} for side in (old, new)
+        )
+
+    def _sides(self, method: str | None) -> list[_TimedMethod]:
+        return [side[method] for side in (self._old, self._new) if method in side]
+
+    def shows_first_run(self, method: str | None) -> bool:
+        """Without later runs, the mean is the first run."""
+        sides = self._sides(method)
+        return len(sides) == 2 and any(side.has_later_runs for side in sides)
+
+    def gates_first_run(self, method: str | None) -> bool:
+        """A warm-up is too noisy to gate."""
+        return any(side.first_run_differs for side in self._sides(method))
+
+    def require_common_method(self) -> None:
+        """A gate that compared nothing must not pass."""
+        if self._old.keys().isdisjoint(self._new):
+            raise InputError(
+                f"No method ran on both sides: the old ran {', '.join(self._old)}, and the new {', '.join(self._new)}. "
+                "A time threshold needs dumps of the same method, each with its program."
+            )
+
+    def notes(self) -> Iterator[str]:
+        """Where a mean is of a first run on one side, and of later runs on the other."""
+        for method in sorted(self._old.keys() & self._new.keys()):
+            if self._old[method].has_later_runs != self._new[method].has_later_runs:
+                side = "new" if self._old[method].has_later_runs else "old"
+                yield f"{method} ran once on the {side} side, so its mean there is a first run, unlike the other's."
+
+
 class _Key(NamedTuple):
     section: Section
     method: str | None
@@ -81,7 +131,7 @@ def parse_limit(text: str | int | None, *, sizes: bool) -> Limit | None:
 
 
 def compare(old: Session, new: Session, limit: Limit | None, time_limit: Limit | None) -> tuple[Table, list[str]]:
-    """The figures that changed, sizes before times and largest first, and notes on what was not compared."""
+    """The figures that changed, totals first and then the largest, and notes on what was not compared."""
     before, after = _figures(old), _figures(new)
     units = _comparable(before, after)
     if not units:
@@ -89,13 +139,23 @@ def compare(old: Session, new: Session, limit: Limit | None, time_limit: Limit |
     if time_limit and Section.RUN_TIME not in units:
         raise InputError("A time threshold needs an ETDump on both sides, in the same unit. Add them, or leave it out.")
     keys = before.keys() | after.keys()
+    timing = _Timing(old, new) if Section.RUN_TIME in units else None
+    if timing and time_limit:
+        timing.require_common_method()
+    keys -= {
+        key
+        for key in keys
+        if key.section is Section.FIRST_RUN_TIME and not (timing and timing.shows_first_run(key.method))
+    }
     skipped = sorted({key.section.value for key in keys if key.section not in units})
     notes = [f"Not compared, since only one side has it or the units differ: {', '.join(skipped)}."] if skipped else []
 
     if Section.RAM in units:
         notes += _prediction_notes(old, new)
+    if timing:
+        notes += timing.notes()
 
-    limits = {**dict.fromkeys(_GATED_SIZES, limit), Section.RUN_TIME: time_limit}
+    limits = {**dict.fromkeys(_GATED_SIZES, limit), **dict.fromkeys(_RUN_TIMES, time_limit)}
     changes = []
     for key in keys:
         if key.section not in units:
@@ -108,6 +168,14 @@ def compare(old: Session, new: Session, limit: Limit | None, time_limit: Limit |
             unit = units[key.section]
             changes.append(Change(key.section.value, key.method, key.item, was, now, growth, percent, unit, status))
     changes.sort(key=_importance)
+    for index, row in enumerate(changes):
+        is_failed_first_run = row.status == FAIL and Section(row.section) is Section.FIRST_RUN_TIME
+        if is_failed_first_run and timing and not timing.gates_first_run(row.method):
+            changes[index] = row._replace(status=None)
+            notes.append(
+                f"The first run of {row.method} grew by {row.change:,} {row.unit}, past the threshold. "
+                "It is taken for a warm-up, and does not fail. To gate it, select it alone, as with --runs 0."
+            )
     return Table(Change._fields, list(changes)), notes
 
 
@@ -143,7 +211,7 @@ def _comparable(before: dict[_Key, _Figure], after: dict[_Key, _Figure]) -> dict
 
 def _status(section: Section, was: int | None, now: int | None, too_much: Limit | None) -> str | None:
     # A method that only the new dump ran has not become slower.
-    newly_timed = was is None and section is Section.RUN_TIME
+    newly_timed = was is None and section in _RUN_TIMES
     if too_much and not newly_timed and too_much(was or 0, (now or 0) - (was or 0)):
         return FAIL
     if was is None:
@@ -151,6 +219,5 @@ def _status(section: Section, was: int | None, now: int | None, too_much: Limit 
     return "removed" if now is None else None
 
 
-def _importance(row: Change) -> tuple[bool, int, bool, str, str, str]:
-    section = Section(row.section)
-    return section in _TIMES, -abs(row.change), section not in _GATED, row.section, row.method or "", row.item
+def _importance(row: Change) -> tuple[int, int, str, str, str]:
+    return _ORDER[Section(row.section)], -abs(row.change), row.section, row.method or "", row.item

@@ -18,3 +18,6 @@ class CheckRow(NamedTuple):
     used_bytes: int | None = None
     budget_bytes: int | None = None
     detail: str = ""
+    # Columns only of a check that has a budget of partitions or graph breaks.
+    used_count: int | None = None
+    budget_count: int | None = None

@@ -1,29 +1,60 @@
 -- The figures that `diff` compares.
 
-INCLUDE PERFETTO MODULE executorch.calls;
 INCLUDE PERFETTO MODULE executorch.delegates;
 INCLUDE PERFETTO MODULE executorch.file;
 INCLUDE PERFETTO MODULE executorch.ram;
 INCLUDE PERFETTO MODULE executorch.tensors;
+INCLUDE PERFETTO MODULE executorch.weights;
+INCLUDE PERFETTO MODULE executorch.work;
 
--- A method's first run is left out when it has others. A profile counts as one run.
-CREATE PERFETTO TABLE _et_compared_runs AS
-SELECT run, method, duration, count() OVER (PARTITION BY method) AS runs
-FROM et_runs
-WHERE NOT first_run OR method NOT IN (SELECT method FROM et_runs WHERE NOT first_run)
-ORDER BY run;
+CREATE PERFETTO TABLE _et_knows_modules AS
+SELECT 1 AS known
+WHERE EXISTS (SELECT 1 FROM et_instructions WHERE module IS NOT NULL)
+  OR EXISTS (SELECT 1 FROM et_layers WHERE module IS NOT NULL);
 
+-- Inside these calls, what has no module of its own gets one name: inserted transposes, and the time between layers.
+-- The module around a call changes with each way of partitioning, so it would not line up.
+CREATE PERFETTO TABLE _et_calls_with_modules AS
+SELECT DISTINCT instruction_id FROM et_layers WHERE module IS NOT NULL ORDER BY instruction_id;
+
+CREATE PERFETTO TABLE _et_layer_owners AS
+SELECT
+  l.instruction_id, l.layer, l.method, l.output_bytes,
+  coalesce(l.module, iif(known.instruction_id IS NULL, i.module, '(delegate)')) AS module
+FROM et_layers AS l
+CROSS JOIN et_instructions AS i ON i.id = l.instruction_id
+LEFT JOIN _et_calls_with_modules AS known ON known.instruction_id = l.instruction_id
+ORDER BY l.instruction_id, l.layer;
+
+-- What a delegate returns is also the result of one of its layers, and counts only there.
+CREATE PERFETTO VIEW _et_module_allocations AS
+SELECT method, module, size_bytes
+FROM et_tensors
+WHERE producer_id IS NULL OR kind = 'scratch' OR producer_id NOT IN (SELECT instruction_id FROM et_layers)
+UNION ALL SELECT method, module, output_bytes FROM _et_layer_owners;
+
+-- Not rounded, since a figure adds many of these up. A profile counts as one run.
 CREATE PERFETTO TABLE _et_compared_time AS
-SELECT i.method, i.operator, _et_module_label(i.module) AS module, 1.0 * sum(c.duration) / coalesce(r.runs, 1) AS time
-FROM et_calls AS c
-CROSS JOIN et_instructions AS i ON i.id = c.instruction_id
-LEFT JOIN _et_compared_runs AS r ON r.run = c.run
-WHERE c.run IS NULL OR r.run IS NOT NULL
-GROUP BY c.instruction_id;
+WITH sums AS MATERIALIZED (
+  SELECT c.instruction_id, c.layer, sum(c.duration * coalesce(s.share, 1.0)) AS time
+  FROM _et_work_calls AS c
+  LEFT JOIN _et_run_shares AS s ON s.run = c.run
+  WHERE s.share IS NOT 0.0
+  GROUP BY c.instruction_id, c.layer
+)
+SELECT w.method, w.operator, sums.time, _et_module_label(CASE
+  WHEN w.layer IS NOT NULL THEN l.module
+  WHEN w.instruction_id IN (SELECT instruction_id FROM _et_split_calls)
+    AND w.instruction_id IN (SELECT instruction_id FROM _et_calls_with_modules) THEN '(delegate)'
+  ELSE w.module
+END) AS module
+FROM _et_work AS w
+CROSS JOIN sums ON sums.instruction_id = w.instruction_id AND sums.layer IS w.layer
+LEFT JOIN _et_layer_owners AS l ON l.instruction_id = w.instruction_id AND l.layer = w.layer;
 
 CREATE PERFETTO VIEW _et_size_figures AS
 WITH allocations AS NOT MATERIALIZED (
-  SELECT method, coalesce(operator, '(' || kind || ')') AS maker, _et_module_label(module) AS owner, size_bytes
+  SELECT method, coalesce(operator, '(' || kind || ')') AS maker, size_bytes
   FROM et_tensors
 )
 SELECT 'arena' AS section, method, 'mem_id ' || mem_id AS item, planned_bytes AS value FROM et_arenas
@@ -36,12 +67,17 @@ WHERE coalesce(workspace_bytes, 0) = 0 AND (scratch_bytes > 0 OR temp_bytes IS N
 GROUP BY method, backend
 UNION ALL SELECT 'file', NULL, 'total', sum(size_bytes) FROM et_file_parts
 UNION ALL SELECT 'file part', NULL, part, sum(coalesce(external_bytes, size_bytes)) FROM et_file_parts GROUP BY part
+UNION ALL
+SELECT 'module weights', NULL, _et_module_label(module), sum(size_bytes)
+FROM et_weights
+WHERE EXISTS (SELECT 1 FROM et_weights WHERE module IS NOT NULL)
+GROUP BY module
 UNION ALL SELECT 'operator memory', method, maker, sum(size_bytes) FROM allocations GROUP BY method, maker
 UNION ALL
-SELECT 'module memory', method, owner, sum(size_bytes)
-FROM allocations
-WHERE EXISTS (SELECT 1 FROM et_instructions WHERE module IS NOT NULL)
-GROUP BY method, owner;
+SELECT 'module memory', method, _et_module_label(module), sum(size_bytes)
+FROM _et_module_allocations
+WHERE EXISTS (SELECT 1 FROM _et_knows_modules)
+GROUP BY method, module;
 
 CREATE PERFETTO VIEW _et_predicted_figures AS
 WITH figures AS (
@@ -53,19 +89,24 @@ WITH figures AS (
 SELECT section, NULL AS method, item, value FROM figures WHERE EXISTS (SELECT 1 FROM et_assumptions);
 
 CREATE PERFETTO VIEW _et_time_figures AS
-SELECT 'run time' AS section, method, 'mean' AS item, avg(duration) AS value FROM _et_compared_runs GROUP BY method
+SELECT 'run time' AS section, r.method, 'mean' AS item, avg(r.duration) AS value
+FROM et_runs AS r
+CROSS JOIN _et_run_shares AS s ON s.run = r.run
+WHERE NOT s.is_set_apart
+GROUP BY r.method
+UNION ALL SELECT 'first run time', method, 'first', duration FROM et_runs WHERE first_run
 UNION ALL SELECT 'operator time', method, operator, sum(time) FROM _et_compared_time GROUP BY method, operator
 UNION ALL
 SELECT 'module time', method, module, sum(time)
 FROM _et_compared_time
-WHERE EXISTS (SELECT 1 FROM et_instructions WHERE module IS NOT NULL)
+WHERE EXISTS (SELECT 1 FROM _et_knows_modules)
 GROUP BY method, module;
 
 -- One row per figure. Times are the mean per run, without a method's first run when it has others.
 CREATE PERFETTO TABLE et_figures(
-  -- `ram`, `ram part`, `flash`, `arena`, `peak`, `delegate scratch`, `file`, `file part`, `operator memory`,
-  -- `module memory`, `run time`, `operator time` or `module time`.
-  -- Operator and module memory is all that they allocate.
+  -- `ram`, `ram part`, `flash`, `arena`, `peak`, `delegate scratch`, `file`, `file part`, `module weights`,
+  -- `operator memory`, `module memory`, `run time`, `first run time`, `operator time` or `module time`.
+  -- Operator and module memory is all that they allocate. A module's includes the results of its layers inside delegates.
   section STRING,
   -- The method.
   method STRING,
