@@ -5,6 +5,7 @@ import inspect
 import json
 import re
 
+import builders
 import exports
 import pytest
 import torch
@@ -232,25 +233,46 @@ def test_events_that_another_release_adds_or_drops_shift_no_other_match():
     assert events.match(names, layers) == [1, None, 4, None, 5, 6]
 
 
-def test_vulkan_layers_get_their_lines_by_operator_and_shape(tmp_path):
+@functools.cache
+def on_vulkan():
     from executorch.backends.vulkan.partitioner.vulkan_partitioner import VulkanPartitioner
     from executorch.exir import to_edge_transform_and_lower
 
     exported = torch.export.export(Branches().eval(), IMAGE)
-    manager = to_edge_transform_and_lower(
+    return to_edge_transform_and_lower(
         exported, partitioner=[VulkanPartitioner()], generate_etrecord=True
     ).to_executorch()
-    manager.save(str(tmp_path / "m.pte"))
-    manager.get_etrecord().save(str(tmp_path / "m.etrecord"))
-    for source in (tmp_path, manager):
+
+
+def test_vulkan_layers_get_their_lines_by_operator_and_shape(tmp_path):
+    on_vulkan().save(str(tmp_path / "m.pte"))
+    on_vulkan().get_etrecord().save(str(tmp_path / "m.etrecord"))
+    sizes = {name: sum(each.nbytes for each in module.parameters()) for name, module in Branches().named_children()}
+    for source in (tmp_path, on_vulkan()):
         rows = report("layers", source)
         weighted = {row.module: (row.source, row.weight_bytes) for row in rows if row.weight_bytes}
-        model = Branches()
-        assert weighted == {
-            name: (line(name), sum(each.nbytes for each in module.parameters()))
-            for name, module in model.named_children()
-        }
+        assert weighted == {name: (line(name), size) for name, size in sizes.items()}
         assert [row.source for row in rows if row.operator == "sigmoid"] == [line("gate")]
+
+
+def vulkan_dump(*node_ids):
+    """The first call of a run, with a shader of 100 ns for each of these nodes."""
+    labels = (
+        json.dumps({"operator": {"delegate_node_id": node_id}, "kernel_name": "shader", "dispatch_id": number})
+        for number, node_id in enumerate(node_ids)
+    )
+    shaders = [
+        builders.backend_event(label, 10**12 + 200 * number, 10**12 + 200 * number + 100)
+        for number, label in enumerate(labels)
+    ]
+    return builders.dump([*shaders, builders.event("DELEGATE_CALL", 1000, 2000, step=0)])
+
+
+def test_a_vulkan_layer_has_the_time_of_its_shaders():
+    rows = report("slowest", on_vulkan(), vulkan_dump(0, 0))
+    assert pick(rows, "layer", "total_time") == [(None, 800), (0, 200)]
+    with pytest.raises(et_perfetto.InputError, match="more layers than the program has"):
+        report("slowest", on_vulkan(), vulkan_dump(0, 99))
 
 
 @needs_corpus

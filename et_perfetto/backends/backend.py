@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from ..model.assumptions import Assumptions, Target
 from ..model.delegate_memory import DelegateMemory
 from ..model.dump import BackendLabel, EventMeaning, RawEvent
+from ..model.layers import Layer
 from ..model.program import Delegate, StoredInstruction, StoredMethod
+from ..model.timeline import BackendEvent
 
 
 class Backend:
@@ -30,6 +32,13 @@ class Backend:
 
     def describe_kernel(self, instruction: StoredInstruction, method: StoredMethod) -> None:
         """Marks the scratch of a call to one of its kernels, and any placement that the call relies on."""
+
+    def match_events(self, events: Sequence[BackendEvent], layers: Sequence[Layer]) -> dict[int | str, int | None]:
+        """By identifier, the layer of each of a call's events that should have one, or None if it cannot be told.
+
+        A FormatError means that the events are not of these layers.
+        """
+        return {}
 
 
 class EventDialect:

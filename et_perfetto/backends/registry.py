@@ -1,11 +1,14 @@
 """The backends that we know, and the step that asks each about its instructions."""
 
+from collections.abc import Sequence
 from functools import cache
 
 from ..errors import FormatError
 from ..model.assumptions import Assumptions, Target
 from ..model.delegate_memory import Basis, DelegateMemory, Figure
+from ..model.layers import Layer
 from ..model.program import Delegate, Program, StoredInstruction, StoredMethod
+from ..model.timeline import BackendEvent
 from .backend import Backend
 from .cadence import Cadence
 from .core_ml import CoreMl
@@ -46,6 +49,13 @@ def predict_memory(program: Program, delegate: Delegate, assumptions: Assumption
     if assumptions.target is Target.CORTEX_M or not delegate.blob:
         return DelegateMemory(workspace=unknown, packed=unknown)
     return DelegateMemory(workspace=unknown, packed=Figure(delegate.blob.size, Basis.AT_LEAST, cause))
+
+
+def match_events(
+    delegate: Delegate, events: Sequence[BackendEvent], layers: Sequence[Layer]
+) -> dict[int | str, int | None]:
+    """As `Backend.match_events`."""
+    return (_backend_of(delegate) or Backend()).match_events(events, layers)
 
 
 def annotate(program: Program) -> None:

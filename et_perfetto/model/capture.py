@@ -61,7 +61,7 @@ class Instruction:
     # What a delegate call runs, where its backend tells.
     layers: Sequence[Layer] = ()
     # The layer that each of its backend's events times, by the event's identifier.
-    event_layers: Mapping[int | str, int] | None = None
+    event_layers: Mapping[int | str, int | None] | None = None
 
     def layer_of(self, event: BackendEvent) -> int | None:
         """The layer that one of its backend's events times, if that is known."""

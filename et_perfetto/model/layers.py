@@ -36,6 +36,8 @@ class Layer(NamedTuple):
     reads: tuple[int, ...] = ()
     # The positions, among the call's outputs, of those that it writes.
     call_outputs: tuple[int, ...] = ()
+    # The number that its backend's events have for it, if they have one.
+    node_id: int | None = None
 
     # The debug handles of the nodes whose work it does, its own first.
     handles: tuple[int, ...] = ()

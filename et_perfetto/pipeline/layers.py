@@ -4,6 +4,7 @@ from itertools import groupby
 from operator import attrgetter
 
 from ..analysis import layer_origins
+from ..backends import registry
 from ..errors import FormatError
 from ..model.capture import Capture
 from ..units import count_of
@@ -22,32 +23,33 @@ def attach(analysed: list[AnalysedMethod], memories: DelegateMemories) -> None:
 
 def match_events(capture: Capture, program: str) -> None:
     """Sets each call's `event_layers`. Raises FormatError if a run's events contradict the blob."""
-    from ..backends.xnnpack import events
-
-    assert capture.timeline
-    methods = {method.name: method for method in capture.methods}
+    calls = {
+        (method.name, call.step): call for method in capture.methods for call in method.instructions if call.layers
+    }
+    if not (calls and capture.timeline):
+        return
     seen = set()
     unmatched = 0
     for run in capture.timeline.runs:
-        for (position, step), own in groupby(run.backend_events, attrgetter("call", "step")):
-            names = tuple(map(attrgetter("identifier"), own))
-            # A call that was not recorded may have been cut short.
-            if position is None or (run.method, step, names) in seen:
+        for (position, step), group in groupby(run.backend_events, attrgetter("call", "step")):
+            events = list(group)
+            call, signature = (
+                calls.get((run.method, step)),
+                (run.method, step, tuple(map(attrgetter("identifier"), events))),
+            )
+            # The events of a call that was not recorded may have been cut short.
+            if not (call and call.delegate) or position is None or signature in seen:
                 continue
-            seen.add((run.method, step, names))
-            call = methods[run.method].instructions[step]
-            if not (call.layers and call.delegate and call.delegate.backend == "XnnpackBackend"):
-                continue
+            seen.add(signature)
             try:
-                matched = events.match(list(map(str, names)), call.layers)
+                matched = registry.match_events(call.delegate, events, call.layers)
             except FormatError as error:
-                raise FormatError(
-                    f"run {run.index} does not match {program}: at instruction {step} {error.cause}", error.remedy
-                ) from None
-            call.event_layers = {name: layer for name, layer in zip(names, matched, strict=True) if layer is not None}
-            unmatched += matched.count(None)
+                cause = f"run {run.index} does not match {run.method} in {program}: at instruction {step} {error.cause}"
+                raise FormatError(cause, error.remedy) from None
+            call.event_layers = {**(call.event_layers or {}), **matched}
+            unmatched += sum(layer is None for layer in matched.values())
     if unmatched:
         capture.notes.append(
-            f"{count_of(unmatched, 'backend event')} match no layer. The dump may be from another kind of CPU than "
-            "--target, or from another release of ExecuTorch."
+            f"No layer was found for {count_of(unmatched, 'backend event')}. The dump may be from another kind of CPU "
+            "than --target, or from another release of ExecuTorch."
         )

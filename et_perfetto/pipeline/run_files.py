@@ -6,7 +6,7 @@ from ..analysis.runs.clocks import Clock
 from ..backends.events import dialect_of
 from ..model.capture import Capture, Method
 from ..model.dump import BackendLabel, Dump
-from ..model.timeline import BackendEventKey, Run, Timeline
+from ..model.timeline import Run
 from ..sources.executorch import etdump
 from ..sources.live import devtools
 from ..sources.opening.inputs import Input, blamed_on
@@ -33,8 +33,6 @@ def add(capture: Capture, program: str | None, dump: Input | None, recorded: Inp
             if program:
                 record_files.require_same_export(capture.methods, graphs, program)
             record_files.annotate(capture, graphs)
-        if capture.timeline:
-            _add_origins_by_node(capture.timeline)
 
 
 def _read(source: Input) -> Dump:
@@ -115,16 +113,3 @@ def _place_backend_events(
         return dialect.explain if dialect else None
 
     backend_events.place(events, runs, clock, find_explainer)
-
-
-def _add_origins_by_node(measured: Timeline) -> None:
-    """A record knows a Vulkan shader by its node's id, and not by its name."""
-    origins = measured.backend_origins
-    if not origins:
-        return
-    for run in measured.runs:
-        for event in run.backend_events:
-            if event.node_id is not None:
-                by_node = BackendEventKey(run.method, event.step, str(event.node_id))
-                if by_node in origins:
-                    origins[by_node._replace(identifier=str(event.identifier))] = origins[by_node]

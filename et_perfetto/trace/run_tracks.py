@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import chain
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +29,8 @@ _LOOSE_BACKEND_TRACKS: dict[BackendClock, str] = {
     "foreign": "Backend events on another clock (placement inferred)",
     "value": "Backend values (placement inferred)",
 }
+_TIMES = attrgetter("start", "end")
+_TIMELESS = attrgetter(*(name for name in BackendEvent._fields if name not in ("call", "start", "end", "amount")))
 
 
 class _Script(NamedTuple):
@@ -66,6 +70,7 @@ class RunTracks:
         self.memory = RunMemoryTracks(writer, arguments, list(self.methods.values()), timeline.runs, group)
         # By the name of the track that takes them.
         self.loose: dict[str, list[_LooseSlice]] = defaultdict(list)
+        self._encoded_children: dict[tuple[str, tuple[object, ...]], list[bytes]] = {}
         self._script = lru_cache(maxsize=64)(self._encode_script)
         self._backend_begin = lru_cache(maxsize=1 << 16)(self._encode_backend_begin)
 
@@ -122,13 +127,22 @@ class RunTracks:
             after_call_begins = TIMES_PER_CALL * call + 1
             add_recorded(slice(written, after_call_begins))
             written = after_call_begins
-            for child in children:
-                # Without what differs from run to run, it is encoded only once.
-                timeless = child._replace(call=None, start=0, end=0, amount=0)
-                self.writer.slice(self.runs_track, child.start, child.end, self._backend_begin(run.method, timeless))
+            self._draw_children(run.method, children)
         add_recorded(slice(written, None))
         self.writer.add(run.end, packets.end(self.runs_track))
         self._set_aside_backend_events(run, loose)
+
+    def _draw_children(self, method_name: str, children: list[BackendEvent]) -> None:
+        """Runs repeat the same events at other times, so a call's are encoded only once."""
+        key = method_name, tuple(map(_TIMELESS, children))
+        if key not in self._encoded_children:
+            begins = (
+                self._backend_begin(method_name, each._replace(call=None, start=0, end=0, amount=0))
+                for each in children
+            )
+            end = packets.end(self.runs_track)
+            self._encoded_children[key] = [packet for begin in begins for packet in (begin, end)]
+        self.writer.extend(chain.from_iterable(map(_TIMES, children)), self._encoded_children[key])
 
     def _encode_backend_begin(self, method_name: str, event: BackendEvent) -> bytes:
         fields = self._backend_fields(method_name, event)

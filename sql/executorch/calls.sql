@@ -64,7 +64,7 @@ CREATE PERFETTO TABLE et_backend_events(
   ts LONG,
   -- Its duration or value, in `unit`. Only those on the `runtime` clock can be compared with other times.
   amount LONG,
-  -- The trace's time unit, `ticks` of a foreign clock, or what a value counts.
+  -- The trace's time unit, `ns` or `ticks` of a foreign clock, or what a value counts.
   unit STRING,
   -- The module of its layer, or that which the backend's own map gives.
   module STRING,

@@ -1,8 +1,11 @@
--- The source line that takes most of a method's run. A delegate call that stands for several lines is at none of them.
+-- The source line that takes most of a method's run, unless what has no single line could hide a slower one.
 
-SELECT source, sum(time_per_run) AS time
-FROM et_work_time
-WHERE method = $method AND source IS NOT NULL AND coalesce(source_lines, 1) = 1 AND time_per_run > 0
-GROUP BY source
-ORDER BY time DESC, source
-LIMIT 1;
+WITH lines AS (
+  SELECT iif(coalesce(source_lines, 1) = 1, source, NULL) AS line, sum(time_per_run) AS time
+  FROM et_work_time
+  WHERE method = $method
+  GROUP BY line
+  ORDER BY time DESC, line
+  LIMIT 1
+)
+SELECT line AS source, time FROM lines WHERE line IS NOT NULL;

@@ -1,9 +1,14 @@
 """Vulkan's answers."""
 
+from collections.abc import Sequence
+
 from ...decoding.flatbuffer import Tables
+from ...errors import FormatError
 from ...model.assumptions import Assumptions
 from ...model.delegate_memory import DelegateMemory
+from ...model.layers import Layer
 from ...model.program import Delegate
+from ...model.timeline import BackendEvent
 from .. import graph_blob
 from ..backend import Backend
 from .slots import VkGraph
@@ -23,6 +28,14 @@ class Vulkan(Backend):
         from . import graph, memory
 
         return memory.predict(graph.read(_graph(blob)))
+
+    def match_events(self, events: Sequence[BackendEvent], layers: Sequence[Layer]) -> dict[int | str, int | None]:
+        numbers = {layer.node_id: number for number, layer in enumerate(layers)}
+        shaders = {event.identifier: event.node_id for event in events if event.node_id is not None}
+        highest = max(layer.node_id or 0 for layer in layers)
+        if any(node_id > highest for node_id in shaders.values()):
+            raise FormatError("it ran more layers than the program has", "Pass files from the same export")
+        return {name: numbers.get(node_id) for name, node_id in shaders.items()}
 
 
 def _graph(blob: memoryview) -> Tables:

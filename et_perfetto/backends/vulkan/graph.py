@@ -49,6 +49,8 @@ class Tensor(NamedTuple):
 class Call(NamedTuple):
     """One operator call. Its values are indexes, with each list replaced by its items."""
 
+    # What its events name it by.
+    node_id: int
     name: str
     arguments: list[int]
     results: list[int]
@@ -92,8 +94,13 @@ def _calls(chain: Tables, values: Tables) -> list[Call]:
         chain.buffer.spend(sum(len(lists.get(index, ())) for index in arguments))
         return [item for index in arguments for item in lists.get(index, [index])]
 
-    named = zip(chain.strings(OperatorCall.NAME), chain.vectors(OperatorCall.ARGS, "<i4"), strict=True)
-    return [Call(name, expanded(arguments[:-1]), expanded(arguments[-1:])) for name, arguments in named]
+    columns = zip(
+        chain.scalar(OperatorCall.NODE_ID, "<u4").tolist(),
+        chain.strings(OperatorCall.NAME),
+        chain.vectors(OperatorCall.ARGS, "<i4"),
+        strict=True,
+    )
+    return [Call(node_id, name, expanded(indexes[:-1]), expanded(indexes[-1:])) for node_id, name, indexes in columns]
 
 
 def _tensors(values: Tables, keys: dict[int, str]) -> dict[int, Tensor]:

@@ -41,6 +41,7 @@ def describe(graph: Graph) -> list[Layer]:
             inserted=operator == "clone",
             reads=tuple(makers[index] for index in call.arguments if index in makers),
             call_outputs=tuple(positions[index] for index in call.results if index in positions),
+            node_id=call.node_id,
             edge_operators=next((nodes for word, nodes in _FUSED.items() if word in operator), (operator,)),
         )
         makers.update(dict.fromkeys(call.results, len(layers)))

@@ -1,8 +1,12 @@
 """XNNPACK's answers. The rest of this package is imported on demand, so other programs do not pay for it."""
 
+from collections.abc import Sequence
+
 from ...model.assumptions import Assumptions
 from ...model.delegate_memory import DelegateMemory
+from ...model.layers import Layer
 from ...model.program import Delegate
+from ...model.timeline import BackendEvent
 from ..backend import Backend
 
 
@@ -24,3 +28,9 @@ class Xnnpack(Backend):
         from .memory import predict
 
         return predict(decode(blob), assumptions)
+
+    def match_events(self, events: Sequence[BackendEvent], layers: Sequence[Layer]) -> dict[int | str, int | None]:
+        from .events import match
+
+        names = [event.identifier for event in events]
+        return dict(zip(names, match(list(map(str, names)), layers), strict=True))
