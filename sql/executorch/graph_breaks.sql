@@ -1,44 +1,53 @@
 -- Where a partitioner left operators between two delegates.
 
-INCLUDE PERFETTO MODULE executorch.dataflow;
+INCLUDE PERFETTO MODULE executorch.tensors;
 INCLUDE PERFETTO MODULE executorch.work;
 
 -- Each kernel between two delegate calls. The call before it names its break.
 CREATE PERFETTO TABLE _et_break_kernels AS
 WITH placed AS (
   SELECT
-    id, kind, method, step, operator, module, source,
+    id, kind, method, step, operator, module, source, slice_id,
     max(iif(kind = 'delegate', id, NULL)) OVER (PARTITION BY method ORDER BY id) AS break_id,
     max(iif(kind = 'delegate', id, NULL)) OVER (PARTITION BY method) AS last_call
   FROM et_instructions
   WHERE method IN (SELECT method FROM et_instructions WHERE kind = 'delegate')
 )
-SELECT id AS instruction_id, break_id, method, step, operator, module, source
+SELECT id AS instruction_id, break_id, method, step, operator, module, source, slice_id
 FROM placed
 WHERE kind = 'kernel' AND break_id < last_call
 ORDER BY id;
+
+-- Their tensors. et_tensor_uses has them too, but costs every program its time, with breaks or without.
+CREATE PERFETTO TABLE _et_break_uses AS
+SELECT
+  k.instruction_id, k.break_id, t.id AS tensor_id, t.size_bytes, t.producer_id,
+  a.flat_key = 'et_operator.writes' AS is_write, extract_arg(t.arg_set_id, 'et_tensor.last_step') AS last_step
+FROM _et_break_kernels AS k
+CROSS JOIN slice AS s ON s.id = k.slice_id
+CROSS JOIN args AS a ON a.arg_set_id = s.arg_set_id
+CROSS JOIN _et_all_tensors AS t ON t.id = a.int_value
+WHERE +a.flat_key IN ('et_operator.reads', 'et_operator.writes')
+ORDER BY k.instruction_id;
 
 -- What a break's kernels read from outside it, and what they make for others.
 CREATE PERFETTO TABLE _et_break_boundaries AS
 WITH spans AS (
   SELECT break_id, min(instruction_id) AS first_id, max(step) AS last_step FROM _et_break_kernels GROUP BY break_id
 ), crossing AS (
-  SELECT DISTINCT k.break_id, t.id, t.size_bytes
-  FROM _et_break_kernels AS k
-  CROSS JOIN spans AS s ON s.break_id = k.break_id
-  CROSS JOIN et_tensor_uses AS u ON u.instruction_id = k.instruction_id
-  CROSS JOIN _et_all_tensors AS t ON t.id = u.tensor_id
-  WHERE coalesce(t.producer_id, -1) < s.first_id OR extract_arg(t.arg_set_id, 'et_tensor.last_step') > s.last_step
+  SELECT DISTINCT u.break_id, u.tensor_id, u.size_bytes
+  FROM _et_break_uses AS u
+  CROSS JOIN spans AS s ON s.break_id = u.break_id
+  WHERE coalesce(u.producer_id, -1) < s.first_id OR u.last_step > s.last_step
 )
 SELECT break_id, sum(size_bytes) AS boundary_bytes FROM crossing GROUP BY break_id ORDER BY break_id;
 
 -- A break is shown at its slowest kernel or, without a dump, at the one that writes the most.
 CREATE PERFETTO TABLE _et_break_places AS
 WITH written AS (
-  SELECT k.instruction_id, k.break_id, k.module, k.source, sum(u.is_write * t.size_bytes) AS size_bytes
+  SELECT k.instruction_id, k.break_id, k.module, k.source, sum(u.is_write * u.size_bytes) AS size_bytes
   FROM _et_break_kernels AS k
-  LEFT JOIN et_tensor_uses AS u ON u.instruction_id = k.instruction_id
-  LEFT JOIN _et_all_tensors AS t ON t.id = u.tensor_id
+  LEFT JOIN _et_break_uses AS u ON u.instruction_id = k.instruction_id
   GROUP BY k.instruction_id
 ), ranked AS (
   SELECT w.*, row_number() OVER (
