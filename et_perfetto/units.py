@@ -7,6 +7,8 @@ from functools import lru_cache
 from .errors import InputError
 
 TIME_UNITS = ("ns", "us", "ms", "s", "cycles", "ticks")
+# The budgets that are counts, where all others are sizes.
+COUNTED_BUDGETS = ("partitions", "graph_breaks")
 
 _NUMBER = r"(?P<digits>\d{1,3}(?:,\d{3})+|\d+(?:_\d+)*(?:\.\d*)?|\.\d+)(?P<exponent>e\d{1,2})?"
 _POWERS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}

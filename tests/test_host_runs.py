@@ -67,7 +67,7 @@ def test_methods_of_one_structure_get_their_run_methods(tmp_path):
 
 def test_outputs_are_those_of_eager_pytorch_for_every_type_and_layout():
     def function(image, half, flags, count, scale):
-        return image + image, half + half, torch.logical_not(flags), count * scale
+        return image + image, half + half, torch.logical_not(flags), count.long() * scale
 
     image = torch.rand(2, 3, 4, 5).to(memory_format=torch.channels_last)
     inputs = image, torch.rand(3).bfloat16(), torch.tensor([True, False]), torch.tensor(7, dtype=torch.int32), 3

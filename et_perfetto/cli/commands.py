@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
-from .. import api, counts
-from ..units import format_exact_size, format_size, parse_size
+from .. import api
+from ..units import COUNTED_BUDGETS, format_exact_size, format_size, parse_size
 from . import options, terminal
 
 CHECK_FAILED = 1
@@ -197,7 +197,7 @@ def check(inputs: tuple[str, ...], budgets: dict[str, str], form: str, **setting
         et-perfetto check model.pte --budget ram=1.5MB --budget flash=0x200000 --budget 1=512KiB
         et-perfetto check model.pte --budget partitions=1
     """
-    sizes = {key: size for key, size in budgets.items() if key.lower() not in counts.BUDGET_KEYS}
+    sizes = {key: size for key, size in budgets.items() if key.lower() not in COUNTED_BUDGETS}
     readings = [f"Budget {key}: {size} is {format_exact_size(parse_size(size))}" for key, size in sizes.items()]
     with _loaded(inputs, settings) as trace:
         verdict = trace.check(budgets)

@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .. import arguments, counts
+from .. import arguments
 from ..errors import InputError
-from ..units import parse_size
+from ..units import COUNTED_BUDGETS, parse_size
 from .session import Session
 
 Given = Mapping[int | str, int | str] | Mapping[int, int | str] | Mapping[str, int | str]
 # By key, the field of Budgets that it sets.
 _TOTALS = {
     "total": "ram",
-    **{name: name for name in ("ram", "flash", "scratch", "fast_scratch", "file", *counts.BUDGET_KEYS)},
+    **{name: name for name in ("ram", "flash", "scratch", "fast_scratch", "file", *COUNTED_BUDGETS)},
 }
 
 
@@ -51,8 +51,8 @@ def resolve(session: Session, given: Given | None) -> Budgets:
     for key, text in pairs.items():
         target = str(key).strip().lower()
         mem_ids = _mem_ids_called(target, arenas)
-        is_count = target in counts.BUDGET_KEYS and not mem_ids
-        limit = counts.parse_count(target, text) if is_count else parse_size(text)
+        is_count = target in COUNTED_BUDGETS and not mem_ids
+        limit = _parse_count(target, text) if is_count else parse_size(text)
         if len(mem_ids) == 1:
             mem_id = mem_ids.pop()
             budgets.arenas[mem_id] = min(limit, budgets.arenas.get(mem_id, limit))
@@ -64,6 +64,12 @@ def resolve(session: Session, given: Given | None) -> Budgets:
         else:
             raise InputError(f"There is no arena {key!r} to budget. Choose from: {_choices(arenas)}.")
     return budgets
+
+
+def _parse_count(key: str, given: object) -> int:
+    if (count := arguments.as_whole_number(given)) is None:
+        raise InputError(f"{given!r} is not a count. Write it like {key}=2.")
+    return count
 
 
 def _mem_ids_called(target: str, arenas: list[_Arena]) -> set[int]:
