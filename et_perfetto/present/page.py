@@ -39,7 +39,13 @@ def render(session: Session, budgets: Budgets, title: str) -> str:
     opened = _OPEN if maps else (*_OPEN, "provision")
     reports = {name: session.report(name) for name in _TABLES}
     ranked = findings.ranked(session)[:_FINDINGS]
-    totals = Budgets(ram=budgets.ram, flash=budgets.flash, fast_scratch=budgets.fast_scratch)
+    totals = Budgets(
+        ram=budgets.ram,
+        flash=budgets.flash,
+        fast_scratch=budgets.fast_scratch,
+        partitions=budgets.partitions,
+        graph_breaks=budgets.graph_breaks,
+    )
     verdicts = [f"{row.status}, {row.check}: {row.detail}" for row in check.against_budgets(session, totals)]
     return templating.render(
         "page.html",

@@ -7,6 +7,7 @@ import json
 import math
 import re
 import textwrap
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ..errors import InputError
@@ -17,7 +18,8 @@ from ..units import format_duration
 FORMATS = ("table", "csv", "json", "markdown")
 # Integers in other columns are identifiers or positions, which read badly with separators.
 _QUANTITY = re.compile(r"bytes|time|duration|offset|byte$|^(total|old|new|change|calls|calls_per_run|events)$")
-_TIME = re.compile(r"(^|_)time(_per_run)?$|^(duration|start)$")
+_TIME = re.compile(r"(^|_)time(_per_run)?$|^(duration|start|old|new|change|total|self_total)$")
+_CLOCK_UNITS = ("ns", "cycles", "ticks")
 _NARROWEST = 12
 # Shown even when every row leaves them empty, since an empty size says "unknown".
 _ALWAYS_SHOWN = ("scratch_bytes",)
@@ -110,39 +112,45 @@ def _in_view(table: Table) -> Table:
     return table._replace(columns=columns, rows=[tuple(row[column] for column in columns) for row in rows])
 
 
-def _time_unit(table: Table) -> str | None:
-    """The one unit of a report's times. They are then spelled with it, and its column is left out."""
-    if table.view is None or "unit" not in table.columns or not any(map(_TIME.search, table.columns)):
-        return None
-    units = {row[table.columns.index("unit")] for row in table.rows}
-    return units.pop() if len(units) == 1 else None
+def _spelled(table: Table, row: Sequence[Any]) -> list[str]:
+    """A report's nanoseconds, cycles and ticks are spelled with their unit, which then needs no cell."""
+    cells = [_cell(column, value) for column, value in zip(table.columns, row, strict=True)]
+    unit = row[table.columns.index("unit")] if table.view is not None and "unit" in table.columns else None
+    if unit not in _CLOCK_UNITS:
+        return cells
+    for index, (column, value) in enumerate(zip(table.columns, row, strict=True)):
+        if isinstance(value, int) and _TIME.search(column):
+            cells[index] = ("+" if column == "change" and value > 0 else "") + format_duration(value, unit)
+        elif column == "unit":
+            cells[index] = ""
+    return cells
+
+
+def _sums(table: Table, rows: list[tuple[Any, ...]]) -> list[Any]:
+    """A row of the columns that add up, which are in one unit."""
+    return [
+        sum(row[index] or 0 for row in rows) if column in table.totals else rows[0][index] if column == "unit" else None
+        for index, column in enumerate(table.columns)
+    ]
 
 
 def _display(table: Table, limit: int | None, keep_empty: bool = False) -> _Display:
     """Rows past the limit become a remainder and a total."""
     table = _in_view(table)
     shown, rest = (table.rows[:limit], table.rows[limit:]) if limit else (table.rows, [])
-    unit = _time_unit(table)
-    indexes = range(len(table.columns)) if keep_empty else _columns_worth_showing(table)
-    kept = {index: table.columns[index] for index in indexes if not (unit and table.columns[index] == "unit")}
-
-    def cell(column: str, value: Any) -> str:
-        is_time = isinstance(value, int) and _TIME.search(column)
-        return format_duration(value, unit) if unit and is_time else _cell(column, value)
-
-    def sums(rows: list[tuple[Any, ...]]) -> list[str]:
-        return [
-            cell(column, sum(row[index] or 0 for row in rows)) if column in table.totals else ""
-            for index, column in kept.items()
-        ]
-
-    lines = [[printable(column) for column in kept.values()]]
-    lines += ([cell(column, row[index]) for index, column in kept.items()] for row in shown)
+    kept = list(range(len(table.columns))) if keep_empty else _columns_worth_showing(table)
+    body = [_spelled(table, row) for row in shown]
+    if table.view is not None and body:
+        kept = [index for index in kept if table.columns[index] != "unit" or any(cells[index] for cells in body)]
+    lines = [[printable(table.columns[index]) for index in kept], *([cells[index] for index in kept] for cells in body)]
     if rest:
-        # Each label takes the place of the first column.
-        lines.append([f"({len(rest):,} more)", *sums(rest)[1:]])
-        if any(totals := sums(table.rows)):
-            lines.append(["(total)", *totals[1:]])
+        labelled = {f"({len(rest):,} more)": rest}
+        if any(table.columns[index] in table.totals for index in kept):
+            labelled["(total)"] = table.rows
+        for label, rows in labelled.items():
+            cells = _spelled(table, _sums(table, rows)) if table.totals else [""] * len(table.columns)
+            # The label takes the place of the first column.
+            lines.append([label, *(cells[index] for index in kept[1:])])
     return _Display(lines, [any(isinstance(row[index], int | float) for row in shown) for index in kept])
 
 

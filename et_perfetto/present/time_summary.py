@@ -46,6 +46,7 @@ def lines(session: Session, canvas: Canvas) -> Iterator[str]:
     for row in sorted(operators, key=lambda row: -row.method_time):
         by_method.setdefault(row.method, []).append(row)
     first_is_apart = {row.method for row in runs if row.first_time is not None and row.median_time is not None}
+    may_prefill = {row.method for row in times.timed_methods(session) if row.first_run_differs} if runs else set()
     for method, own in list(by_method.items())[:_DETAILED_METHODS]:
         if runs:
             which = "a run after the first" if method in first_is_apart else "a run"
@@ -53,6 +54,16 @@ def lines(session: Session, canvas: Canvas) -> Iterator[str]:
         yield from canvas.columns(_operator_rows(own, canvas), "    ")
         yield from _slowest(session, canvas, method, own[0].method_time)
         yield from _unmatched(session, canvas, method)
+        if method in first_is_apart and method in may_prefill:
+            yield from _first_run(session, canvas, method)
+
+
+def _first_run(session: Session, canvas: Canvas, method: str) -> Iterator[str]:
+    operators = [row for row in times.operator_times(session, first_run=True) if row.method == method]
+    if operators:
+        yield from canvas.wrap("By operator, in the first run, which may be a prefill", "  ")
+        # The counts of calls are those of the later runs.
+        yield from canvas.columns([cells[:-1] for cells in _operator_rows(operators, canvas)], "    ")
 
 
 def _operator_rows(operators: list[OperatorTime], canvas: Canvas) -> list[list[str]]:

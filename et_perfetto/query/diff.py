@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 from ..errors import InputError
 from ..units import parse_percent, parse_size
-from . import ram
+from . import ram, times
+from .reports import View
 from .session import Session, Table
 from .status import FAIL
+from .times import TimedMethod
 
 # Given the old figure and the growth, whether that is too much.
 Limit = Callable[[int, int], bool]
@@ -31,6 +33,7 @@ class Section(Enum):
     RUN_TIME = "run time"
     FIRST_RUN_TIME = "first run time"
     OPERATOR_TIME = "operator time"
+    LAYER_TIME = "layer time"
     MODULE_TIME = "module time"
 
 
@@ -69,22 +72,13 @@ class _Figure(NamedTuple):
     unit: str
 
 
-class _TimedMethod(NamedTuple):
-    method: str
-    has_later_runs: bool
-    # It keeps state, takes several shapes or belongs to a language model, so its first run is more than a warm-up.
-    first_run_differs: bool
-
-
 class _Timing:
     """The methods that ran on each side."""
 
     def __init__(self, old: Session, new: Session) -> None:
-        self._old, self._new = (
-            {each.method: each for each in side.records(_TimedMethod, "timed_methods")} for side in (old, new)
-        )
+        self._old, self._new = ({each.method: each for each in times.timed_methods(side)} for side in (old, new))
 
-    def _sides(self, method: str | None) -> list[_TimedMethod]:
+    def _sides(self, method: str | None) -> list[TimedMethod]:
         return [side[method] for side in (self._old, self._new) if method in side]
 
     def shows_first_run(self, method: str | None) -> bool:
@@ -176,7 +170,7 @@ def compare(old: Session, new: Session, limit: Limit | None, time_limit: Limit |
                 f"The first run of {row.method} grew by {row.change:,} {row.unit}, past the threshold. "
                 "It is taken for a warm-up, and does not fail. To gate it, select it alone, as with --runs 0."
             )
-    return Table(Change._fields, list(changes)), notes
+    return Table(Change._fields, list(changes), view=View()), notes
 
 
 def _prediction_notes(old: Session, new: Session) -> list[str]:

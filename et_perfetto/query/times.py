@@ -16,6 +16,15 @@ class RunTimes(NamedTuple):
     unit: str
 
 
+class TimedMethod(NamedTuple):
+    """A method that ran."""
+
+    method: str
+    has_later_runs: bool
+    # It keeps state, takes several shapes or belongs to a language model, so its first run is more than a warm-up.
+    first_run_differs: bool
+
+
 class OperatorTime(NamedTuple):
     """The instructions or layers of one operator. Its figures are per run, or a profile's totals."""
 
@@ -73,9 +82,14 @@ def run_times(session: Session) -> list[RunTimes]:
     return session.records(RunTimes, "run_times")
 
 
-def operator_times(session: Session) -> list[OperatorTime]:
-    """Slowest first."""
-    return session.records(OperatorTime, "operator_times")
+def timed_methods(session: Session) -> list[TimedMethod]:
+    """Each method that ran."""
+    return session.records(TimedMethod, "timed_methods")
+
+
+def operator_times(session: Session, *, first_run: bool = False) -> list[OperatorTime]:
+    """Slowest first. `first_run` gives those of the first runs that the others leave out."""
+    return session.records(OperatorTime, "operator_times", first_run=first_run)
 
 
 def slowest(session: Session, method: str, count: int) -> list[SlowWork]:

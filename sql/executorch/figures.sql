@@ -42,7 +42,7 @@ WITH sums AS MATERIALIZED (
   WHERE s.share IS NOT 0.0
   GROUP BY c.instruction_id, c.layer
 )
-SELECT w.method, w.operator, sums.time, _et_module_label(CASE
+SELECT w.instruction_id, w.layer, w.method, w.operator, sums.time, _et_module_label(CASE
   WHEN w.layer IS NOT NULL THEN l.module
   WHEN w.instruction_id IN (SELECT instruction_id FROM _et_split_calls)
     AND w.instruction_id IN (SELECT instruction_id FROM _et_calls_with_modules) THEN '(delegate)'
@@ -95,7 +95,13 @@ CROSS JOIN _et_run_shares AS s ON s.run = r.run
 WHERE NOT s.is_set_apart
 GROUP BY r.method
 UNION ALL SELECT 'first run time', method, 'first', duration FROM et_runs WHERE first_run
-UNION ALL SELECT 'operator time', method, operator, sum(time) FROM _et_compared_time GROUP BY method, operator
+UNION ALL
+SELECT 'operator time', i.method, i.operator, sum(t.time)
+FROM _et_compared_time AS t
+CROSS JOIN et_instructions AS i ON i.id = t.instruction_id
+GROUP BY i.method, i.operator
+UNION ALL
+SELECT 'layer time', method, operator, sum(time) FROM _et_compared_time WHERE layer IS NOT NULL GROUP BY method, operator
 UNION ALL
 SELECT 'module time', method, module, sum(time)
 FROM _et_compared_time
@@ -105,7 +111,8 @@ GROUP BY method, module;
 -- One row per figure. Times are the mean per run, without a method's first run when it has others.
 CREATE PERFETTO TABLE et_figures(
   -- `ram`, `ram part`, `flash`, `arena`, `peak`, `delegate scratch`, `file`, `file part`, `module weights`,
-  -- `operator memory`, `module memory`, `run time`, `first run time`, `operator time` or `module time`.
+  -- `operator memory`, `module memory`, `run time`, `first run time`, `operator time`, `layer time` or `module time`.
+  -- Layer time is by operator, and is a part of its backend's operator time.
   -- Operator and module memory is all that they allocate. A module's includes the results of its layers inside delegates.
   section STRING,
   -- The method.
