@@ -63,8 +63,10 @@ def test_times_are_the_deserializers(recorded, name, xnnpack):
             ("slowest", "total_time"),
         ):
             assert sum(pick(trace.report(report_name), column)) == sum(duration for _, duration in calls)
-        for report_name in ("peak_usage", "live_bytes", "file_size"):
+        for report_name in ("peak_usage", "live_bytes"):
             assert list(trace.report(report_name)) == list(report(report_name, pte))
+        sizes = ("size_bytes", "part")
+        assert pick(trace.report("file_size"), *sizes) == pick(report("file_size", pte), *sizes)
 
 
 def test_xnnpack_events_and_what_they_leave_unexplained(recorded):
@@ -207,8 +209,9 @@ def test_the_files_of_a_shorter_model_are_refused(tmp_path):
 def test_debug_information_is_optional_and_stored_once(example, tmp_path):
     bare = trace_bytes(tmp_path, PTE, DUMP, RECORD, debug_info=False)
     assert b"unet.py" not in bare and b"up1" not in bare
-    for name in ("peak_usage", "op_time", "runs", "file_size"):
+    for name in ("peak_usage", "op_time", "runs"):
         assert list(report(name, bare)) == list(example.report(name))
+    assert list(report("file_size", bare)) == list(report("file_size", PTE))
     full = trace_bytes(tmp_path, PTE, DUMP, RECORD)
     stacks = pick(example.query("SELECT stack FROM et_stacks"), "stack")
     assert full.count(max(stacks, key=len).encode()) == 1

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from .arrays import Integers
 from .layers import Layer
 from .origin import NO_ORIGIN, Origin
-from .program import Delegate, FilePart, InstructionKind
+from .program import Delegate, FilePart, InstructionKind, StoredMethod
 from .ram import Prediction
+from .record import Node
 from .timeline import BackendEvent, Timeline
 from .weights import Kernel, Weight
 
@@ -58,6 +59,8 @@ class Instruction:
     delegate: Delegate | None = None
     planned_scratch_bytes: int | None = None
     origin: Origin = NO_ORIGIN
+    # The nodes that it may have come from. They need a record or a live program.
+    nodes: Sequence[Node] = ()
     # What a delegate call runs, where its backend tells.
     layers: Sequence[Layer] = ()
     # The layer that each of its backend's events times, by the event's identifier.
@@ -136,6 +139,8 @@ class Method:
     inputs: list[Tensor | None] = field(default_factory=list)
     # By the index of a value in the stored method: none for a constant, and several for a cond's result.
     allocations: dict[int, list[Tensor]] = field(default_factory=dict)
+    # None for a profile, and for a method that is known only from a dump.
+    stored: StoredMethod | None = None
     kernels: list[Kernel] = field(default_factory=list)
 
     @property

@@ -124,6 +124,8 @@ class StoredInstruction:
     delegate_index: int | None = None
     # The nodes that were lowered into a delegate. Only a live program tells.
     partition: tuple[Node, ...] = ()
+    # The node that it was emitted from, if it takes a weight. Only a live program tells.
+    node: Node | None = None
 
 
 @dataclass(slots=True)

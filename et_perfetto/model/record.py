@@ -1,9 +1,78 @@
 """An ETRecord as its readers find it: graph nodes, and which instruction each became."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import prod
 from typing import NamedTuple
 
 from .origin import Origin, merge
+
+# A dynamic dimension is None.
+Shape = tuple[int | None, ...]
+
+_CONVERSIONS = ("quantize_per_", "dequantize_per_", "quantize_affine", "dequantize_affine")
+# These give their result all the elements of their first argument.
+_REARRANGEMENTS = frozenset(
+    {
+        "alias_copy",
+        "clone",
+        "clone_dim_order",
+        "detach_copy",
+        "permute_copy",
+        "squeeze_copy",
+        "t_copy",
+        "to_copy",
+        "to_dim_order_copy",
+        "transpose_copy",
+        "unsqueeze_copy",
+        "view_copy",
+    }
+)
+
+
+def is_quantization(operator: str) -> bool:
+    """Whether a quantizer puts it beside the model's own nodes."""
+    return operator.startswith((*_CONVERSIONS, "choose_qparams"))
+
+
+def passes_parameter_on(operator: str) -> bool:
+    """Whether its result is still its first argument, in another type or order."""
+    return operator in _REARRANGEMENTS or operator.startswith(_CONVERSIONS)
+
+
+def shapes_agree(recorded: Shape | None, stored: Shape) -> bool:
+    """Whether they are equal as far as the record tells."""
+    if recorded is None:
+        return True
+    return len(recorded) == len(stored) and all(size in (None, own) for size, own in zip(recorded, stored, strict=True))
+
+
+def sizes_agree(one: Shape | None, other: Shape | None) -> bool:
+    """Whether they can have as many elements, which a change of layout keeps."""
+    if one is None or other is None or None in one or None in other:
+        return True
+    return prod(size or 0 for size in one) == prod(size or 0 for size in other)
+
+
+class Argument(NamedTuple):
+    """A tensor as a node takes it, and the parameter, buffer or constant that it is made of, if it is."""
+
+    shape: Shape | None = None
+    dtype: str | None = None
+    parameter: str | None = None
+    parameter_dtype: str | None = None
+    # It was dequantized on the way, with the parameter `scales` if those are a tensor.
+    is_quantized: bool = False
+    scales: str | None = None
+
+    def made_by(self, operator: str, arguments: Sequence["Argument"]) -> "Argument":
+        """This tensor, as the result of a node with these arguments."""
+        if not (arguments and arguments[0].parameter and passes_parameter_on(operator)):
+            return self
+        result = arguments[0]._replace(shape=self.shape, dtype=self.dtype)
+        if not operator.startswith("dequantize_"):
+            return result
+        return result._replace(is_quantized=True, scales=arguments[1].parameter if len(arguments) > 1 else None)
 
 
 class Node(NamedTuple):
@@ -13,8 +82,10 @@ class Node(NamedTuple):
     operator: str
     origin: Origin
     handle: int | None = None
-    # Of its first result. A dynamic dimension is None.
-    shape: tuple[int | None, ...] | None = None
+    # Of its first result.
+    shape: Shape | None = None
+    # The tensors that it takes, in order, with each list replaced by its items.
+    arguments: tuple[Argument, ...] = ()
 
 
 class StateBuffer(NamedTuple):
@@ -36,6 +107,10 @@ class RecordGraph:
     # By step, then by the backend's event id as text.
     backend_handles: dict[int, dict[str, list[int]]] = field(default_factory=dict)
     input_names: list[str] = field(default_factory=list)
+    # None for what is no tensor.
+    input_shapes: list[Shape | None] = field(default_factory=list)
+    output_shapes: list[Shape | None] = field(default_factory=list)
+    is_only_method: bool = False
     # In the order that the emitter numbers them.
     state: list[StateBuffer] = field(default_factory=list)
 

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from ..analysis import naming
 from ..analysis.ram.loading import Files
 from ..analysis.weights import inventory
+from ..analysis.weights.names import name_weights
 from ..errors import InputError
 from ..model.capture import Capture
 from ..sources.opening.inputs import Input, blamed_on
@@ -116,6 +117,8 @@ def _join(inputs: Sequence[Input], options: Options) -> Capture:
         if options.debug_info:
             naming.locate_state(method)
         naming.name_tensors(method)
+    if options.debug_info:
+        name_weights(capture.weights, capture.methods)
     for each in analysed:
         programs.add_conflicts(each)
     return capture

@@ -48,7 +48,10 @@ def analyse(program: Program) -> list[AnalysedMethod]:
     for stored in program.methods:
         own = accesses.of_method(stored)
         method = arenas.analyse(stored, own)
-        method.kernels = linking.kernels_of(stored)
+        method.stored, method.kernels = stored, linking.kernels_of(stored)
+        for instruction, stored_instruction in zip(method.instructions, stored.instructions, strict=True):
+            if stored_instruction.node:
+                instruction.nodes = [stored_instruction.node]
         analysed.append(AnalysedMethod(stored, own, method))
     arenas.mark_shared_state([each.method for each in analysed])
     return analysed

@@ -11,6 +11,7 @@ from ..sources.executorch import etrecord
 from ..sources.live import devtools
 from ..sources.opening.inputs import Input, blamed_on
 from ..sources.opening.sniff import Kind
+from ..units import count_of
 
 # A record's graphs, by the name of their method.
 Graphs = dict[str, RecordGraph]
@@ -51,11 +52,17 @@ def _differences(methods: list[Method], graphs: Graphs) -> Iterator[str]:
 
 def annotate(capture: Capture, graphs: Graphs) -> None:
     """Gives instructions and backend events their modules and lines."""
+    changed = []
     for method in capture.methods:
         if graph := graphs.get(method.name):
-            record.annotate(graph, method)
+            changed += record.annotate(graph, method)
             if capture.timeline:
                 _add_backend_origins(capture.timeline, method, graph)
+    if changed:
+        capture.notes.append(
+            f"The ETRecord differs at {count_of(len(changed), 'operator')}, such as {min(changed)}, left without a "
+            "source line. Either a pass ran after the record was taken, or it is from a similar model."
+        )
 
 
 def _add_backend_origins(measured: Timeline, method: Method, graph: RecordGraph) -> None:

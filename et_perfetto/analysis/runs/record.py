@@ -1,41 +1,28 @@
 """Joins an ETRecord's graph nodes to instructions, and notices when they do not belong together."""
 
 from ...model.capture import Instruction, Method
-from ...model.operators import short_name
-from ...model.record import Node, RecordGraph
+from ...model.origin import NO_ORIGIN, Origin
+from ...model.record import RecordGraph
 from .. import layer_origins
-from .matching import UNKNOWN_BACKEND, UNNAMED_KERNEL, Disagreement, has_jumps
-
-# Passes after the record is taken swap these for one another.
-_SAME = {
-    "et_view": "view_copy",
-    "to_dim_order_copy": "to_copy",
-    "clone_dim_order": "clone",
-    "empty_dim_order": "empty",
-}
-# They also add these, under the handle of the node that they serve.
-_INSERTED = {"copy", "h2d_copy", "d2h_copy", "local_scalar_dense"}
-
-
-def _canonical(operator: str) -> str:
-    return _SAME.get(operator, operator)
-
-
-def _candidates(graph: RecordGraph, instruction: Instruction) -> list[Node]:
-    """The nodes under the instruction's handles that have its operator."""
-    operator = _canonical(short_name(instruction.operator))
-    return [node for node in graph.nodes_at(instruction.step) if _canonical(node.operator) == operator]
-
-
-def _may_be_rewritten(instruction: Instruction) -> bool:
-    """A backend's passes replace ATen nodes with its own operators, and keep their handles."""
-    namespace, separator, _ = instruction.operator.partition("::")
-    own_namespace = bool(separator) and namespace not in ("aten", "dim_order_ops")
-    return own_namespace or short_name(instruction.operator) in _INSERTED or instruction.operator == UNNAMED_KERNEL
+from . import record_evidence
+from .matching import UNKNOWN_BACKEND, Disagreement, has_jumps
+from .record_evidence import Fit
 
 
 def first_disagreement(graph: RecordGraph, method: Method, partial: bool = False) -> Disagreement | None:
     """`partial` is for a method known only from a dump, which may lack arms that never ran."""
+    # Without a program, the operators are all that tells one of a record's methods from another.
+    strict = partial and not graph.is_only_method
+    comparisons = list(record_evidence.compare(graph, method))
+    if structural := _other_structure(graph, method, partial):
+        # No pass explains it, so an operator that differs before it is the plainer reason.
+        earlier = [each for each in comparisons if each.step <= structural.position]
+        return record_evidence.too_different(earlier, strict=True) or structural
+    return record_evidence.too_different(comparisons, strict=strict) or record_evidence.contradiction(graph, method)
+
+
+def _other_structure(graph: RecordGraph, method: Method, partial: bool) -> Disagreement | None:
+    """The record's maps are made from the finished program, so they have its steps and its delegate calls."""
     instructions = method.instructions_by_step()
     branches = has_jumps(method)
     may_lack_steps = partial and (branches or not instructions)
@@ -46,8 +33,6 @@ def first_disagreement(graph: RecordGraph, method: Method, partial: bool = False
                 continue
             return Disagreement(step, f"the record has an instruction {step}, which {method.name or 'the run'} lacks")
         recorded = _other_backend(graph, instruction, branches)
-        if recorded is None:
-            recorded = _other_operator(graph, instruction)
         if recorded is not None:
             reason = f"instruction {step} is {instruction.operator}, but in the record it is {recorded}"
             return Disagreement(step, reason)
@@ -66,27 +51,23 @@ def _other_backend(graph: RecordGraph, instruction: Instruction, branches: bool)
     return None if branches else "no delegate call"
 
 
-def _other_operator(graph: RecordGraph, instruction: Instruction) -> str | None:
-    """What the record has at this step, if none of its nodes there has the instruction's operator."""
-    calls_backend = instruction.delegate and instruction.delegate.backend
-    if calls_backend or instruction.step not in graph.handles or _may_be_rewritten(instruction):
-        return None
-    nodes = graph.nodes_at(instruction.step)
-    return nodes[0].operator if nodes and not _candidates(graph, instruction) else None
-
-
 def _unrecorded_tail(graph: RecordGraph, method: Method) -> Disagreement | None:
     """Catches the record of a model that is only the beginning of this one."""
     last_recorded = max(graph.handles, default=-1)
     for instruction in method.instructions:
         step = instruction.step
-        if step > last_recorded and not _may_be_rewritten(instruction):
+        if step > last_recorded and not record_evidence.may_be_rewritten(instruction):
             return Disagreement(step, f"instruction {step} is {instruction.operator}, which the record lacks")
     return None
 
 
-def annotate(graph: RecordGraph, method: Method) -> None:
-    """Gives the method's instructions their origins and backends, and its inputs and state their names."""
+def annotate(graph: RecordGraph, method: Method) -> list[str]:
+    """Gives the method's instructions their origins and backends, and its inputs and state their names.
+
+    Returns the operators that a pass changed after the record was taken. They get no line.
+    """
+    comparisons = record_evidence.compare(graph, method)
+    changed = {(each.step, each.layer): each.fit for each in comparisons if each.fit is not Fit.SAME}
     # By identity: the nodes of a decomposed operator can be equal, and each is for one instruction.
     used: set[int] = set()
     for instruction in method.instructions:
@@ -96,9 +77,20 @@ def annotate(graph: RecordGraph, method: Method) -> None:
             instruction.delegate = instruction.delegate._replace(backend=backend)
         if instruction.layers:
             layer_origins.locate(instruction, graph.partition_at(instruction.step))
+            instruction.layers = [
+                layer._replace(nodes=(), origin=NO_ORIGIN) if (instruction.step, number) in changed else layer
+                for number, layer in enumerate(instruction.layers)
+            ]
         if instruction.step not in graph.handles:
             continue
-        candidates = [] if instruction.delegate else _candidates(graph, instruction)
+        fit = changed.get((instruction.step, None), Fit.SAME)
+        if fit <= Fit.RELATED and not instruction.nodes:
+            instruction.nodes = graph.partition_at(instruction.step)
+        if fit is not Fit.SAME:
+            if fit is Fit.RELATED and instruction.origin is NO_ORIGIN:
+                instruction.origin = Origin(module=graph.merged_origin(graph.handles[instruction.step]).module)
+            continue
+        candidates = [] if instruction.delegate else record_evidence.candidates(graph, instruction)
         if candidates:
             node = next((node for node in candidates if id(node) not in used), candidates[0])
             used.add(id(node))
@@ -106,6 +98,10 @@ def annotate(graph: RecordGraph, method: Method) -> None:
         else:
             instruction.origin = graph.merged_origin(graph.handles[instruction.step])._replace(node=None)
     _name_placeholders(graph, method)
+    by_step = method.instructions_by_step()
+    return [
+        by_step[step].operator if layer is None else by_step[step].layers[layer].operator for step, layer in changed
+    ]
 
 
 def _name_placeholders(graph: RecordGraph, method: Method) -> None:

@@ -4,22 +4,22 @@ import json
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, BinaryIO
 
 from ... import limits
 from ...errors import UPGRADE, FormatError, damaged
-from ...model.record import Node, RecordGraph, StateBuffer
+from ...model.record import RecordGraph, Shape, StateBuffer
 from ...text import storable
-from ..stacks import origin_of
+from . import etrecord_nodes
 
 _MARKER = "ETRECORD_V0"
 _EDGE_PROGRAM = "edge_dialect_exported_program"
 # A member that inflates further than this is a decompression bomb, not a graph.
 _MOST_INFLATION = 200
 _PYTORCH_MEMBER = re.compile(r"archive_format$|serialized_exported_program|data\.pkl$|models/\w+\.json$")
-# Up to the next comma that is outside brackets.
-_MODULE_FIELD = re.compile(r"((?:\[[^\[\]]*\]|\([^()]*\)|[^,])*),")
+# Its exporter overwrites each node's debug handle with the node's position, so its map names the wrong nodes.
+_MAPS_TO_POSITIONS = "VulkanBackend"
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, OverflowError)
 
 
@@ -66,10 +66,12 @@ def from_maps(handle_map: Mapping[str, Any] | None, delegate_map: Mapping[str, A
         )
     graphs = {}
     for name, handles_by_step in handle_map.items():
-        graph = graphs[storable(name)] = RecordGraph()
+        graph = graphs[storable(name)] = RecordGraph(is_only_method=len(handle_map) == 1)
         graph.handles = {int(step): _integers(handles) for step, handles in handles_by_step.items()}
         for step, delegate in (delegate_map or {}).get(name, {}).items():
             graph.backends[int(step)] = storable(delegate["name"])
+            if delegate["name"] == _MAPS_TO_POSITIONS:
+                continue
             by_identifier = delegate.get("delegate_map") or {}
             graph.backend_handles[int(step)] = {str(key): _integers(handles) for key, handles in by_identifier.items()}
     return graphs
@@ -91,69 +93,26 @@ def _graphs(archive: zipfile.ZipFile) -> dict[str, RecordGraph]:
             candidates += [f"{_EDGE_PROGRAM}/forward", _EDGE_PROGRAM]
         if member := next((each for each in candidates if each in members), None):
             module = _load(archive, member)["graph_module"]
-            _read_nodes(module, graph)
+            etrecord_nodes.read(module, graph)
             _read_signature(module, graph)
         elif graph.handles:
             raise FormatError(f"the ETRecord has no graph for the method {name}", "Generate it with every method")
     return graphs
 
 
-def _walk(graph: Any) -> Iterator[Any]:
-    """Each node, followed by the nodes of the subgraphs that it takes."""
-    for node in graph["nodes"]:
-        yield node
-        for argument in node["inputs"]:
-            if subgraph := argument["arg"].get("as_graph"):
-                yield from _walk(subgraph["graph"])
-
-
-def _read_nodes(module: Any, graph: RecordGraph) -> None:
-    for node in _walk(module["graph"]):
-        metadata = node["metadata"]
-        if str(metadata.get("debug_handle")).isdigit():
-            stack = storable(metadata.get("stack_trace") or "")
-            origin = origin_of(stack, _node_name(node), _module_path(metadata.get("nn_module_stack")))
-            handle, shape = int(metadata["debug_handle"]), _result_shape(node, module["graph"]["tensor_values"])
-            graph.nodes.setdefault(handle, []).append(Node(_operator(node["target"]), origin, handle, shape))
-
-
-def _result_shape(node: Any, tensor_values: Any) -> tuple[int | None, ...] | None:
-    tensors = [output.get("as_tensor") or next(iter(output.get("as_tensors", ())), None) for output in node["outputs"]]
-    described = tensor_values.get(tensors[0]["name"]) if tensors and tensors[0] else None
-    return tuple(size.get("as_int") for size in described["sizes"]) if described else None
-
-
-def _node_name(node: Any) -> str | None:
-    """A node that is stored without a name goes by its first tensor's."""
-    tensor_names = (output["as_tensor"]["name"] for output in node["outputs"] if "as_tensor" in output)
-    name = node.get("name") or next(tensor_names, None)
-    return name and storable(name)
-
-
-def _operator(target: str) -> str:
-    """`torch.ops.aten._softmax.default` is `softmax`."""
-    without_overload, *_ = target.rsplit(".", 1)
-    *_, name = without_overload.split(".")
-    return storable(name.strip("_"))
-
-
-def _module_path(stack: str | None) -> str | None:
-    """The path in the last of the `key,path,class` entries."""
-    *_, innermost = (stack or "").split(";")
-    match _MODULE_FIELD.findall(innermost + ","):
-        case [_key, path, _class, *_]:
-            return storable(path)
-    return None
-
-
 def _read_signature(module: Any, graph: RecordGraph) -> None:
+    def shape_of(spec: Any) -> Shape | None:
+        return etrecord_nodes.describe(module["graph"], spec["arg"].get("as_tensor", {}).get("name")).shape
+
     signature = module["signature"]
     outputs = signature.get("output_specs", ())
     mutated = {spec["buffer_mutation"]["buffer_name"] for spec in outputs if "buffer_mutation" in spec}
+    graph.output_shapes = [shape_of(spec["user_output"]) for spec in outputs if "user_output" in spec]
     for spec in signature.get("input_specs", ()):
         if "user_input" in spec:
             tensor = spec["user_input"]["arg"].get("as_tensor", {})
             graph.input_names.append(storable(tensor.get("name", "")))
+            graph.input_shapes.append(shape_of(spec["user_input"]))
         elif "buffer" in spec and spec["buffer"]["buffer_name"] in mutated:
             buffer = spec["buffer"]
             sizes = module["graph"]["tensor_values"][buffer["arg"]["name"]]["sizes"]

@@ -8,7 +8,8 @@ from typing import Any
 from ...model import operators
 from ...model.origin import NO_ORIGIN, Origin, merge
 from ...model.program import StoredInstruction, StoredMethod
-from . import fx_nodes
+from ...model.record import Node
+from . import edge_nodes, fx_nodes
 from .fx_nodes import DELEGATE
 
 # A cond's first jump comes at most this many instructions after those of the node before it.
@@ -20,7 +21,9 @@ _LOOP_COUNTING = 2
 class Alignment:
     """Walks the nodes in the order that the emitter did, and adds what they tell to the method."""
 
-    def __init__(self, method: StoredMethod, placeholders: dict[Any, int], debug_info: bool) -> None:
+    def __init__(
+        self, method: StoredMethod, placeholders: dict[Any, int], reader: edge_nodes.NodeReader, debug_info: bool
+    ) -> None:
         self.method = method
         self.instructions = method.instructions
         self.debug_info = debug_info
@@ -28,8 +31,8 @@ class Alignment:
         self.value_of: dict[Any, int] = dict(placeholders)
         # Of the nodes that getitem picks from.
         self.results_of: dict[Any, Sequence[int]] = {}
-        # From a subgraph's placeholder to the node that is passed for it.
-        self.passed_for: dict[Any, Any] = {}
+        self.reader = reader
+        self.passed_for = reader.passed_for
         self.views: list[Any] = []
         self.steps_by_operator: dict[str, list[int]] = defaultdict(list)
         # The first step and the jump of each loop.
@@ -102,9 +105,14 @@ class Alignment:
             elif fx_nodes.is_node(argument):
                 self.value_of.setdefault(self._outermost(argument), index)
 
+    def _takes_weight(self, instruction: StoredInstruction) -> bool:
+        return any(self.method.tensors[index].has_data for index in self.method.tensors_among(instruction.args))
+
     def _kernel(self, node: Any, instruction: StoredInstruction) -> None:
         if self.debug_info:
             self._locate(instruction, fx_nodes.origin(node))
+            if self._takes_weight(instruction):
+                instruction.node = self.reader.call(node)
         self._match_arguments(fx_nodes.arguments(node), instruction.args)
         instruction.scratch = tuple(self.value_of[each] for each in fx_nodes.scratch(node) if each in self.value_of)
         if instruction.args and instruction.args[-1] in self.method.lists:
@@ -119,8 +127,10 @@ class Alignment:
         instruction.output_count = len(self.results_of[node])
         if self.debug_info:
             [lowered] = fx_nodes.attributes(node)
-            calls = filter(fx_nodes.operator, lowered.original_module.graph.nodes)
-            instruction.partition = tuple(map(fx_nodes.edge_node, calls))
+            instruction.partition = tuple(edge_nodes.calls_of(lowered.original_module))
+            if self._takes_weight(instruction):
+                operator = operators.short_name(instruction.operator)
+                instruction.node = Node(operator, NO_ORIGIN, arguments=self.reader.tensors_among(inputs))
             self._locate(instruction, merge([each.origin for each in instruction.partition])._replace(node=None))
 
     def _view(self, node: Any) -> None:

@@ -10,7 +10,7 @@ from ...model.dump import CALL_KINDS, KERNEL_PREFIX, NO_NAME, NO_STEP, BackendLa
 from ...model.record import RecordGraph
 from ...text import storable
 from ..executorch import etrecord
-from . import fx_nodes
+from . import edge_nodes
 
 _PER_SECOND = {"ns": 10**9, "us": 10**6, "ms": 10**3, "s": 1, "cycles": 1}
 _LOOPS_DROPPED = (
@@ -119,8 +119,7 @@ def read_record(record: Any) -> dict[str, RecordGraph]:
 
 
 def _read_program(program: Any, graph: RecordGraph) -> None:
-    for node in program.graph.nodes:
-        operator, handle = fx_nodes.operator(node), node.meta.get("debug_handle")
-        if operator and handle is not None:
-            graph.nodes.setdefault(int(handle), []).append(fx_nodes.edge_node(node))
+    for node in edge_nodes.calls_of(program):
+        if node.handle is not None:
+            graph.nodes.setdefault(node.handle, []).append(node)
     graph.input_names = [storable(name) for name in program.graph_signature.user_inputs]

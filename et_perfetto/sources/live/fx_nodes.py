@@ -2,10 +2,8 @@
 
 from typing import Any
 
-from ...model.operators import short_name
 from ...model.origin import Origin
 from ...model.program import TensorValue
-from ...model.record import Node
 from ...text import storable
 from ..stacks import origin_of
 
@@ -23,14 +21,6 @@ def origin(node: Any) -> Origin:
     modules = list((node.meta.get("nn_module_stack") or {}).values())
     module = storable(modules[-1][0]) if modules else None
     return origin_of(storable(node.meta.get("stack_trace") or ""), storable(node.name), module)
-
-
-def edge_node(node: Any) -> Node:
-    """An operator call of the edge graph, as a record would hold it."""
-    handle, result = node.meta.get("debug_handle"), node.meta.get("val")
-    sizes = getattr(result[0] if isinstance(result, list | tuple) and result else result, "shape", None)
-    shape = None if sizes is None else tuple(size if isinstance(size, int) else None for size in sizes)
-    return Node(short_name(operator(node) or ""), origin(node), handle if isinstance(handle, int) else None, shape)
 
 
 def operator(node: Any) -> str | None:

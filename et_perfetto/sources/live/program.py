@@ -13,6 +13,7 @@ from ...model.program import Extent, Program, StoredMethod
 from ...text import storable
 from ..executorch import pte
 from .alignment import Alignment
+from .edge_nodes import NodeReader, owned_names
 
 
 def read(manager: Any, debug_info: bool) -> Program:
@@ -32,25 +33,15 @@ def read(manager: Any, debug_info: bool) -> Program:
         if method.name in manager.methods:
             exported = manager.exported_program(method.name)
             placeholders = _placeholder_values(method, exported)
-            Alignment(method, placeholders, debug_info).run(exported.graph)
+            Alignment(method, placeholders, NodeReader(exported), debug_info).run(exported.graph)
             if debug_info:
                 _name_placeholders(method, exported, placeholders)
     return program
 
 
-def _owned_names(exported: Any) -> dict[str, str]:
-    """By placeholder, the full names of parameters, buffers and lifted constants."""
-    signature = exported.graph_signature
-    return {
-        **signature.inputs_to_parameters,
-        **signature.inputs_to_buffers,
-        **signature.inputs_to_lifted_tensor_constants,
-    }
-
-
 def _placeholder_values(method: StoredMethod, exported: Any) -> dict[Any, int]:
     """The value of each input, and of each planned parameter or buffer."""
-    owned = _owned_names(exported)
+    owned = owned_names(exported)
     placeholders = [node for node in exported.graph.nodes if node.op == "placeholder"]
     inputs = [node for node in placeholders if node.name not in owned]
     values = dict(zip(inputs, method.inputs, strict=True)) if len(inputs) == len(method.inputs) else {}
@@ -63,7 +54,7 @@ def _placeholder_values(method: StoredMethod, exported: Any) -> dict[Any, int]:
 
 
 def _name_placeholders(method: StoredMethod, exported: Any, placeholders: dict[Any, int]) -> None:
-    owned = _owned_names(exported)
+    owned = owned_names(exported)
     for node, index in placeholders.items():
         if index in method.tensors and not method.tensors[index].name:
             method.tensors[index] = method.tensors[index]._replace(name=storable(owned.get(node.name, node.name)))
