@@ -8,6 +8,7 @@ import models
 import pytest
 import torch
 from executorch.backends.xnnpack.quantizer.xnnpack_quantizer import XNNPACKQuantizer, get_symmetric_quantization_config
+from executorch.backends.xnnpack.serialization import xnnpack_graph_schema as xnn
 from executorch.codegen.tools import gen_oplist
 from executorch.exir import ExecutorchBackendConfig, to_edge
 from executorch.exir._serialize._program import deserialize_pte_binary
@@ -20,6 +21,7 @@ from support import CORPUS, PTE, RECORD, needs_corpus, pick, report, trace_bytes
 from torch import nn
 from torch.export.experimental import _export_forward_backward
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
+from xnnpack_graphs import GraphBuilder
 from yaml import safe_load
 
 import et_perfetto
@@ -215,6 +217,16 @@ def test_data_that_an_unknown_backend_may_load_is_not_unused():
     program = exports.lower(export(Alike()), xnnpack=True).buffer
     rows = weights(program.replace(b"XnnpackBackend", b"UnknownBackend"))
     assert {(row.dtype, row.is_unused) for row in rows if row.part == "named_data"} == {(None, 0)}
+
+
+def test_weights_inside_a_blob_have_rows_but_are_no_parts_of_the_file():
+    graph = GraphBuilder()
+    product = graph.binary(xnn.XNNMultiply, graph.input([3, 8]), graph.value([8], constant=True))
+    graph.outputs.append(graph.binary(xnn.XNNMaximum, product, graph.value([8], constant=True)))
+    with et_perfetto.load(graph.program()) as trace:
+        rows = trace.query("SELECT part, size_bytes, layer FROM et_weights JOIN et_weight_uses ON weight_id = id")
+        assert sorted(pick(rows, "part", "size_bytes", "layer")) == [("delegate", 32, 0), ("delegate", 32, 1)]
+        assert sum(pick(trace.report("file_size"), "size_bytes")) == len(graph.program())
 
 
 @needs_corpus
