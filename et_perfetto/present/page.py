@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from ..query import check, findings, overview
+from ..query import check, overview
 from ..query.budgets import Budgets
 from ..query.session import Session
 from . import findings_summary, map_data, ram_summary, tables, templating, time_summary
@@ -38,7 +38,6 @@ def render(session: Session, budgets: Budgets, title: str) -> str:
     # With no map to look at, what to provision is the news.
     opened = _OPEN if maps else (*_OPEN, "provision")
     reports = {name: session.report(name) for name in _TABLES}
-    ranked = findings.ranked(session)[:_FINDINGS]
     totals = Budgets(
         ram=budgets.ram,
         flash=budgets.flash,
@@ -59,7 +58,7 @@ def render(session: Session, budgets: Budgets, title: str) -> str:
             *time_summary.run_sentences(session),
         ],
         notes=overview.notes(session),
-        findings=[(findings_summary.headline(finding, len(maps)), finding) for finding in ranked],
+        findings=findings_summary.worded(session, len(maps))[:_FINDINGS],
         tables=[
             _Section(_TABLES[name], tables.to_html(table, _TABLE_ROWS), is_open=name in opened)
             for name, table in reports.items()

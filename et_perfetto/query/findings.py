@@ -1,6 +1,6 @@
 """The records behind the findings."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from .session import Session
 
@@ -14,8 +14,17 @@ class Finding(NamedTuple):
     finding: str
     advice: str
     is_fault: bool
+    rule: str
+    resource: Literal["ram", "flash", "time"]
+    percent: float | None
+    saving: int | None
 
 
 def ranked(session: Session) -> list[Finding]:
-    """Faults first, and then by the bytes at stake."""
+    """Faults first, and then by their share of the RAM, flash or time."""
     return session.report("findings").records(Finding)
+
+
+def time_unit(session: Session) -> str:
+    """The unit of a saving in time."""
+    return str(session.value("finding_time_unit"))

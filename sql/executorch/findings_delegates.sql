@@ -1,0 +1,106 @@
+-- Rules about work that a backend did not take, or does badly. `executorch.findings` describes their rows.
+
+INCLUDE PERFETTO MODULE executorch.findings_claims;
+INCLUDE PERFETTO MODULE executorch.work;
+
+-- Written with bmm, attention stays inside XNNPACK, whose workspace must then hold one copy of the scores.
+-- For other backends no saving of RAM is promised.
+CREATE PERFETTO TABLE _et_attention_costs AS
+WITH workspaces AS (
+  SELECT method, max(workspace_bytes) AS size_bytes FROM et_delegates WHERE backend = 'XnnpackBackend' GROUP BY method
+), scores AS MATERIALIZED (
+  SELECT arena_id, max(size_bytes) AS size_bytes FROM _et_claimed_tensors WHERE rule = 'decomposed_attention' GROUP BY arena_id
+)
+SELECT c.method, c.mem_id, 'ram' AS resource, c.size_bytes, NULL AS time, c.saving - max(0, s.size_bytes - w.size_bytes) AS saving
+FROM _et_claims AS c
+CROSS JOIN scores AS s ON s.arena_id = c.arena_id
+LEFT JOIN workspaces AS w ON w.method = c.method
+WHERE c.rule = 'decomposed_attention'
+UNION ALL
+SELECT k.method, NULL, 'time', sum(k.write_bytes), sum(t.time_per_run), sum(t.time_per_run)
+FROM _et_attention_kernels AS a
+CROSS JOIN _et_kernel_ends AS k ON k.id = a.instruction_id
+CROSS JOIN _et_instruction_run_time AS t ON t.instruction_id = a.instruction_id
+GROUP BY k.method;
+
+-- The kernels that come with decomposed attention, and its scores in the arena. It names the largest attention.
+CREATE PERFETTO VIEW _et_finding_decomposed_attention AS
+WITH places AS MATERIALIZED (
+  SELECT method, max(score_count) AS score_count, source, shape FROM _et_attention_guards GROUP BY method
+), shares AS MATERIALIZED (
+  SELECT c.method, CAST(round(_et_percent(c.time, m.time)) AS INTEGER) AS percent
+  FROM _et_attention_costs AS c
+  CROSS JOIN _et_method_times AS m ON m.method = c.method
+  WHERE c.resource = 'time'
+)
+SELECT
+  c.method, c.mem_id, c.resource, c.size_bytes, c.time, c.saving,
+  'Attention' || _et_at_line(p.source) || ' is decomposed: where, eq, any and expand_copy '
+    || iif(c.method IN (SELECT method FROM et_delegates), 'fall back to', 'run as') || ' CPU kernels that copy its '
+    || p.shape || ' scores' || coalesce(' and take ' || s.percent || '% of the time', '') AS finding,
+  'Replace scaled_dot_product_attention with torch.bmm, softmax and torch.bmm, which need none of those' AS advice
+FROM _et_attention_costs AS c
+CROSS JOIN places AS p ON p.method = c.method
+LEFT JOIN shares AS s ON s.method = c.method;
+
+-- An operator that no backend took: by its time, or by the tensors that its graph breaks put in the arena.
+-- Those tensors may move to the backend's own memory, and what replaces it takes time, so no saving is promised.
+CREATE PERFETTO VIEW _et_finding_fallback_operator AS
+WITH timed AS MATERIALIZED (
+  SELECT k.*, t.time_per_run
+  FROM _et_fallback_kernels AS k
+  LEFT JOIN _et_instruction_run_time AS t ON t.instruction_id = k.id
+), ranked AS (
+  SELECT *, first_value(source) OVER (PARTITION BY method, blamed ORDER BY time_per_run DESC, write_bytes DESC, id) AS worst_source
+  FROM timed
+), operators AS MATERIALIZED (
+  SELECT
+    method, blamed, sum(time_per_run) AS time, coalesce(sum(write_bytes), 0) AS size_bytes,
+    blamed || _et_at_line(worst_source) || ' fell back to a CPU kernel' || iif(max(in_float), ' in float', '')
+      || iif(count(break_id) > 0, ', in ' || _et_count_of(count(DISTINCT break_id), 'graph break'), '') AS finding,
+    'Rewrite it with operators, arguments and types that the backend takes' AS advice
+  FROM ranked
+  GROUP BY method, blamed
+)
+SELECT method, NULL AS mem_id, 'time' AS resource, size_bytes, time, NULL AS saving, finding, advice
+FROM operators
+WHERE time IS NOT NULL
+UNION ALL
+SELECT c.method, c.mem_id, 'ram', c.size_bytes, NULL, NULL, o.finding, o.advice
+FROM _et_claims AS c
+CROSS JOIN operators AS o ON o.method = c.method AND o.blamed = c.subject
+WHERE c.rule = 'fallback_operator';
+
+-- XNNPACK transposes an image that the method takes, and the one that the same call returns. Its other transposes
+-- do not depend on the input's layout.
+CREATE PERFETTO VIEW _et_finding_layout_transposes AS
+WITH calls AS MATERIALIZED (
+  SELECT d.instruction_id, input.shape AS input_shape, output.kind = 'output' AS makes_output
+  FROM et_delegates AS d
+  CROSS JOIN et_instructions AS i ON i.id = d.instruction_id
+  CROSS JOIN slice AS s ON s.id = i.slice_id
+  CROSS JOIN _et_all_tensors AS input ON input.id = extract_arg(s.arg_set_id, 'et_operator.reads[0]')
+  CROSS JOIN _et_all_tensors AS output ON output.id = extract_arg(s.arg_set_id, 'et_operator.writes[0]')
+  WHERE d.backend = 'XnnpackBackend' AND input.kind = 'input' AND input.shape GLOB '*,*,*,*'
+), transposes AS (
+  SELECT
+    l.method, l.instruction_id, l.layer, l.output_bytes, l.input_layer IS NULL AS is_first,
+    c.makes_output AND (l.instruction_id, l.layer) NOT IN (
+      SELECT instruction_id, input_layer FROM et_layers WHERE input_layer IS NOT NULL
+    ) AS is_last
+  FROM calls AS c
+  CROSS JOIN et_layers AS l ON l.instruction_id = c.instruction_id
+  WHERE l.operator = 'transpose (inserted)'
+), times AS MATERIALIZED (
+  SELECT instruction_id, layer, time_per_run FROM et_work_time WHERE operator = 'transpose (inserted)'
+)
+SELECT
+  x.method, NULL AS mem_id, 'time' AS resource, sum(x.output_bytes) AS size_bytes, sum(t.time_per_run) AS time,
+  sum(t.time_per_run) AS saving,
+  'XNNPACK transposes the method''s images to and from its own layout' AS finding,
+  'Export with inputs in torch.channels_last, and have the application supply and read that layout' AS advice
+FROM transposes AS x
+CROSS JOIN times AS t ON t.instruction_id = x.instruction_id AND t.layer = x.layer
+WHERE x.is_first OR x.is_last
+GROUP BY x.method
+HAVING max(x.is_first);
