@@ -186,10 +186,11 @@ def test_the_work_that_took_the_time_is_gone(exported, tmp_path, rule, shape, bl
     assert not set(pick(left, "operator")) & set(blamed)
 
 
-def test_a_float_section_between_int8_kernels_is_a_fallback():
+@pytest.mark.parametrize("last", ["cortex_m::quantized_linear", "aten::amax"])
+def test_a_float_section_in_an_int8_model_is_a_fallback(last):
     sizes = [(0, 4096), (4096, 4096), (8192, 16384), (24576, 16384), (0, 4096), (4096, 16)]
     operators = ["cortex_m::quantized_conv2d", "cortex_m::dequantize_per_tensor", "aten::erf"]
-    operators += ["cortex_m::quantize_per_tensor", "cortex_m::quantized_linear"]
+    operators += ["cortex_m::quantize_per_tensor", last]
     calls = [(operator, [step], step + 1) for step, operator in enumerate(operators)]
     program = builders.single([builders.tensor(*each) for each in sizes], calls, arenas=[40960], outputs=[5])
     found = finding("fallback_operator", program)

@@ -106,19 +106,21 @@ WHERE read_id IS NULL
 ORDER BY instruction_id;
 
 -- The kernels of accelerated methods that no other rule explains. Those with one `break_id` lie between the same two
--- pieces of accelerated work. No backend is expected to take a lookup or a write to state.
+-- pieces of accelerated work, or in a float section after the last. No backend is expected to take a lookup or a
+-- write to state.
 CREATE PERFETTO TABLE _et_left_out AS
 WITH placed AS (
   SELECT
     id,
     max(iif(id IN (SELECT instruction_id FROM _et_accelerated), id, NULL)) OVER (PARTITION BY method ORDER BY id) AS run_id,
-    max(iif(id IN (SELECT instruction_id FROM _et_accelerated), id, NULL)) OVER (PARTITION BY method) AS last_id
+    max(iif(id IN (SELECT instruction_id FROM _et_accelerated) OR operator GLOB '*::quantize_per_*', id, NULL))
+      OVER (PARTITION BY method) AS last_id
   FROM et_instructions
   WHERE method IN (SELECT method FROM _et_accelerated)
 )
 SELECT
   k.id, k.method, k.step, k.operator, k.source, k.read_id, k.write_id, k.write_bytes,
-  iif(p.run_id < p.last_id, p.run_id, NULL) AS break_id,
+  iif(p.id <= p.last_id, p.run_id, NULL) AS break_id,
   k.operator GLOB '*quantize_per_*' AS converts
 FROM placed AS p
 CROSS JOIN _et_kernel_ends AS k ON k.id = p.id
