@@ -40,10 +40,12 @@ WITH wanted AS (
 SELECT tensor_id, rule, subject, min(priority) AS priority FROM wanted WHERE tensor_id IS NOT NULL GROUP BY tensor_id;
 
 -- The largest tensor of a peak that is left, if it has a fixed shape and is over a fifth of the whole.
+-- A dequantized tensor is there for the sake of another operator.
 CREATE PERFETTO TABLE _et_large_tensors AS
 SELECT arena_id, max(size_bytes) AS size_bytes, name, operator, dtype, shape, source
 FROM _et_at_peak
 WHERE kind IN ('intermediate', 'allocation') AND NOT dynamic AND 5 * counted_bytes > whole_bytes
+  AND coalesce(operator, '') NOT GLOB '*::dequantize_per_*'
   AND coalesce(category, 'unknown') NOT IN ('parameter', 'gradient', 'optimizer_state', 'input')
   AND id NOT IN (SELECT tensor_id FROM _et_explained_tensors) AND method NOT IN (SELECT method FROM _et_training_methods)
 GROUP BY arena_id;
