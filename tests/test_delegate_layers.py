@@ -101,6 +101,27 @@ def test_an_output_has_the_line_of_the_layer_that_makes_it(files, source):
     assert dict(pick(rows, "shape", "source")) == {str(shape): line(name) for name, shape in shapes.items()}
 
 
+def test_linear_layers_that_lost_their_handles_keep_their_modules():
+    from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
+    from executorch.exir import to_edge
+
+    class Alike(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.biased, self.plain, self.last = nn.Linear(8, 8), nn.Linear(8, 8, bias=False), nn.Linear(8, 3)
+
+        def forward(self, x):
+            return self.last(self.plain(x) * self.biased(x))
+
+    edge = to_edge(torch.export.export(Alike(), (torch.ones(2, 5, 8),)))
+    rows = report("layers", edge.to_backend(XnnpackPartitioner()).to_executorch())
+    assert {row.module: row.weight_bytes for row in rows if row.weight_bytes} == {
+        "plain": 256,
+        "biased": 288,
+        "last": 108,
+    }
+
+
 def test_without_debug_information_layers_have_no_names(files):
     rows = report("layers", *files, debug_info=False)
     assert len(rows) == len(report("layers", *files)) and set(pick(rows, "module", "source")) == {(None, None)}
@@ -187,7 +208,7 @@ def test_people_see_time_per_run_and_scripts_the_sums():
 def test_every_event_of_a_random_model_finds_a_layer_of_its_kind(tmp_path, seed, precision):
     model = xnnpack_models.RandomGraph(seed, 10)
     inputs = (model.example.half() if precision == "fp16" else model.example,)
-    pte, dump, _ = exports.record_run(lowered(model, (model.example,), precision), [("forward", inputs)], tmp_path)
+    pte, dump, record = exports.record_run(lowered(model, (model.example,), precision), [("forward", inputs)], tmp_path)
     with et_perfetto.load(pte, dump, target="x86-avx2") as opened:
         rows = opened.query(
             "SELECT e.name, l.operator FROM et_backend_events e LEFT JOIN et_layers l USING (instruction_id, layer)"
@@ -199,7 +220,8 @@ def test_every_event_of_a_random_model_finds_a_layer_of_its_kind(tmp_path, seed,
         if re.match("Convolution|Fully|Softmax|Add|Transpose", name):
             assert name.split()[0].lower() in operator
     # The default target is another kind of CPU, whose layers must not be taken for a contradiction.
-    assert report("runs", pte, dump)
+    with et_perfetto.load(pte, dump, record) as opened:
+        assert not any("ETRecord differs" in note for note in opened.notes)
 
 
 @pytest.mark.parametrize(
@@ -289,3 +311,11 @@ def test_the_corpus_events_match_in_the_measured_order(dump):
         event["debug_handle"] == 65535 and event["name"].startswith(("Transpose", "Static Reshape")) for event in truth
     ]
     assert sorted(pick(rows, "name", "inserted")) == sorted(zip(pick(truth, "name"), is_inserted, strict=True))
+
+
+def test_diff_has_layers_beside_their_whole_call_and_weights_by_module(files, tmp_path):
+    quantized = exports.record_run(lowered(Branches(), IMAGE, "static"), [("forward", IMAGE)] * 2, tmp_path)
+    rows = {(row.section, row.item): row for row in et_perfetto.diff(files, quantized)}
+    assert rows["layer time", "convolution"].old < rows["operator time", "delegate:XnnpackBackend"].old
+    assert rows["module weights", "wide"].old == sum(each.nbytes for each in Branches().wide.parameters())
+    assert rows["module weights", "wide"].percent < -60

@@ -113,6 +113,13 @@ def test_a_slower_prefill_fails(export):
     assert pick(verdict, "section", "old", "new", "status") == [("first run time", 1000, 5000, "FAIL")]
 
 
+def test_only_a_first_run_that_may_be_a_prefill_gets_its_own_operators(example, tmp_path):
+    calls = [("forward", exports.case("decoder")[1])] * 2
+    with et_perfetto.load(*exports.record_run(exports.manager("decoder"), calls, tmp_path)) as trace:
+        assert "in the first run, which may be a prefill" in trace.summary()
+    assert "prefill" not in example.summary()
+
+
 def test_a_slower_warm_up_fails_only_when_it_is_selected():
     old, new = timed(PTE, 1000, 100, 100), timed(PTE, 5000, 100, 100)
     verdict = et_perfetto.diff(old, new, time_threshold="10%")

@@ -1,7 +1,7 @@
 """Ties a delegate call's layers, and its outputs, to the nodes of the edge graph that they came from."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ..model.capture import Instruction
 from ..model.layers import Layer
@@ -16,8 +16,10 @@ def locate(call: Instruction, partition: Sequence[Node]) -> None:
     """`partition` is the nodes that were lowered into the call, in their order."""
     if not call.layers or not partition:
         return
-    has_handles = any(layer.handles for layer in call.layers)
-    found = _by_handle(call.layers, partition) if has_handles else _by_operator(call.layers, partition)
+    found = _by_handle(call.layers, partition)
+    claimed = {handle for layer in call.layers for handle in layer.handles}
+    for number, node in _by_operator(call.layers, [node for node in partition if node.handle not in claimed]):
+        found[number] = [node]
     call.layers = [
         layer._replace(nodes=tuple(nodes), origin=_origin(nodes))
         for layer, nodes in zip(call.layers, found, strict=True)
@@ -38,33 +40,25 @@ def _by_handle(layers: Sequence[Layer], partition: Sequence[Node]) -> list[list[
     return [[node for handle in layer.handles for node in nodes[handle]] for layer in layers]
 
 
-def _by_operator(layers: Sequence[Layer], partition: Sequence[Node]) -> list[list[Node]]:
-    """Layers of one operator are paired in order with its nodes, if there are as many and their shapes agree.
+def _by_operator(layers: Sequence[Layer], partition: Sequence[Node]) -> Iterator[tuple[int, Node]]:
+    """Layers without a handle are paired in order with their operator's nodes, if those are as many and as large.
 
     Otherwise a pass added or removed one, and the same is tried among those of each shape.
     """
     by_operator = defaultdict(list)
     for number, layer in enumerate(layers):
-        if not layer.inserted:
+        if layer.edge_operators and not (layer.handles or layer.inserted):
             by_operator[layer.edge_operators].append(number)
-    found: list[list[Node]] = [[] for _ in layers]
     for operators, numbers in by_operator.items():
         nodes = [node for node in partition if node.operator in operators]
-        groups = [(numbers, nodes)]
-        if not _pair_up([layers[number] for number in numbers], nodes):
-            shapes = dict.fromkeys(layers[number].output_shape for number in numbers)
-            groups = [
-                (
-                    [number for number in numbers if layers[number].output_shape == shape],
-                    [node for node in nodes if node.shape == shape],
-                )
-                for shape in shapes
-            ]
-        for own_numbers, own_nodes in groups:
+        if _pair_up([layers[number] for number in numbers], nodes):
+            yield from zip(numbers, nodes, strict=True)
+            continue
+        for shape in dict.fromkeys(layers[number].output_shape for number in numbers):
+            own_numbers = [number for number in numbers if layers[number].output_shape == shape]
+            own_nodes = [node for node in nodes if node.shape == shape]
             if len(own_numbers) == len(own_nodes):
-                for number, node in zip(own_numbers, own_nodes, strict=True):
-                    found[number] = [node]
-    return found
+                yield from zip(own_numbers, own_nodes, strict=True)
 
 
 def _pair_up(layers: list[Layer], nodes: list[Node]) -> bool:

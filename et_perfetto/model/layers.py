@@ -17,6 +17,8 @@ class LayerWeight(NamedTuple):
     key: str | None = None
     scales_size: int = 0
     scales_key: str | None = None
+    # Where it lies in the blob, which tells it from another that is alike.
+    offset: int | None = None
 
 
 class Layer(NamedTuple):
@@ -41,7 +43,7 @@ class Layer(NamedTuple):
 
     # The debug handles of the nodes whose work it does, its own first.
     handles: tuple[int, ...] = ()
-    # For a backend that keeps no handles: the operators that its node in the edge graph may have.
+    # Where it has no handle: the operators that its node in the edge graph may have.
     edge_operators: tuple[str, ...] = ()
     # Those nodes, and where the first came from. They need a record or a live program.
     nodes: tuple[Node, ...] = ()

@@ -180,14 +180,15 @@ def contradiction(graph: RecordGraph, method: Method) -> Disagreement | None:
                 if value in stored.tensors and not sizes_agree(shape, own := stored.tensors[value].shape):
                     reason = f"{what} {position} of {method.name} is {list(own)}, but in the record {list(shape or ())}"
                     return Disagreement(0, reason)
+    steps_of_handle = Counter(handle for handles in graph.handles.values() for handle in set(handles))
     for call in method.instructions:
         if call.step in graph.handles and any(layer.handles for layer in call.layers):
-            for reason in _partition_differences(graph, call):
+            for reason in _partition_differences(graph, call, steps_of_handle):
                 return Disagreement(call.step, reason)
     return None
 
 
-def _partition_differences(graph: RecordGraph, call: Instruction) -> Iterator[str]:
+def _partition_differences(graph: RecordGraph, call: Instruction, steps_of_handle: Counter[int]) -> Iterator[str]:
     partition = set(graph.handles[call.step])
     for number, layer in enumerate(call.layers):
         if not layer.handles or layer.operator not in (*_FILTER_LAYERS, "softmax"):
@@ -201,9 +202,11 @@ def _partition_differences(graph: RecordGraph, call: Instruction) -> Iterator[st
             yield f"{_describe(call, number)}, but in the record it is {nodes[0].operator}"
         elif _is_quantized(layer) and fitting and all(map(_has_float_filter, fitting)):
             yield f"{_describe(call, number)} with {layer.weights[0].dtype} weights, but in the record they are float"
-    # The nodes of a decomposed operator share a handle, and can lie in several partitions.
+    # The nodes under one handle, such as a convolution and its dequantizations, can lie in several partitions.
     computing = (
-        [node for node in graph.nodes.get(each, ()) if not is_quantization(node.operator)] for each in partition
+        [node for node in graph.nodes.get(handle, ()) if not is_quantization(node.operator)]
+        for handle in partition
+        if steps_of_handle[handle] == 1
     )
     recorded = sum(len(nodes) == 1 and nodes[0].operator in _FILTER_NODES for nodes in computing)
     if recorded > (own := sum(layer.operator in _FILTER_LAYERS for layer in call.layers)):

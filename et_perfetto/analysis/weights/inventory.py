@@ -39,7 +39,7 @@ class _Inventory:
         for weight in self.weights:
             for key in weight.file_part.keys if weight.file_part else ():
                 self._by_key.setdefault(key, weight)
-        self._in_blobs: dict[tuple[int, bool], Weight] = {}
+        self._in_blobs: dict[tuple[object, int, bool], Weight] = {}
         self._of_tensors: set[Weight] = set()
         self._seen_by_caller: set[Weight] = set()
 
@@ -81,11 +81,12 @@ class _Inventory:
         if key is not None:
             weight = self._by_key.get(("named_data", key))
         else:
-            # By identity: two weights of a blob can be alike in all that a layer tells of them.
-            weight = self._in_blobs.get((id(own), is_scales))
+            # Two weights of a blob can be alike in all that a layer tells of them, but for their place.
+            place = (call.delegate and call.delegate.blob, id(own) if own.offset is None else own.offset, is_scales)
+            weight = self._in_blobs.get(place)
             if weight is None:
                 name = f"{call.operator.removeprefix('delegate:')} {dtype}{list(shape)}"
-                weight = self._in_blobs[id(own), is_scales] = Weight("delegate", name, size)
+                weight = self._in_blobs[place] = Weight("delegate", name, size)
                 self.weights.append(weight)
         if weight:
             _describe(weight, dtype, shape)

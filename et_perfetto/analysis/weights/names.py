@@ -39,37 +39,23 @@ class _Namer:
     def __init__(self, method: Method) -> None:
         self._method = method
         self._of_instruction = cache(self._name_arguments)
-        self._layers = cache(self._layers_with_nodes)
 
     def name(self, use: WeightUse) -> str | None:
         if use.layer is None:
             return None if use.value is None else self._of_instruction(use.step).get(use.value)
-        argument = _layer_arguments(self._layers(use.step)[use.layer])[use.position]
+        argument = _layer_arguments(self._method.instructions[use.step].layers[use.layer])[use.position]
         return argument and (argument.scales if use.is_scales else argument.parameter)
 
     def origins(self, use: WeightUse) -> list[Origin]:
         """A quantizer's own nodes lie in no module, so the operators that take their result stand for them."""
         instruction = self._method.instructions[use.step]
         if use.layer is not None:
-            origin = self._layers(use.step)[use.layer].origin
+            origin = instruction.layers[use.layer].origin
             return [instruction.origin if origin.module is None else origin]
         users = [instruction]
         for _ in range(_MOST_CONVERSIONS):
             users = list({reader.step: reader for user in users for reader in self._past_conversion(user)}.values())
         return [user.origin for user in users]
-
-    def _layers_with_nodes(self, step: int) -> list[Layer]:
-        """XNNPACK rebuilds a decomposed linear without its handle. Its node is the only one with such a filter."""
-        call, stored = self._method.instructions[step], self._method.stored
-        partition = (stored and stored.instructions[step].partition) or call.nodes
-        products = [node for node in partition if node.operator in ("addmm", "mm", "linear")]
-        layers = list(call.layers)
-        for number, layer in enumerate(layers):
-            if layer.operator == "fully_connected" and layer.weights and not layer.handles:
-                fitting = [node for node in products if any(_could_be_filter(layer, each) for each in node.arguments)]
-                if len(fitting) == 1:
-                    layers[number] = layer._replace(nodes=tuple(fitting), origin=fitting[0].origin)
-        return layers
 
     def _past_conversion(self, instruction: Instruction) -> list[Instruction]:
         if not instruction.nodes or not short_name(instruction.operator).startswith(("dequantize_", "quantize_")):
@@ -99,7 +85,12 @@ class _Namer:
             names = [{each.parameter for each in arguments} for arguments in by_position]
             return {value: own.pop() for value, own in zip(values, names, strict=False) if len(own) == 1}
         constants = {value: stored.tensors[value] for value in values if stored.tensors[value].has_data}
-        packed = {each.parameter for layer in self._layers(step) for each in _layer_arguments(layer) if each}
+        packed = {
+            each.parameter
+            for layer in self._method.instructions[step].layers
+            for each in _layer_arguments(layer)
+            if each
+        }
         arguments = [each for node in instruction.nodes for each in node.arguments if each.parameter not in packed]
         # A delegate call may also take a constant that a pass computed, in the shape of some parameter.
         candidates = [each for each in arguments if each.parameter or instruction.delegate]
@@ -113,10 +104,6 @@ def _takes(node: Node, tensors: list[TensorValue]) -> bool:
         shapes_agree(argument.shape, tensor.shape) and argument.dtype in (None, tensor.dtype)
         for argument, tensor in zip(node.arguments, tensors, strict=False)
     )
-
-
-def _could_be_filter(layer: Layer, argument: Argument) -> bool:
-    return bool(argument.parameter) and _is_packed(layer.weights[0], argument)
 
 
 def _layer_arguments(layer: Layer) -> list[Argument | None]:

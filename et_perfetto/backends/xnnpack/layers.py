@@ -5,6 +5,8 @@ from .graph import Graph, Node, Operator, Value
 
 # The exporter adds these around convolutions and pools, which XNNPACK runs on NHWC images only.
 _LAYOUT_CHANGES = (Operator.TRANSPOSE, Operator.RESHAPE)
+# After to_edge(), the exporter rebuilds a linear from one of these, and gives it no handle.
+_LINEAR_NODES = ("linear", "addmm", "mm")
 
 
 def stored_handles(stored: Graph) -> dict[int, int]:
@@ -33,9 +35,15 @@ def describe(graph: Graph, handles: dict[int, int]) -> list[Layer]:
             reads=tuple(makers[value] for value in node.inputs if value in makers),
             call_outputs=tuple(positions[value] for value in node.outputs if value in positions),
             handles=own_handles,
+            edge_operators=_LINEAR_NODES if _is_linear(node) else (),
         )
         layers.append(layer)
     return layers
+
+
+def _is_linear(node: Node) -> bool:
+    """A 1x1 convolution runs as one too, but keeps its 4-D filter."""
+    return node.operator is Operator.FULLY_CONNECTED and len(node.inputs[1].shape) == 2
 
 
 def _input_dtype(node: Node) -> str:
@@ -48,7 +56,9 @@ def _weight(value: Value) -> LayerWeight | None:
     value = value.copy_of or value
     if value.constant is None or not value.constant.is_stored:
         return None
-    weight = LayerWeight(value.dtype.label, value.shape, value.constant.size, value.constant.key)
+    weight = LayerWeight(
+        value.dtype.label, value.shape, value.constant.size, value.constant.key, offset=value.constant.offset
+    )
     if scales := value.quantization and value.quantization.scales:
         return weight._replace(scales_size=scales.size, scales_key=scales.key)
     return weight

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...errors import FormatError
-from ...model.dump import CALL_KINDS, KERNEL_PREFIX, NO_NAME, NO_STEP, BackendLabel, Dump
+from ...model.dump import CALL_KINDS, NO_NAME, NO_STEP, BackendLabel, Dump
 from ...model.record import RecordGraph
 from ...text import storable
 from ..executorch import etrecord
@@ -67,7 +67,8 @@ def _event(event: Any, run: int, scale: float) -> _Event:
         return _Event(_Level.BACKEND, None, step, start, end, _backend_label(event, run))
     if name in CALL_KINDS:
         return _Event(_Level.CALL, name, step, start, end)
-    if name.startswith(KERNEL_PREFIX):
+    # Kernels and backends may time their work under any name.
+    if step is not None and step >= 0 and not name.startswith(("Method::", "Program::")):
         return _Event(_Level.KERNEL, name, step, start, end)
     return _Event(_Level.METHOD, name, NO_STEP, start, end)
 
