@@ -1,7 +1,7 @@
 """Places blocks with known lifetimes in as few bytes as it can."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -34,21 +34,27 @@ class Packing(NamedTuple):
     size: int
 
 
-def pack(blocks: Sequence[Block]) -> Packing:
-    """Best fit in several orders. The result depends only on the blocks and their order."""
+def pack(blocks: Sequence[Block], reserved: Iterable[tuple[int, int]] = ()) -> Packing:
+    """Best fit in several orders. The result depends only on the arguments.
+
+    No block takes any of the `reserved` (start, end) byte ranges, and the size covers them.
+    A block may start where one of them ends, so their ends must be aligned as the sizes are.
+    """
+    taken = sorted((start, end) for start, end in reserved if start < end)
+    floor = max((end for _, end in taken), default=0)
     if not blocks:
-        return Packing([], 0)
+        return Packing([], floor)
     table = np.array(blocks, np.int64)
     by_birth = np.argsort(table[:, 1], kind="stable")
     sizes, firsts, lasts = np.ascontiguousarray(table[by_birth].T)
     neighbours = _Neighbours(firsts, lasts)
-    bound = _lower_bound(sizes, firsts, lasts)
+    bound = max(floor, _lower_bound(sizes, firsts, lasts))
     best: tuple[int, Integers] | None = None
     orders = deque(_orders(sizes, firsts, lasts))
     for _ in range(len(orders) + min(_MOST_REVISIONS, _REVISION_BUDGET // len(blocks))):
         order = orders.popleft()
-        offsets = _best_fit(order, sizes, neighbours)
-        size = int((offsets + sizes).max())
+        offsets = _best_fit(order, sizes, neighbours, np.array(taken, np.int64).reshape(-1, 2))
+        size = max(floor, int((offsets + sizes).max()))
         if best is None or size < best[0]:
             best = (size, offsets)
         if best[0] <= bound * _CLOSE_ENOUGH or neighbours.pairs > _PAIR_BUDGET:
@@ -104,15 +110,16 @@ class _Neighbours:
         return np.compress((offsets[near] >= 0) & (self._lasts[near] >= self._firsts[block]), near)
 
 
-def _best_fit(order: Integers, sizes: Integers, neighbours: _Neighbours) -> Integers:
+def _best_fit(order: Integers, sizes: Integers, neighbours: _Neighbours, reserved: Integers) -> Integers:
     offsets = np.full(len(sizes), -1, np.int64)
     ends = np.zeros(len(sizes), np.int64)
     for block, size in zip(order.tolist(), sizes[order].tolist(), strict=True):
         near = neighbours.placed(block, offsets)
         offset = 0
-        if len(near) and size:
+        if size:
             # With starts and ends sorted apart, a start above the previous end is exactly a free gap.
-            starts, floors = np.sort(offsets[near]), np.concatenate([(0,), np.sort(ends[near])])
+            starts = np.sort(np.concatenate([offsets[near], reserved[:, 0]]))
+            floors = np.sort(np.concatenate([(0,), ends[near], reserved[:, 1]]))
             gaps = starts - floors[:-1]
             (fitting,) = (gaps >= size).nonzero()
             offset = int(floors[fitting[gaps[fitting].argmin()]] if len(fitting) else floors[-1])
