@@ -10,13 +10,14 @@ A fact gives a verdict on some arguments of some kernels, under a rule about how
 The facts describe ExecuTorch 1.5. tests/test_kernels.py runs each one that is marked PROVEN.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from enum import Enum
 from typing import NamedTuple
 
 from . import overlap_rules as rules
+from .operators import without_overload
 from .overlap_rules import Overlap
-from .program import TensorValue
+from .program import StoredMethod, TensorValue
 
 
 class Overwrite(Enum):
@@ -49,6 +50,39 @@ def overwrite(
     """
     facts = facts_that_apply(operator, position, Overlap(operand, result, arguments))
     return facts[0].verdict if facts else Overwrite.UNKNOWN
+
+
+def may_run_in_place(
+    operator: str,
+    position: int,
+    operand: TensorValue,
+    result: TensorValue,
+    arguments: Sequence[object],
+    *,
+    cadence: bool,
+) -> bool:
+    """Whether a rewrite may put `result` on these bytes, whichever kernel library serves the operator.
+
+    It must hold for every argument on those bytes. `arguments` are as `StoredMethod.arguments_of` gives them, and
+    `cadence` is what `shows_cadence` says of the program.
+    """
+    if cadence and operator in REPLACED_BY_CADENCE:
+        return False
+    if any(isinstance(other, TensorValue) and other.shape == result.shape for other in _further_results(arguments)):
+        return False
+    return overwrite(operator, position, operand, result, arguments) is Overwrite.SAFE
+
+
+def _further_results(arguments: Sequence[object]) -> Sequence[object]:
+    """The results after the first, such as a normalization's statistics. The list of all results comes last."""
+    returned = arguments[-1] if arguments else None
+    return arguments[-len(returned) : -1] if isinstance(returned, list) and returned else ()
+
+
+def shows_cadence(methods: Iterable[StoredMethod]) -> bool:
+    """Whether a program was made by Cadence's flow, and so will run on Cadence's kernels."""
+    called = {instruction.operator for method in methods for instruction in method.instructions}
+    return any(each.startswith("cadence::") or without_overload(each).endswith("_nop") for each in called)
 
 
 def is_listed(operator: str) -> bool:
