@@ -1,0 +1,106 @@
+"""Offsets and in-place choices for one order."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ...model.planning import ArenaLimits, Problem
+from ..plan.packing import Block, pack
+from .lifetimes import Buffers, Lifetimes, Overwrite
+
+
+class Layout(NamedTuple):
+    """One arena."""
+
+    size: int
+    # For its buffers, in their order. None if they stay where they are.
+    offsets: Sequence[int] | None = None
+    overwrites: Sequence[Overwrite] = ()
+
+
+class Plan(NamedTuple):
+    """An order, and by mem_id the layouts that go with it."""
+
+    order: Sequence[int]
+    layouts: Mapping[int, Layout]
+
+    @property
+    def total(self) -> int:
+        """The bytes of all arenas."""
+        return sum(layout.size for layout in self.layouts.values())
+
+
+def least_size(limits: ArenaLimits, peak: int) -> int:
+    """No arena is smaller that holds its reserved ranges and `peak` live bytes."""
+    reserved = top = 0
+    for start, end in sorted(limits.reserved):
+        reserved += max(0, end - max(start, top))
+        top = max(top, end)
+    return max(top, reserved + peak)
+
+
+class Placer:
+    """Lays out arenas, and packs the same blocks only once."""
+
+    def __init__(self, problem: Problem, buffers: Buffers) -> None:
+        self._problem = problem
+        self._buffers = buffers
+        self._packed: dict[tuple[int, bytes, bytes, tuple[Overwrite, ...]], Layout] = {}
+        self.blocks_packed = 0
+
+    def plan(self, order: Sequence[int], in_place: bool, below: float) -> Plan | None:
+        """The smallest plan found for this order, if every arena is within its limit and the total is `below`."""
+        problem = self._problem
+        lifetimes = self._buffers.lifetimes(order)
+        may_stay = not problem.is_unsound and list(order) == list(range(problem.step_count))
+        peaks = self._buffers.peaks(lifetimes, in_place)
+        sizes = {mem_id: least_size(limits, peaks[mem_id]) for mem_id, limits in problem.arenas.items()}
+        if may_stay:
+            sizes = {mem_id: min(size, problem.arenas[mem_id].size) for mem_id, size in sizes.items()}
+        layouts = {}
+        for mem_id, limits in problem.arenas.items():
+            if sum(sizes.values()) >= below:
+                return None
+            if may_stay and sizes[mem_id] == limits.size:
+                layout = Layout(limits.size)
+            else:
+                layout = self._smallest(mem_id, lifetimes, in_place)
+            if may_stay and layout.size >= limits.size:
+                layout = Layout(limits.size)
+            if layout.size > limits.size and not problem.is_unsound:
+                return None
+            layouts[mem_id], sizes[mem_id] = layout, layout.size
+        return Plan(order, layouts) if sum(sizes.values()) < below else None
+
+    def _smallest(self, mem_id: int, lifetimes: Lifetimes, in_place: bool) -> Layout:
+        """Tries the results in place that the peak calls for, then all, then none: joined blocks can pack worse."""
+        possible = self._buffers.overwrites(lifetimes, mem_id) if in_place else []
+        if not possible:
+            return self._pack(mem_id, lifetimes, ())
+        limits = self._problem.arenas[mem_id]
+        weights = self._buffers.weights([mem_id])
+        loads = self._buffers.loads(lifetimes, weights, in_place=False)
+        peak = int(self._buffers.loads(lifetimes, weights, in_place=True).max())
+        least = least_size(limits, peak)
+        best = self._pack(mem_id, lifetimes, [choice for choice in possible if loads[choice.time] > peak])
+        if best.size > least:
+            best = min(best, self._pack(mem_id, lifetimes, possible), key=lambda layout: layout.size)
+        if best.size >= least_size(limits, int(loads.max())):
+            best = min(self._pack(mem_id, lifetimes, ()), best, key=lambda layout: layout.size)
+        return best
+
+    def _pack(self, mem_id: int, lifetimes: Lifetimes, overwrites: Sequence[Overwrite]) -> Layout:
+        members = self._buffers.members[mem_id]
+        firsts, lasts = lifetimes.firsts[members], lifetimes.lasts[members]
+        key = (mem_id, firsts.tobytes(), lasts.tobytes(), tuple(overwrites))
+        if key not in self._packed:
+            alone = map(Block, self._buffers.sizes[members].tolist(), firsts.tolist(), lasts.tolist())
+            blocks = dict(zip(members.tolist(), alone, strict=True))
+            hosts = {buffer: buffer for buffer in blocks}
+            for overwrite in overwrites:
+                host = hosts[overwrite.result] = hosts[overwrite.operand]
+                blocks[host] = blocks[host]._replace(last=blocks.pop(overwrite.result).last)
+            packing = pack(list(blocks.values()), self._problem.arenas[mem_id].reserved)
+            offsets = dict(zip(blocks, packing.offsets, strict=True))
+            self._packed[key] = Layout(packing.size, [offsets[host] for host in hosts.values()], overwrites)
+            self.blocks_packed += len(blocks)
+        return self._packed[key]
