@@ -89,11 +89,14 @@ class Tables:
 
     def known(self, slots: type[IntEnum]) -> Tables:
         """Notes on the buffer when a table sets a field past `slots`, which is named after the schema's table."""
-        fields = max(slots) + 1
-        longest = int(self._vtable_sizes.max(initial=0) - 4) // 2
-        if longest > fields + 16 or any(self.has(slot).any() for slot in range(fields, longest)):
+        if self.has_field_past(max(slots) + 1):
             self.buffer.unknown_fields.add(slots.__name__)
         return self
+
+    def has_field_past(self, fields: int) -> bool:
+        """Whether any table stores more than its first `fields` slots."""
+        longest = int(self._vtable_sizes.max(initial=0) - 4) // 2
+        return longest > fields + 16 or any(self.has(slot).any() for slot in range(fields, longest))
 
     def _locate(self, slot: int) -> tuple[NDArray[np.bool_], Integers]:
         entry = 4 + 2 * slot

@@ -148,6 +148,8 @@ class StoredMethod:
     view_bases: dict[int, int] = field(default_factory=dict)
     # The file's list of the operators that its kernel calls choose from.
     operators: list[str] = field(default_factory=list)
+    # The step that each instruction had when it was exported, if the method was reordered since.
+    original_steps: list[int] | None = None
 
     def expand(self, indexes: Sequence[int]) -> list[int]:
         """The same values, with each list replaced by its items."""

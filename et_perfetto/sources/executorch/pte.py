@@ -7,13 +7,14 @@ from functools import cache
 from ... import limits
 from ...decoding.flatbuffer import Buffer, Bytes, Tables
 from ...errors import UPGRADE, FormatError, damaged
-from ...model.program import Extent, FilePart, Layout, Program, TensorValue
-from . import pte_methods, slots
+from ...model.program import Extent, FilePart, Layout, Program, StoredMethod, TensorValue
+from . import original_steps, pte_methods, slots
 from .file_layout import FileLayout, pick, vector_extents
 from .slots import ONLY_FIELD
 
 # The extended header's magic and length, the flatbuffer's size, and where segments start.
 _HEADER = struct.Struct("<8x4sIQQ")
+_HEADER_START = 8
 
 
 def read(data: Bytes, debug_info: bool) -> Program:
@@ -38,9 +39,9 @@ def read_bundled(data: Bytes, debug_info: bool) -> Program:
 
 def read_pieces(head: Bytes, file_size: int, bytes_at: Callable[[Extent], memoryview], debug_info: bool) -> Program:
     """`head` holds at least the flatbuffer; `bytes_at` reaches the segments behind it."""
-    structure_size, segment_base = file_size, 0
+    header_size, structure_size, segment_base = 0, file_size, 0
     if len(head) >= _HEADER.size and head[8:12] == b"eh00":
-        _, _, structure_size, segment_base = _HEADER.unpack_from(head)
+        _, header_size, structure_size, segment_base = _HEADER.unpack_from(head)
     layout = FileLayout(file_size, structure_size)
     buffer = Buffer(memoryview(head)[:structure_size])
     root = buffer.root().known(slots.Program)
@@ -64,14 +65,33 @@ def read_pieces(head: Bytes, file_size: int, bytes_at: Callable[[Extent], memory
     saved = [tensor for method in methods for tensor in method.tensors.values() if tensor.has_data]
     _claim_tensor_data(root, segments, [tensor for tensor in saved if not tensor.external], layout)
     named_data = layout.claim_named_data(root.all_children(slots.Program.NAMED_DATA), segments)
+    notes = _read_original_steps(buffer, _HEADER_START + header_size, methods, layout)
     return Program(
         methods=methods,
         parts=layout.parts("instructions, values and names", sum(plan.stack_trace_bytes for plan in decoded)),
         external={tensor.name: tensor.size for tensor in saved if tensor.external},
         layout=Layout(file_size, structure_size, named_data, _constant_segment_bytes(root, segments)),
-        notes=buffer.unknown_field_notes("program"),
+        notes=buffer.unknown_field_notes("program") + notes,
         bytes_at=bytes_at,
     )
+
+
+def _read_original_steps(buffer: Buffer, start: int, methods: list[StoredMethod], layout: FileLayout) -> list[str]:
+    """Gives reordered methods their original steps. Returns a note if the block that holds them is damaged."""
+    try:
+        size = original_steps.size_of(
+            bytes(buffer.data[start : start + original_steps.PREFIX.size]), buffer.size - start
+        )
+        if not size:
+            return []
+        block = bytes(buffer.data[start : start + size])
+        found = original_steps.decode(block, [len(method.instructions) for method in methods])
+    except FormatError as error:
+        return [f"The program was reordered, but {error.cause}. Optimize the original again."]
+    for index, steps in found.items():
+        methods[index].original_steps = steps
+    layout.claim(Extent(start, size), "debug_info", "original order of instructions")
+    return []
 
 
 def _subsegments(tables: Tables, segments: list[Extent]) -> list[Extent]:

@@ -1,0 +1,1 @@
+"""Writes a changed program back to its file."""

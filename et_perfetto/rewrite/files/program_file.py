@@ -1,0 +1,94 @@
+"""One .pte, taken apart so that it can be edited and put together again."""
+
+import struct
+from collections.abc import Mapping
+from typing import BinaryIO
+
+from ...errors import UPGRADE, FormatError, damaged
+from ...model.edits import MethodEdit
+from ...model.program import Extent
+from ...sources.executorch import original_steps
+from ...sources.executorch.slots import Program
+from . import decoder, encoder, methods, pieces, schemas
+from .constants import Constants
+from .pieces import Piece
+from .segments import Segments
+
+_IDENTIFIER = b"ET12"
+# The root's offset and the identifier.
+_PREFIX_SIZE = 8
+_HEADER_MAGIC = b"eh00"
+# The magic, the header's size, the flatbuffer's size, where segments start and, from ExecuTorch 1.0, their size.
+_HEADER = struct.Struct("<4sIQQQ")
+_OLD_HEADER_SIZE = _HEADER.size - 8
+
+
+class ProgramFile:
+    """The program at `extent` of the source. Raises FormatError for one that could not be written faithfully."""
+
+    def __init__(self, source: BinaryIO, extent: Extent) -> None:
+        head_size = _PREFIX_SIZE + _HEADER.size
+        head = pieces.read(source, Extent(extent.start, min(extent.size, head_size))).ljust(head_size, b"\0")
+        if head[4:_PREFIX_SIZE] != _IDENTIFIER:
+            raise FormatError("it is not a program in a schema version that this version knows", UPGRADE)
+        magic, self._header_size, structure_size, base, _ = _HEADER.unpack_from(head, _PREFIX_SIZE)
+        if magic != _HEADER_MAGIC:
+            self._header_size, structure_size, base = 0, extent.size, 0
+        elif self._header_size not in (_OLD_HEADER_SIZE, _HEADER.size):
+            raise FormatError("it has a header that this version does not know", UPGRADE)
+        self._has_base = base > 0
+        base = base or structure_size
+        if not structure_size <= base <= extent.size:
+            raise damaged("its header promises more bytes than it has")
+        if not pieces.is_padding(source, extent.start + structure_size, extent.start + base):
+            raise FormatError("it has bytes after its tables that this version does not know", UPGRADE)
+
+        block_start = _PREFIX_SIZE + self._header_size
+        block = _read_block(source, Extent(extent.start + block_start, structure_size - block_start))
+        structure = Extent(extent.start, structure_size)
+        self._root = decoder.decode(source, structure, schemas.PROGRAM, block_start + len(block))
+        if self._root[Program.VERSION]:
+            raise FormatError("it is a program in a schema version that this version does not know", UPGRADE)
+        self._plans = self._root[Program.EXECUTION_PLAN] or []
+        for plan in self._plans:
+            methods.require_intact(plan)
+        step_counts = [len(methods.instructions_of(plan)) for plan in self._plans]
+        self._original_steps = original_steps.decode(block, step_counts) if block else {}
+        area = Extent(extent.start + base, extent.size - base if self._has_base else 0)
+        if not self._has_base and not pieces.is_padding(source, area.start, extent.start + extent.size):
+            raise FormatError("it has bytes after its tables that this version does not know", UPGRADE)
+        self._segments = Segments(source, self._root, extent.start, area)
+        self._constants = Constants(self._root, self._segments)
+
+    def apply(self, edits: Mapping[str, MethodEdit]) -> None:
+        """Edits the methods, and drops the constants that none of them has any longer."""
+        numbers = {methods.name_of(plan): number for number, plan in enumerate(self._plans)}
+        for name, edit in edits.items():
+            if name not in numbers:
+                raise ValueError(f"there is no method {name!r}")
+            number = numbers[name]
+            methods.apply(self._plans[number], edit)
+            earlier = self._original_steps.pop(number, None)
+            steps = [earlier[step] for step in edit.order] if earlier else list(edit.order)
+            if steps != sorted(steps):
+                self._original_steps[number] = steps
+        self._constants.drop_unused()
+
+    def serialize(self) -> list[Piece]:
+        """The whole file."""
+        data = self._segments.lay_out()
+        headers = bytes(self._header_size) + original_steps.encode(self._original_steps)
+        first, *rest = structure = encoder.encode(self._root, schemas.PROGRAM, _IDENTIFIER, headers)
+        assert isinstance(first, bytes)
+        structure_size = pieces.size_of(structure)
+        padding = -structure_size % self._segments.base_alignment if self._has_base else 0
+        base = structure_size + padding if self._has_base else 0
+        header = _HEADER.pack(_HEADER_MAGIC, self._header_size, structure_size, base, pieces.size_of(data))
+        first = first[:_PREFIX_SIZE] + header[: self._header_size] + first[_PREFIX_SIZE + self._header_size :]
+        return [first, *rest, bytes(padding), *data]
+
+
+def _read_block(source: BinaryIO, room: Extent) -> bytes:
+    """The block of original steps at the start of `room`, or nothing."""
+    prefix = pieces.read(source, Extent(room.start, max(0, min(room.size, original_steps.PREFIX.size))))
+    return pieces.read(source, Extent(room.start, original_steps.size_of(prefix, room.size)))
