@@ -9,7 +9,7 @@ with et_perfetto.load("model.pftrace") as trace:
 
 from typing import TYPE_CHECKING, Any
 
-from .errors import CheckError, EngineError, Error, InputError, OutputError, QueryError
+from .errors import CheckError, EngineError, Error, InputError, OutputError, QueryError, RewriteError
 
 if TYPE_CHECKING:
     from .api import (
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         diff,
         generate_memory_trace,
         load,
+        optimize,
         report_sql,
         reports,
         run,
@@ -36,6 +37,7 @@ __all__ = [
     "InputError",
     "OutputError",
     "QueryError",
+    "RewriteError",
     "Row",
     "Rows",
     "Trace",
@@ -44,6 +46,7 @@ __all__ = [
     "diff",
     "generate_memory_trace",
     "load",
+    "optimize",
     "report_sql",
     "reports",
     "run",

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -11,12 +11,10 @@ from .errors import OutputError
 
 
 @contextlib.contextmanager
-def replacing(path: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> Iterator[BinaryIO]:
-    """Refuses to replace one of `inputs`. A pipe or a device is written directly."""
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A pipe or a device is written directly."""
     given = Path(path)
     try:
-        if given.exists() and any(source.exists() and given.samefile(source) for source in inputs):
-            raise OutputError(f"{given}: it is one of the inputs. Choose another name for the output.")
         is_pipe_or_device = given.exists() and not given.is_file()
         with given.open("wb") if is_pipe_or_device else _renamed_when_whole(given.resolve()) as sink:
             yield sink

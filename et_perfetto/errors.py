@@ -27,6 +27,10 @@ class EngineError(Error):
     """The trace processor could not start, or stopped."""
 
 
+class RewriteError(Error):
+    """A rewritten program could not be shown to compute what the original does. Nothing was written."""
+
+
 class CheckError(Error, AssertionError):
     """A check or a diff failed. A test runner reports it as a failed assertion."""
 

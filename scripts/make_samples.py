@@ -79,6 +79,7 @@ def write_traces(scratch):
         "conflict": ([INPUTS / "cond_twice.pte"], {}),
         "delegate": ([INPUTS / "npu.pte", INPUTS / "clocks.etdp"], {}),
         "ram": ([ROOT / "examples" / "xnnpack"], {"assume": {"weight_cache": "on"}}),
+        "layers": ([ROOT / "examples" / "xnnpack"], {}),
         "firmware": ([INPUTS / "npu.pte"], {}),
         "profile": ([profile], {"debug_info": False}),
         "snapshot": ([pickle.dumps(json.loads((INPUTS / "snapshot.txt").read_text()))], {}),

@@ -11,7 +11,7 @@ from .. import arguments, resources
 from ..errors import InputError, OutputError
 from ..pipeline import assemble, conversion, options
 from ..present.rows import Rows, Verdict
-from ..query import package, repack
+from ..query import package, searches
 from ..query.reports import all_reports, find_report
 from ..query.session import Session, Table
 from ..sources.opening.sniff import PROGRAMS
@@ -102,7 +102,7 @@ def load(
     engine = None if trace_processor is None else arguments.path("trace_processor", trace_processor)
     given = unwrap(inputs, chosen)
     lean = arguments.flag("reports_only", reports_only) or given.reports_only
-    return open_trace(given.inputs, given.options, engine, reports_only=lean)
+    return open_trace(given.inputs, given.options, engine, reports_only=lean, find_problems=given.find_problems)
 
 
 def diff(
@@ -167,6 +167,30 @@ def run(
     return Path(output)
 
 
+def optimize(
+    *model: object,
+    output: FilePath,
+    repair: bool = False,
+    reorder: bool = True,
+    in_place: bool = True,
+    compare_outputs: bool = False,
+) -> Rows:
+    """Rewrites a finished program to need less memory, proves it equal, and returns the bytes before and after.
+
+    The rows' `notes` say what was left alone, and why. `repair` accepts an unsound plan, and gives each value the
+    storage that its exporter meant. `compare_outputs` also runs both programs here, which needs the `live` extra.
+    """
+    from ..rewrite import optimizer
+    from ..rewrite.planner import Choices, Saving
+
+    choices = Choices(
+        arguments.flag("repair", repair), arguments.flag("reorder", reorder), arguments.flag("in_place", in_place)
+    )
+    path, compares = arguments.path("output", output), arguments.flag("compare_outputs", compare_outputs)
+    savings, notes = optimizer.optimize(model, path, choices, compares)
+    return Rows(Table(Saving._fields, list(savings)), notes)
+
+
 def reports(name: str | None = None) -> Rows:
     """The bundled reports, or with a `name` one row that says all about that report."""
     if name is None:
@@ -183,9 +207,9 @@ def reports(name: str | None = None) -> Rows:
 
 
 def report_sql(name: str, /, **parameters: str | int) -> str:
-    """`Trace.report_sql` for any trace. With none to repack, `headroom` leaves its repacked sizes empty."""
+    """`Trace.report_sql` for any trace. With none to search, `headroom` leaves the sizes that it finds empty."""
     report = find_report(name)
-    prelude = repack.table_sql([]) if report.needs_repacking else ""
+    prelude = "".join(searches.table_sql(table, []) for table in report.searched_tables)
     return prelude + package.flatten(report.sql(parameters))
 
 

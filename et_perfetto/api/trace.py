@@ -7,13 +7,14 @@ import contextlib
 import html
 import io
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from .. import arguments
 from ..errors import InputError
+from ..model.planning import Problems
 from ..model.run_selection import RunSelection
 from ..pipeline import assemble, conversion
 from ..pipeline.options import Options
@@ -205,6 +206,7 @@ class Unwrapped(NamedTuple):
     inputs: list[object]
     options: Options
     reports_only: bool
+    find_problems: Callable[[], Problems] | None
 
 
 def _flattened(inputs: Iterable[object]) -> Iterator[object]:
@@ -218,7 +220,7 @@ def _flattened(inputs: Iterable[object]) -> Iterator[object]:
 def unwrap(inputs: Iterable[object], options: Options) -> Unwrapped:
     """Makes each `Trace` an input like any other. One that shows a single method, or some runs, goes on doing so."""
     plain: list[object] = []
-    reports_only = False
+    reports_only, find_problems = False, None
     for each in _flattened(inputs):
         if not isinstance(each, Trace):
             plain.append(each)
@@ -226,6 +228,7 @@ def unwrap(inputs: Iterable[object], options: Options) -> Unwrapped:
         loaded = each._loaded
         plain.append(loaded.data)
         reports_only |= loaded.reports_only
+        find_problems = each._session.find_problems
         if loaded.method is not None:
             if options.method is not None:
                 assemble.require_method(options.method, [loaded.method])
@@ -236,10 +239,17 @@ def unwrap(inputs: Iterable[object], options: Options) -> Unwrapped:
                     f"The trace was loaded with runs {loaded.runs}. Load its inputs again to choose others."
                 )
             options = replace(options, runs=loaded.runs)
-    return Unwrapped(plain, options, reports_only)
+    return Unwrapped(plain, options, reports_only, find_problems)
 
 
-def open_trace(inputs: Iterable[object], options: Options, engine: FilePath | None, *, reports_only: bool) -> Trace:
+def open_trace(
+    inputs: Iterable[object],
+    options: Options,
+    engine: FilePath | None,
+    *,
+    reports_only: bool,
+    find_problems: Callable[[], Problems] | None,
+) -> Trace:
     """Converts in memory, and hands the result to a trace processor."""
     sink = io.BytesIO()
     with conversion.prepare(inputs, options) as job:
@@ -255,7 +265,7 @@ def open_trace(inputs: Iterable[object], options: Options, engine: FilePath | No
             reports_only=reports_only,
         )
     shown = loaded.data if options.runs is None else envelope.with_runs_selected(loaded.data, options.runs)
-    session = Session(shown, engine)
+    session = Session(shown, engine, find_problems or job.find_problems)
     with contextlib.ExitStack() as on_error:
         on_error.callback(session.close)
         if was_finished and options.arena_names:

@@ -107,6 +107,49 @@ def run(model: tuple[str, ...], output: str, count: int, method: str | None, inp
 
 
 @cli.command()
+@click.argument("model", metavar="MODEL...", nargs=-1, required=True)
+@click.option("-o", "--output", metavar="OUT", required=True, help="The new program. - is standard output.")
+@click.option("--repair", is_flag=True, help="Accept an unsound plan, and give each value the storage that was meant.")
+@click.option("--no-reorder", is_flag=True, help="Keep the instructions in their order.")
+@click.option("--no-in-place", is_flag=True, help="Let no further kernel write over its argument.")
+@click.option("--compare-outputs", is_flag=True, help="Also run both programs here. Needs the live extra.")
+@options.form
+def optimize(
+    model: tuple[str, ...],
+    output: str,
+    repair: bool,
+    no_reorder: bool,
+    no_in_place: bool,
+    compare_outputs: bool,
+    form: str,
+) -> None:
+    """Rewrite a finished program to need less memory, and prove it equal.
+
+    MODEL is a .pte, a bundle or a C header. Only --compare-outputs needs its .ptd files, which stay valid.
+
+    \b
+        et-perfetto optimize model.pte -o small.pte
+    """
+    if output == STANDARD_OUTPUT and sys.stdout.isatty():
+        raise click.UsageError("A program is binary. Redirect it, or name a file with -o.")
+    with terminal.showing_progress():
+        rows = api.optimize(
+            *model,
+            output=output,
+            repair=repair,
+            reorder=not no_reorder,
+            in_place=not no_in_place,
+            compare_outputs=compare_outputs,
+        )
+    with contextlib.redirect_stdout(sys.stderr if output == STANDARD_OUTPUT else sys.stdout):
+        terminal.print_rows(rows, form, limit=0)
+        sys.stdout.flush()
+    terminal.say_notes(rows.notes)
+    if output != STANDARD_OUTPUT:
+        _say_written(Path(output))
+
+
+@cli.command()
 @click.argument("name", required=False)
 @options.form
 def reports(name: str | None, form: str) -> None:

@@ -39,7 +39,7 @@ def record(
         known, origin = _known_inputs(programs.find(sources), methods, given)
 
         # Opened first, so that a wrong name is refused before the program runs.
-        with conversion.output_file(output, _protected(sources, [*model, *(given or ())]), renews=Kind.DUMP) as sink:
+        with conversion.output_file(output, _protected(sources, [*model, *(given or ())]), renews=[Kind.DUMP]) as sink:
             progress.report("Running", 0, 0)
             with blamed_on(program.name):
                 if known:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, MutableSequence, Sequence
+from collections.abc import Callable, Mapping, MutableSequence, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from .arrays import Integers
 from .layers import Layer
 from .origin import NO_ORIGIN, Origin
+from .planning import Problems
 from .program import Delegate, FilePart, InstructionKind, StoredMethod
 from .ram import Prediction
 from .record import Node
@@ -149,6 +150,11 @@ class Method:
         layers = (layer for instruction in self.instructions for layer in instruction.layers)
         return any(each.origin.module for each in self.instructions) or any(each.origin.module for each in layers)
 
+    @property
+    def first_error(self) -> Conflict | None:
+        """What makes its plan unsound, if anything does."""
+        return next((each for arena in self.arenas for each in arena.conflicts if each.certain), None)
+
     def tensors_by_arena(self) -> dict[int, list[Tensor]]:
         """By mem_id, in the order of `arenas`. The caller's tensors are left out."""
         grouped: dict[int, list[Tensor]] = {arena.mem_id: [] for arena in self.arenas}
@@ -221,4 +227,6 @@ class Capture:
     # Whether the methods come from a program, whose bytes the verifier followed.
     verified: bool = False
     prediction: Prediction | None = None
+    # Works out what `optimize` may change. Few reports need that, so it waits to be called.
+    find_problems: Callable[[], Problems] = dict
     weights: list[Weight] = field(default_factory=list)

@@ -76,3 +76,7 @@ class Answer(NamedTuple):
     arenas: Mapping[int, ArenaAnswer]
     # By step, the operand that its result now lies on.
     overwritten: Mapping[int, int]
+
+
+# By method. One that must stay as it is has None, and an unsound one is left out.
+Problems = Mapping[str, Problem | None]

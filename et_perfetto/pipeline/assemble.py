@@ -4,12 +4,13 @@ Readers that a plain .pte does not need are imported on use, to keep its start-u
 """
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from ..analysis import naming
 from ..analysis.ram.loading import Files
 from ..analysis.weights import inventory
 from ..analysis.weights.names import name_weights
-from ..errors import InputError
+from ..errors import SKIPPED_UNKNOWN, InputError
 from ..model.capture import Capture
 from ..sources.opening.inputs import Input, blamed_on
 from ..sources.opening.sniff import PROGRAMS, Kind
@@ -133,6 +134,8 @@ def _add_program(
     capture.methods, capture.file_parts = [each.method for each in analysed], program.parts
     capture.notes += program.notes
     capture.verified = True
+    has_unknown_fields = any(note.endswith(SKIPPED_UNKNOWN) for note in program.notes)
+    capture.find_problems = partial(programs.problems, analysed, may_change=not has_unknown_fields)
     assumptions = ram.assumptions_for(program, options, has_runner_log=log is not None)
     memories = ram.ask_backends(program, assumptions)
     layers.attach(analysed, memories)

@@ -5,7 +5,7 @@ import gc
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +14,7 @@ from typing import BinaryIO, NamedTuple
 from .. import arguments, atomic
 from ..errors import SKIPPED_UNKNOWN, FormatError, InputError, OutputError
 from ..model.assumptions import Assumptions
+from ..model.planning import Problems
 from ..sources.opening import inputs, sniff
 from ..sources.opening.sniff import Kind
 from ..text import storable
@@ -32,7 +33,7 @@ _IRREPLACEABLE = (Kind.PROGRAM, Kind.BUNDLE, Kind.EXTERNAL_DATA, Kind.DUMP, Kind
 
 
 @contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """A conversion makes millions of objects and no cycles, and scanning them would take a third of its time."""
     was_enabled = gc.isenabled()
     gc.disable()
@@ -49,6 +50,8 @@ class Conversion:
 
     sources: list[inputs.Input]
     options: Options
+    # Set by `write` if it left the planning problems out of the trace.
+    find_problems: Callable[[], Problems] | None = None
 
     @property
     def paths(self) -> list[Path]:
@@ -87,9 +90,10 @@ class Conversion:
             names = {mem_id: storable(name) for mem_id, name in self.options.arena_names.items()}
             envelope.copy(data, header, sink, arena_names=names, selection=self.selection)
             return []
-        with _collector_paused():
+        with collector_paused():
             capture = assemble.assemble(self.sources, self.options)
             writer.write(capture, sink, reports_only=reports_only)
+        self.find_problems = capture.find_problems if reports_only else None
         # Python callers may never read the notes, and these must not pass unseen.
         for note in capture.notes:
             if note.endswith(SKIPPED_UNKNOWN):
@@ -132,12 +136,12 @@ def prepare(given: Iterable[object], options: Options) -> Iterator[Conversion]:
 
 @contextlib.contextmanager
 def output_file(
-    path: str | os.PathLike[str], protected: Iterable[Path], *, renews: Kind | None = None
+    path: str | os.PathLike[str], protected: Iterable[Path], *, renews: Container[Kind] = ()
 ) -> Iterator[BinaryIO]:
     """Writes `path` whole or not at all, or standard output for `-`.
 
     Refuses to replace a `protected` file or a model, which a slip like `-o model.pte run.etdp` would lose.
-    A file of the kind that the caller `renews` is replaced all the same.
+    A file of a kind that the caller `renews` is replaced all the same.
     """
     if arguments.path("output", path) == STANDARD_OUTPUT:
         if not hasattr(sys.stdout, "buffer"):
@@ -146,16 +150,28 @@ def output_file(
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
         return
+    require_replaceable(path, protected, renews=renews)
+    with atomic.replacing(path) as sink:
+        yield sink
+
+
+def require_replaceable(
+    path: str | os.PathLike[str], protected: Iterable[Path], *, renews: Container[Kind] = ()
+) -> None:
+    """The refusals of `output_file`, for a caller that has long work to do before it writes."""
+    if path == STANDARD_OUTPUT:
+        return
     with contextlib.suppress(OSError):
         if os.path.isfile(path):
             with open(path, "rb") as existing:
                 kind = sniff.recognise(existing.read(64))
-            if kind in _IRREPLACEABLE and kind != renews:
+            if kind in _IRREPLACEABLE and kind not in renews:
                 raise OutputError(
                     f"{path}: it holds a model's own data, and will not be replaced. Choose another output."
                 )
-    with atomic.replacing(path, protected) as sink:
-        yield sink
+    with contextlib.suppress(OSError):
+        if any(source.exists() and source.samefile(path) for source in protected):
+            raise OutputError(f"{path}: it is one of the inputs. Choose another name for the output.")
 
 
 class Written(NamedTuple):

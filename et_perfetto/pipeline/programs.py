@@ -1,6 +1,7 @@
 """Takes a program through its steps: read, ask the backends, derive lifetimes, verify."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from .. import limits
 from ..analysis import linking
@@ -9,12 +10,16 @@ from ..backends import registry
 from ..model import accesses
 from ..model.accesses import Access
 from ..model.capture import Conflict, Method, Tensor
+from ..model.planning import Problems
 from ..model.program import Program, StoredMethod
 from ..sources.executorch import pte
 from ..sources.opening.inputs import Input
 from ..sources.opening.sniff import Kind
 from ..verify import walk
 from ..verify.faults import FaultKind
+
+if TYPE_CHECKING:
+    from ..analysis.plan.freedom import Freedom
 
 
 @dataclass
@@ -55,6 +60,22 @@ def analyse(program: Program) -> list[AnalysedMethod]:
         analysed.append(AnalysedMethod(stored, own, method))
     arenas.mark_shared_state([each.method for each in analysed])
     return analysed
+
+
+def freedoms(analysed: list[AnalysedMethod]) -> list["Freedom"]:
+    """What a new plan of each method may change. They must have their conflicts."""
+    from ..analysis.plan import freedom
+
+    return freedom.of_program([(each.stored, each.accesses, each.method) for each in analysed])
+
+
+def problems(analysed: list[AnalysedMethod], may_change: bool) -> Problems:
+    """Those of the sound methods. Without `may_change`, every method stays as it is."""
+    return {
+        each.method.name: own.problem if may_change else None
+        for each, own in zip(analysed, freedoms(analysed), strict=True)
+        if each.method.instructions and each.method.first_error is None
+    }
 
 
 def add_conflicts(analysed: AnalysedMethod) -> None:

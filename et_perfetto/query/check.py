@@ -127,7 +127,7 @@ def _what_to_shrink(session: Session, arena: ArenaUsage, budget: int) -> str:
     advice = f"Largest at the peak: {_listed(largest)}." if largest else ""
     if arena.planned_bytes is not None and arena.peak_live_bytes <= budget:
         live = format_size(arena.peak_live_bytes)
-        return f"Only {live} is ever live, so a tighter plan may fit: see headroom. {advice}"
+        return f"Only {live} is ever live, so a tighter plan may fit: see headroom, and optimize. {advice}"
     return advice
 
 

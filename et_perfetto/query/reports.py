@@ -9,7 +9,7 @@ from typing import NamedTuple
 from .. import arguments, resources
 from ..errors import InputError
 from ..units import parse_size
-from . import package, repack
+from . import package, searches
 
 
 class View(NamedTuple):
@@ -42,9 +42,9 @@ class Report:
     text: str
 
     @property
-    def needs_repacking(self) -> bool:
-        """Whether the table of repacked sizes must be made before it runs."""
-        return repack.TABLE in self.text
+    def searched_tables(self) -> list[str]:
+        """The tables of sizes that a search must make before it runs."""
+        return [table for table in searches.SEARCHES if table in self.text]
 
     def sql(self, given: Mapping[str, package.Value]) -> str:
         """The SQL with the `given` parameters filled in. Refuses one that the report lacks."""

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, TypeVar
 from perfetto.common.exceptions import PerfettoException
 
 from ..errors import EngineError, QueryError
-from . import package, repack
+from ..model.planning import Problems
+from . import package, searches
 from .reports import Report, View, find_report
 
 Record = TypeVar("Record", bound=NamedTuple)
@@ -41,12 +42,16 @@ class Table(NamedTuple):
 class Session:
     """A trace in a running trace processor, until `close`. Refuses a trace that did not load whole."""
 
-    def __init__(self, trace: bytes, engine: str | os.PathLike[str] | None) -> None:
+    def __init__(
+        self, trace: bytes, engine: str | os.PathLike[str] | None, find_problems: Callable[[], Problems] | None = None
+    ) -> None:
         # Imported here, since converting needs no engine.
         from .engine import processors
 
         self.processor = processors.start(trace, engine)
-        self._repacked: str | None = None
+        # For a trace that was written without its planning problems.
+        self.find_problems = find_problems
+        self._searched: dict[str, str] = {}
         try:
             if errors := ", ".join(self.values("import_errors")):
                 raise EngineError(f"The trace processor lost data on import ({errors}). Convert the inputs again.")
@@ -96,12 +101,11 @@ class Session:
         return value
 
     def prelude(self, report: Report) -> str:
-        """SQL that must run first. Repacking is a search, so its results are handed to the SQL as a table."""
-        if not report.needs_repacking:
-            return ""
-        if self._repacked is None:
-            self._repacked = repack.table_sql(self.records(repack.ArenaBlock, "blocks_to_repack"))
-        return self._repacked
+        """SQL that must run first. A search is no work for SQL, so its results are handed over as a table."""
+        for table in report.searched_tables:
+            if table not in self._searched:
+                self._searched[table] = searches.table_sql(table, searches.SEARCHES[table](self))
+        return "".join(self._searched[table] for table in report.searched_tables)
 
     def report(self, name: str, arguments: Mapping[str, package.Value] | None = None) -> Table:
         """Runs `sql/reports/NAME.sql`."""

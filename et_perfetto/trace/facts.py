@@ -1,13 +1,13 @@
 """Writes what only the SQL reads, as slices of no length on one track."""
 
 from ..model.capture import Capture
-from . import envelope, ram_facts, weight_facts
+from . import envelope, problems, ram_facts, weight_facts
 from .arguments import Arguments, Fields, tensor_label
 from .envelope import FACTS_TRACK
 from .packets import PacketWriter
 
 
-def write(writer: PacketWriter, arguments: Arguments, capture: Capture, time: int) -> None:
+def write(writer: PacketWriter, arguments: Arguments, capture: Capture, time: int, *, reports_only: bool) -> None:
     """It comes last, since drawing is what numbers the stacks."""
 
     def fact(name: str, **fields: object) -> None:
@@ -38,6 +38,11 @@ def write(writer: PacketWriter, arguments: Arguments, capture: Capture, time: in
     envelope.write_arena_names(writer, time, names)
     for name, argument in weight_facts.of_capture(capture, arguments):
         fact(name, **argument)
+    problems_by_method = {} if reports_only else capture.find_problems()
+    for method in capture.methods:
+        if method.name in problems_by_method:
+            encoded = problems.encode(problems_by_method[method.name])
+            fact(method.name, et_planning_problem={"method": method.name, "encoded": encoded})
     for text, stack_id in arguments.stack_ids.items():
         fact("stack", et_stack={"id": stack_id, "text": text})
     for note in capture.notes:

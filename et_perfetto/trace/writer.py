@@ -44,7 +44,7 @@ def write(capture: Capture, sink: BinaryIO, *, reports_only: bool = False) -> No
         end = max(end, _draw_plans(writer, arguments, capture, drawn, reports_only))
         if capture.prediction and not reports_only:
             ram_tracks.draw_counters(writer, capture, capture.prediction, start, max(start + 1, end))
-    facts.write(writer, arguments, capture, start)
+    facts.write(writer, arguments, capture, start, reports_only=reports_only)
     envelope.close_envelope(writer, start)
 
 

@@ -15,7 +15,7 @@ WITH plans AS (
 SELECT
   method, mem_id, 'ram' AS resource, excess_bytes AS size_bytes, NULL AS time, excess_bytes AS saving,
   'The plan is ' || (100 * excess_bytes / lower_bound_bytes) || '% above its lower bound' AS finding,
-  'Export with MemoryPlanningPass(memory_planning_algo=et_perfetto.tight_planner); the headroom report shows the gain'
+  'Run et-perfetto optimize on the file, or export with MemoryPlanningPass(et_perfetto.tight_planner)'
     AS advice
 FROM plans
 WHERE lower_bound_bytes > 0 AND excess_bytes > 0.03 * lower_bound_bytes;

@@ -103,7 +103,7 @@ WITH unused AS (
 SELECT
   NULL AS method, NULL AS mem_id, 'flash' AS resource, size_bytes, NULL AS time, size_bytes AS saving,
   'The file has ' || _et_count_of(constants, 'constant') || ' that nothing uses' AS finding,
-  'Run constant_prop_pass on the edge program just before to_executorch, which drops them' AS advice
+  'Run et-perfetto optimize on the file, or constant_prop_pass just before to_executorch; both drop them' AS advice
 FROM unused
 WHERE constants > 0;
 

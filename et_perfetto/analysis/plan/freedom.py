@@ -1,0 +1,158 @@
+"""States what a new plan of a finished program may change, as one problem for each method. See docs/optimize.md."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
+
+from ...model import kernels
+from ...model.accesses import Access, Effect
+from ...model.capture import Arena, Method, Tensor
+from ...model.planning import ArenaLimits, Problem
+from ...model.program import StoredMethod
+from ...model.purity import is_pure
+from ...model.ranges import RangeMap
+from ...units import align
+from . import buffers, dependencies, overwriting
+from .buffers import Place
+
+# Offsets that are all multiples of more than this are taken to be so by chance, unless gaps show otherwise.
+_WIDEST_UNPROVEN_ALIGNMENT = 128
+# More than this after the last tensor is room that the planner left unused, and no backend's padding.
+_WIDEST_PADDING = 4096
+# The verifier warns of a result on its own argument where it does not know the kernel. That alias stays.
+_KEPT_ALIAS = "on operand"
+
+Range = tuple[int, int]
+
+
+@dataclass
+class Freedom:
+    """One method's problem, or None if the method must stay as it is."""
+
+    problem: Problem | None = None
+    # Where each value that may move lies in the problem's buffers.
+    places: dict[int, Place] = field(default_factory=dict)
+    # A phrase for each thing that may not change, with the reason.
+    limits: list[str] = field(default_factory=list)
+
+
+def of_program(analysed: Sequence[tuple[StoredMethod, list[Access], Method]]) -> list[Freedom]:
+    """The methods must have their conflicts. An unsound one gets the problem of what its exporter meant."""
+    sharing = _Sharing([method for _, _, method in analysed if method.instructions])
+    cadence = kernels.shows_cadence([stored for stored, _, _ in analysed])
+    return [_of_method(*each, sharing, cadence) for each in analysed]
+
+
+def _of_method(
+    stored: StoredMethod, accesses: list[Access], method: Method, sharing: "_Sharing", cadence: bool
+) -> Freedom:
+    if not method.instructions:
+        return Freedom()
+    is_unsound = method.first_error is not None
+    if doubt := _doubt(method, is_unsound):
+        return Freedom(limits=[f"its plan, since {doubt}"])
+    freedom = Freedom()
+    fixed = sharing.shared_state(method)
+    if fixed:
+        freedom.limits.append("the place of state that other methods can share")
+    arenas = [arena for arena, tensors in method.arenas_with_tensors() if not fixed.issuperset(tensors)]
+    alignments = {arena.mem_id: _alignment(stored, arena) for arena in arenas}
+    has_jumps = any(each.kind not in ("kernel", "delegate") for each in stored.instructions)
+    if obstacle := "it has control flow" if has_jumps else _hidden_outputs(stored, accesses):
+        freedom.limits.append(f"its order, since {obstacle}")
+    elif impure := dict.fromkeys(each.operator for each in stored.instructions if not is_pure(each)):
+        freedom.limits.append(f"the order among calls of {', '.join(list(impure)[:3])}, which may have other effects")
+    found = buffers.gather(stored, method, alignments, fixed, keeps_order=has_jumps)
+    # The kernels of another device are not in the table.
+    on_cpu = {arena.mem_id for arena in arenas if arena.device == "cpu"}
+    freedom.places = found.of_values
+    freedom.problem = Problem(
+        after=None if obstacle else dependencies.derive(stored, accesses, method, found),
+        step_count=len(method.instructions),
+        buffers=found.listed,
+        overwritable={} if has_jumps else overwriting.find(stored, accesses, method, found, on_cpu, cadence),
+        arenas={
+            arena.mem_id: _limits(stored, arena, alignments[arena.mem_id], sharing.reserved(method, arena.mem_id))
+            for arena in arenas
+        },
+        is_unsound=is_unsound,
+    )
+    return freedom
+
+
+def _doubt(method: Method, is_unsound: bool) -> str | None:
+    """Why the file does not show what each value stands for. Beside an error, a lost part is one more symptom."""
+    harmless = (_KEPT_ALIAS, "overwritten") if is_unsound else (_KEPT_ALIAS,)
+    for arena in method.arenas:
+        for conflict in arena.conflicts:
+            if not conflict.certain and conflict.kind not in harmless:
+                return f"`check` warns that {conflict.problem}"
+    if ambiguous := next((tensor for tensor in method.tensors if tensor.ambiguous), None):
+        return f"the file does not say whether {ambiguous.name} is an alias of another tensor"
+    return None
+
+
+def _hidden_outputs(stored: StoredMethod, accesses: list[Access]) -> str | None:
+    for instruction, access in zip(stored.instructions, accesses, strict=True):
+        if access.effect is Effect.UNDIRECTED and instruction.delegate:
+            return f"the file does not say which arguments {instruction.delegate.backend} writes"
+    return None
+
+
+def _alignment(stored: StoredMethod, arena: Arena) -> int:
+    """The file does not store it, and too little can crash a DSP, so this takes the most that the offsets allow."""
+    offsets = (value.offset for value in stored.tensors.values() if value.mem_id == arena.mem_id)
+    bits = reduce(
+        or_, offsets, stored.arena_sizes[arena.mem_id] - (arena.padding_bytes or 0) | _WIDEST_UNPROVEN_ALIGNMENT
+    )
+    return max(bits & -bits, arena.alignment or 1)
+
+
+def _limits(stored: StoredMethod, arena: Arena, alignment: int, reserved: list[Range]) -> ArenaLimits:
+    size, padding = stored.arena_sizes[arena.mem_id], arena.padding_bytes or 0
+    top = max(
+        (value.offset + value.size for value in stored.tensors.values() if value.mem_id == arena.mem_id), default=0
+    )
+    slack = size - align(top, alignment)
+    # A backend that we do not know may have asked for it.
+    if padding < slack <= _WIDEST_PADDING and not all(map(is_pure, stored.instructions)):
+        padding = slack
+    aligned = {(start - start % alignment, align(end, alignment)) for start, end in reserved}
+    return ArenaLimits(size - padding, padding, tuple(sorted(aligned)))
+
+
+class _Sharing:
+    """An application can give several methods one buffer. State survives where the others leave its bytes alone."""
+
+    def __init__(self, methods: list[Method]) -> None:
+        self._shared: dict[str, set[Tensor]] = defaultdict(set)
+        self._reserved: dict[tuple[str, int], list[Range]] = defaultdict(list)
+        states = [(method, each) for method in methods for each in method.tensors if each.kind == "state" and each.size]
+        for other in methods if len(methods) > 1 and states else ():
+            for arena, tensors in other.arenas_with_tensors():
+                taken = RangeMap(False)
+                for tensor in tensors:
+                    if tensor.kind != "state" and tensor.size:
+                        taken.assign(*_range(tensor), True)
+                for owner, state in states:
+                    if owner is other or state.mem_id != arena.mem_id:
+                        continue
+                    start, end = _range(state)
+                    if end <= (arena.planned_bytes or 0) and not any(taken.within(start, end)):
+                        self._shared[owner.name].add(state)
+                        for method in (owner, other):
+                            self._reserved[method.name, arena.mem_id].append((start, end))
+
+    def shared_state(self, method: Method) -> set[Tensor]:
+        """Its state that must stay in place, since other methods see it there or spare it."""
+        return self._shared[method.name]
+
+    def reserved(self, method: Method, mem_id: int) -> list[Range]:
+        """The bytes of such state, its own or another method's."""
+        return self._reserved[method.name, mem_id]
+
+
+def _range(tensor: Tensor) -> Range:
+    return tensor.offset or 0, (tensor.offset or 0) + tensor.size

@@ -1,0 +1,81 @@
+"""Finds the kernels that may write their result over an argument, should that argument die there."""
+
+from collections.abc import Container
+from functools import cache
+
+from ...model import kernels
+from ...model.accesses import Access, Effect
+from ...model.capture import Method
+from ...model.planning import Overwritable
+from ...model.program import StoredInstruction, StoredMethod
+from ...model.purity import is_pure
+from .buffers import Buffers, Place
+
+
+def find(
+    stored: StoredMethod,
+    accesses: list[Access],
+    method: Method,
+    buffers: Buffers,
+    mem_ids: Container[int],
+    cadence: bool,
+) -> dict[int, Overwritable]:
+    """By step, in the arenas `mem_ids`. With `cadence`, its own libraries may serve some operators."""
+    finder = _Finder(stored, method, buffers, cadence)
+    is_listed = cache(kernels.is_listed)
+    found = {}
+    for step, (instruction, access) in enumerate(zip(stored.instructions, accesses, strict=True)):
+        if access.effect is not Effect.COMPUTE or not access.writes or not is_listed(instruction.operator):
+            continue
+        # The table speaks of a kernel's first result.
+        result = buffers.of_values.get(access.writes[0])
+        if result is None or result.offset or not is_pure(instruction):
+            continue
+        buffer = buffers.listed[result.buffer]
+        is_new_here = buffer.producer == step and buffer.mem_id in mem_ids
+        if is_new_here and (operands := finder.operands(instruction, access, result.buffer)):
+            found[step] = Overwritable(result.buffer, operands)
+    return found
+
+
+class _Finder:
+    def __init__(self, stored: StoredMethod, method: Method, buffers: Buffers, cadence: bool) -> None:
+        self._stored, self._method, self._buffers, self._cadence = stored, method, buffers, cadence
+
+    def operands(self, instruction: StoredInstruction, access: Access, result: int) -> tuple[int, ...]:
+        """The buffers that can take the result. It must be safe for each argument that lies in one."""
+        stored, listed = self._stored, self._buffers.listed
+        made = stored.tensors[access.writes[0]]._replace(offset=0)
+        verdicts: dict[int, bool] = {}
+        for position, argument in enumerate(instruction.args):
+            for value in stored.tensors_among([argument]):
+                place = self._place(value)
+                if place is None or place.buffer == result:
+                    continue
+                buffer = listed[place.buffer]
+                fits = (buffer.mem_id, buffer.size) == (
+                    listed[result].mem_id,
+                    listed[result].size,
+                ) and not buffer.is_kept
+                operand = stored.tensors[value]._replace(mem_id=buffer.mem_id, offset=place.offset)
+                verdicts[place.buffer] = (
+                    fits
+                    and verdicts.get(place.buffer, True)
+                    and value not in access.writes
+                    and kernels.may_run_in_place(
+                        instruction.operator,
+                        position,
+                        operand,
+                        made,
+                        stored.arguments_of(instruction),
+                        cadence=self._cadence,
+                    )
+                )
+        return tuple(buffer for buffer, is_safe in verdicts.items() if is_safe and made.size)
+
+    def _place(self, value: int) -> Place | None:
+        """A dynamic view has no place of its own, and points to the start of its base."""
+        allocations = self._method.allocations.get(value)
+        place = self._buffers.of_allocations.get(allocations[0]) if allocations else None
+        planned = self._buffers.of_values.get(value)
+        return planned if place and planned and planned.buffer == place.buffer else place

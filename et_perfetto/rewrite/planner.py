@@ -1,0 +1,134 @@
+"""Decides what `optimize` changes in a program, and what each step of that gives."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ..analysis import naming
+from ..analysis.plan.freedom import Freedom
+from ..analysis.search import solver
+from ..errors import FormatError
+from ..model.edits import MethodEdit
+from ..model.planning import Answer
+from ..model.program import Program
+from ..pipeline import programs
+from ..pipeline.programs import AnalysedMethod
+from ..units import count_of, format_exact_size
+from . import numbering
+
+
+class Choices(NamedTuple):
+    """The keywords of `optimize` that shape the plan."""
+
+    repair: bool = False
+    reorder: bool = True
+    in_place: bool = True
+
+
+class Saving(NamedTuple):
+    """One row of what `optimize` returns. Its fields are the public columns, in their order."""
+
+    item: str
+    method: str | None
+    mem_id: int | None
+    before_bytes: int
+    after_bytes: int
+    # What each step gave. They add up to the difference.
+    repacking_bytes: int | None = None
+    reordering_bytes: int | None = None
+    in_place_bytes: int | None = None
+    lower_bound_bytes: int | None = None
+
+
+@dataclass
+class Plan:
+    """The edits by method, with what to tell the user. A method that does not change has no edit."""
+
+    edits: dict[str, MethodEdit] = field(default_factory=dict)
+    repaired: list[str] = field(default_factory=list)
+    savings: list[Saving] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    works_in_place: bool = False
+
+
+def analyse(program: Program, repair: bool) -> list[AnalysedMethod]:
+    """Its methods with their conflicts. Refuses an unsound program, unless it is to be repaired."""
+    analysed = programs.analyse(program)
+    for each in analysed:
+        naming.name_tensors(each.method)
+        programs.add_conflicts(each)
+        if (error := each.method.first_error) and not repair:
+            raise FormatError(
+                f"the plan of {each.method.name} is unsound: {error.problem} at step {error.step}",
+                "Pass --repair to give each value the storage that the exporter meant; `check` has the details",
+            )
+    return analysed
+
+
+def unchanged(analysed: list[AnalysedMethod], reason: str) -> Plan:
+    """A plan that changes nothing."""
+    plan = Plan(notes=[f"Left alone: the whole program, since {reason}."])
+    for each in analysed:
+        _require_repairable(each, reason)
+        plan.savings += _savings(each, Freedom(), None)
+    return plan
+
+
+def make(analysed: list[AnalysedMethod], choices: Choices) -> Plan:
+    """Searches each method's problem, and drops the constants that none uses."""
+    plan = Plan()
+    used = numbering.used_data([each.stored for each in analysed])
+    for each, own in zip(analysed, programs.freedoms(analysed), strict=True):
+        stored, problem = each.stored, own.problem
+        if problem is None:
+            _require_repairable(each, "the file leaves it in doubt")
+        answer = solver.solve(problem, reorder=choices.reorder, in_place=choices.in_place) if problem else None
+        plan.savings += _savings(each, own, answer)
+        plan.notes += [f"Left alone in {stored.name}: {limit}." for limit in own.limits]
+        if problem and problem.is_unsound:
+            plan.repaired.append(stored.name)
+        plan.works_in_place |= bool(answer and answer.overwritten)
+        order = answer.order if answer else range(len(stored.instructions))
+        values = numbering.new_order(stored, each.method, order, used)
+        if (answer and answer.moved) or len(values) < stored.value_count:
+            plan.edits[stored.name] = MethodEdit(order, values, *_placement(each, own, answer))
+    if unused := numbering.unused_constants([each.stored for each in analysed], used):
+        dropped = f"{count_of(len(unused), 'constant')} of {format_exact_size(sum(unused.values()))}"
+        plan.notes.append(f"Dropped {dropped} that nothing uses.")
+    return plan
+
+
+def _require_repairable(analysed: AnalysedMethod, reason: str) -> None:
+    if error := analysed.method.first_error:
+        raise FormatError(f"the plan of {analysed.method.name} cannot be repaired, since {reason}", error.remedy)
+
+
+def _placement(analysed: AnalysedMethod, own: Freedom, answer: Answer | None) -> tuple[dict[int, int], dict[int, int]]:
+    """The new offsets by value, and the size of each arena."""
+    sizes = dict(analysed.stored.arena_sizes)
+    if not (own.problem and answer):
+        return {}, sizes
+    sizes.update((mem_id, answer.arenas[mem_id].size + own.problem.arenas[mem_id].padding) for mem_id in answer.moved)
+    offsets = {
+        index: answer.offsets[place.buffer] + place.offset
+        for index, place in own.places.items()
+        if own.problem.buffers[place.buffer].mem_id in answer.moved
+    }
+    return offsets, sizes
+
+
+def _savings(analysed: AnalysedMethod, own: Freedom, answer: Answer | None) -> list[Saving]:
+    savings = []
+    for mem_id, size in analysed.stored.arena_sizes.items():
+        saving = Saving("arena", analysed.stored.name, mem_id, size, size)
+        if own.problem and answer and mem_id in own.problem.arenas:
+            reached, limits = answer.arenas[mem_id], own.problem.arenas[mem_id]
+            saving = saving._replace(
+                after_bytes=reached.size + limits.padding,
+                repacking_bytes=limits.size - reached.repacked,
+                reordering_bytes=reached.repacked - reached.reordered,
+                in_place_bytes=reached.reordered - reached.size,
+                lower_bound_bytes=reached.lower_bound + limits.padding,
+            )
+        if size:
+            savings.append(saving)
+    return savings
