@@ -1,7 +1,7 @@
 """The search for orders, in-place choices and offsets, judged by brute force."""
 
 import random
-from itertools import combinations
+from itertools import combinations, product
 
 import pytest
 
@@ -110,3 +110,58 @@ def test_every_answer_is_sound(mem_ids, reserves):
     for seed in range(12):
         problem = random_problem(seed, seed, mem_ids, reserves)
         check(problem, solve(problem))
+
+
+def allowed_orders(problem):
+    needs = [set(after) for after in problem.after]
+    for buffer in problem.buffers:
+        for user in buffer.users:
+            needs[user] |= {buffer.producer} - {None}
+    orders = [()]
+    for _ in needs:
+        orders = [
+            (*order, step)
+            for order in orders
+            for step in range(len(needs))
+            if step not in order and needs[step].issubset(order)
+        ]
+    return orders
+
+
+def block_sets(problem, order, in_place, mem_id=1):
+    """For every in-place choice, an arena's blocks as (size, first, last)."""
+    lives = spans(problem, order)
+    options = []
+    for step in order:
+        if in_place and step in problem.overwritable:
+            result, operands = problem.overwritable[step]
+            options.append([None, *((result, each) for each in operands if lives[each][1] == lives[result][0])])
+    for choices in product(*options):
+        blocks = {
+            index: (buffer.size, *lives[index])
+            for index, buffer in enumerate(problem.buffers)
+            if buffer.mem_id == mem_id and buffer.size
+        }
+        for result, operand in filter(None, choices):
+            if result in blocks:
+                blocks[result] = (*blocks.pop(operand)[:2], blocks[result][2])
+        yield tuple(sorted(blocks.values()))
+
+
+def peak(blocks):
+    return max((sum(size for size, first, last in blocks if first <= time <= last) for _, time, _ in blocks), default=0)
+
+
+def order_peak(problem, order, in_place, mem_id=1):
+    return min(map(peak, block_sets(problem, order, in_place, mem_id)))
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_small_graphs_reach_the_lowest_peak_and_prove_it(in_place):
+    for seed in range(80):
+        problem = random_problem(seed, 7)
+        lowest = min(order_peak(problem, order, in_place) for order in allowed_orders(problem))
+        answer = solve(problem, in_place=in_place)
+        check(problem, answer)
+        assert answer.arenas[1].lower_bound == lowest
+        assert answer.arenas[1].size == lowest

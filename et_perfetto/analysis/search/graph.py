@@ -30,6 +30,7 @@ class Graph:
     def __init__(self, problem: Problem, buffers: Buffers, precedence: Precedence, mem_ids: Sequence[int]) -> None:
         self.problem = problem
         self.buffers = buffers
+        self.mem_ids = mem_ids
         self.step_count = problem.step_count
         self.earlier = precedence.earlier
         self.later = precedence.later

@@ -93,5 +93,8 @@ class Buffers:
     def _possible(self, lifetimes: Lifetimes, weights: Integers) -> Integers:
         """Rows of (step, result, operand): each step's first operand that dies there."""
         steps, results, operands = self._choices.T
-        possible = self._choices[(lifetimes.lasts[operands] == lifetimes.times[steps]) & (weights[results] > 0)]
-        return possible[np.unique(possible[:, 0], return_index=True)[1]]
+        possible: Integers = self._choices[
+            (lifetimes.lasts[operands] == lifetimes.times[steps]) & (weights[results] > 0)
+        ]
+        firsts: Integers = np.unique(possible[:, 0], return_index=True)[1]
+        return possible[firsts]

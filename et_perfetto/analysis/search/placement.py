@@ -1,5 +1,6 @@
 """Offsets and in-place choices for one order."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -45,17 +46,15 @@ class Placer:
         self._problem = problem
         self._buffers = buffers
         self._packed: dict[tuple[int, bytes, bytes, tuple[Overwrite, ...]], Layout] = {}
+        self._present = list(range(problem.step_count))
         self.blocks_packed = 0
 
     def plan(self, order: Sequence[int], in_place: bool, below: float) -> Plan | None:
         """The smallest plan found for this order, if every arena is within its limit and the total is `below`."""
         problem = self._problem
         lifetimes = self._buffers.lifetimes(order)
-        may_stay = not problem.is_unsound and list(order) == list(range(problem.step_count))
-        peaks = self._buffers.peaks(lifetimes, in_place)
-        sizes = {mem_id: least_size(limits, peaks[mem_id]) for mem_id, limits in problem.arenas.items()}
-        if may_stay:
-            sizes = {mem_id: min(size, problem.arenas[mem_id].size) for mem_id, size in sizes.items()}
+        may_stay = self._may_stay(order)
+        sizes = self._least_sizes(lifetimes, in_place, may_stay)
         layouts = {}
         for mem_id, limits in problem.arenas.items():
             if sum(sizes.values()) >= below:
@@ -70,6 +69,23 @@ class Placer:
                 return None
             layouts[mem_id], sizes[mem_id] = layout, layout.size
         return Plan(order, layouts) if sum(sizes.values()) < below else None
+
+    def least_total(self, order: Sequence[int], in_place: bool) -> float:
+        """No plan with this order is smaller. Infinite if an arena would have to grow."""
+        sizes = self._least_sizes(self._buffers.lifetimes(order), in_place, self._may_stay(order))
+        grows = any(sizes[mem_id] > limits.size for mem_id, limits in self._problem.arenas.items())
+        return math.inf if grows and not self._problem.is_unsound else sum(sizes.values())
+
+    def _may_stay(self, order: Sequence[int]) -> bool:
+        return not self._problem.is_unsound and order == self._present
+
+    def _least_sizes(self, lifetimes: Lifetimes, in_place: bool, may_stay: bool) -> dict[int, int]:
+        sizes = {}
+        for mem_id, peak in self._buffers.peaks(lifetimes, in_place).items():
+            limits = self._problem.arenas[mem_id]
+            size = least_size(limits, peak)
+            sizes[mem_id] = min(size, limits.size) if may_stay else size
+        return sizes
 
     def _smallest(self, mem_id: int, lifetimes: Lifetimes, in_place: bool) -> Layout:
         """Tries the results in place that the peak calls for, then all, then none: joined blocks can pack worse."""

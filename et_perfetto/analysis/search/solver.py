@@ -1,48 +1,37 @@
 """Repacks, then reorders, then works in place, and keeps only what makes the arenas smaller."""
 
 import math
+from collections.abc import Mapping
 
+from ... import progress
 from ...model.planning import Answer, ArenaAnswer, Problem
 from .graph import Graph, Precedence
 from .greedy import greedy_orders
 from .lifetimes import Buffers
+from .ordering import Candidates, Orderer, distinct, settled
 from .placement import Placer, Plan, least_size
+
+_STAGE = "Searching for a smaller plan"
+# After the first order of a step, others are packed only until this many blocks have been, or this many orders.
+_PACKING_BUDGET = 3_000
+_MOST_ORDERS_PACKED = 4
 
 
 def solve(problem: Problem, *, reorder: bool = True, in_place: bool = True) -> Answer:
     """The smallest plan found. It depends on the problem alone."""
-    buffers = Buffers(problem)
-    placer = Placer(problem, buffers)
-    present = list(range(problem.step_count))
-    orders = [present]
-    if reorder and problem.after is not None:
-        orders += greedy_orders(Graph(problem, buffers, Precedence(problem), list(problem.arenas)))
-
-    def improved(best: Plan, in_place: bool) -> Plan:
-        for order in sorted(orders, key=lambda order: sum(buffers.peaks(buffers.lifetimes(order), in_place).values())):
-            best = placer.plan(order, in_place, best.total) or best
-        return best
-
-    repacked = placer.plan(present, False, math.inf)
-    assert repacked is not None
-    reordered = improved(repacked, False)
-    best = improved(reordered, True) if in_place else reordered
-    offsets = [0] * len(problem.buffers)
-    for mem_id, layout in best.layouts.items():
-        for buffer, offset in zip(buffers.members[mem_id].tolist(), layout.offsets or (), strict=False):
-            offsets[buffer] = offset
-    return Answer(
-        best.order,
-        offsets,
-        frozenset(mem_id for mem_id, layout in best.layouts.items() if layout.offsets is not None),
-        {
-            mem_id: ArenaAnswer(
-                *(plan.layouts[mem_id].size for plan in (repacked, reordered, best)), lower_bound=least_size(limits, 0)
-            )
-            for mem_id, limits in problem.arenas.items()
-        },
-        {choice.step: choice.operand for layout in best.layouts.values() for choice in layout.overwrites},
-    )
+    progress.report(_STAGE, 0, 3)
+    search = _Search(problem, reorder)
+    repacked = search.repacked()
+    progress.report(_STAGE, 1, 3)
+    candidates = search.candidates(in_place=False)
+    best = reordered = search.improved(repacked, candidates, in_place=False)
+    if in_place and problem.overwritable:
+        progress.report(_STAGE, 2, 3)
+        candidates = search.candidates(in_place=True)
+        best = search.improved(reordered, candidates, in_place=True)
+    if best.order == repacked.order:
+        reordered = repacked
+    return search.answer(repacked, reordered, best, candidates.lowest_peaks)
 
 
 def estimate(problem: Problem) -> dict[int, int]:
@@ -53,3 +42,56 @@ def estimate(problem: Problem) -> dict[int, int]:
         orders += greedy_orders(Graph(problem, buffers, Precedence(problem), list(problem.arenas)))
     peaks = min((buffers.peaks(buffers.lifetimes(order), True) for order in orders), key=lambda by: sum(by.values()))
     return {mem_id: min(limits.size, least_size(limits, peaks[mem_id])) for mem_id, limits in problem.arenas.items()}
+
+
+class _Search:
+    def __init__(self, problem: Problem, reorder: bool) -> None:
+        self._problem = problem
+        self._buffers = Buffers(problem)
+        self._placer = Placer(problem, self._buffers)
+        self._present = list(range(problem.step_count))
+        may_reorder = reorder and problem.after is not None and problem.step_count > 1
+        self._orderer = Orderer(problem, self._buffers) if may_reorder else None
+
+    def repacked(self) -> Plan:
+        plan = self._placer.plan(self._present, in_place=False, below=math.inf)
+        assert plan is not None
+        return plan
+
+    def candidates(self, in_place: bool) -> Candidates:
+        if self._orderer:
+            return self._orderer.candidates(in_place)
+        return Candidates([self._present], self._buffers.peaks(self._buffers.lifetimes(self._present), in_place))
+
+    def improved(self, best: Plan, candidates: Candidates, in_place: bool) -> Plan:
+        """Packs the orders of the lowest peaks, since the packed size is what counts."""
+        placer = self._placer
+        ranked = sorted(candidates.orders, key=lambda order: placer.least_total(order, in_place))
+        orders = distinct([each for order in ranked for each in (settled(self._buffers, order, in_place), order)])
+        budget = placer.blocks_packed + _PACKING_BUDGET
+        for order in [order for order in orders if placer.least_total(order, in_place) < best.total][
+            :_MOST_ORDERS_PACKED
+        ]:
+            best = placer.plan(order, in_place, best.total) or best
+            if placer.blocks_packed > budget:
+                break
+        if best.order != self._present:
+            best = placer.plan(self._present, in_place, best.total + 1) or best
+        return best
+
+    def answer(self, repacked: Plan, reordered: Plan, best: Plan, lowest_peaks: Mapping[int, int]) -> Answer:
+        offsets = [0] * len(self._problem.buffers)
+        moved = set()
+        arenas = {}
+        for mem_id, layout in best.layouts.items():
+            if layout.offsets is not None:
+                moved.add(mem_id)
+                for buffer, offset in zip(self._buffers.members[mem_id].tolist(), layout.offsets, strict=True):
+                    offsets[buffer] = offset
+            # The present plan can be below the bound if it shares bytes in a way that the problem does not allow.
+            bound = min(layout.size, least_size(self._problem.arenas[mem_id], lowest_peaks[mem_id]))
+            arenas[mem_id] = ArenaAnswer(
+                repacked.layouts[mem_id].size, reordered.layouts[mem_id].size, layout.size, bound
+            )
+        overwritten = {choice.step: choice.operand for layout in best.layouts.values() for choice in layout.overwrites}
+        return Answer(best.order, offsets, frozenset(moved), arenas, overwritten)
