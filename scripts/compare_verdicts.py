@@ -1,4 +1,4 @@
-"""Holds `check` and `tight_planner` against the real runtime on many random models, and prints the counts.
+"""Holds `check`, `optimize` and `tight_planner` against the real runtime on many random models, and prints the counts.
 
     python scripts/compare_verdicts.py --seeds 300
 

@@ -1,4 +1,4 @@
-"""Takes the README's two pictures. With a folder, also takes those used to judge the design, and puts them there."""
+"""Takes the README's pictures. With a folder, also takes those used to judge the design, and puts them there."""
 
 import sys
 import tempfile
@@ -32,6 +32,23 @@ def ui_picture(browser, picture, *arguments):
         tab.screenshot(path=picture)
 
 
+def before_and_after_picture(browser, picture):
+    """The old arena's size is a budget in both maps, which draws them to one scale."""
+    import workloads
+
+    before = workloads.llama_manager(4).buffer
+    with tempfile.TemporaryDirectory() as folder:
+        arena, *_ = et_perfetto.optimize(before, output=Path(folder, "small.pte"))
+        after = Path(folder, "small.pte").read_bytes()
+    panels = []
+    for title, program in (("As exported", before), ("After optimize", after)):
+        with et_perfetto.load(program) as trace:
+            panels.append(f'<div style="flex:1"><h2>{title}</h2>{trace.svg(budgets={1: arena.before_bytes})}</div>')
+    tab = browser.new_page(viewport={"width": 1800, "height": 400})
+    tab.set_content(f'<main style="display:flex;font-family:sans-serif;text-align:center">{"".join(panels)}</main>')
+    tab.locator("main").screenshot(path=picture)
+
+
 def other_models():
     import exports
     import models
@@ -49,6 +66,7 @@ def main():
     with browsers.chromium(browsers.find_chromium()) as browser:
         page_picture(browser, ROOT / "examples", ROOT / "docs/images/memory-map.png", budgets={1: "560KiB"})
         ui_picture(browser, ROOT / "docs/images/perfetto-ui.png", ROOT / "examples", "--tensor-runs", "all")
+        before_and_after_picture(browser, ROOT / "docs/images/optimize.png")
         for folder in map(Path, sys.argv[1:2]):
             for name, source in other_models():
                 trace = et_perfetto.convert(source, output=folder / f"{name}.pftrace")

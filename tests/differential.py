@@ -1,9 +1,11 @@
-"""Holds `check` and `tight_planner` against the real runtime and eager PyTorch, on one random model at a time."""
+"""Holds `check`, `optimize` and `tight_planner` against the real runtime and eager PyTorch, a random model at a time."""
 
 import copy
 import random
+import tempfile
 import warnings
 from collections import Counter
+from pathlib import Path
 
 import exports
 import random_models
@@ -12,7 +14,7 @@ from executorch.exir import schema
 from executorch.exir._serialize import _program
 from executorch.exir.passes import MemoryPlanningPass
 from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
-from executorch.runtime import Runtime
+from executorch.runtime import Runtime, Verification
 from support import verdict
 
 import et_perfetto
@@ -36,7 +38,7 @@ def fresh(inputs):
 def run(data, runs, output_count):
     """Every run's outputs, without the mutated inputs that come first. None if the runtime stops."""
     try:
-        program = Runtime.get().load_program(data)
+        program = Runtime.get().load_program(data, verification=Verification.InternalConsistency)
         forward = program.load_method("forward")
         return [each.clone() for inputs in runs for each in forward.execute(fresh(inputs))[-output_count:]]
     except RuntimeError:
@@ -139,6 +141,7 @@ def judge(seed, moves):
     unwanted = "FAIL" if is_right else "ok"
     require(unwanted not in (from_file, from_live), seed, "stock export", is_right, from_file, from_live)
 
+    counts[_judge_optimize(seed, stock.buffer, from_file, outputs_of, actual, expected)] += 1
     if not any(step.name in random_models.CONTROL_FLOW for step in trial.model.steps):
         counts[_judge_tight_planner(seed, trial, stock, outputs_of, actual if is_right else None, expected)] += 1
     if not is_right or not moves:
@@ -175,3 +178,19 @@ def _judge_tight_planner(seed, trial, stock, outputs_of, stock_outputs, expected
     delivered = exports.planned_sizes(stock)[1] - exports.planned_sizes(tight)[1]
     require(delivered >= promise.saving_bytes, seed, "headroom", promise.saving_bytes, delivered)
     return f"tight_planner: bit-identical, {'smaller' if delivered else 'as large'}"
+
+
+def _judge_optimize(seed, stock, from_file, outputs_of, stock_outputs, expected):
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            rows = et_perfetto.optimize(stock, output=Path(folder, "small.pte"), repair=from_file == "FAIL")
+        except et_perfetto.Error as error:
+            require(from_file == "FAIL" and "repair" in str(error), seed, "optimize", error)
+            return "optimize on an unsound plan: cannot repair it, and says so"
+        small = Path(folder, "small.pte").read_bytes()
+    _program.deserialize_pte_binary(small)
+    if from_file == "FAIL":
+        require(close(outputs_of(small), expected) and verdict(small) == "ok", seed, "optimize --repair")
+        return "optimize on an unsound plan: repaired"
+    require(same_bits(outputs_of(small), stock_outputs) and verdict(small) in ("ok", from_file), seed, "optimize")
+    return f"optimize: bit-identical, {'smaller' if rows[0].after_bytes < rows[0].before_bytes else 'as large'}"
