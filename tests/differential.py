@@ -1,4 +1,4 @@
-"""Holds `check`, `optimize` and `tight_planner` against the real runtime and eager PyTorch, a random model at a time."""
+"""Holds `check`, `optimize` and `tight_planner` against the real runtime and eager PyTorch, on random models."""
 
 import copy
 import random
