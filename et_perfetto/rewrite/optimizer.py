@@ -12,7 +12,7 @@ from typing import BinaryIO, NamedTuple
 from .. import progress
 from ..errors import InputError, OutputError, RewriteError
 from ..pipeline import conversion, programs
-from ..sources.opening import inputs
+from ..sources.opening import inputs, unwrapping
 from ..sources.opening.inputs import Input, blamed_on
 from ..sources.opening.sniff import PROGRAMS, Kind
 from ..units import count_of
@@ -22,6 +22,7 @@ from .planner import Choices, Plan, Saving
 
 _C_SUFFIXES = (".h", ".hh", ".hpp", ".c", ".cc", ".cpp", ".inc")
 _BINARY_SUFFIXES = (".pte", ".bpte")
+_NEW = "the new program"
 _IN_PLACE = (
     "Some kernels now write over an argument. That is proven for ExecuTorch's portable, optimized, quantized and "
     "Cortex-M kernels. If you link other kernels for ATen operators, pass --no-in-place."
@@ -51,7 +52,7 @@ def optimize(
         if compare_outputs:
             data_files = [each for each in sources if each.kind == Kind.EXTERNAL_DATA]
             plan.notes += comparison.require_same_outputs(source, result, data_files, plan.repaired)
-        written = result.c_text if as_text and result.c_text else result.content
+        written = result.c_source if as_text and result.c_source else result.content
         with conversion.output_file(output, protected, renews=PROGRAMS) as sink:
             progress.report("Saving", 0, 0)
             written.seek(0)
@@ -93,9 +94,9 @@ def _writes_text(source: Input, output: str | os.PathLike[str]) -> bool:
     suffix = Path(output).suffix.lower()
     if suffix == ".gz":
         raise OutputError(f"{output}: the result is not compressed. Choose a name without .gz.")
-    if suffix in _C_SUFFIXES and not source.c_text:
+    if suffix in _C_SUFFIXES and not source.c_source:
         raise OutputError(f"{output}: only a C header gives a C header. Name a .pte, or pass the model's header.")
-    return bool(source.c_text) and suffix not in _BINARY_SUFFIXES
+    return bool(source.c_source) and suffix not in _BINARY_SUFFIXES
 
 
 def _plan(source: Input, choices: Choices) -> Plan:
@@ -123,16 +124,17 @@ def _rewritten(
         staged = _file_beside(output, stack)
         with blamed_on(source.name), conversion.collector_paused():
             writer.write(source.content, plan.edits, staged)
-        if as_text and source.c_text:
+        if as_text and source.c_source:
             binary, staged = staged, _file_beside(output, stack)
-            c_header.write(source.c_text, binary, staged)
+            c_header.write(source.c_source, binary, staged)
         staged.flush()
     except OSError as error:
         raise OutputError(f"{output}: cannot write it ({error.strerror}). Check the folder's free space.") from None
     orders = {name: edit.order for name, edit in plan.edits.items()}
     try:
-        result, *_ = inputs.open_stream("the new program", staged, stack)
-        with blamed_on(result.name), conversion.collector_paused():
+        with blamed_on(_NEW), conversion.collector_paused():
+            found, *_ = unwrapping.unwrap(staged, stack)
+            result = Input(_NEW, found.kind, found.stream, c_source=found.c_source)
             objection = proof.first_objection(source.content, result.content, orders, repaired=plan.repaired)
     except InputError as error:
         objection = str(error)
