@@ -1,13 +1,13 @@
 """Finds the kernels that may write their result over an argument, should that argument die there."""
 
-from collections.abc import Container
+from collections.abc import Container, Hashable, Iterator
 from functools import cache
 
 from ...model import kernels
 from ...model.accesses import Access, Effect
 from ...model.capture import Method
 from ...model.planning import Overwritable
-from ...model.program import StoredInstruction, StoredMethod
+from ...model.program import StoredInstruction, StoredMethod, TensorValue
 from ...model.purity import is_pure
 from .buffers import Buffers, Place
 
@@ -41,37 +41,44 @@ def find(
 class _Finder:
     def __init__(self, stored: StoredMethod, method: Method, buffers: Buffers, cadence: bool) -> None:
         self._stored, self._method, self._buffers, self._cadence = stored, method, buffers, cadence
+        self._known: dict[Hashable, bool] = {}
 
     def operands(self, instruction: StoredInstruction, access: Access, result: int) -> tuple[int, ...]:
         """The buffers that can take the result. It must be safe for each argument that lies in one."""
-        stored, listed = self._stored, self._buffers.listed
-        made = stored.tensors[access.writes[0]]._replace(offset=0)
+        listed, arguments = self._buffers.listed, None
+        wanted = listed[result]
         verdicts: dict[int, bool] = {}
+        for position, value, place in self._placed_arguments(instruction):
+            buffer = listed[place.buffer]
+            if place.buffer == result or buffer.is_kept or (buffer.mem_id, buffer.size) != (wanted.mem_id, wanted.size):
+                continue
+            arguments = arguments or self._stored.arguments_of(instruction)
+            operand = self._stored.tensors[value]._replace(mem_id=buffer.mem_id, offset=place.offset)
+            made = self._stored.tensors[access.writes[0]]._replace(offset=0)
+            is_safe = value not in access.writes and self._is_safe(
+                instruction.operator, position, operand, made, arguments
+            )
+            verdicts[place.buffer] = is_safe and verdicts.get(place.buffer, True)
+        return tuple(buffer for buffer, is_safe in verdicts.items() if is_safe and wanted.size)
+
+    def _placed_arguments(self, instruction: StoredInstruction) -> Iterator[tuple[int, int, Place]]:
+        """The position, value and place of each tensor that it names in a buffer."""
         for position, argument in enumerate(instruction.args):
-            for value in stored.tensors_among([argument]):
-                place = self._place(value)
-                if place is None or place.buffer == result:
-                    continue
-                buffer = listed[place.buffer]
-                fits = (buffer.mem_id, buffer.size) == (
-                    listed[result].mem_id,
-                    listed[result].size,
-                ) and not buffer.is_kept
-                operand = stored.tensors[value]._replace(mem_id=buffer.mem_id, offset=place.offset)
-                verdicts[place.buffer] = (
-                    fits
-                    and verdicts.get(place.buffer, True)
-                    and value not in access.writes
-                    and kernels.may_run_in_place(
-                        instruction.operator,
-                        position,
-                        operand,
-                        made,
-                        stored.arguments_of(instruction),
-                        cadence=self._cadence,
-                    )
-                )
-        return tuple(buffer for buffer, is_safe in verdicts.items() if is_safe and made.size)
+            for value in self._stored.lists[argument].items if argument in self._stored.lists else (argument,):
+                if place := self._place(value):
+                    yield position, value, place
+
+    def _is_safe(
+        self, operator: str, position: int, operand: TensorValue, made: TensorValue, arguments: list[object]
+    ) -> bool:
+        """A model repeats its layers, and the facts that permit anything go by the arguments' shapes alone."""
+        shapes = tuple(each.shape for each in arguments if isinstance(each, TensorValue))
+        key = (operator, position, operand, made, shapes)
+        if key not in self._known:
+            self._known[key] = kernels.may_run_in_place(
+                operator, position, operand, made, arguments, cadence=self._cadence
+            )
+        return self._known[key]
 
     def _place(self, value: int) -> Place | None:
         """A dynamic view has no place of its own, and points to the start of its base."""
