@@ -20,6 +20,9 @@ def is_pure(instruction: StoredInstruction) -> bool:
         return instruction.kind == "move"
     if operator in CORTEX_M_ARGUMENT_COUNTS:
         return len(instruction.args) - len(instruction.scratch) == CORTEX_M_ARGUMENT_COUNTS[operator]
+    if instruction.scratch:
+        # No other kernel on the lists takes any, so an operand was mistaken for it.
+        return False
     if operators.is_in_place(operator):
         return operators.without_overload(operator) in IN_PLACE_FORMS
     return operator in OUT_VARIANTS or operator in PRIMITIVES

@@ -19,6 +19,8 @@ class Views:
 
     def __init__(self, method: StoredMethod, roles: Roles, state: State) -> None:
         self._method, self._roles, self._state = method, roles, state
+        # By view, the base that was found for it.
+        self.bases: dict[int, int] = {}
         # What a finished loop made for its own use. The graph outside cannot name it.
         self.out_of_scope: set[int] = set()
         # By size and dtype, the views whose base only the file's layout suggests.
@@ -40,6 +42,7 @@ class Views:
         state, base = self._state, self.base_of(view)
         if base is None:
             return
+        self.bases[view] = base
         tensor = state.tensors[view]
         is_declared = view in self._method.view_bases
         if not is_declared:

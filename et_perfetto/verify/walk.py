@@ -21,6 +21,12 @@ def verify(method: StoredMethod, accesses: list[Access]) -> list[Fault]:
     return _Walk(method, accesses).run()
 
 
+def verify_with_bases(method: StoredMethod, accesses: list[Access]) -> tuple[list[Fault], dict[int, int]]:
+    """The same faults, and the value that each static view was taken to be made from."""
+    walk = _Walk(method, accesses)
+    return walk.run(), walk.views.bases
+
+
 class _Walk:
     def __init__(self, method: StoredMethod, accesses: list[Access]) -> None:
         self.method, self.accesses = method, accesses

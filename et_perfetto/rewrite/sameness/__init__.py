@@ -1,0 +1,1 @@
+"""Compares what two files store, for proof.py: their fields, and their weights and blobs."""

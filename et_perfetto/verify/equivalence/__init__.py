@@ -1,0 +1,60 @@
+"""Proves that a rewritten method computes what its original does. See "Proving a rewrite" in docs/verifier.md."""
+
+from collections.abc import Sequence
+
+from ...model import accesses
+from ...model.accesses import Access
+from ...model.program import StoredMethod
+from ..roles import Roles
+from . import arenas, ordering, places, reads
+from .correspondence import Rewrite, match
+from .difference import DifferenceError
+from .machine import Machine
+from .steps import steps_of
+from .terms import Terms
+
+
+def first_difference(
+    old: StoredMethod, new: StoredMethod, order: Sequence[int], *, as_meant: bool = False, cadence: bool = False
+) -> str | None:
+    """Why `new` may compute something else than `old`, or None if it cannot. Steps and values go by their old numbers.
+
+    `order` claims the old step of each new step. With `as_meant`, the reference is `old` as it would run if no
+    tensors shared bytes by mistake. `cadence` is what `kernels.shows_cadence` says of the program.
+    """
+    try:
+        prove(old, new, order, as_meant=as_meant, cadence=cadence)
+    except DifferenceError as difference:
+        return str(difference)
+    return None
+
+
+def prove(old: StoredMethod, new: StoredMethod, order: Sequence[int], *, as_meant: bool, cadence: bool) -> Rewrite:
+    """The same, but raises a DifferenceError, and otherwise says how the two correspond."""
+    old_accesses = accesses.of_method(old)
+    rewrite = match(old, new, list(order), Roles(old, old_accesses).state)
+    _require_same_behaviour(rewrite, old_accesses, as_meant, cadence)
+    return rewrite
+
+
+def _require_same_behaviour(rewrite: Rewrite, old_accesses: list[Access], as_meant: bool, cadence: bool) -> None:
+    old, new, order, state, _ = rewrite
+    moved = rewrite.moved_tensors()
+    old_order = list(range(len(order)))
+    is_unmoved = all(tensor.offset == old.tensors[value].offset for value, tensor in moved.items())
+    if is_unmoved and order == old_order and old.arena_sizes == new.arena_sizes and not as_meant:
+        arenas.require_inside(new, unless_in=old)
+        return
+    arenas.require_kept(old, new, moved)
+    steps = steps_of(old, old_accesses, state)
+    if order != old_order:
+        ordering.require_kept(old, steps, order)
+    reference = places.as_meant(old, old_accesses, state) if as_meant else places.as_planned(old.tensors)
+    loaded = [value for value, tensor in moved.items() if tensor.has_data and tensor.mem_id is not None]
+    terms = Terms(len(steps))
+    try:
+        expected = Machine(old, steps, reference, terms).run(old_order, state, loaded)
+        found = Machine(old, steps, places.as_planned(moved), terms).run(order, state, loaded)
+        reads.require_same(old, steps, expected, found, terms, cadence=cadence)
+    except RecursionError:
+        raise DifferenceError("its conds depend on each other too deeply to be followed") from None
