@@ -32,10 +32,14 @@ class Views:
             return declared if declared in self._state.bindings else None
         same_slot = self._roles.by_slot.get(slot_of(self._state.tensors[view]), [])
         lower = bisect_left(same_slot, view)
+        in_one_arm = None
         for candidate in reversed(same_slot[max(0, lower - _MOST_CANDIDATES) : lower]):
-            if self._state.is_defined(candidate) or self._state.bindings_here(candidate):
+            if self._state.is_defined(candidate):
                 return None if candidate in self.out_of_scope else candidate
-        return None
+            # The graph cannot name what a finished arm made, but it can name a cond's result in the same slot.
+            if in_one_arm is None and self._state.bindings_here(candidate):
+                in_one_arm = candidate
+        return None if in_one_arm in self.out_of_scope else in_one_arm
 
     def make(self, view: int) -> None:
         """Binds a view at the step where the graph makes it. One without a base waits for its first read."""

@@ -58,10 +58,10 @@ def _pure_step(method: StoredMethod, instruction: StoredInstruction, access: Acc
         return Step(True, [], [], [name], (name, source) if source in tensors else None)
     reads = [value for value in access.reads if value in tensors]
     writes = [value for value in (*access.writes, *instruction.scratch) if value in tensors]
-    name = operators.without_overload(instruction.operator)
-    if name in operators.READ_NO_DATA:
+    operator = operators.without_overload(instruction.operator)
+    if operator in operators.READ_NO_DATA:
         reads = []
-    elif name.endswith("_nop"):
+    elif operator.endswith("_nop"):
         reads, writes = [], []
     sets = _settable(method, access, access.writes)
     return Step(True, reads, writes, sets, _returned(access), access.effect is Effect.STACK)
