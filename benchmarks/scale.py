@@ -1,6 +1,7 @@
 """Every command and report at the usual size, and at ten times it."""
 
 import measure
+import shapes
 import workloads
 from measure import ours, row, seconds
 
@@ -35,16 +36,23 @@ def report_times(source):
     return times
 
 
+def growth(title, small, big):
+    before, after = ours(*small, repeats=3), ours(*big, repeats=1)
+    row(title, before, after, f"{after.seconds / before.seconds:.1f}x, {after.mebibytes / before.mebibytes:.1f}x")
+
+
+def compare_shapes(folder):
+    row("**3,000 and 30,000 tensors side by side**", "", "", "")
+    for shape in shapes.SHAPES:
+        usual, large = (commands(workloads.wide(folder, shape, count), folder) for count in (3_000, 30_000))
+        for name in ("convert", "summary", "check", "report headroom"):
+            growth(f"{shape}: `{name}`", usual[name], large[name])
+
+
 def compare(title, usual, large, folder):
     row(f"**{title}**", "", "", "")
     for (name, small), big in zip(commands(usual, folder).items(), commands(large, folder).values(), strict=True):
-        before, after = ours(*small, repeats=3), ours(*big, repeats=1)
-        row(
-            f"`{name}`",
-            before,
-            after,
-            f"{after.seconds / before.seconds:.1f}x, {after.mebibytes / before.mebibytes:.1f}x",
-        )
+        growth(f"`{name}`", small, big)
     before, after = report_times(usual), report_times(large)
     quick = [name for name in after if after[name] < SHOWN_FROM_SECONDS]
     totals = {name: (before[name], after[name]) for name in after if name not in quick}
@@ -61,3 +69,4 @@ if __name__ == "__main__":
     compare(
         "120,000 and 1,200,000 events", workloads.timed_run(home, 120_000), workloads.timed_run(home, 1_200_000), home
     )
+    compare_shapes(home)

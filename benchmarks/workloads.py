@@ -59,6 +59,14 @@ def chain(path, instructions):
 
 
 @kept
+def wide(path, shape, count):
+    """One of the programs in `shapes`."""
+    import shapes
+
+    path.write_bytes(shapes.SHAPES[shape](count))
+
+
+@kept
 def heavy_llama(path, gibibytes):
     """The Llama with its weight segment grown to this size. Every byte is on the disk."""
     from et_perfetto.decoding.flatbuffer import Buffer
