@@ -31,9 +31,9 @@ class _State(NamedTuple):
     trail: _Trail | None
 
 
-def search(window: Window, floor: int, ceiling: int, width: int) -> Outcome:
+def search(window: Window, floor: int, ceiling: int, budget: int) -> Outcome:
     """Looks for the order of the lowest peak below `ceiling`. Peaks up to `floor` count as equal."""
-    return _Beam(window, ceiling).run(max(floor, loads(window, range(len(window)))[-1]), width)
+    return _Beam(window, ceiling).run(max(floor, loads(window, range(len(window)))[-1]), budget)
 
 
 class _Beam:
@@ -62,15 +62,20 @@ class _Beam:
                 for other in members(needs):
                     self._enables[other].append(index)
 
-    def run(self, floor: int, width: int) -> Outcome:
+    def run(self, floor: int, budget: int) -> Outcome:
         active = list(members((1 << len(self._window)) - 1 & ~self._idle))
         ready = sum(1 << index for index in active if not self._needs[index])
         states = [_State(floor, 0, 0, ready, None)] if floor < self._ceiling else []
         is_exhaustive = True
-        for _ in active:
+        for steps_left in range(len(active), 0, -1):
             reached: dict[int, _State] = {}
+            work_before = self._work
             for state in states:
                 self._extend(state, reached)
+            if not reached:
+                return Outcome(None, is_exhaustive, self._work)
+            # As many as the budget allows, if each costs what these did.
+            width = max(1, (budget - self._work) * len(states) // ((self._work - work_before) * steps_left))
             is_exhaustive &= len(reached) <= width
             states = nsmallest(width, reached.values())
         return Outcome(self._order(states[0].trail) if states else None, is_exhaustive, self._work)

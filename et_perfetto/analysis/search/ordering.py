@@ -1,23 +1,29 @@
 """The orders that are worth packing, and how low any order's peaks can be."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
+from operator import le
 from typing import NamedTuple
 
 import numpy as np
 
 from ...model.planning import Problem
-from .bounds import lowest_peak
+from . import cuts, jointly
 from .graph import Graph, Precedence
 from .greedy import greedy_orders
 from .lifetimes import Buffers
 from .refining import Refiner
 
-# Work for the bound and for refining: so much for any method, and so much more for each step.
-_BOUND_BUDGET = 20_000
-_BOUND_BUDGET_PER_STEP = 10
-_REFINING_BUDGET = 60_000
-_REFINING_BUDGET_PER_STEP = 50
+# Work for cuts and for windows: so much for any method, and so much more for each step.
+_CUT_BUDGET = 20_000
+_CUT_BUDGET_PER_STEP = 10
+_WINDOW_BUDGET = 50_000
+_WINDOW_BUDGET_PER_STEP = 100
+# A method of up to this many steps is also searched whole, with a budget of its own.
+_MOST_STEPS_WHOLE = 200
+_WHOLE_BUDGET = 40_000
 _MOST_STARTS = 3
+_MOST_ARENAS_ALONE = 4
 
 
 class Candidates(NamedTuple):
@@ -28,52 +34,82 @@ class Candidates(NamedTuple):
 
 
 class Orderer:
-    """Searches for the arenas together, and for each alone if the order matters to several."""
+    """Searches for the arenas together and, if the order matters to several, for the largest alone."""
 
     def __init__(self, problem: Problem, buffers: Buffers) -> None:
+        self._problem = problem
         self._buffers = buffers
-        self._present = list(range(problem.step_count))
         precedence = Precedence(problem)
-        varying = sorted(
-            {
-                buffer.mem_id
-                for buffer in problem.buffers
-                if buffer.size and not (buffer.producer is None and buffer.is_kept)
-            }
-        )
-        groups = [varying, *([mem_id] for mem_id in varying)] if len(varying) > 1 else [varying]
-        self._graphs = [Graph(problem, buffers, precedence, mem_ids) for mem_ids in groups]
-        self._starts = distinct([self._present, *(order for graph in self._graphs for order in greedy_orders(graph))])
+        varying = {
+            buffer.mem_id
+            for buffer in problem.buffers
+            if buffer.size and not (buffer.producer is None and buffer.is_kept)
+        }
+        mem_ids = sorted(varying, key=lambda mem_id: (-problem.arenas[mem_id].size, mem_id))
+        alone = mem_ids[:_MOST_ARENAS_ALONE] if len(mem_ids) > 1 else []
+        self._alone = [Graph(problem, buffers, precedence, [mem_id]) for mem_id in alone]
+        self._graphs = [Graph(problem, buffers, precedence, mem_ids), *self._alone]
+        greedy = (order for graph in self._graphs for order in greedy_orders(graph))
+        self._orders = distinct([list(range(problem.step_count)), *greedy])
 
     def candidates(self, in_place: bool) -> Candidates:
-        """The orders found, with those most like the present one first. They are starts for the next call too."""
-        lowest_peaks = self._buffers.peaks(self._buffers.lifetimes(self._present), in_place)
+        """The orders found so far, with those most like the present one first."""
+        lowest_peaks = {}
+        lifetimes = self._buffers.lifetimes(self._orders[0])
+        for mem_id in self._problem.arenas:
+            loads = self._buffers.loads(lifetimes, self._buffers.weights([mem_id]), in_place)
+            # What is live on entry and on leaving is the same in any order.
+            lowest_peaks[mem_id] = int(max(loads[0], loads[-1]))
         for graph in self._graphs:
-            orders, floor = self._search(graph, in_place)
-            self._starts = distinct([*self._starts, *orders])
+            floor = self._search(graph, in_place)
             if len(graph.mem_ids) == 1:
                 lowest_peaks[graph.mem_ids[0]] = floor
-        return Candidates(self._starts, lowest_peaks)
+        if self._alone and self._problem.step_count <= _MOST_STEPS_WHOLE:
+            self._search_jointly(in_place, lowest_peaks)
+        self._orders = distinct(self._orders)
+        return Candidates(list(self._orders), lowest_peaks)
 
-    def _search(self, graph: Graph, in_place: bool) -> tuple[list[list[int]], int]:
-        starts = sorted(self._starts, key=lambda order: graph.peak(order, in_place))
-        bound_budget = (_BOUND_BUDGET + _BOUND_BUDGET_PER_STEP * graph.step_count) // len(self._graphs)
-        budget = (_REFINING_BUDGET + _REFINING_BUDGET_PER_STEP * graph.step_count) // len(self._graphs)
-        floor = lowest_peak(graph, starts[0], in_place, bound_budget)
-        refiner = Refiner(graph, in_place, budget)
-        found = []
-        for start in starts[:_MOST_STARTS]:
-            order, is_optimal = refiner.refined(start, floor)
-            found.append(order)
-            if is_optimal:
-                return found, graph.peak(order, in_place)
-        best = min(found, key=lambda order: graph.peak(order, in_place))
-        if best != starts[0]:
-            floor = max(floor, lowest_peak(graph, best, in_place, bound_budget))
-        return found, floor
+    def _search(self, graph: Graph, in_place: bool) -> int:
+        """Adds orders with a lower peak, and returns a peak that none goes below."""
+
+        def peak(order: Sequence[int]) -> int:
+            return graph.peak(order, in_place)
+
+        cut_budget = (_CUT_BUDGET + _CUT_BUDGET_PER_STEP * graph.step_count) // len(self._graphs)
+        window_budget = (_WINDOW_BUDGET + _WINDOW_BUDGET_PER_STEP * graph.step_count) // len(self._graphs)
+        starts = sorted(self._orders, key=peak)[:_MOST_STARTS]
+        best = starts[0]
+        floor = cuts.lowest_peak(graph, best, in_place, cut_budget)
+        refiner = Refiner(graph, in_place, window_budget)
+        for start in starts:
+            if peak(best) == floor or not refiner.has_budget:
+                break
+            refined = refiner.refined(start, floor)
+            if peak(refined) > floor:
+                # A cut moves steps farther than any window does.
+                split = refiner.refined(cuts.split_at_peak(graph, refined, in_place, cut_budget), floor)
+                refined = min(refined, split, key=peak)
+            self._orders.append(refined)
+            best = min(best, refined, key=peak)
+        if peak(best) > floor and graph.step_count <= _MOST_STEPS_WHOLE:
+            best, is_optimal = refiner.searched_whole(best, floor, _WHOLE_BUDGET // len(self._graphs))
+            self._orders.append(best)
+            floor = peak(best) if is_optimal else floor
+        if peak(best) > floor and best != starts[0]:
+            floor = max(floor, cuts.lowest_peak(graph, best, in_place, cut_budget))
+        return floor
+
+    def _search_jointly(self, in_place: bool, lowest_peaks: dict[int, int]) -> None:
+        mem_ids = [graph.mem_ids[0] for graph in self._alone]
+        floors = [lowest_peaks[mem_id] for mem_id in mem_ids]
+        caps = [math.inf if self._problem.is_unsound else self._problem.arenas[mem_id].size for mem_id in mem_ids]
+        reached = ([graph.peak(order, in_place) for graph in self._alone] for order in self._orders)
+        ceiling = min((sum(peaks) for peaks in reached if all(map(le, peaks, caps))), default=math.inf)
+        if order := jointly.search(self._alone, in_place, floors, caps, ceiling, _WHOLE_BUDGET):
+            self._orders.append(order)
 
 
-def distinct(orders: Sequence[list[int]]) -> list[list[int]]:
+def distinct(orders: Iterable[list[int]]) -> list[list[int]]:
     """Each order once."""
     return list({tuple(order): order for order in orders}.values())
 

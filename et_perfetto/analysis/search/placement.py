@@ -4,9 +4,12 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from ...model.planning import ArenaLimits, Problem
 from ..plan.packing import Block, pack
 from .lifetimes import Buffers, Lifetimes, Overwrite
+from .separating import Occupancy
 
 
 class Layout(NamedTuple):
@@ -28,6 +31,11 @@ class Plan(NamedTuple):
     def total(self) -> int:
         """The bytes of all arenas."""
         return sum(layout.size for layout in self.layouts.values())
+
+    @property
+    def overwritten(self) -> dict[int, int]:
+        """By step, the operand that its result lies on."""
+        return {each.step: each.operand for layout in self.layouts.values() for each in layout.overwrites}
 
 
 def least_size(limits: ArenaLimits, peak: int) -> int:
@@ -75,6 +83,20 @@ class Placer:
         sizes = self._least_sizes(self._buffers.lifetimes(order), in_place, self._may_stay(order))
         grows = any(sizes[mem_id] > limits.size for mem_id, limits in self._problem.arenas.items())
         return math.inf if grows and not self._problem.is_unsound else sum(sizes.values())
+
+    def separated(self, plan: Plan) -> Plan:
+        """A plan of the same size, with fewer results in place if there is room."""
+        lifetimes = self._buffers.lifetimes(plan.order)
+        layouts = dict(plan.layouts)
+        for mem_id, layout in plan.layouts.items():
+            if layout.overwrites and layout.offsets:
+                members, reserved = self._buffers.members[mem_id], self._problem.arenas[mem_id].reserved
+                sizes = self._buffers.weights([mem_id])
+                offsets = np.zeros_like(sizes)
+                offsets[members] = layout.offsets
+                overwrites = Occupancy(offsets, sizes, lifetimes).separate(layout.overwrites, reserved, layout.size)
+                layouts[mem_id] = Layout(layout.size, offsets[members].tolist(), overwrites)
+        return Plan(plan.order, layouts)
 
     def _may_stay(self, order: Sequence[int]) -> bool:
         return not self._problem.is_unsound and order == self._present

@@ -12,16 +12,13 @@ from .window import Window, cut_out, loads
 
 
 class _Effort(NamedTuple):
-    # How many steps the window takes at most on each side of the peak, and how many sets the search keeps.
+    # How many steps the window takes at most on each side of the peak, and the work that its search may take.
     reach: int
-    width: int
+    budget: int
 
 
 # Each is tried only where those before it fail.
-_EFFORTS = (_Effort(12, 8), _Effort(32, 16), _Effort(96, 16), _Effort(256, 8))
-# A method of up to this many steps is also searched whole, keeping this many sets in all.
-_MOST_STEPS_WHOLE = 200
-_SETS_WHOLE = 12_000
+_EFFORTS = (_Effort(12, 500), _Effort(32, 3_000), _Effort(96, 8_000), _Effort(256, 12_000))
 
 
 class Refined(NamedTuple):
@@ -32,7 +29,7 @@ class Refined(NamedTuple):
 
 
 class Refiner:
-    """Spends one budget of work, about a microsecond a unit, on any number of orders of one graph."""
+    """Spends one budget of work on any number of orders of one graph."""
 
     def __init__(self, graph: Graph, in_place: bool, budget: int) -> None:
         self._graph = graph
@@ -40,7 +37,12 @@ class Refiner:
         self._budget = budget
         self._searched: dict[tuple[Window, int, int], beam.Outcome] = {}
 
-    def refined(self, order: Sequence[int], floor: int) -> Refined:
+    @property
+    def has_budget(self) -> bool:
+        """Whether `refined` can still search."""
+        return self._budget > 0
+
+    def refined(self, order: Sequence[int], floor: int) -> list[int]:
         """An order whose peak is no higher. `floor` is a peak that no order goes below."""
         graph = self._graph
         best = list(order)
@@ -48,11 +50,13 @@ class Refiner:
         while (peak := int(trial.loads.max())) > floor and self._lower_every_peak(trial, peak, floor):
             best = list(trial.order)
             self._budget -= graph.step_count // 50
-        if peak <= floor or graph.step_count > _MOST_STEPS_WHOLE:
-            return Refined(best, peak <= floor)
-        trial = _Schedule(graph, best, self._in_place)
-        outcome = self._reorder(trial, 1, graph.step_count, floor, _SETS_WHOLE // graph.step_count)
-        return Refined(trial.order, outcome.is_exhaustive)
+        return best
+
+    def searched_whole(self, order: Sequence[int], floor: int, budget: int) -> Refined:
+        """The same, from one window of all steps."""
+        schedule = _Schedule(self._graph, order, self._in_place)
+        outcome = self._reorder(schedule, 1, self._graph.step_count, floor, budget)
+        return Refined(schedule.order, outcome.is_exhaustive)
 
     def _lower_every_peak(self, schedule: "_Schedule", peak: int, floor: int) -> bool:
         times: list[int] = np.flatnonzero(schedule.loads == peak).tolist()
@@ -60,25 +64,25 @@ class Refiner:
 
     def _lower(self, schedule: "_Schedule", time: int, floor: int) -> bool:
         for effort in _EFFORTS:
-            if self._budget <= 0:
+            if not self.has_budget:
                 break
             first, last = schedule.around(time, effort.reach)
-            if self._reorder(schedule, first, last, floor, effort.width).order is not None:
+            if self._reorder(schedule, first, last, floor, effort.budget).order is not None:
                 return True
             if last - first + 1 == self._graph.step_count:
                 break
         return False
 
-    def _reorder(self, schedule: "_Schedule", first: int, last: int, floor: int, width: int) -> beam.Outcome:
+    def _reorder(self, schedule: "_Schedule", first: int, last: int, floor: int, budget: int) -> beam.Outcome:
         graph = self._graph
         steps = schedule.order[first - 1 : last]
         self._budget -= sum(8 + len(graph.operands[step]) + len(graph.earlier[step]) for step in steps)
         window = cut_out(graph, steps, self._in_place, schedule.lasts, last)
         present = loads(window, range(len(window)))
         base = int(schedule.loads[first]) - present[0]
-        key = (window, floor - base, width)
+        key = (window, floor - base, budget)
         if key not in self._searched:
-            self._searched[key] = beam.search(window, floor - base, max(present), width)
+            self._searched[key] = beam.search(window, floor - base, max(present), budget)
             self._budget -= 2 * self._searched[key].work
         outcome = self._searched[key]
         if outcome.order is not None:

@@ -12,35 +12,46 @@ from .ordering import Candidates, Orderer, distinct, settled
 from .placement import Placer, Plan, least_size
 
 _STAGE = "Searching for a smaller plan"
-# After the first order of a step, others are packed only until this many blocks have been, or this many orders.
-_PACKING_BUDGET = 3_000
+# Repacking, and then ordering and packing without results in place and with them.
+_PARTS = 5
+# After the most promising order, others are packed only until this many blocks have been, or this many orders.
+_PACKING_BUDGET = 5_000
 _MOST_ORDERS_PACKED = 4
 
 
 def solve(problem: Problem, *, reorder: bool = True, in_place: bool = True) -> Answer:
     """The smallest plan found. It depends on the problem alone."""
-    progress.report(_STAGE, 0, 3)
+    progress.report(_STAGE, 0, _PARTS)
     search = _Search(problem, reorder)
     repacked = search.repacked()
-    progress.report(_STAGE, 1, 3)
+    progress.report(_STAGE, 1, _PARTS)
     candidates = search.candidates(in_place=False)
+    progress.report(_STAGE, 2, _PARTS)
     best = reordered = search.improved(repacked, candidates, in_place=False)
     if in_place and problem.overwritable:
-        progress.report(_STAGE, 2, 3)
+        progress.report(_STAGE, 3, _PARTS)
         candidates = search.candidates(in_place=True)
+        progress.report(_STAGE, 4, _PARTS)
         best = search.improved(reordered, candidates, in_place=True)
+    # A saving goes to a step only if the answer makes use of that step.
     if best.order == repacked.order:
         reordered = repacked
+    if not best.overwritten:
+        reordered = best
+    if reordered.order == repacked.order:
+        repacked = reordered
     return search.answer(repacked, reordered, best, candidates.lowest_peaks)
 
 
 def estimate(problem: Problem) -> dict[int, int]:
-    """By mem_id, about the size that `solve` reaches, from a quick search with no packing."""
+    """By mem_id, about the size that `solve` reaches, from the greedy orders' peaks and with no packing."""
     buffers = Buffers(problem)
     orders = [list(range(problem.step_count))]
     if problem.after is not None:
         orders += greedy_orders(Graph(problem, buffers, Precedence(problem), list(problem.arenas)))
-    peaks = min((buffers.peaks(buffers.lifetimes(order), True) for order in orders), key=lambda by: sum(by.values()))
+    placer = Placer(problem, buffers)
+    best = min(distinct(orders), key=lambda order: placer.least_total(order, in_place=True))
+    peaks = buffers.peaks(buffers.lifetimes(best), in_place=True)
     return {mem_id: min(limits.size, least_size(limits, peaks[mem_id])) for mem_id, limits in problem.arenas.items()}
 
 
@@ -63,21 +74,20 @@ class _Search:
             return self._orderer.candidates(in_place)
         return Candidates([self._present], self._buffers.peaks(self._buffers.lifetimes(self._present), in_place))
 
-    def improved(self, best: Plan, candidates: Candidates, in_place: bool) -> Plan:
+    def improved(self, so_far: Plan, candidates: Candidates, in_place: bool) -> Plan:
         """Packs the orders of the lowest peaks, since the packed size is what counts."""
-        placer = self._placer
-        ranked = sorted(candidates.orders, key=lambda order: placer.least_total(order, in_place))
-        orders = distinct([each for order in ranked for each in (settled(self._buffers, order, in_place), order)])
+        placer, best = self._placer, so_far
+        ranked = sorted(candidates.orders, key=lambda order: placer.least_total(order, in_place))[:_MOST_ORDERS_PACKED]
+        orders = distinct(each for order in ranked for each in (settled(self._buffers, order, in_place), order))
         budget = placer.blocks_packed + _PACKING_BUDGET
-        for order in [order for order in orders if placer.least_total(order, in_place) < best.total][
-            :_MOST_ORDERS_PACKED
-        ]:
-            best = placer.plan(order, in_place, best.total) or best
+        for order in orders[:_MOST_ORDERS_PACKED]:
+            best = placer.plan(order, in_place, below=best.total) or best
             if placer.blocks_packed > budget:
                 break
         if best.order != self._present:
-            best = placer.plan(self._present, in_place, best.total + 1) or best
-        return best
+            # The present order wins a tie, unless it takes results in place to get no further than `so_far`.
+            best = placer.plan(self._present, in_place, below=min(best.total + 1, so_far.total)) or best
+        return placer.separated(best)
 
     def answer(self, repacked: Plan, reordered: Plan, best: Plan, lowest_peaks: Mapping[int, int]) -> Answer:
         offsets = [0] * len(self._problem.buffers)
@@ -93,5 +103,4 @@ class _Search:
             arenas[mem_id] = ArenaAnswer(
                 repacked.layouts[mem_id].size, reordered.layouts[mem_id].size, layout.size, bound
             )
-        overwritten = {choice.step: choice.operand for layout in best.layouts.values() for choice in layout.overwrites}
-        return Answer(best.order, offsets, frozenset(moved), arenas, overwritten)
+        return Answer(best.order, offsets, frozenset(moved), arenas, best.overwritten)

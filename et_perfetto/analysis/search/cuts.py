@@ -1,4 +1,4 @@
-"""Peaks that no allowed order goes below.
+"""The fewest bytes that can be live at one step, as a bound and as a way to a better order.
 
 When a step runs, all that it waits for has run, and nothing that waits for it. Each other step may come before it or
 after. The choice that leaves the fewest bytes live is a minimum cut, and no order does better at that step.
@@ -29,6 +29,14 @@ def lowest_peak(graph: Graph, order: Sequence[int], in_place: bool, budget: int)
     return bound
 
 
+def split_at_peak(graph: Graph, order: Sequence[int], in_place: bool, budget: int) -> list[int]:
+    """The same order, with steps moved across its fullest step so that the fewest bytes are live there."""
+    fullest = order[int(graph.loads(order, in_place)[1:-1].argmax())]
+    cut = _Cut(graph, fullest, in_place)
+    cut.least_load(budget)
+    return sorted(order, key=lambda step: (not cut.puts_before(step), step == fullest))
+
+
 def _reachable(start: int, neighbours: Sequence[Sequence[int]]) -> set[int]:
     found = {start}
     stack = [start]
@@ -48,7 +56,7 @@ class _Cut:
     """
 
     def __init__(self, graph: Graph, step: int, in_place: bool) -> None:
-        before = _reachable(step, graph.earlier)
+        before = self._before = _reachable(step, graph.earlier)
         after = _reachable(step, graph.later)
         free = [other for other in range(graph.step_count) if other not in before and other not in after]
         self._gains = {other: -graph.lasting[other] for other in free}
@@ -60,16 +68,18 @@ class _Cut:
                 continue
             is_there = buffer.producer is None or buffer.producer in before
             if buffer.is_kept or not after.isdisjoint(buffer.users):
-                self._load += size * is_there
-            elif not before.issuperset(buffer.users):
-                self._load += size * is_there
-                self._add_freeing(graph.step_count + index, size, [user for user in buffer.users if user not in before])
+                self._load += size if is_there else 0
+            elif free_users := [user for user in buffer.users if user not in before]:
+                self._load += size if is_there else 0
+                self._add_freeing(graph.step_count + index, size, free_users)
         for operand in graph.overwritable(step) if in_place else ():
             if len(after.intersection(graph.problem.buffers[operand].users)) == 1:
                 self._load -= graph.sizes[operand]
                 break
         # By node, how much has flowed into it from each node that requires it.
         self._inflows: dict[int, dict[int, int]] = {node: {} for node in self._gains}
+        # Nodes from which no cost can be reached any more. These are the ones worth putting before the step.
+        self._spent: set[int] = set()
         self.work = graph.step_count + len(graph.sizes) + len(free)
 
     def _add_freeing(self, node: int, size: int, users: list[int]) -> None:
@@ -80,15 +90,17 @@ class _Cut:
 
     def least_load(self, budget: int) -> int:
         """The fewest bytes live at the step, or less if the budget ends first."""
-        # Nodes from which no cost can be reached any more.
-        spent: set[int] = set()
         limit = self.work + budget
         for node in self._gains:
-            while self._gains[node] > 0 and node not in spent and self.work < limit:
-                self._drain(node, spent)
+            while self._gains[node] > 0 and node not in self._spent and self.work < limit:
+                self._drain(node)
         return self._load - sum(gain for gain in self._gains.values() if gain > 0)
 
-    def _drain(self, source: int, spent: set[int]) -> None:
+    def puts_before(self, step: int) -> bool:
+        """Whether `least_load` counted on that step having started. All that such a step waits for has too."""
+        return step in self._before or step in self._spent
+
+    def _drain(self, source: int) -> None:
         """Moves some of a gain to the nearest cost."""
         came_from = {source: source}
         queue = deque([source])
@@ -100,10 +112,10 @@ class _Cut:
             neighbours = (*self._requires[node], *self._inflows[node])
             self.work += 1 + len(neighbours)
             for other in neighbours:
-                if other not in came_from and other not in spent:
+                if other not in came_from and other not in self._spent:
                     came_from[other] = node
                     queue.append(other)
-        spent.update(came_from)
+        self._spent.update(came_from)
 
     def _push(self, source: int, sink: int, came_from: dict[int, int]) -> None:
         path = []
