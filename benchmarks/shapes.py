@@ -4,6 +4,8 @@ import builders
 from executorch.exir import schema
 
 SLOT = 16
+# Room for any of the sizes below. An odd number of slots, so that no wider alignment is inferred.
+STRIDE = 9 * SLOT
 
 
 def slots(count, first=0):
@@ -54,18 +56,18 @@ def delegate(count):
 
 def outputs(count):
     """Results of many sizes that all live to the end."""
-    values = [builders.tensor(8 * SLOT * index, SLOT * (1 + index * 7919 % 8)) for index in range(count + 1)]
+    values = [builders.tensor(STRIDE * index, SLOT * (1 + index * 7919 % 8)) for index in range(count + 1)]
     calls = [("aten::op", [index], index + 1) for index in range(count)]
-    return builders.single(values, calls, arenas=[8 * SLOT * (count + 1)], outputs=range(1, count + 1))
+    return builders.single(values, calls, arenas=[STRIDE * (count + 1)], outputs=range(1, count + 1))
 
 
 def _read_again(count, order):
     """A chain of results of many sizes, and then a second one that reads them in this order."""
     half = count // 2
-    values = [builders.tensor(8 * SLOT * index, SLOT * (1 + index * 7919 % 8)) for index in range(2 * half + 1)]
+    values = [builders.tensor(STRIDE * index, SLOT * (1 + index * 7919 % 8)) for index in range(2 * half + 1)]
     calls = [("aten::op", [index], index + 1) for index in range(half)]
     calls += [("aten::op", [half + turn, kept], half + turn + 1) for turn, kept in enumerate(order(range(half)))]
-    return builders.single(values, calls, arenas=[8 * SLOT * (2 * half + 1)], outputs=[2 * half])
+    return builders.single(values, calls, arenas=[STRIDE * (2 * half + 1)], outputs=[2 * half])
 
 
 def staircase(count):
