@@ -34,8 +34,13 @@ def record_inside(dump: Input | None) -> Input | None:
 
 def require_same_export(methods: list[Method], graphs: Graphs, program: str) -> None:
     """Raises FormatError unless the record describes these methods."""
-    if difference := next(_differences(methods, graphs), None):
+    if difference := next(_differences(methods, _in_program_order(methods, graphs)), None):
         raise FormatError(f"it does not match {program}: {difference}", "Pass files from the same export")
+
+
+def _in_program_order(methods: list[Method], graphs: Graphs) -> Graphs:
+    """A record goes by the steps that instructions had when they were exported."""
+    return graphs | {each.name: record.renumbered(graphs[each.name], each) for each in methods if each.name in graphs}
 
 
 def _differences(methods: list[Method], graphs: Graphs) -> Iterator[str]:
@@ -53,6 +58,7 @@ def _differences(methods: list[Method], graphs: Graphs) -> Iterator[str]:
 def annotate(capture: Capture, graphs: Graphs) -> None:
     """Gives instructions and backend events their modules and lines."""
     changed = []
+    graphs = _in_program_order(capture.methods, graphs)
     for method in capture.methods:
         if graph := graphs.get(method.name):
             changed += record.annotate(graph, method)

@@ -1,5 +1,8 @@
 """Joins an ETRecord's graph nodes to instructions, and notices when they do not belong together."""
 
+from dataclasses import replace
+from typing import TypeVar
+
 from ...model.capture import Instruction, Method
 from ...model.origin import NO_ORIGIN, Origin
 from ...model.record import RecordGraph
@@ -8,11 +11,37 @@ from . import record_evidence
 from .matching import UNKNOWN_BACKEND, Disagreement, has_jumps
 from .record_evidence import Fit
 
+T = TypeVar("T")
+
+
+def renumbered(graph: RecordGraph, method: Method) -> RecordGraph:
+    """The graph with the steps that the method has now, which the other functions here take."""
+    if not (method.stored and method.stored.original_steps):
+        return graph
+    steps = {original: step for step, original in enumerate(method.stored.original_steps)}
+
+    def moved(by_step: dict[int, T]) -> dict[int, T]:
+        return {steps.get(original, original): value for original, value in by_step.items()}
+
+    return replace(
+        graph,
+        handles=moved(graph.handles),
+        backends=moved(graph.backends),
+        backend_handles=moved(graph.backend_handles),
+    )
+
+
+def _original_step(method: Method, step: int) -> int:
+    steps = method.stored.original_steps if method.stored else None
+    return steps[step] if steps and 0 <= step < len(steps) else step
+
 
 def first_disagreement(graph: RecordGraph, method: Method, partial: bool = False) -> Disagreement | None:
     """`partial` is for a method known only from a dump, which may lack arms that never ran."""
     # Without a program, the operators are all that tells one of a record's methods from another.
     strict = partial and not graph.is_only_method
+    if partial and not has_jumps(method) and (moved := record_evidence.moved_operator(graph, method)):
+        return moved
     comparisons = list(record_evidence.compare(graph, method))
     if structural := _other_structure(graph, method, partial):
         # No pass explains it, so an operator that differs before it is the plainer reason.
@@ -53,10 +82,10 @@ def _other_backend(graph: RecordGraph, instruction: Instruction, branches: bool)
 
 def _unrecorded_tail(graph: RecordGraph, method: Method) -> Disagreement | None:
     """Catches the record of a model that is only the beginning of this one."""
-    last_recorded = max(graph.handles, default=-1)
+    last_recorded = max((_original_step(method, step) for step in graph.handles), default=-1)
     for instruction in method.instructions:
         step = instruction.step
-        if step > last_recorded and not record_evidence.may_be_rewritten(instruction):
+        if _original_step(method, step) > last_recorded and not record_evidence.may_be_rewritten(instruction):
             return Disagreement(step, f"instruction {step} is {instruction.operator}, which the record lacks")
     return None
 
@@ -70,7 +99,7 @@ def annotate(graph: RecordGraph, method: Method) -> list[str]:
     changed = {(each.step, each.layer): each.fit for each in comparisons if each.fit is not Fit.SAME}
     # By identity: the nodes of a decomposed operator can be equal, and each is for one instruction.
     used: set[int] = set()
-    for instruction in method.instructions:
+    for instruction in sorted(method.instructions, key=lambda each: _original_step(method, each.step)):
         if instruction.step in graph.backends and instruction.delegate:
             backend = graph.backends[instruction.step]
             instruction.operator = f"delegate:{backend}"

@@ -85,6 +85,35 @@ def compare(graph: RecordGraph, method: Method) -> Iterator[Comparison]:
             yield Comparison(instruction.step, None, handles, fit, difference, bool(candidates(graph, instruction)))
 
 
+def moved_operator(graph: RecordGraph, method: Method) -> Disagreement | None:
+    """An operator that ran where the record lacks it, and did not run where the record has it.
+
+    Passes replace operators but do not move them, so the run is of a reordered program. Its other steps may have
+    the record's operator by chance, and would get wrong lines.
+    """
+    ran: dict[tuple[int, ...], set[str]] = defaultdict(set)
+    strays = []
+    for instruction in method.instructions:
+        if instruction.step in graph.handles and instruction.step not in graph.backends:
+            ran[tuple(graph.handles[instruction.step])].add(_canonical(short_name(instruction.operator)))
+        if instruction.kind == "kernel" and not may_be_rewritten(instruction):
+            is_recorded = instruction.step in graph.handles and instruction.step not in graph.backends
+            if not (is_recorded and candidates(graph, instruction)):
+                strays.append(instruction)
+    missing = {
+        _canonical(node.operator)
+        for handles, operators in ran.items()
+        for handle in handles
+        for node in graph.nodes.get(handle, ())
+        if _canonical(node.operator) not in operators
+    }
+    for stray in strays:
+        if _canonical(short_name(stray.operator)) in missing:
+            reason = f"instruction {stray.step} is {stray.operator}, which the record has at another step"
+            return Disagreement(stray.step, f"{reason} (a run of an optimized program needs that program too)")
+    return None
+
+
 def too_different(comparisons: Sequence[Comparison], *, strict: bool) -> Disagreement | None:
     """Counts by handle, so an operator that a pass split in ten is one change. `strict` allows only related ones."""
     fits = defaultdict(list)

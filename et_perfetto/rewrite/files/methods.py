@@ -97,7 +97,8 @@ def _reorder(plan: Row, order: list[int]) -> None:
     if stacks := chain[Chain.STACKTRACE]:
         # Stacks go by position, so a step without one needs an empty one if it now runs before a step with one.
         last = max(new for new, step in enumerate(order) if step < len(stacks))
-        moved = [stacks[step] if step < len(stacks) else [[]] for step in order[: last + 1]]
+        no_frames: Row = [[]]
+        moved = [stacks[step] if step < len(stacks) else no_frames for step in order[: last + 1]]
         chain[Chain.STACKTRACE] = moved + stacks[len(order) :]
 
 

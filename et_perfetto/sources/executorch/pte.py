@@ -87,7 +87,8 @@ def _read_original_steps(buffer: Buffer, start: int, methods: list[StoredMethod]
         block = bytes(buffer.data[start : start + size])
         found = original_steps.decode(block, [len(method.instructions) for method in methods])
     except FormatError as error:
-        return [f"The program was reordered, but {error.cause}. Optimize the original again."]
+        remedy = "Optimize the original again."
+        return [f"The program was reordered, but {error.cause}, so lines from an ETRecord may be wrong. {remedy}"]
     for index, steps in found.items():
         methods[index].original_steps = steps
     layout.claim(Extent(start, size), "debug_info", "original order of instructions")

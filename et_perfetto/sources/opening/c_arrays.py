@@ -1,19 +1,22 @@
 """Recovers binary files from the C arrays that firmware projects keep them in."""
 
 import re
+from collections.abc import Iterator
+from itertools import chain
 
 from ...decoding.flatbuffer import Bytes
 from ...errors import FormatError, damaged
 from . import sniff
 
-_COMMENT = rb"//[^\n]*|/\*(?s:.){0,10000}?\*/"
+COMMENT = rb"//[^\n]*|/\*(?s:.){0,10000}?\*/"
 # From the `]` of a declaration, past any attributes, to its `{`.
 _ARRAY_START = re.compile(rb"\](?:[\w\s()\",.]|/\*[^*]{0,200}\*/){0,300}=\s*\{")
 # `xxd -i` on standard input writes only the numbers.
 _BARE_ARRAY = re.compile(rb"\s*(?:0x[0-9a-f]{2},\s*){8}")
-_ARRAY_END = re.compile(rb"\}")
+_COMMENT_OR_END = re.compile(COMMENT + rb"|\}")
 _DECLARED_LENGTH = re.compile(rb"_(?:len|length|size)\s*=\s*(?P<bytes>\d{1,15})[uUlL]*\s*;", re.IGNORECASE)
 _HEX_BYTES = re.compile(rb"(?:0[xX][0-9a-fA-F]{2},)*")
+_SPACE = b" \t\r\n\\"
 _CHUNK = 1 << 20
 
 
@@ -22,36 +25,56 @@ def holds_c_array(head: bytes) -> bool:
     return bool(_ARRAY_START.search(head) or _BARE_ARRAY.match(head))
 
 
-def extract(text: Bytes) -> list[bytes]:
-    """The bytes of each array in a format that we recognise. Other arrays are passed over."""
+def locate(text: Bytes) -> Iterator[range]:
+    """What lies between the braces of each array in a format that we recognise. Other arrays are passed over."""
     if _BARE_ARRAY.match(text):
-        return [_parse_array(text, 0, len(text))]
-    arrays = []
+        yield range(len(text))
+        return
     position = 0
     while start := _ARRAY_START.search(text, position):
-        end = _ARRAY_END.search(text, start.end())
-        position = end.start() if end else len(text)
-        opening = bytes(text[start.end() : min(position, start.end() + 4096)])
+        opening = bytes(text[start.end() : start.end() + 4096])
         if not sniff.recognise(_leading_bytes(opening)):
+            position = start.end()
             continue
+        end = next((each for each in _COMMENT_OR_END.finditer(text, start.end()) if each[0] == b"}"), None)
         if not end:
             raise damaged("its C array has no closing brace")
-        arrays.append(_parse_array(text, start.end(), position))
-        declared = _DECLARED_LENGTH.search(text, position, position + 200)
+        position = end.start()
+        yield range(start.end(), position)
+
+
+def extract(text: Bytes) -> list[bytes]:
+    """The bytes of each array that `locate` finds."""
+    arrays = []
+    for array in locate(text):
+        arrays.append(_parse_array(text, array.start, array.stop))
+        declared = _DECLARED_LENGTH.search(text, array.stop, array.stop + 200)
         if declared and int(declared["bytes"]) > len(arrays[-1]):
             raise damaged(f"its C array has {len(arrays[-1]):,} bytes, but declares {int(declared['bytes']):,}")
     return arrays
 
 
+def count_numbers(text: Bytes, array: range) -> int:
+    """The length of an array that `locate` found, without a copy of its text."""
+    commas, last, position = 0, b",", array.start
+    comments = (each.span() for each in _COMMENT_OR_END.finditer(text, array.start, array.stop))
+    for code_end, next_start in chain(comments, [(array.stop, array.stop)]):
+        for start in range(position, code_end, _CHUNK):
+            code = bytes(text[start : min(code_end, start + _CHUNK)]).rstrip(_SPACE)
+            commas, last = commas + code.count(b","), code[-1:] or last
+        position = next_start
+    return commas + (last != b",")
+
+
 def _leading_bytes(opening: bytes) -> bytes:
     try:
-        return _parse_numbers(b",".join(re.sub(_COMMENT, b"", opening).split(b",")[:16]))
+        return _parse_numbers(b",".join(re.sub(COMMENT, b"", opening).partition(b"}")[0].split(b",")[:16]))
     except FormatError:
         return b""
 
 
 def _parse_array(text: Bytes, start: int, end: int) -> bytes:
-    body = re.sub(_COMMENT, b"", bytes(text[start:end]))
+    body = re.sub(COMMENT, b"", bytes(text[start:end]))
     pieces = []
     position = 0
     while position < len(body):
@@ -62,7 +85,7 @@ def _parse_array(text: Bytes, start: int, end: int) -> bytes:
 
 
 def _parse_numbers(numbers: bytes) -> bytes:
-    packed = numbers.translate(None, b" \t\r\n\\").removesuffix(b",")
+    packed = numbers.translate(None, _SPACE).removesuffix(b",")
     if not packed:
         return b""
     if _HEX_BYTES.fullmatch(packed + b","):

@@ -38,6 +38,8 @@ class Input:
     path: Path | None = None
     # The unit of a dump's ticks, if a log among the inputs names it.
     time_unit: str | None = None
+    # The C header or source file that held it as an array, if one did: decompressed, and in UTF-8 if it was UTF-16.
+    c_source: BinaryIO | None = None
 
     def data(self) -> Bytes:
         """A file's bytes, mapped rather than read. Not for live objects."""
@@ -110,7 +112,7 @@ def _unwrapped(
 ) -> list[Input]:
     with blamed_on(name):
         found = unwrapping.unwrap(stream if seekable else unwrapping.seekable_copy(stream, stack), stack)
-    return [Input(name, each.kind, each.stream, path, each.time_unit) for each in found]
+    return [Input(name, each.kind, each.stream, path, each.time_unit, each.c_source) for each in found]
 
 
 def _open_folder(folder: Path, stack: contextlib.ExitStack) -> list[Input]:

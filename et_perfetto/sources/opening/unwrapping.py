@@ -29,6 +29,8 @@ class Unwrapped(NamedTuple):
     stream: BinaryIO
     # What the text around it says of a dump's clock.
     time_unit: str | None
+    # The text that held it as a C array, if one did.
+    c_source: BinaryIO | None = None
 
 
 def head_of(stream: BinaryIO) -> bytes:
@@ -57,11 +59,11 @@ def unwrap(stream: BinaryIO, stack: contextlib.ExitStack) -> list[Unwrapped]:
     A runner's log is an input in its own right. It comes after the dump that it may hold.
     """
     logs: list[Unwrapped] = []
-    time_unit = None
+    time_unit = c_source = None
     for _ in range(_MOST_WRAPPINGS):
         head = head_of(stream)
         if kind := sniff.recognise(head):
-            return [Unwrapped(kind, stream, time_unit), *logs]
+            return [Unwrapped(kind, stream, time_unit, c_source), *logs]
         if head.startswith(_GZIP + _DEFLATE):
             stream = _spool(_decompress(stream), stack)
         elif head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -71,7 +73,9 @@ def unwrap(stream: BinaryIO, stack: contextlib.ExitStack) -> list[Unwrapped]:
             time_unit = runner_log.time_unit(text)
             if runner_log.is_one(text):
                 logs.append(Unwrapped(Kind.RUNNER_LOG, stream, time_unit))
-            if data := _embedded_file(text):
+            data, is_c_array = _embedded_file(text)
+            if data:
+                c_source = stream if is_c_array else None
                 stream = io.BytesIO(data)
             elif logs:
                 return logs
@@ -90,13 +94,15 @@ def _utf16_as_utf8(stream: BinaryIO) -> Iterator[bytes]:
     return (text.encode() for text in codecs.iterdecode(_chunks(stream), "utf-16", "replace"))
 
 
-def _embedded_file(text: Bytes) -> bytes | None:
+def _embedded_file(text: Bytes) -> tuple[bytes | None, bool]:
+    """Its bytes, and whether they were a C array."""
     from . import base64_logs, c_arrays
 
-    distinct = set(c_arrays.extract(text) or base64_logs.extract(text))
+    arrays = c_arrays.extract(text)
+    distinct = set(arrays or base64_logs.extract(text))
     if len(distinct) > 1:
         raise FormatError(f"it holds {len(distinct)} different models or dumps", "Keep one to a file")
-    return distinct.pop() if distinct else None
+    return distinct.pop() if distinct else None, bool(arrays)
 
 
 def _may_be_text(head: bytes, size: int) -> bool:

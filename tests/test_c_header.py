@@ -1,0 +1,124 @@
+"""A program written back into the C text that it came from."""
+
+import contextlib
+import gzip
+import io
+import random
+import shutil
+import subprocess
+
+import pytest
+from support import ROOT
+
+from et_perfetto.errors import FormatError
+from et_perfetto.rewrite.files import c_header
+from et_perfetto.sources.opening import inputs
+
+OLD = (ROOT / "tests" / "samples" / "inputs" / "lists.pte").read_bytes()
+SHORTER = OLD[:-301]
+# It takes several chunks to write.
+LONGER = OLD + random.Random(0).randbytes(150_001)
+
+
+def numbers(data, spell="0x{:02x}".format, per_line=12, separator=", ", line_separator=",\n  "):
+    texts = list(map(spell, data))
+    return line_separator.join(separator.join(texts[at : at + per_line]) for at in range(0, len(texts), per_line))
+
+
+# Each gives the whole text for some bytes, so it is also the truth for what should be written.
+STYLES = {
+    "xxd": lambda data: f"unsigned char m[] = {{\n  {numbers(data)}\n}};\nunsigned int m_len = {len(data)};\n",
+    "arm": lambda data: (
+        "__attribute__((aligned(16))) const unsigned char m[] = {\n"
+        f"{numbers(data, per_line=32, line_separator=', ' + chr(10))}, }};\n"
+    ),
+    "windows": lambda data: (
+        f"// Size: {len(data)} bytes\n#define MODEL_SIZE ({len(data)}u) // of m\nextern const char m[{len(data)}];\n"
+        f"const char m[MODEL_SIZE] = {{ // the model\n\t"
+        f"{numbers(data, '0x{:02X}'.format, 16, ',', ',' + chr(10) + chr(9))},\n}};"
+    ).replace("\n", "\r\n"),
+    "one line": lambda data: f"char m[{len(data)}]={{{numbers(data, str, len(data), ',')}}};",
+    "signed": lambda data: (
+        f"enum {{ kModelBytes = 0x{len(data):08x} }};\n"
+        f"signed char m[] = {{\n  {numbers(data, lambda byte: str(byte - 256 * (byte > 127)))}}};"
+    ),
+    "short hex": lambda data: (
+        f"#define N {len(data)}\nunsigned char m[N] = {{{numbers(data, '0X{:x}U'.format, 1)}}};"
+        f"const long model_length = (long){len(data)}L;"
+    ),
+    "other sizes": lambda data: (
+        f"#define ARENA_SIZE {len(OLD)}\nint shape[] = {{1, {len(OLD)}}};\nchar pool[{len(OLD)}];\n"
+        f"int seed = {len(OLD)}, image_size = 224, twice_size = {len(OLD)} * 2;\nchar m[] = {{\n  {numbers(data)}}};"
+    ),
+    "two copies": lambda data: (
+        f"#ifdef FAST\nchar m[] = {{\n  {numbers(data)}}};\n#else\n"
+        f"char m[{len(data)}] = {{\n  {numbers(data)}}};\n#endif\n"
+    ),
+}
+
+
+def opened(content, stack):
+    [found] = inputs.open_all([content], stack)
+    return found
+
+
+def rewritten(content, data):
+    sink = io.BytesIO()
+    with contextlib.ExitStack() as stack:
+        c_header.write(opened(content, stack).c_source, io.BytesIO(data), sink)
+    return sink.getvalue()
+
+
+@pytest.mark.parametrize("data", [OLD, SHORTER, LONGER], ids=["same", "shorter", "longer"])
+@pytest.mark.parametrize("style", STYLES)
+def test_the_text_is_what_its_tool_would_have_written(style, data):
+    text = rewritten(STYLES[style](OLD).encode(), data)
+    assert text == STYLES[style](data).encode()
+    with contextlib.ExitStack() as stack:
+        assert opened(text, stack).data() == data
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_a_template_longer_than_the_sample_of_its_style(style):
+    padded = OLD + LONGER[:40_000]
+    assert rewritten(STYLES[style](padded).encode(), LONGER) == STYLES[style](LONGER).encode()
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
+@pytest.mark.parametrize("style", STYLES)
+def test_the_compiler_reads_the_same_bytes(style, tmp_path):
+    data = LONGER[:9000]
+    (tmp_path / "model.h").write_bytes(rewritten(STYLES[style](OLD).encode(), data))
+    main = '#include <stdio.h>\n#include "model.h"\nint main(void) { return !fwrite(m, sizeof m, 1, stdout); }\n'
+    (tmp_path / "main.c").write_text(main)
+    subprocess.run(["cc", "-Werror", "-Wno-overflow", "main.c", "-o", "main"], cwd=tmp_path, check=True)
+    assert subprocess.run([tmp_path / "main"], capture_output=True, check=True).stdout == data
+
+
+def test_wrapped_text_comes_out_plain():
+    text = STYLES["xxd"](OLD)
+    for content in (gzip.compress(text.encode()), text.encode("utf-16"), gzip.compress(text.encode("utf-16"))):
+        assert rewritten(content, SHORTER) == STYLES["xxd"](SHORTER).encode()
+    with contextlib.ExitStack() as stack:
+        assert opened(gzip.compress(OLD), stack).c_source is None
+
+
+def test_bare_numbers_and_comments_on_each_line():
+    assert rewritten(f"  {numbers(OLD)}\n".encode(), SHORTER) == f"  {numbers(SHORTER)}\n".encode()
+    commented = numbers(OLD, line_separator=", // [1, 2]} text\r\n")
+    plain = numbers(SHORTER, line_separator=",\r\n")
+    text = rewritten(f"char m[] = {{\r\n{commented} // end}}\r\n}};".encode(), SHORTER)
+    assert text == f"char m[] = {{\r\n{plain}\r\n}};".encode()
+
+
+def test_a_length_that_leaves_out_a_final_zero_is_updated():
+    text = f"char m[] = {{\n  {numbers(OLD + bytes(1))}\n}};\nint m_len = {len(OLD)};"
+    assert rewritten(text.encode(), SHORTER).endswith(b"m_len = %d;" % len(SHORTER))
+
+
+@pytest.mark.parametrize("length", [str(len(OLD) + 8), "CAPACITY", "4 * 1024"])
+def test_an_array_of_fixed_capacity_is_never_overfilled(length):
+    text = f"char m[{length}] = {{\n  {numbers(OLD)}}};".encode()
+    assert rewritten(text, SHORTER).startswith(f"char m[{length}]".encode())
+    with pytest.raises(FormatError, match="may not hold"):
+        rewritten(text, LONGER)
