@@ -1,9 +1,9 @@
-"""Fuzzes one parser with atheris, starting from the project's own files.
+"""Fuzzes one parser or writer with atheris, starting from the project's own files.
 
     pip install atheris
     python scripts/fuzz.py program -max_total_time=180
 
-Anything but a conversion or an InputError is a finding. The rest of the arguments go to libFuzzer.
+Anything but a result or a refusal is a finding. The rest of the arguments go to libFuzzer.
 """
 
 import base64
@@ -20,8 +20,13 @@ import atheris
 
 with atheris.instrument_imports(include=["et_perfetto"]):
     from et_perfetto import InputError
+    from et_perfetto.errors import FormatError
+    from et_perfetto.model.edits import MethodEdit
     from et_perfetto.pipeline import conversion
     from et_perfetto.pipeline.options import Options
+    from et_perfetto.rewrite.files import c_header, writer
+    from et_perfetto.sources.executorch import pte
+    from et_perfetto.sources.opening import c_arrays
 
 ROOT = Path(__file__).resolve().parent.parent
 SEEDS = ROOT / "tests" / "samples" / "inputs"
@@ -54,6 +59,54 @@ def text_seeds():
     return [header.encode(), b'boot\r\necho "' + base64.encodebytes(dump) + b'" | base64 -d', gzip.compress(dump)]
 
 
+def header_seeds():
+    numbers = [f"0x{byte:02x}" for byte in seeds("npu.pte")[0][:40]]
+    lines = ", // row\n".join(", ".join(numbers[start : start + 8]) for start in range(0, 40, 8))
+    return [f"#define M_SIZE (40)\nchar m[M_SIZE] = {{\n{lines}\n}};\nint m_len = 40;".encode()]
+
+
+def written(data, edits):
+    sink = io.BytesIO()
+    writer.write(io.BytesIO(data), edits, sink)
+    return sink.getvalue()
+
+
+def reversed_edit(method):
+    has_jumps = any(each.kind == "jump" for each in method.instructions)
+    order = range(len(method.instructions))[:: 1 if has_jumps else -1]
+    offsets = {value: tensor.offset + 16 for value, tensor in method.tensors.items() if tensor.mem_id}
+    return MethodEdit(order, range(method.value_count)[::-1], offsets, method.arena_sizes)
+
+
+def rewrite(data):
+    """Whatever has no obstacle must be written, and must still be readable if it was."""
+    if writer.obstacle(io.BytesIO(data)):
+        return
+    copy = written(data, {})
+    try:
+        methods = pte.read(data, True).methods
+    except FormatError:
+        return
+    assert [each.lists for each in pte.read(copy, True).methods] == [each.lists for each in methods]
+    edited = written(data, {method.name: reversed_edit(method) for method in methods})
+    assert [len(each.tensors) for each in pte.read(edited, True).methods] == [len(each.tensors) for each in methods]
+    assert writer.obstacle(io.BytesIO(edited)) is None
+
+
+def rewrite_header(text):
+    """Whatever is written must read back."""
+    [data], sink = seeds("npu.pte"), io.BytesIO()
+    try:
+        if len(c_arrays.extract(text)) != 1:
+            return
+        c_header.write(io.BytesIO(text), io.BytesIO(data), sink)
+    except FormatError:
+        return
+    [array] = c_arrays.locate(result := sink.getvalue())
+    assert c_arrays.count_numbers(result, array) == len(data)
+
+
+WRITERS = {"writer": (lambda: seeds("*.pte"), rewrite), "header": (header_seeds, rewrite_header)}
 TARGETS = {
     "program": (lambda: seeds("*.pte", "*.ptd"), lambda data: [data]),
     "dump": (lambda: seeds("*.etdp"), lambda data: [data]),
@@ -69,8 +122,11 @@ TARGETS = {
 }
 
 
-def main():
-    make_seeds, as_inputs = TARGETS[sys.argv[1]]
+def target(name):
+    """What makes its seeds, and what tries one input."""
+    if name in WRITERS:
+        return WRITERS[name]
+    make_seeds, as_inputs = TARGETS[name]
 
     def convert(data):
         try:
@@ -78,11 +134,16 @@ def main():
         except InputError:
             return
 
+    return make_seeds, convert
+
+
+def main():
+    make_seeds, attempt = target(sys.argv[1])
     with tempfile.TemporaryDirectory() as corpus:
         for number, seed in enumerate(make_seeds()):
             Path(corpus, str(number)).write_bytes(seed)
         # Code that atheris instruments leaks some 300 MB a minute, so a longer run needs a higher limit.
-        atheris.Setup([sys.argv[0], corpus, "-timeout=10", "-rss_limit_mb=2048", *sys.argv[2:]], convert)
+        atheris.Setup([sys.argv[0], corpus, "-timeout=10", "-rss_limit_mb=2048", *sys.argv[2:]], attempt)
         atheris.Fuzz()
 
 
