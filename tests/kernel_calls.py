@@ -270,8 +270,18 @@ def same_bits(placements):
     for placement in placements:
         # An argument's position seeds its data, so both runs get the same.
         compared.append((arena.add_call(placement.call), arena.add_call(placement.call, placement)))
-    memory = arena.run()
+    return _equal_results(arena.run(), compared)
 
+
+def ignores_old_bytes(calls):
+    """Runs each call on results that held zeros and on results that held data, and tells whether they agree."""
+    arena = _Arena()
+    compared = [(arena.add_call(call), arena.add_call(call)) for call in calls]
+    arena.contents += [(result, 99) for _, results in compared for result in results]
+    return _equal_results(arena.run(), compared)
+
+
+def _equal_results(memory, compared):
     def bits(results):
         return torch.cat([memory[each.offset : each.offset + each.size] for each in results])
 

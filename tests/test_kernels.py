@@ -7,7 +7,7 @@ from importlib.resources import files
 import pytest
 from kernel_calls import CALLS, CHANNELS_LAST, IMAGE, LARGE, Placement, aten, like, same_bits, tensor
 
-from et_perfetto.model.kernels import FACTS, PROVEN, Overwrite, facts_that_apply, overwrite
+from et_perfetto.model.kernels import FACTS, PROVEN, Overwrite, facts_that_apply, may_run_in_place, overwrite
 from et_perfetto.model.overlap_rules import Overlap
 from et_perfetto.model.program import TensorValue
 
@@ -84,6 +84,30 @@ BYTES = like(X, "int8")
 )
 def test_verdicts_from_shapes_alone(operator, position, operand, result, verdict):
     assert overwrite(operator, position, operand, result) == verdict
+
+
+COLUMN, GROWING = tensor((9, 1)), X._replace(dynamic=True)
+
+
+@pytest.mark.parametrize(
+    ("operator", "operand", "result", "arguments", "cadence", "allowed"),
+    [
+        ("aten::tanh.out", X, X, [X, X, X], False, True),
+        ("aten::tanh.out", X, X, [X, X, X], True, False),
+        ("aten::sin.out", X, X, [X, X, X], True, True),
+        ("aten::flip.out", X, X, [X, [0], X, X], False, False),
+        ("custom::sin.out", X, X, [X, X, X], False, False),
+        ("aten::mul.out", GROWING, GROWING, [GROWING] * 4, False, True),
+        ("aten::mul.out", GROWING, X, [GROWING, X, X, X], False, False),
+        ("aten::native_layer_norm.out", X, X, [X, [11], None, None, 0.1, X, COLUMN, COLUMN, [None] * 3], False, True),
+        (
+            "aten::native_layer_norm.out",
+            *(COLUMN, COLUMN, [COLUMN, [1], None, None, 0.1, COLUMN, COLUMN, COLUMN, [None] * 3], False, False),
+        ),
+    ],
+)
+def test_a_rewrite_may_use_only_what_holds_for_every_library(operator, operand, result, arguments, cadence, allowed):
+    assert may_run_in_place(operator, 0, operand, result, arguments, cadence=cadence) == allowed
 
 
 def convolution(groups):

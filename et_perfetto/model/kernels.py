@@ -68,6 +68,9 @@ def may_run_in_place(
     """
     if cadence and operator in REPLACED_BY_CADENCE:
         return False
+    # The operand can then be smaller than its bounds, and be broadcast.
+    if operand.dynamic and not result.dynamic:
+        return False
     if any(isinstance(other, TensorValue) and other.shape == result.shape for other in _further_results(arguments)):
         return False
     return overwrite(operator, position, operand, result, arguments) is Overwrite.SAFE

@@ -34,8 +34,11 @@ def _named(namespace: str, names: str) -> frozenset[str]:
 
 _XNNPACK = "delegate:XnnpackBackend"
 
-# The portable and optimized libraries. Left out are rand, randn and native_dropout, which draw random numbers, and
-# _native_batch_norm_legit.out, whose schema lets it update its statistics.
+# These add to their result without clearing it, so what they compute depends on what last lay in its bytes.
+READ_THEIR_RESULT = frozenset({"aten::max_pool2d_with_indices_backward.grad_input"})
+
+# The rest of the portable and optimized libraries. Left out are rand, randn and native_dropout, which draw random
+# numbers, and _native_batch_norm_legit.out, whose schema lets it update its statistics.
 _ATEN = _named(
     "aten",
     """
@@ -55,20 +58,19 @@ _ATEN = _named(
     gt.Tensor_out hardtanh.out index.Tensor_out index_put.out index_select.out isinf.out isnan.out le.Scalar_out
     le.Tensor_out leaky_relu.out lift_fresh_copy.out linear.out log.out log10.out log1p.out log2.out logical_and.out
     logical_not.out logical_or.out logical_xor.out logit.out lt.Scalar_out lt.Tensor_out masked_fill.Scalar_out
-    masked_scatter.out masked_select.out max.dim_max max.unary_out max_pool2d_with_indices.out
-    max_pool2d_with_indices_backward.grad_input maximum.out mean.dtype_out mean.out min.dim_min min.unary_out
-    minimum.out mm.out mul.Scalar_out mul.out narrow_copy.out native_group_norm.out native_layer_norm.out
-    ne.Scalar_out ne.Tensor_out neg.out nonzero.out ones.out permute_copy.out pixel_shuffle.out pixel_unshuffle.out
-    pow.Scalar_out pow.Tensor_Scalar_out pow.Tensor_Tensor_out prod.int_out prod.out reciprocal.out
-    reflection_pad1d.out reflection_pad2d.out reflection_pad3d.out relu.out remainder.Scalar_out
-    remainder.Tensor_out repeat.out repeat_interleave.Tensor_out replication_pad1d.out replication_pad2d.out
-    replication_pad3d.out roll.out round.out rsqrt.out rsub.Scalar_out scalar_tensor.out scatter.src_out
-    scatter.value_out scatter_add.out select_copy.int_out select_scatter.out sigmoid.out sign.out sin.out sinh.out
-    slice_copy.Tensor_out slice_scatter.out split_copy.Tensor_out split_with_sizes_copy.out sqrt.out
-    squeeze_copy.dim_out squeeze_copy.dims_out stack.out sub.Scalar_out sub.out sum.IntList_out t_copy.out tan.out
-    tanh.out topk.values transpose_copy.int_out tril.out trunc.out unbind_copy.int_out unfold_copy.out
-    unsqueeze_copy.out upsample_bilinear2d.vec_out upsample_nearest2d.vec_out var.correction_out var.out
-    var_mean.correction_out view_as_real_copy.out view_copy.out where.self_out zeros.out
+    masked_scatter.out masked_select.out max.dim_max max.unary_out max_pool2d_with_indices.out maximum.out
+    mean.dtype_out mean.out min.dim_min min.unary_out minimum.out mm.out mul.Scalar_out mul.out narrow_copy.out
+    native_group_norm.out native_layer_norm.out ne.Scalar_out ne.Tensor_out neg.out nonzero.out ones.out
+    permute_copy.out pixel_shuffle.out pixel_unshuffle.out pow.Scalar_out pow.Tensor_Scalar_out
+    pow.Tensor_Tensor_out prod.int_out prod.out reciprocal.out reflection_pad1d.out reflection_pad2d.out
+    reflection_pad3d.out relu.out remainder.Scalar_out remainder.Tensor_out repeat.out repeat_interleave.Tensor_out
+    replication_pad1d.out replication_pad2d.out replication_pad3d.out roll.out round.out rsqrt.out rsub.Scalar_out
+    scalar_tensor.out scatter.src_out scatter.value_out scatter_add.out select_copy.int_out select_scatter.out
+    sigmoid.out sign.out sin.out sinh.out slice_copy.Tensor_out slice_scatter.out split_copy.Tensor_out
+    split_with_sizes_copy.out sqrt.out squeeze_copy.dim_out squeeze_copy.dims_out stack.out sub.Scalar_out sub.out
+    sum.IntList_out t_copy.out tan.out tanh.out topk.values transpose_copy.int_out tril.out trunc.out
+    unbind_copy.int_out unfold_copy.out unsqueeze_copy.out upsample_bilinear2d.vec_out upsample_nearest2d.vec_out
+    var.correction_out var.out var_mean.correction_out view_as_real_copy.out view_copy.out where.self_out zeros.out
     """,
 )
 _QUANTIZED = _named(

@@ -118,7 +118,10 @@ def _require_alignment(old: StoredFile, new: StoredFile, pairs: list[_Pair]) -> 
     """A file does not store its alignments. Each may be as large as the places of its kind of data allow."""
     if new.start % _alignment([old.start]):
         raise DifferenceError("the program is less aligned in its bundle")
-    needed = _needed_alignments(old)
+    common = _alignment(each.start for each in old.segments if each.size)
+    if any(each.start % common for each in new.segments if each.size):
+        raise DifferenceError(f"the segments are no longer aligned to {common}")
+    needed = _needed_alignments(old, common)
     for what, before, after in pairs:
         alignment = needed.get(before.start, math.gcd(before.start, 16))
         if after.start % alignment:
@@ -130,12 +133,11 @@ def _require_alignment(old: StoredFile, new: StoredFile, pairs: list[_Pair]) -> 
         raise DifferenceError(f"the constants are no longer aligned to {within} in their segment")
 
 
-def _needed_alignments(file: StoredFile) -> dict[int, int]:
-    """By where the data starts."""
+def _needed_alignments(file: StoredFile, common: int) -> dict[int, int]:
+    """By where the data starts. `common` is the alignment of all segments."""
     needed = {}
     segments = sorted(each for each in file.segments if each.size)
-    common = _alignment(each.start for each in segments)
-    for kind in (file.inline_blobs, file.inline_constants, segments):
+    for kind in (file.inline_blobs, file.inline_constants):
         starts = [each.start for each in kind if each.size]
         needed.update(dict.fromkeys(starts, _alignment(starts)))
     for previous, segment in pairwise(segments):

@@ -58,8 +58,8 @@ def _require_covered(
             if others and leaf != UNDEFINED:
                 turn = " in a later turn" if moment.repeat else ""
                 raise DifferenceError(
-                    f"{describe_step(method, moment.step)}{turn} finds {_describe(method, others[0], leaf)} in value "
-                    f"{value}, in place of {_describe(method, leaf)}"
+                    f"in value {value}, {describe_step(method, moment.step)}{turn} finds "
+                    f"{_describe(method, others[0], leaf)}, in place of {_describe(method, leaf)}"
                 )
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ...model import operators
 from ...model.accesses import Access, Effect
 from ...model.program import StoredInstruction, StoredMethod
-from ...model.purity import is_pure
+from ...model.purity import READ_THEIR_RESULT, is_pure
 
 
 class Step(NamedTuple):
@@ -32,6 +32,8 @@ def steps_of(method: StoredMethod, accesses: list[Access], state: Sequence[int])
     for instruction, access in zip(method.instructions, accesses, strict=True):
         if instruction.kind == "jump":
             step = Step(True, method.tensors_among(access.reads), [], [])
+        elif instruction.operator in READ_THEIR_RESULT:
+            step = _pure_step(method, instruction, access._replace(reads=access.reads + access.writes))
         elif is_pure(instruction) and _follows_convention(method, instruction, access):
             step = _pure_step(method, instruction, access)
         else:
