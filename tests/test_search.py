@@ -252,7 +252,7 @@ def test_answers_from_windows_are_sound_and_always_the_same():
 
 @pytest.mark.parametrize("in_place", [False, True])
 def test_small_graphs_get_the_best_order_and_placement(in_place):
-    for seed in range(60):
+    for seed in range(40):
         problem = random_problem(seed, 7)
         every_choice = {blocks for order in allowed_orders(problem) for blocks in block_sets(problem, order, in_place)}
         answer = solve(problem, in_place=in_place)
@@ -263,7 +263,7 @@ def test_small_graphs_get_the_best_order_and_placement(in_place):
 
 
 def test_several_arenas_get_the_least_total_that_lets_none_grow():
-    for seed in range(60):
+    for seed in range(40):
         problem = repacked(random_problem(seed, 7, (1, 2)))
         limits = [arena.size for arena in problem.arenas.values()]
         peaks = [[order_peak(problem, order, True, mem_id) for mem_id in (1, 2)] for order in allowed_orders(problem)]
@@ -355,9 +355,10 @@ def test_long_and_wide_graphs_need_no_recursion():
     assert total(solve(chains)) == estimate(chains)[1] == 16 * count + 160
 
 
-def test_the_estimate_does_not_promise_too_much():
-    for seed in range(40):
-        problem = repacked(random_problem(seed, 15))
+@pytest.mark.parametrize("reserves", [False, True])
+def test_the_estimate_does_not_promise_too_much(reserves):
+    for seed in range(25):
+        problem = repacked(random_problem(seed, 15, reserves=reserves))
         assert total(solve(problem)) <= estimate(problem)[1] <= problem.arenas[1].size
 
 

@@ -18,7 +18,7 @@ from .refining import Refiner
 _CUT_BUDGET = 20_000
 _CUT_BUDGET_PER_STEP = 10
 _WINDOW_BUDGET = 50_000
-_WINDOW_BUDGET_PER_STEP = 100
+_WINDOW_BUDGET_PER_STEP = 60
 # A method of up to this many steps is also searched whole, with a budget of its own.
 _MOST_STEPS_WHOLE = 200
 _WHOLE_BUDGET = 40_000

@@ -40,11 +40,26 @@ class Plan(NamedTuple):
 
 def least_size(limits: ArenaLimits, peak: int) -> int:
     """No arena is smaller that holds its reserved ranges and `peak` live bytes."""
-    reserved = top = 0
+    gaps, top = _gaps(limits)
+    return top + max(0, peak - sum(gaps))
+
+
+def likely_size(limits: ArenaLimits, peak: int, largest_buffer: int) -> int:
+    """The same, allowing for the end of each gap between reserved ranges to go to waste."""
+    gaps, top = _gaps(limits)
+    if peak <= max(gaps, default=0):
+        return top
+    return top + max(largest_buffer, peak - sum(max(0, gap - largest_buffer) for gap in gaps))
+
+
+def _gaps(limits: ArenaLimits) -> tuple[list[int], int]:
+    """The free bytes before each reserved range, and the end of the last."""
+    gaps = []
+    top = 0
     for start, end in sorted(limits.reserved):
-        reserved += max(0, end - max(start, top))
+        gaps.append(max(0, start - top))
         top = max(top, end)
-    return max(top, reserved + peak)
+    return gaps, top
 
 
 class Placer:

@@ -9,7 +9,7 @@ from .graph import Graph, Precedence
 from .greedy import greedy_orders
 from .lifetimes import Buffers
 from .ordering import Candidates, Orderer, distinct, settled
-from .placement import Placer, Plan, least_size
+from .placement import Placer, Plan, least_size, likely_size
 
 _STAGE = "Searching for a smaller plan"
 # Repacking, and then ordering and packing without results in place and with them.
@@ -51,8 +51,11 @@ def estimate(problem: Problem) -> dict[int, int]:
         orders += greedy_orders(Graph(problem, buffers, Precedence(problem), list(problem.arenas)))
     placer = Placer(problem, buffers)
     best = min(distinct(orders), key=lambda order: placer.least_total(order, in_place=True))
-    peaks = buffers.peaks(buffers.lifetimes(best), in_place=True)
-    return {mem_id: min(limits.size, least_size(limits, peaks[mem_id])) for mem_id, limits in problem.arenas.items()}
+    sizes = {}
+    for mem_id, peak in buffers.peaks(buffers.lifetimes(best), in_place=True).items():
+        limits, largest = problem.arenas[mem_id], int(buffers.weights([mem_id]).max(initial=0))
+        sizes[mem_id] = min(limits.size, likely_size(limits, peak, largest))
+    return sizes
 
 
 class _Search:
