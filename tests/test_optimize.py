@@ -106,8 +106,11 @@ def test_the_finding_promises_what_optimize_saves(optimized):
 
 
 def test_dynamic_shapes_and_their_scalars(optimized):
+    def scaled(x):
+        return branches(x) * x.shape[0] + x.view(2 * x.shape[0], -1).exp().sum()
+
     rows = torch.export.Dim("rows", min=2, max=16)
-    data = lowered(branches, torch.randn(8, 32), dynamic_shapes=(({0: rows},),)).buffer
+    data = lowered(scaled, torch.randn(8, 32), dynamic_shapes=(({0: rows},),)).buffer
     small, [row, _] = optimized(data)
     assert row.reordering_bytes and row.in_place_bytes and "aten::sym_size" in operators(small)
     assert_same_bits(data, small, *(("forward", (torch.randn(count, 32),)) for count in (16, 2, 7)))

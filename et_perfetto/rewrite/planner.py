@@ -79,8 +79,8 @@ def make(analysed: list[AnalysedMethod], choices: Choices) -> Plan:
     used = numbering.used_data([each.stored for each in analysed])
     for each, own in zip(analysed, programs.freedoms(analysed), strict=True):
         stored, problem = each.stored, own.problem
-        if problem is None:
-            _require_repairable(each, "the file leaves it in doubt")
+        if own.doubt:
+            _require_repairable(each, own.doubt)
         answer = solver.solve(problem, reorder=choices.reorder, in_place=choices.in_place) if problem else None
         plan.savings += _savings(each, own, answer)
         plan.notes += [f"Left alone in {stored.name}: {limit}." for limit in own.limits]

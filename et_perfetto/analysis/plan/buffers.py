@@ -130,7 +130,7 @@ def _place_values(buffers: Buffers, stored: StoredMethod, method: Method, alignm
     # By mem_id, offset and size, the latest value's allocation.
     in_slot: dict[tuple[int, int, int], Tensor] = {}
     for index, value in sorted(stored.tensors.items()):
-        if value.mem_id not in alignments:
+        if value.mem_id is None or value.mem_id not in alignments:
             continue
         slot = (value.mem_id, value.offset, value.size)
         # A view that only other views were made from is named by no instruction.

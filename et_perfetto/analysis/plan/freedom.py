@@ -36,6 +36,8 @@ class Freedom:
     places: dict[int, Place] = field(default_factory=dict)
     # A phrase for each thing that may not change, with the reason.
     limits: list[str] = field(default_factory=list)
+    # Why there is no problem for a method that has instructions.
+    doubt: str | None = None
 
 
 def of_program(analysed: Sequence[tuple[StoredMethod, list[Access], Method]]) -> list[Freedom]:
@@ -52,7 +54,7 @@ def _of_method(
         return Freedom()
     is_unsound = method.first_error is not None
     if doubt := _doubt(method, is_unsound):
-        return Freedom(limits=[f"its plan, since {doubt}"])
+        return Freedom(limits=[f"its plan, since {doubt}"], doubt=doubt)
     freedom = Freedom()
     fixed = sharing.shared_state(method)
     if fixed:
@@ -83,13 +85,14 @@ def _of_method(
 
 
 def _doubt(method: Method, is_unsound: bool) -> str | None:
-    """Why the file does not show what each value stands for. Beside an error, a lost part is one more symptom."""
+    """Why the file does not show what each value stands for. Beside an error, a stray overlap is one more symptom."""
     harmless = (_KEPT_ALIAS, "overwritten") if is_unsound else (_KEPT_ALIAS,)
     for arena in method.arenas:
         for conflict in arena.conflicts:
             if not conflict.certain and conflict.kind not in harmless:
                 return f"`check` warns that {conflict.problem}"
-    if ambiguous := next((tensor for tensor in method.tensors if tensor.ambiguous), None):
+    ambiguous = next((tensor for tensor in method.tensors if tensor.ambiguous), None)
+    if ambiguous and not is_unsound:
         return f"the file does not say whether {ambiguous.name} is an alias of another tensor"
     return None
 
