@@ -122,3 +122,11 @@ def test_an_array_of_fixed_capacity_is_never_overfilled(length):
     assert rewritten(text, SHORTER).startswith(f"char m[{length}]".encode())
     with pytest.raises(FormatError, match="may not hold"):
         rewritten(text, LONGER)
+
+
+def test_an_arena_larger_than_the_new_program_is_not_taken_for_its_length():
+    text = f"char m[] = {{\n  {numbers(OLD)}\n}};\nint tensor_arena_size = {len(OLD)};"
+    result = rewritten(text.encode(), SHORTER)
+    assert result.endswith(b"= %d;" % len(OLD))
+    with contextlib.ExitStack() as stack:
+        assert opened(result, stack).data() == SHORTER

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from ...errors import FormatError
+from ...sources.opening.c_arrays import OTHER_MEMORY
 
 _NUMBER = rb"(?P<number>0[xX][0-9a-fA-F]{1,15}|[1-9]\d{0,14})(?=[uUlL]*\b)"
 # Parentheses and casts around a number.
@@ -22,8 +23,6 @@ _REMARKS = (
     re.compile(rb"(?<![\w,.])" + _NUMBER + rb" bytes\b"),
 )
 _LENGTH_WORD = rb"(?:len|length|size|sz|bytes)"
-# These are sizes of something else, which can equal the program's by chance.
-_OTHER_MEMORY = re.compile(rb"arena|pool|heap|stack|scratch|work|planned|alloc|tensor|input|output|(?<![a-z])s?ram")
 # Some tools end an array with a few zeros that its stated length leaves out.
 _MOST_PADDING = 64
 
@@ -82,7 +81,7 @@ def _is_length(name: bytes, value: int, array: _Array, old: int) -> bool:
     if re.fullmatch(re.escape(own_name) + rb"_?" + _LENGTH_WORD, name):
         return old - _MOST_PADDING < value <= old
     rest = name.replace(own_name, b"") if len(own_name) > 2 else name
-    return value == old and bool(re.search(_LENGTH_WORD, name)) and not _OTHER_MEMORY.search(rest)
+    return value == old and bool(re.search(_LENGTH_WORD, name)) and not OTHER_MEMORY.search(rest)
 
 
 def _require_room(array: _Array, text: bytes, old: int, new: int) -> None:

@@ -14,7 +14,9 @@ _ARRAY_START = re.compile(rb"\](?:[\w\s()\",.]|/\*[^*]{0,200}\*/){0,300}=\s*\{")
 # `xxd -i` on standard input writes only the numbers.
 _BARE_ARRAY = re.compile(rb"\s*(?:0x[0-9a-f]{2},\s*){8}")
 _COMMENT_OR_END = re.compile(COMMENT + rb"|\}")
-_DECLARED_LENGTH = re.compile(rb"_(?:len|length|size)\s*=\s*(?P<bytes>\d{1,15})[uUlL]*\s*;", re.IGNORECASE)
+_DECLARED_LENGTH = re.compile(rb"(?P<name>\w*)_(?:len|length|size)\s*=\s*(?P<bytes>\d{1,15})[uUlL]*\s*;", re.IGNORECASE)
+# A length with one of these in its name, in lower case, is of something else.
+OTHER_MEMORY = re.compile(rb"arena|pool|heap|stack|scratch|work|planned|alloc|tensor|input|output|(?<![a-z])s?ram")
 _HEX_BYTES = re.compile(rb"(?:0[xX][0-9a-fA-F]{2},)*")
 _SPACE = b" \t\r\n\\"
 _CHUNK = 1 << 20
@@ -49,7 +51,7 @@ def extract(text: Bytes) -> list[bytes]:
     for array in locate(text):
         arrays.append(_parse_array(text, array.start, array.stop))
         declared = _DECLARED_LENGTH.search(text, array.stop, array.stop + 200)
-        if declared and int(declared["bytes"]) > len(arrays[-1]):
+        if declared and not OTHER_MEMORY.search(declared["name"].lower()) and int(declared["bytes"]) > len(arrays[-1]):
             raise damaged(f"its C array has {len(arrays[-1]):,} bytes, but declares {int(declared['bytes']):,}")
     return arrays
 
