@@ -130,3 +130,8 @@ def test_an_arena_larger_than_the_new_program_is_not_taken_for_its_length():
     assert result.endswith(b"= %d;" % len(OLD))
     with contextlib.ExitStack() as stack:
         assert opened(result, stack).data() == SHORTER
+
+
+def test_a_space_inside_a_number_is_not_copied_as_a_separator():
+    with pytest.raises(FormatError, match="not a list of numbers"):
+        rewritten(STYLES["xxd"](OLD).replace("0x00", "0x 0", 1).encode(), OLD)

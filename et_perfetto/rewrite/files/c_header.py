@@ -48,8 +48,8 @@ def write(template: BinaryIO, data: BinaryIO, sink: BinaryIO) -> None:
     old_size, new_size = c_arrays.count_numbers(text, arrays[0]), data.seek(0, io.SEEK_END)
     starts, ends = [0, *(array.stop for array in arrays)], [*(array.start for array in arrays), len(text)]
     around = c_lengths.update([bytes(text[a:b]) for a, b in zip(starts, ends, strict=True)], old_size, new_size)
-    for before, array in zip(around, arrays, strict=False):
-        style = _style_of(text, array)
+    styles = [_style_of(text, array) for array in arrays]
+    for before, style in zip(around, styles, strict=False):
         sink.write(before + style.opening)
         for lines in _format(data, new_size, style):
             sink.write(lines)
@@ -76,6 +76,8 @@ def _style_of(text: Bytes, array: range) -> _Style:
         found = found[:-1] or found
     gaps = [head[first.end() : second.start()] for first, second in pairwise(found)]
     separators = list(map(_without_comments, gaps))
+    if not found or any(each.strip(c_arrays.SPACE) != b"," for each in separators):
+        raise damaged("its C array is not a list of numbers")
     breaks = [index for index, each in enumerate(separators, 1) if b"\n" in each]
     opening, closing = head[: found[0].start()], _closing(text, array)
     if gaps != separators:

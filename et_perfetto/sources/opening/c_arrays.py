@@ -18,7 +18,7 @@ _DECLARED_LENGTH = re.compile(rb"(?P<name>\w*)_(?:len|length|size)\s*=\s*(?P<byt
 # A length with one of these in its name, in lower case, is of something else.
 OTHER_MEMORY = re.compile(rb"arena|pool|heap|stack|scratch|work|planned|alloc|tensor|input|output|(?<![a-z])s?ram")
 _HEX_BYTES = re.compile(rb"(?:0[xX][0-9a-fA-F]{2},)*")
-_SPACE = b" \t\r\n\\"
+SPACE = b" \t\r\n\\"
 _CHUNK = 1 << 20
 
 
@@ -62,7 +62,7 @@ def count_numbers(text: Bytes, array: range) -> int:
     comments = (each.span() for each in _COMMENT_OR_END.finditer(text, array.start, array.stop))
     for code_end, next_start in chain(comments, [(array.stop, array.stop)]):
         for start in range(position, code_end, _CHUNK):
-            code = bytes(text[start : min(code_end, start + _CHUNK)]).rstrip(_SPACE)
+            code = bytes(text[start : min(code_end, start + _CHUNK)]).rstrip(SPACE)
             commas, last = commas + code.count(b","), code[-1:] or last
         position = next_start
     return commas + (last != b",")
@@ -87,7 +87,7 @@ def _parse_array(text: Bytes, start: int, end: int) -> bytes:
 
 
 def _parse_numbers(numbers: bytes) -> bytes:
-    packed = numbers.translate(None, _SPACE).removesuffix(b",")
+    packed = numbers.translate(None, SPACE).removesuffix(b",")
     if not packed:
         return b""
     if _HEX_BYTES.fullmatch(packed + b","):
