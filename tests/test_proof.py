@@ -174,6 +174,15 @@ def test_an_argument_of_an_unknown_delegate_may_be_a_view_of_what_lies_there():
     objects(data, "in value 2", offsets={2: 512})
 
 
+@pytest.mark.parametrize("is_read_later", [True, False])
+def test_an_output_of_an_unknown_delegate_need_not_keep_the_dead_bytes_under_it(is_read_later):
+    values = [square(0), square(256, side=8), square(64), square(256), square(640), square(768)]
+    steps = [("aten::repeat", [0], 1), (SIN, [1], 2), ("delegate:Npu", 2, 3, 4), (MUL, [4 - is_read_later, 4], 5)]
+    data = built(values, steps)
+    found = difference(data, edited(data, offsets={3: 128}))
+    assert found is None if is_read_later else "in value 3" in found
+
+
 def test_a_kernel_that_adds_to_its_result_needs_the_same_bytes_there():
     gradient = "aten::max_pool2d_with_indices_backward.grad_input"
     data = built([*apart(2), square(64)], [("aten::zeros", [], 1), (gradient, [0, 2, 2])])

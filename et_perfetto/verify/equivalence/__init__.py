@@ -32,12 +32,15 @@ def first_difference(
 def prove(old: StoredMethod, new: StoredMethod, order: Sequence[int], *, as_meant: bool, cadence: bool) -> Rewrite:
     """The same, but raises a DifferenceError, and otherwise says how the two correspond."""
     old_accesses = accesses.of_method(old)
-    rewrite = match(old, new, list(order), Roles(old, old_accesses).state)
-    _require_same_behaviour(rewrite, old_accesses, as_meant, cadence)
+    roles = Roles(old, old_accesses)
+    rewrite = match(old, new, list(order), roles.state)
+    _require_same_behaviour(rewrite, old_accesses, roles, as_meant, cadence)
     return rewrite
 
 
-def _require_same_behaviour(rewrite: Rewrite, old_accesses: list[Access], as_meant: bool, cadence: bool) -> None:
+def _require_same_behaviour(
+    rewrite: Rewrite, old_accesses: list[Access], roles: Roles, as_meant: bool, cadence: bool
+) -> None:
     old, new, order, state, _ = rewrite
     moved = rewrite.moved_tensors()
     old_order = list(range(len(order)))
@@ -46,7 +49,7 @@ def _require_same_behaviour(rewrite: Rewrite, old_accesses: list[Access], as_mea
         arenas.require_inside(new, unless_in=old)
         return
     arenas.require_kept(old, new, moved)
-    steps = steps_of(old, old_accesses, state)
+    steps = steps_of(old, old_accesses, roles)
     if order != old_order:
         ordering.require_kept(old, steps, order)
     reference = places.as_meant(old, old_accesses, state) if as_meant else places.as_planned(old.tensors)

@@ -1,12 +1,13 @@
 """The most that each instruction can touch."""
 
-from collections.abc import Sequence
+from collections import defaultdict
 from typing import NamedTuple
 
 from ...model import operators
 from ...model.accesses import Access, Effect
 from ...model.program import StoredInstruction, StoredMethod
 from ...model.purity import READ_THEIR_RESULT, is_pure
+from ..roles import Roles, slot_of
 
 
 class Step(NamedTuple):
@@ -24,12 +25,13 @@ class Step(NamedTuple):
     stacks: bool = False
 
 
-def steps_of(method: StoredMethod, accesses: list[Access], state: Sequence[int]) -> list[Step]:
+def steps_of(method: StoredMethod, accesses: list[Access], roles: Roles) -> list[Step]:
     """In the method's own order."""
     produced = {value for access in accesses for value in access.writes}.union(method.inputs)
-    defined = {*state, *method.tensors_among(method.inputs)}
+    defined = {*roles.state, *method.tensors_among(method.inputs)}
+    outputs = _evident_outputs(method, roles)
     steps = []
-    for instruction, access in zip(method.instructions, accesses, strict=True):
+    for index, (instruction, access) in enumerate(zip(method.instructions, accesses, strict=True)):
         if instruction.kind == "jump":
             step = Step(True, method.tensors_among(access.reads), [], [])
         elif instruction.operator in READ_THEIR_RESULT:
@@ -37,10 +39,24 @@ def steps_of(method: StoredMethod, accesses: list[Access], state: Sequence[int])
         elif is_pure(instruction) and _follows_convention(method, instruction, access):
             step = _pure_step(method, instruction, access)
         else:
-            step = _unknown_step(method, instruction, access, defined, produced)
+            step = _unknown_step(
+                method, instruction, access._replace(writes=access.writes + outputs[index]), defined, produced
+            )
         steps.append(step)
-        defined.update(access.writes)
+        defined.update(access.writes, outputs[index])
     return steps
+
+
+def _evident_outputs(method: StoredMethod, roles: Roles) -> dict[int, list[int]]:
+    """By step, the trailing arguments of an unknown delegate that are new, are read later, and cannot be views."""
+    outputs = defaultdict(list)
+    if roles.maybe_outputs:
+        first_in_slot = {slot_of(tensor): value for value, tensor in sorted(roles.planned.items(), reverse=True)}
+        for value in sorted(roles.maybe_outputs & roles.planned.keys()):
+            step = roles.first_reads[value]
+            if first_in_slot[slot_of(method.tensors[value])] == value and roles.last_reads[value] > step:
+                outputs[step].append(value)
+    return outputs
 
 
 def _follows_convention(method: StoredMethod, instruction: StoredInstruction, access: Access) -> bool:
