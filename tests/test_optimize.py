@@ -157,6 +157,14 @@ def test_alignment_and_arenas_stay(optimized, alignment):
     assert_same_bits(data, small, ("forward", (x,)))
 
 
+def test_an_alignment_that_the_file_only_suggests_is_kept_at_no_cost(optimized):
+    values = [tensor(0, 1024), tensor(1024, 1024), tensor(0, 4), tensor(2048, 1024)]
+    calls = [("aten::flip", [0], 1), ("aten::sum", [1], 2), ("aten::flip", [1], 3)]
+    small, [row, _] = optimized(single(values, calls, arenas=[3072], outputs=[2, 3]))
+    assert row.after_bytes == 2048 + 16
+    assert set(pick(report("tensors", small), "offset")) == {0, 1024, 2048}
+
+
 def test_tensors_keep_their_mem_ids_and_xnnpack_its_padding(optimized):
     def arenas(program):
         return sorted(pick(report("tensors", program), "mem_id", "size_bytes"))
@@ -201,11 +209,20 @@ def test_a_view_of_a_conds_result_is_repaired(optimized):
 
 
 def test_what_the_file_leaves_in_doubt_is_copied_or_refused(tmp_path):
+    def changed_view(x):
+        base = x.sin()
+        return base.view(4, -1).index_put((torch.tensor([1]),), torch.ones(1, 64)).sum() + base
+
     rows = et_perfetto.optimize(VERDICTS / "state_view.pte", output=tmp_path / "copy.pte")
     assert (tmp_path / "copy.pte").read_bytes() == (VERDICTS / "state_view.pte").read_bytes()
     assert "`check` warns" in rows.notes[0]
-    with pytest.raises(et_perfetto.InputError, match="cannot be repaired"):
-        et_perfetto.optimize(VERDICTS / "cap_hides_error.pte", output=tmp_path / "none.pte", repair=True)
+    with pytest.raises(et_perfetto.InputError, match="repair"):
+        et_perfetto.optimize(
+            lowered(changed_view, *models.matrix(), run_reinplace_pass=True).buffer,
+            output=tmp_path / "none.pte",
+            repair=True,
+        )
+    assert not (tmp_path / "none.pte").exists()
 
 
 @pytest.fixture

@@ -16,6 +16,8 @@ class Buffer(NamedTuple):
     users: tuple[int, ...]
     # Whether it is still needed after the last step, as an output or state is.
     is_kept: bool = False
+    # The end of `size` that only keeps the next buffer aligned, and that the topmost one can do without.
+    spare: int = 0
 
 
 class Overwritable(NamedTuple):

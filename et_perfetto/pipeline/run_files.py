@@ -68,7 +68,7 @@ def _add_dump(
         notes.append(f"Run {unfinished[0]} has no end in the ETDump. It may have failed, or the buffer was full.")
     capture.notes += dump.notes + notes + chooser.notes
 
-    _place_backend_events(unplaced, runs, clock, capture.methods, graphs)
+    _place_backend_events(unplaced, runs, clock, capture.methods, {} if program else graphs)
     matching.keep_loads_on_first_runs(runs)
     matching.choose_drawn_runs(runs, options.tensor_runs)
 

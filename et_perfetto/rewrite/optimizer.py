@@ -23,6 +23,10 @@ from .planner import Choices, Plan, Saving
 _C_SUFFIXES = (".h", ".hh", ".hpp", ".c", ".cc", ".cpp", ".inc")
 _BINARY_SUFFIXES = (".pte", ".bpte")
 _NEW = "the new program"
+_REORDERED = (
+    "Instructions have moved. To get source lines from the original ETRecord, pass the new program with it; "
+    "ExecuTorch's Inspector would give wrong ones."
+)
 _IN_PLACE = (
     "Some kernels now write over an argument. That is proven for ExecuTorch's portable, optimized, quantized and "
     "Cortex-M kernels. If you link other kernels for ATen operators, pass --no-in-place."
@@ -105,6 +109,8 @@ def _plan(source: Input, choices: Choices) -> Plan:
     plan = planner.unchanged(analysed, obstacle) if obstacle else planner.make(analysed, choices)
     if plan.works_in_place:
         plan.notes.append(_IN_PLACE)
+    if any(list(edit.order) != sorted(edit.order) for edit in plan.edits.values()):
+        plan.notes.append(_REORDERED)
     if plan.repaired:
         plan.notes.append(
             f"Repaired {', '.join(plan.repaired)}: each value now has the storage that the exporter meant."
@@ -126,7 +132,8 @@ def _rewritten(
             writer.write(source.content, plan.edits, staged)
         if as_text and source.c_source:
             binary, staged = staged, _file_beside(output, stack)
-            c_header.write(source.c_source, binary, staged)
+            with blamed_on(source.name):
+                c_header.write(source.c_source, binary, staged)
         staged.flush()
     except OSError as error:
         raise OutputError(f"{output}: cannot write it ({error.strerror}). Check the folder's free space.") from None

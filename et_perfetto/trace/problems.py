@@ -29,7 +29,9 @@ def decode(text: str) -> Problem | None:
     return Problem(
         after=None if after is None else list(map(tuple, after)),
         step_count=step_count,
-        buffers=[Buffer(mem_id, size, producer, tuple(users), kept) for mem_id, size, producer, users, kept in buffers],
+        buffers=[
+            Buffer(mem_id, size, producer, tuple(users), *rest) for mem_id, size, producer, users, *rest in buffers
+        ],
         overwritable={step: Overwritable(result, tuple(operands)) for step, (result, operands) in overwritable},
         arenas={
             mem_id: ArenaLimits(size, padding, tuple(map(tuple, ranges))) for mem_id, (size, padding, ranges) in arenas

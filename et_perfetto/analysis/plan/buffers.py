@@ -36,18 +36,21 @@ def gather(
     _join_arm_results(groups, stored, method)
     users = _users(method, keeps_order)
     kept = {each for value in stored.expand(stored.outputs) for each in method.allocations.get(value, ())}
+    evident_alignments = {arena.mem_id: arena.alignment or 1 for arena in method.arenas}
     buffers = Buffers()
     for members in groups.each():
         first = min(members, key=lambda tensor: tensor.first_step)
         assert first.mem_id is not None
         producer = None if first.first_step == ENTRY_STEP else first.first_step
-        size = align(max(offset + tensor.size for tensor, offset in members.items()), alignments[first.mem_id])
+        end = max(offset + tensor.size for tensor, offset in members.items())
+        size = align(end, alignments[first.mem_id])
+        spare = size - align(end, evident_alignments[first.mem_id])
         steps = sorted({step for tensor in members for step in users[tensor]} - {producer})
         is_kept = any(tensor in kept or tensor.kind == "state" for tensor in members)
         buffers.of_allocations.update(
             (tensor, Place(len(buffers.listed), offset)) for tensor, offset in members.items()
         )
-        buffers.listed.append(Buffer(first.mem_id, size, producer, tuple(steps), is_kept))
+        buffers.listed.append(Buffer(first.mem_id, size, producer, tuple(steps), is_kept, spare))
     _place_values(buffers, stored, method, alignments)
     return buffers
 

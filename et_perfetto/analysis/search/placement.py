@@ -113,6 +113,34 @@ class Placer:
                 layouts[mem_id] = Layout(layout.size, offsets[members].tolist(), overwrites)
         return Plan(plan.order, layouts)
 
+    def trimmed(self, plan: Plan) -> Plan:
+        """The same plan with a buffer on top that has spare bytes, in each arena where that is smaller."""
+        lifetimes = self._buffers.lifetimes(plan.order)
+        layouts = {mem_id: self._trimmed(mem_id, lifetimes, layout) for mem_id, layout in plan.layouts.items()}
+        return Plan(plan.order, layouts)
+
+    def _trimmed(self, mem_id: int, lifetimes: Lifetimes, layout: Layout) -> Layout:
+        buffers = self._problem.buffers
+        if layout.offsets is None or not any(buffer.spare for buffer in buffers):
+            return layout
+        blocks, hosts = self._blocks(mem_id, lifetimes, layout.overwrites)
+        spares = {host: buffers[host].spare for host in blocks}
+        for buffer, host in hosts.items():
+            spares[host] = min(spares[host], buffers[buffer].spare)
+        loads = self._buffers.loads(lifetimes, self._buffers.weights([mem_id]), in_place=bool(layout.overwrites))
+        fullest = np.flatnonzero(loads == loads.max())
+        # Only a block that is part of every peak leaves the others less to hold.
+        at_peaks = [host for host, block in blocks.items() if block.first <= fullest[0] and fullest[-1] <= block.last]
+        top = max(at_peaks, key=lambda host: (spares[host], -blocks[host].size), default=None)
+        if top is None or not spares[top]:
+            return layout
+        needed = blocks.pop(top).size - spares[top]
+        below = pack(list(blocks.values()), self._problem.arenas[mem_id].reserved)
+        if below.size + needed >= layout.size:
+            return layout
+        offsets = {**dict(zip(blocks, below.offsets, strict=True)), top: below.size}
+        return Layout(below.size + needed, [offsets[host] for host in hosts.values()], layout.overwrites)
+
     def _may_stay(self, order: Sequence[int]) -> bool:
         return not self._problem.is_unsound and order == self._present
 
@@ -146,14 +174,23 @@ class Placer:
         firsts, lasts = lifetimes.firsts[members], lifetimes.lasts[members]
         key = (mem_id, firsts.tobytes(), lasts.tobytes(), tuple(overwrites))
         if key not in self._packed:
-            alone = map(Block, self._buffers.sizes[members].tolist(), firsts.tolist(), lasts.tolist())
-            blocks = dict(zip(members.tolist(), alone, strict=True))
-            hosts = {buffer: buffer for buffer in blocks}
-            for overwrite in overwrites:
-                host = hosts[overwrite.result] = hosts[overwrite.operand]
-                blocks[host] = blocks[host]._replace(last=blocks.pop(overwrite.result).last)
+            blocks, hosts = self._blocks(mem_id, lifetimes, overwrites)
             packing = pack(list(blocks.values()), self._problem.arenas[mem_id].reserved)
             offsets = dict(zip(blocks, packing.offsets, strict=True))
             self._packed[key] = Layout(packing.size, [offsets[host] for host in hosts.values()], overwrites)
             self.blocks_packed += len(blocks)
         return self._packed[key]
+
+    def _blocks(
+        self, mem_id: int, lifetimes: Lifetimes, overwrites: Sequence[Overwrite]
+    ) -> tuple[dict[int, Block], dict[int, int]]:
+        """The blocks by their first buffers, and by buffer the first of its block."""
+        members = self._buffers.members[mem_id]
+        columns = (self._buffers.sizes, lifetimes.firsts, lifetimes.lasts)
+        alone = map(Block, *(column[members].tolist() for column in columns))
+        blocks = dict(zip(members.tolist(), alone, strict=True))
+        hosts = {buffer: buffer for buffer in blocks}
+        for overwrite in overwrites:
+            host = hosts[overwrite.result] = hosts[overwrite.operand]
+            blocks[host] = blocks[host]._replace(last=blocks.pop(overwrite.result).last)
+        return blocks, hosts

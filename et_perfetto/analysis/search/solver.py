@@ -96,14 +96,16 @@ class _Search:
         offsets = [0] * len(self._problem.buffers)
         moved = set()
         arenas = {}
-        for mem_id, layout in best.layouts.items():
+        for mem_id, layout in self._placer.trimmed(best).layouts.items():
             if layout.offsets is not None:
                 moved.add(mem_id)
                 for buffer, offset in zip(self._buffers.members[mem_id].tolist(), layout.offsets, strict=True):
                     offsets[buffer] = offset
             # The present plan can be below the bound if it shares bytes in a way that the problem does not allow.
-            bound = min(layout.size, least_size(self._problem.arenas[mem_id], lowest_peaks[mem_id]))
-            arenas[mem_id] = ArenaAnswer(
-                repacked.layouts[mem_id].size, reordered.layouts[mem_id].size, layout.size, bound
-            )
+            spare = max((each.spare for each in self._problem.buffers if each.mem_id == mem_id), default=0)
+            bound = min(layout.size, least_size(self._problem.arenas[mem_id], max(0, lowest_peaks[mem_id] - spare)))
+            # Trimming counts as repacking.
+            trim = best.layouts[mem_id].size - layout.size
+            packed, ordered = (plan.layouts[mem_id].size - trim for plan in (repacked, reordered))
+            arenas[mem_id] = ArenaAnswer(packed, ordered, layout.size, bound)
         return Answer(best.order, offsets, frozenset(moved), arenas, best.overwritten)
