@@ -101,7 +101,8 @@ class Roles:
             if index not in self._method.view_bases and (is_placeholder or slot_of(tensor) not in slots):
                 slots.add(slot_of(tensor))
                 state.append(index)
-        return [index for index in state if index not in self.inputs]
+        inputs = set(self.inputs)
+        return [index for index in state if index not in inputs]
 
     def _views_by_step(self) -> dict[int, list[int]]:
         """A view was made before the first instruction that names it or a later value."""

@@ -1,7 +1,9 @@
 """Runs a method's instructions on `State`, which tracks bytes and not data. See docs/verifier.md."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 
 from ..model import kernels, operators
 from ..model.accesses import Access, Effect
@@ -25,6 +27,27 @@ def verify_with_bases(method: StoredMethod, accesses: list[Access]) -> tuple[lis
     """The same faults, and the value that each static view was taken to be made from."""
     walk = _Walk(method, accesses)
     return walk.run(), walk.views.bases
+
+
+class _Call:
+    """Looks up one instruction's arguments, of which a `foreach` kernel or a delegate can have thousands."""
+
+    def __init__(self, method: StoredMethod, state: State, instruction: StoredInstruction, results: list[int]) -> None:
+        self._method, self._state, self.instruction, self.results = method, state, instruction, set(results)
+
+    @cached_property
+    def arguments(self) -> list[object]:
+        return self._method.arguments_of(self.instruction)
+
+    @cached_property
+    def operands_on(self) -> dict[Contents, list[tuple[int, int]]]:
+        """By contents, the position and value of each operand that stood for them when first asked."""
+        found = defaultdict(list)
+        for position, argument in enumerate(self.instruction.args):
+            for operand in self._method.expand([argument]):
+                for binding in self._state.bindings_here(operand):
+                    found[binding.contents].append((position, operand))
+        return found
 
 
 class _Walk:
@@ -132,11 +155,13 @@ class _Walk:
         self._read(reads, self._part_surely_meets if name in operators.READ_PART else None)
         unchanged = self._copied_onto_itself(instruction, writes) if name in operators.PLAIN_COPIES else []
         results = [value for value in (*writes, *instruction.scratch) if value in state.tensors]
+        call = None
         for result in results:
             # A slice that lies on the bytes which it copies changes nothing, and which bytes those are is not tracked.
             certain = not (name in operators.COPY_PART and self._may_lie_on_its_source(result, reads))
             if hit := state.write(result, certain=certain, spares=unchanged):
-                self._check_own_arguments(instruction, results, result, hit)
+                call = call or _Call(self.method, state, instruction, results)
+                self._check_own_arguments(call, result, hit)
         if len(results) == 1 and state.bindings[results[0]]:
             self.sole_results.append(state.bindings[results[0]][-1].contents)
 
@@ -185,13 +210,11 @@ class _Walk:
             return False
         return any(each.overlap(planned) == planned.end - planned.start for each in self._operand_contents(reads[:1]))
 
-    def _check_own_arguments(
-        self, instruction: StoredInstruction, results: list[int], result: int, hit: list[Contents]
-    ) -> None:
+    def _check_own_arguments(self, call: _Call, result: int, hit: list[Contents]) -> None:
         """Judges a result that took bytes from the operands or the other results of its own instruction."""
         state = self.state
         for contents in hit:
-            if contents.step == state.step and contents.value != result and contents.value in results:
+            if contents.step == state.step and contents.value != result and contents.value in call.results:
                 loss = contents.losses[-1]
                 state.report(
                     Fault(
@@ -204,29 +227,28 @@ class _Walk:
                     )
                 )
             elif contents.read_step == state.step:
-                self._check_overwrite(instruction, result, contents)
+                self._check_overwrite(call, result, contents)
 
-    def _check_overwrite(self, instruction: StoredInstruction, result: int, under: Contents) -> None:
-        state = self.state
-        for position, argument in enumerate(instruction.args):
-            for operand in self.method.expand([argument]):
-                if operand == result or all(each.contents is not under for each in state.bindings_here(operand)):
-                    continue
-                written = state.bindings_here(result)[-1].contents
-                verdict = Overwrite.UNKNOWN
-                if result in instruction.scratch:
-                    verdict = Overwrite.UNSAFE
-                elif instruction.kind == "kernel":
-                    verdict = kernels.overwrite(
-                        instruction.operator,
-                        position,
-                        state.tensors[operand]._replace(mem_id=under.mem_id, offset=under.start),
-                        state.tensors[result]._replace(mem_id=written.mem_id, offset=written.start),
-                        self.method.arguments_of(instruction),
-                    )
-                if verdict is not Overwrite.SAFE:
-                    size, certain = under.overlap(written), verdict is Overwrite.UNSAFE
-                    state.report(Fault(FaultKind.ON_OPERAND, state.step, under.value, size, certain, result))
+    def _check_overwrite(self, call: _Call, result: int, under: Contents) -> None:
+        state, instruction = self.state, call.instruction
+        for position, operand in call.operands_on.get(under, ()):
+            if operand == result or all(each.contents is not under for each in state.bindings_here(operand)):
+                continue
+            written = state.bindings_here(result)[-1].contents
+            verdict = Overwrite.UNKNOWN
+            if result in instruction.scratch:
+                verdict = Overwrite.UNSAFE
+            elif instruction.kind == "kernel":
+                verdict = kernels.overwrite(
+                    instruction.operator,
+                    position,
+                    state.tensors[operand]._replace(mem_id=under.mem_id, offset=under.start),
+                    state.tensors[result]._replace(mem_id=written.mem_id, offset=written.start),
+                    call.arguments,
+                )
+            if verdict is not Overwrite.SAFE:
+                size, certain = under.overlap(written), verdict is Overwrite.UNSAFE
+                state.report(Fault(FaultKind.ON_OPERAND, state.step, under.value, size, certain, result))
 
     def _undirected(self, instruction: StoredInstruction, arguments: list[int]) -> None:
         """A trailing argument in the slot of intact data can be an output, or a view of that data."""
@@ -241,13 +263,14 @@ class _Walk:
                 doubtful.append(value)
             else:
                 break
+        written, unseen = set(outputs), set(new)
         for value in new:
-            if value not in outputs and value in roles.planned:
+            if value not in written and value in roles.planned:
                 self.views.make(value)
-        self._read([value for value in arguments if value not in outputs])
+        self._read([value for value in arguments if value not in written])
         for value in doubtful:
             state.write(value, certain=False)
-        self._compute(instruction, [value for value in arguments if value not in new], outputs[::-1])
+        self._compute(instruction, [value for value in arguments if value not in unseen], outputs[::-1])
 
     def _rename(self, source: int, target: int) -> None:
         if source in self.state.tensors and target in self.state.tensors:
@@ -266,9 +289,10 @@ class _Walk:
             # Copying a result back to the state that it was planned on changes nothing.
             unchanged = self._copied_onto_itself(instruction, [target]) if access.effect is Effect.REPLACE else []
             state.change(target, spares=unchanged)
+            call = _Call(self.method, state, instruction, [target])
             for contents in sources:
                 if contents not in unchanged and any(contents.overlap(each) for each in own):
-                    self._check_overwrite(instruction, target, contents)
+                    self._check_overwrite(call, target, contents)
             if access.effect is Effect.CHANGE:
                 self.sole_results += self._operand_contents([target])
         if access.returned is not None:

@@ -11,7 +11,7 @@ from ...model.accesses import Access, Effect
 from ...model.capture import Arena, Method, Tensor
 from ...model.planning import ArenaLimits, Problem
 from ...model.program import StoredMethod
-from ...model.purity import is_pure
+from ...model.purity import READ_THEIR_RESULT, is_pure
 from ...model.ranges import RangeMap
 from ...units import align
 from . import buffers, dependencies, overwriting
@@ -91,6 +91,8 @@ def _doubt(method: Method, is_unsound: bool) -> str | None:
         for conflict in arena.conflicts:
             if not conflict.certain and conflict.kind not in harmless:
                 return f"`check` warns that {conflict.problem}"
+    if adding := next((each.operator for each in method.instructions if each.operator in READ_THEIR_RESULT), None):
+        return f"{adding} adds to whatever bytes its result lies on"
     ambiguous = next((tensor for tensor in method.tensors if tensor.ambiguous), None)
     if ambiguous and not is_unsound:
         return f"the file does not say whether {ambiguous.name} is an alias of another tensor"
