@@ -7,13 +7,12 @@ from .functions import (
     diff,
     generate_memory_trace,
     load,
-    optimize,
     report_sql,
     reports,
-    run,
     sql_package_path,
     trace_handler,
 )
+from .programs import optimize, run
 from .trace import Trace
 
 __all__ = [

@@ -1,4 +1,4 @@
-"""The public functions."""
+"""The public functions that make, open and compare traces."""
 
 import contextlib
 import itertools
@@ -19,8 +19,6 @@ from .trace import FilePath, Trace, open_trace, unwrap
 
 Runs = str | int | Sequence[int]
 ArenaNames = Mapping[int, str] | Mapping[str, str]
-
-_MOST_RUNS = 1_000_000
 
 
 def convert(
@@ -131,64 +129,6 @@ def diff(
             return stack.enter_context(load(side, runs=runs, reports_only=True))._session
 
         return Verdict(*comparison.compare(session(old), session(new), limit, time_limit))
-
-
-def run(
-    *model: object,
-    output: FilePath,
-    method: str | None = None,
-    count: int = 5,
-    inputs: Sequence[object] | None = None,
-    on_note: Callable[[str], object] | None = None,
-) -> Path:
-    """Runs a program on this machine, writes an ETDump, and returns its path. It needs the `live` extra.
-
-    Each method runs `count` times, or only `method`. `inputs` are arrays, tensors, or paths of .npy and .npz files;
-    without them, inputs are generated. `on_note` is called with each thing that a reader of the times should know.
-    """
-    from ..host import recording
-
-    if not (runs := arguments.as_whole_number(count)) or runs > _MOST_RUNS:
-        raise arguments.refusal("count", count, f"a number of runs from 1 to {_MOST_RUNS:,}")
-    if isinstance(inputs, str | bytes) or not isinstance(inputs, Sequence | None):
-        raise arguments.refusal("inputs", inputs, "a list of arrays, tensors or paths")
-    if on_note is not None and not callable(on_note):
-        raise arguments.refusal("on_note", on_note, "a function")
-    notes = recording.record(
-        model,
-        arguments.path("output", output),
-        method=None if method is None else arguments.text("method", method),
-        count=runs,
-        given=inputs,
-    )
-    if on_note:
-        for note in notes:
-            on_note(note)
-    return Path(output)
-
-
-def optimize(
-    *model: object,
-    output: FilePath,
-    repair: bool = False,
-    reorder: bool = True,
-    in_place: bool = True,
-    compare_outputs: bool = False,
-) -> Rows:
-    """Rewrites a finished program to need less memory, proves it equal, and returns the bytes before and after.
-
-    The rows' `notes` say what was left alone, and why. `repair` accepts an unsound plan, and gives each value the
-    storage that its exporter meant. `compare_outputs` also runs both programs here, which needs the `live` extra.
-    """
-    from ..rewrite import optimizer
-    from ..rewrite.planner import Choices, Saving
-
-    choices = Choices(
-        arguments.flag("repair", repair), arguments.flag("reorder", reorder), arguments.flag("in_place", in_place)
-    )
-    path, compares = arguments.path("output", output), arguments.flag("compare_outputs", compare_outputs)
-    savings, notes = optimizer.optimize(model, path, choices, compares)
-    return Rows(Table(Saving._fields, list(savings)), notes)
 
 
 def reports(name: str | None = None) -> Rows:

@@ -1,4 +1,4 @@
-"""The commands. Each reads its arguments, calls the library and prints."""
+"""The commands that work on a trace. Each reads its arguments, calls the library and prints."""
 
 import contextlib
 import shutil
@@ -10,11 +10,11 @@ from typing import Any
 import click
 
 from .. import api
-from ..units import COUNTED_BUDGETS, format_exact_size, format_size, parse_size
-from . import options, terminal
+from ..units import COUNTED_BUDGETS, format_exact_size, parse_size
+from . import options, program_commands, terminal
+from .terminal import STANDARD_OUTPUT
 
 CHECK_FAILED = 1
-STANDARD_OUTPUT = "-"
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -42,8 +42,8 @@ def _loaded(inputs: tuple[str, ...], settings: dict[str, Any], *, whole: bool = 
         yield trace
 
 
-def _say_written(path: Path) -> None:
-    terminal.say(f"Wrote {path}" + (f" ({format_size(path.stat().st_size)})" if path.is_file() else ""))
+cli.add_command(program_commands.run)
+cli.add_command(program_commands.optimize)
 
 
 @cli.command()
@@ -72,81 +72,7 @@ def convert(inputs: tuple[str, ...], output: str | None, **settings: Any) -> Non
         path = api.convert(*inputs, output=output, on_note=notes.append, **settings)
     terminal.say_notes(notes)
     if output != STANDARD_OUTPUT:
-        _say_written(path)
-
-
-@cli.command()
-@click.argument("model", metavar="MODEL...", nargs=-1, required=True)
-@click.option("-o", "--output", metavar="DUMP", required=True, help="The ETDump to write. - is standard output.")
-@click.option("--count", metavar="N", type=click.IntRange(1), default=5, help="Runs of each method. The default is 5.")
-@click.option("--method", metavar="NAME", help="Run only this method.")
-@click.option(
-    "--input",
-    "inputs",
-    metavar="FILE",
-    multiple=True,
-    help="A .npy for each input in order, or one .npz with them all. The default is generated inputs.",
-)
-def run(model: tuple[str, ...], output: str, count: int, method: str | None, inputs: tuple[str, ...]) -> None:
-    """Record an ETDump on this machine. Needs the live extra.
-
-    MODEL is a program with any .ptd files that it needs, or their folder. The times are the host's, not a device's.
-
-    \b
-        et-perfetto run model.pte -o host.etdp
-        et-perfetto summary model.pte host.etdp
-    """
-    if output == STANDARD_OUTPUT and sys.stdout.isatty():
-        raise click.UsageError("A dump is binary. Redirect it, or name a file with -o.")
-    notes: list[str] = []
-    with terminal.showing_progress():
-        path = api.run(*model, output=output, method=method, count=count, inputs=inputs or None, on_note=notes.append)
-    terminal.say_notes(notes)
-    if output != STANDARD_OUTPUT:
-        _say_written(path)
-
-
-@cli.command()
-@click.argument("model", metavar="MODEL...", nargs=-1, required=True)
-@click.option("-o", "--output", metavar="OUT", required=True, help="The new program. - is standard output.")
-@click.option("--repair", is_flag=True, help="Accept an unsound plan, and give each value the storage that was meant.")
-@click.option("--no-reorder", is_flag=True, help="Keep the instructions in their order.")
-@click.option("--no-in-place", is_flag=True, help="Let no further kernel write over its argument.")
-@click.option("--compare-outputs", is_flag=True, help="Also run both programs here. Needs the live extra.")
-@options.form
-def optimize(
-    model: tuple[str, ...],
-    output: str,
-    repair: bool,
-    no_reorder: bool,
-    no_in_place: bool,
-    compare_outputs: bool,
-    form: str,
-) -> None:
-    """Rewrite a finished program to need less memory, and prove it equal.
-
-    MODEL is a .pte, a bundle or a C header. Only --compare-outputs needs its .ptd files, which stay valid.
-
-    \b
-        et-perfetto optimize model.pte -o small.pte
-    """
-    if output == STANDARD_OUTPUT and sys.stdout.isatty():
-        raise click.UsageError("A program is binary. Redirect it, or name a file with -o.")
-    with terminal.showing_progress():
-        rows = api.optimize(
-            *model,
-            output=output,
-            repair=repair,
-            reorder=not no_reorder,
-            in_place=not no_in_place,
-            compare_outputs=compare_outputs,
-        )
-    with contextlib.redirect_stdout(sys.stderr if output == STANDARD_OUTPUT else sys.stdout):
-        terminal.print_rows(rows, form, limit=0)
-        sys.stdout.flush()
-    terminal.say_notes(rows.notes)
-    if output != STANDARD_OUTPUT:
-        _say_written(Path(output))
+        terminal.say_written(path)
 
 
 @cli.command()
@@ -348,4 +274,4 @@ def html(inputs: tuple[str, ...], output: str | None, budgets: dict[str, str], *
         path = Path(output) if output else trace.default_path(".html")
         write = trace.svg if path.suffix.lower() == ".svg" else trace.html
         write(path, budgets=budgets)
-    _say_written(path)
+    terminal.say_written(path)

@@ -5,12 +5,15 @@ import shutil
 import sys
 import time
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 from .. import progress
 from ..api import Rows
 from ..text import printable
+from ..units import format_size
 
+STANDARD_OUTPUT = "-"
 _QUIET_SECONDS = 0.5
 _TERMINAL_ROWS = 40
 
@@ -23,6 +26,11 @@ def width() -> int | None:
 def say(message: str) -> None:
     """Prints one line to stderr, with control characters spelled out."""
     print(printable(message), file=sys.stderr)
+
+
+def say_written(path: Path) -> None:
+    """Names an output, with its size."""
+    say(f"Wrote {path}" + (f" ({format_size(path.stat().st_size)})" if path.is_file() else ""))
 
 
 def say_notes(notes: Iterable[str]) -> None:

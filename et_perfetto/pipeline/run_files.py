@@ -1,6 +1,6 @@
 """Adds an ETDump and an ETRecord to a capture, refusing those that do not belong to it."""
 
-from ..analysis.runs import backend_events, clocks, matching, record, timeline
+from ..analysis.runs import backend_events, clocks, first_runs, inference, matching, record, timeline
 from ..analysis.runs.backend_events import Explainer, Unplaced
 from ..analysis.runs.clocks import Clock
 from ..backends.events import dialect_of
@@ -69,8 +69,8 @@ def _add_dump(
     capture.notes += dump.notes + notes + chooser.notes
 
     _place_backend_events(unplaced, runs, clock, capture.methods, {} if program else graphs)
-    matching.keep_loads_on_first_runs(runs)
-    matching.choose_drawn_runs(runs, options.tensor_runs)
+    first_runs.keep_loads_on_first_runs(runs)
+    first_runs.choose_drawn_runs(runs, options.tensor_runs)
 
 
 def _methods_named_by_record(runs: list[Run], graphs: Graphs, chooser: matching.Chooser) -> list[Method]:
@@ -78,7 +78,7 @@ def _methods_named_by_record(runs: list[Run], graphs: Graphs, chooser: matching.
         disagreements = {name: record.first_disagreement(graph, method, partial=True) for name, graph in graphs.items()}
         return chooser.choose(its_runs, disagreements)
 
-    return matching.infer_methods(runs, name_of)
+    return inference.infer_methods(runs, name_of)
 
 
 def _methods_of_dump_alone(runs: list[Run], chooser: matching.Chooser) -> list[Method]:
@@ -88,7 +88,7 @@ def _methods_of_dump_alone(runs: list[Run], chooser: matching.Chooser) -> list[M
         return (chooser.selected or "(unknown)") if number == 0 else f"(unknown {number + 1})"
 
     labelled = any(run.method for run in runs)
-    methods = matching.infer_methods(runs, name_of)
+    methods = inference.infer_methods(runs, name_of)
     if not labelled and len(methods) < min(chooser.loads, len(runs)):
         chooser.notes.append(
             f"The ETDump loads {chooser.loads} methods, but runs that look alike are counted as one method's. "

@@ -1,26 +1,18 @@
 """Finds the method behind each run. A dump names none, so this goes by structure."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from ...errors import FormatError
 from ...model.capture import Instruction, Method, Tensor
-from ...model.program import ENTRY_STEP, Delegate, InstructionKind
 from ...model.timeline import CallType, Run
 from ...text import storable
 
 UNKNOWN_BACKEND = "unknown"
 UNNAMED_KERNEL = "(primitive operator)"
 _MOST_STRETCHES = 4
-_OPERATORS: dict[InstructionKind, str] = {
-    "kernel": UNNAMED_KERNEL,
-    "delegate": f"delegate:{UNKNOWN_BACKEND}",
-    "jump": "JumpFalseCall",
-    "move": "MoveCall",
-    "free": "FreeCall",
-}
 
 
 class Disagreement(NamedTuple):
@@ -35,7 +27,7 @@ class Disagreement(NamedTuple):
 Disagreements = dict[str, Disagreement | None]
 
 
-def _group_by_path(runs: Iterable[Run]) -> list[list[Run]]:
+def group_by_path(runs: Iterable[Run]) -> list[list[Run]]:
     """Runs that made the same calls and have the same label, so that the first can stand for its group."""
     groups: dict[tuple[bytes, int, bool, bool, str], list[Run]] = {}
     for run in runs:
@@ -149,7 +141,7 @@ def match_runs(runs: list[Run], methods: Sequence[Method], may_skip_steps: bool,
     runnable = [method for method in methods if method.instructions] or methods
     constant = [method.name for method in methods if not method.instructions]
     records_calls = any(len(run.steps) for run in runs)
-    for group in _group_by_path(runs):
+    for group in group_by_path(runs):
         first = group[0]
         if records_calls and constant and first.complete and not len(first.steps):
             _assign(group, _constant_method(group, constant, chooser))
@@ -228,93 +220,3 @@ def _unlogged_output(run: Run, method: str, outputs: list[Tensor]) -> Disagreeme
         if elements not in logged and not (tensor.dynamic and min(logged) <= elements):
             return Disagreement(len(run.steps), f"it returned no tensor like the {list(tensor.shape)} of {method}")
     return None
-
-
-@dataclass
-class _Cluster:
-    """Runs that seem to be of one method, and by step all that they called."""
-
-    calls: dict[int, CallType]
-    runs: list[Run]
-
-    def agrees_with(self, calls: dict[int, CallType], partial: bool) -> bool:
-        if not partial:
-            return calls == self.calls
-        return all(self.calls.get(step, call) == call for step, call in calls.items())
-
-    def as_method(self) -> Method:
-        method = Method("", ENTRY_STEP, max(self.calls, default=ENTRY_STEP))
-        for step, call in sorted(self.calls.items()):
-            delegate = Delegate(backend=UNKNOWN_BACKEND) if call.kind == "delegate" else None
-            operator = call.kernel or _OPERATORS[call.kind]
-            method.instructions.append(Instruction(step, operator, call.kind, delegate=delegate))
-        return method
-
-
-def _clusters(runs: list[Run]) -> list[_Cluster]:
-    clusters: list[_Cluster] = []
-    for group in _group_by_path(runs):
-        first = group[0]
-        calls = dict(zip(first.steps.tolist(), first.call_types, strict=True))
-        partial = not first.complete or any(call.kind == "jump" for call in first.call_types)
-        namesakes = [each for each in clusters if each.runs[0].method == first.method]
-        if cluster := next((each for each in namesakes if each.agrees_with(calls, partial)), None):
-            cluster.calls.update(calls)
-            cluster.runs += group
-        elif first.method and namesakes:
-            both = f"runs {namesakes[0].runs[0].index} and {first.index}"
-            cause = f"--run-methods calls {both} {first.method}, but they ran different instructions"
-            raise FormatError(cause, "Give them different names")
-        else:
-            clusters.append(_Cluster(calls, group))
-    return clusters
-
-
-def infer_methods(runs: list[Run], name_of: Callable[[Method, list[Run], int], str]) -> list[Method]:
-    """Without a program, runs count as one method if they have one label and never disagree on an instruction.
-
-    `name_of` takes such a method, its runs and its number.
-    """
-    methods: dict[str, Method] = {}
-    for number, cluster in enumerate(_clusters(runs)):
-        method = cluster.as_method()
-        method.name = name_of(method, cluster.runs, number)
-        if method.name in methods:
-            method.name += f" ({number + 1})"
-        methods[method.name] = method
-        for run in cluster.runs:
-            run.method = method.name
-    return list(methods.values())
-
-
-def keep_loads_on_first_runs(runs: list[Run]) -> None:
-    """A load before a later run of a method may be another method's, which never ran."""
-    seen = set()
-    for run in runs:
-        if run.method in seen:
-            run.load_time = None
-        seen.add(run.method)
-
-
-def _typical_runs(runs: list[Run]) -> list[Run]:
-    """Each method's run of median duration, leaving out its first, which is cold."""
-    by_method: dict[str, list[Run]] = {}
-    for run in runs:
-        by_method.setdefault(run.method, []).append(run)
-    typical = []
-    for cold, *warm in by_method.values():
-        by_duration = sorted(warm or [cold], key=lambda run: run.end - run.start)
-        typical.append(by_duration[(len(by_duration) - 1) // 2])
-    return typical
-
-
-def choose_drawn_runs(runs: list[Run], choice: Literal["all"] | Sequence[int] | None) -> None:
-    """Sets which runs have their tensors drawn. By default, a typical run of each method."""
-    if choice is None:
-        chosen = {run.index for run in _typical_runs(runs)}
-    else:
-        chosen = {run.index for run in runs} if choice == "all" else set(map(int, choice))
-    if missing := chosen - {run.index for run in runs}:
-        raise FormatError(f"it has no run {min(missing)}", "The runs report lists those that --tensor-runs accepts")
-    for run in runs:
-        run.draw_tensors = run.index in chosen

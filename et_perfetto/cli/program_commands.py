@@ -1,0 +1,85 @@
+"""The commands that run or rewrite a program, and make no trace."""
+
+import contextlib
+import sys
+from pathlib import Path
+
+import click
+
+from .. import api
+from . import options, terminal
+from .terminal import STANDARD_OUTPUT
+
+
+@click.command()
+@click.argument("model", metavar="MODEL...", nargs=-1, required=True)
+@click.option("-o", "--output", metavar="DUMP", required=True, help="The ETDump to write. - is standard output.")
+@click.option("--count", metavar="N", type=click.IntRange(1), default=5, help="Runs of each method. The default is 5.")
+@click.option("--method", metavar="NAME", help="Run only this method.")
+@click.option(
+    "--input",
+    "inputs",
+    metavar="FILE",
+    multiple=True,
+    help="A .npy for each input in order, or one .npz with them all. The default is generated inputs.",
+)
+def run(model: tuple[str, ...], output: str, count: int, method: str | None, inputs: tuple[str, ...]) -> None:
+    """Record an ETDump on this machine. Needs the live extra.
+
+    MODEL is a program with any .ptd files that it needs, or their folder. The times are the host's, not a device's.
+
+    \b
+        et-perfetto run model.pte -o host.etdp
+        et-perfetto summary model.pte host.etdp
+    """
+    if output == STANDARD_OUTPUT and sys.stdout.isatty():
+        raise click.UsageError("A dump is binary. Redirect it, or name a file with -o.")
+    notes: list[str] = []
+    with terminal.showing_progress():
+        path = api.run(*model, output=output, method=method, count=count, inputs=inputs or None, on_note=notes.append)
+    terminal.say_notes(notes)
+    if output != STANDARD_OUTPUT:
+        terminal.say_written(path)
+
+
+@click.command()
+@click.argument("model", metavar="MODEL...", nargs=-1, required=True)
+@click.option("-o", "--output", metavar="OUT", required=True, help="The new program. - is standard output.")
+@click.option("--repair", is_flag=True, help="Accept an unsound plan, and give each value the storage that was meant.")
+@click.option("--no-reorder", is_flag=True, help="Keep the instructions in their order.")
+@click.option("--no-in-place", is_flag=True, help="Let no further kernel write over its argument.")
+@click.option("--compare-outputs", is_flag=True, help="Also run both programs here. Needs the live extra.")
+@options.form
+def optimize(
+    model: tuple[str, ...],
+    output: str,
+    repair: bool,
+    no_reorder: bool,
+    no_in_place: bool,
+    compare_outputs: bool,
+    form: str,
+) -> None:
+    """Rewrite a finished program to need less memory, and prove it equal.
+
+    MODEL is a .pte, a bundle or a C header. Only --compare-outputs needs its .ptd files, which stay valid.
+
+    \b
+        et-perfetto optimize model.pte -o small.pte
+    """
+    if output == STANDARD_OUTPUT and sys.stdout.isatty():
+        raise click.UsageError("A program is binary. Redirect it, or name a file with -o.")
+    with terminal.showing_progress():
+        rows = api.optimize(
+            *model,
+            output=output,
+            repair=repair,
+            reorder=not no_reorder,
+            in_place=not no_in_place,
+            compare_outputs=compare_outputs,
+        )
+    with contextlib.redirect_stdout(sys.stderr if output == STANDARD_OUTPUT else sys.stdout):
+        terminal.print_rows(rows, form, limit=0)
+        sys.stdout.flush()
+    terminal.say_notes(rows.notes)
+    if output != STANDARD_OUTPUT:
+        terminal.say_written(Path(output))
