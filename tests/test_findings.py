@@ -267,9 +267,10 @@ def test_the_corpus_gets_the_right_advice(path, expected, words):
 
 
 @needs_corpus
-def test_int8_input_and_then_a_tight_plan_keep_the_promise_on_a_cortex_m():
+def test_int8_input_and_then_optimize_keep_the_promise_on_a_cortex_m(tmp_path):
     before, after = (CORPUS / f"mcu/vww_cortex_m55{name}.pte" for name in ("", "_int8_io"))
-    assert finding("float_io", before).saving == 138_240 - 73_728 + finding("loose_plan", after).saving
+    arena, *_ = et_perfetto.optimize(after, output=tmp_path / "small.pte")
+    assert finding("float_io", before).saving == 138_240 - arena.after_bytes
     assert finding("unused_constants", before).saving == 37_120
 
 

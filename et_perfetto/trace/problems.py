@@ -1,4 +1,7 @@
-"""Spells a planning problem as text. Only the search reads it, so its numbers need not be arguments for the SQL."""
+"""Spells a planning problem as text. Only the search reads it, so its numbers need not be arguments for the SQL.
+
+Released traces hold this text, so a new field of these records goes last and has a default.
+"""
 
 import base64
 import json

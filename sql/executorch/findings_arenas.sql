@@ -35,7 +35,7 @@ CREATE PERFETTO VIEW _et_finding_float_io AS
 SELECT
   method, mem_id, 'ram' AS resource, size_bytes, NULL AS time, saving,
   'A quantized model takes or returns float tensors' AS finding,
-  'Make them int8 with the QuantizeInputs and QuantizeOutputs passes, and have the application supply and read int8'
+  'Make them int8 with the QuantizeInputs and QuantizeOutputs passes, have the application supply and read int8, and run et-perfetto optimize'
     AS advice
 FROM _et_claims
 WHERE rule = 'float_io';
