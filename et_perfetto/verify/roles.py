@@ -111,6 +111,9 @@ class Roles:
         for step, instruction in enumerate(self._method.instructions):
             if not waiting:
                 break
+            # The constant that makes a jump skip a cond's second arm is numbered after all of that arm.
+            if instruction.kind == "jump" and not self._method.tensors_among(instruction.args):
+                continue
             # A list is numbered after its items.
             newest = max(instruction.args, default=-1)
             while waiting and waiting[-1] <= newest:
