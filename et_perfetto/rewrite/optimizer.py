@@ -4,6 +4,7 @@ import contextlib
 import io
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -50,6 +51,8 @@ def optimize(
         as_text = _writes_text(source, output)
         protected = [each.path for each in sources if each.path]
         conversion.require_replaceable(output, protected, renews=PROGRAMS)
+        if _is_streamed_from(given, output):
+            raise OutputError(f"{output}: it is one of the inputs. Choose another name for the output.")
         with blamed_on(source.name), conversion.collector_paused():
             plan = _plan(source, choices)
         result = _rewritten(source, plan, as_text, output, stack) if plan.edits else source
@@ -77,10 +80,20 @@ def _without_earlier_output(
     return others if any(each.kind in PROGRAMS for each in others) and not any(map(is_output, given)) else sources
 
 
+def _is_streamed_from(given: object, output: str | os.PathLike[str]) -> bool:
+    """Standard input and an open file come with no path, yet can be the file at `output`."""
+    if isinstance(given, list | tuple):
+        return any(_is_streamed_from(each, output) for each in given)
+    stream = sys.stdin if isinstance(given, str) and given == "-" else given
+    with contextlib.suppress(OSError, ValueError):
+        return isinstance(stream, io.IOBase) and os.path.samestat(os.fstat(stream.fileno()), os.stat(output))
+    return False
+
+
 def _the_program(sources: list[Input]) -> Input:
     found = {each.name: each for each in sources if each.kind in PROGRAMS}
     if not found:
-        named = f"{sources[0].name}: it is a {sources[0].kind.value}, and" if sources else "There is"
+        named = f"{sources[0].name}: this {sources[0].kind.value} is" if sources else "There is"
         raise InputError(f"{named} no program to optimize. Pass a .pte.")
     if len(found) > 1:
         raise InputError(f"There are several programs to optimize: {', '.join(found)}. Pass one.")
