@@ -147,6 +147,29 @@ def test_a_custom_kernel_may_change_its_arguments(optimized):
     assert operators(small) == ["aten::sin", "mine::update", "aten::sum"]
 
 
+@pytest.mark.parametrize(
+    ("offset", "size", "is_read_later", "shrinks"),
+    [(1024, 64, True, True), (1024, 64, False, False), (3072, 64, False, True), (0, 128, True, False)],
+    ids=["on dead bytes", "unused, on dead bytes", "unused, on new bytes", "in an earlier value's slot"],
+)
+def test_a_doubtful_output_of_an_unknown_delegate_keeps_the_plan(optimized, offset, size, is_read_later, shrinks):
+    values = [tensor(0, 128), tensor(1024, 1024), tensor(0, 64), tensor(2048, 64)]
+    values += [tensor(offset, size), tensor(2304, 64), tensor(2560, 64)]
+    calls = [("aten::repeat", [0], 1), ("aten::sum", [1], 2), ("aten::flip", [2], 3), ("delegate:Npu", 3, 4, 5)]
+    calls.append(("aten::cat", [4 if is_read_later else 5, 5], 6))
+    _, rows = optimized(single(values, calls, arenas=[16384], outputs=[6]))
+    assert (rows[0].after_bytes < rows[0].before_bytes) == shrinks
+    assert ("an output or an input of its delegate" in rows.notes[0]) != shrinks
+
+
+def test_what_follows_an_output_of_an_unknown_delegate_is_no_view(optimized):
+    # Nothing reads the second output, which has the slot of the input.
+    values = [tensor(0, 64), *(tensor(offset, 64) for offset in (256, 512, 0, 768, 1024))]
+    calls = [("aten::flip", [0], 1), ("delegate:Npu", 1, 2, 3, 4), ("aten::flip", [2], 5)]
+    _, [row, _] = optimized(single(values, calls, arenas=[16384], outputs=[5]))
+    assert row.after_bytes < row.before_bytes
+
+
 @pytest.mark.parametrize("alignment", [1, 64, 256])
 def test_alignment_and_arenas_stay(optimized, alignment):
     x = torch.randn(3, 7)
@@ -208,6 +231,16 @@ def test_a_view_of_a_conds_result_is_repaired(optimized):
     assert differential.close(outputs(small, calls), [viewed(*inputs) for _, inputs in calls])
 
 
+def test_both_arms_of_a_cond_can_have_a_view_in_one_slot(optimized):
+    def alike(x):
+        return torch.cond(x.sum() > 0, lambda y: y.sin() + branches(y), lambda y: y.cos() - branches(y), (x,)) + 1
+
+    data = lowered(alike, *models.matrix()).buffer
+    small, [row, _] = optimized(data)
+    assert verdict(data) == "ok" and row.after_bytes < row.before_bytes
+    assert_same_bits(data, small, *(("forward", (sign * torch.rand(8, 32),)) for sign in (1, -1)))
+
+
 def test_what_the_file_leaves_in_doubt_is_copied_or_refused(tmp_path):
     def changed_view(x):
         base = x.sin()
@@ -255,6 +288,11 @@ def test_an_earlier_output_is_replaced_but_never_an_input(tmp_path):
         assert arena["after_bytes"] < arena["before_bytes"] and "Proven" in result.stderr
     (tmp_path / "link.pte").symlink_to(model)
     assert_refused(cli("optimize", model, "-o", tmp_path / "link.pte"), "one of the inputs")
+    with model.open("rb") as stream:
+        assert_refused(cli("optimize", "-", "-o", model, stdin=stream), "one of the inputs")
+        stream.seek(0)
+        with pytest.raises(et_perfetto.OutputError, match="one of the inputs"):
+            et_perfetto.optimize([stream], output=model)
     assert_refused(cli("optimize", model, "-o", tmp_path / "model.h"), "only a C header")
     assert_refused(cli("optimize", PTE.with_suffix(".etdp"), "-o", tmp_path / "x.pte"), "no program")
     assert model.read_bytes() == PTE.read_bytes()

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
+from itertools import takewhile
 
 from ..model import kernels, operators
 from ..model.accesses import Access, Effect
@@ -254,15 +255,10 @@ class _Walk:
         """A trailing argument in the slot of intact data can be an output, or a view of that data."""
         state, roles = self.state, self.roles
         new = [value for value in arguments if value in roles.maybe_outputs and roles.first_reads[value] == state.step]
-        outputs, doubtful = new[-1:], []
-        for value in reversed(new[:-1]):
-            base = self.views.base_of(value) if value in roles.planned else None
-            if base is None or not state.is_intact(base):
-                outputs.append(value)
-            elif roles.last_reads[value] > state.step:
-                doubtful.append(value)
-            else:
-                break
+        # Outputs come last, so all that follows one is an output too.
+        maybe_views = list(takewhile(self._may_be_view, new[:-1]))
+        outputs = new[len(maybe_views) :]
+        doubtful = list(takewhile(lambda value: roles.last_reads[value] > state.step, reversed(maybe_views)))
         written, unseen = set(outputs), set(new)
         for value in new:
             if value not in written and value in roles.planned:
@@ -270,7 +266,11 @@ class _Walk:
         self._read([value for value in arguments if value not in written])
         for value in doubtful:
             state.write(value, certain=False)
-        self._compute(instruction, [value for value in arguments if value not in unseen], outputs[::-1])
+        self._compute(instruction, [value for value in arguments if value not in unseen], outputs)
+
+    def _may_be_view(self, value: int) -> bool:
+        base = self.views.base_of(value) if value in self.roles.planned else None
+        return base is not None and self.state.is_intact(base)
 
     def _rename(self, source: int, target: int) -> None:
         if source in self.state.tensors and target in self.state.tensors:

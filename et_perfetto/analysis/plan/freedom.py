@@ -7,10 +7,10 @@ from functools import reduce
 from operator import or_
 
 from ...model import kernels
-from ...model.accesses import Access, Effect
+from ...model.accesses import Access, Effect, uses
 from ...model.capture import Arena, Method, Tensor
 from ...model.planning import ArenaLimits, Problem
-from ...model.program import StoredMethod
+from ...model.program import StoredMethod, TensorValue
 from ...model.purity import READ_THEIR_RESULT, is_pure
 from ...model.ranges import RangeMap
 from ...units import align
@@ -53,7 +53,7 @@ def _of_method(
     if not method.instructions:
         return Freedom()
     is_unsound = method.first_error is not None
-    if doubt := _doubt(method, is_unsound):
+    if doubt := _doubt(method, is_unsound) or (None if is_unsound else _doubtful_output(stored, accesses, method)):
         return Freedom(limits=[f"its plan, since {doubt}"], doubt=doubt)
     freedom = Freedom()
     fixed = sharing.shared_state(method)
@@ -97,6 +97,41 @@ def _doubt(method: Method, is_unsound: bool) -> str | None:
     if ambiguous and not is_unsound:
         return f"the file does not say whether {ambiguous.name} is an alias of another tensor"
     return None
+
+
+def _doubtful_output(stored: StoredMethod, accesses: list[Access], method: Method) -> str | None:
+    """What lifetimes take for a delegate's output could be an input, left in its bytes by an earlier tensor.
+
+    That is ruled out for the last argument, and from one on that is read later and is the first value in its slot.
+    """
+    calls = [(step, access.reads) for step, access in enumerate(accesses) if access.effect is Effect.UNDIRECTED]
+    if not calls:
+        return None
+    readers, returned = uses(accesses).readers, set(stored.expand(stored.outputs))
+    first_in_slot = {_slot(value): index for index, value in sorted(stored.tensors.items(), reverse=True)}
+    # In a loop, a later step has also run before.
+    has_jumps = any(each.jump_to is not None for each in stored.instructions)
+    for step, arguments in calls:
+        for index in arguments[:-1]:
+            output = next((each for each in method.allocations.get(index, ()) if each.producer == step), None)
+            if output is None or output.kind == "scratch":
+                continue
+            is_read_later = index in returned or readers[index][-1] > step
+            if is_read_later and first_in_slot[_slot(stored.tensors[index])] == index:
+                break
+            earlier = (each for each in method.tensors if each is not output and (has_jumps or each.first_step < step))
+            if any(_share_bytes(each, output) for each in earlier):
+                return f"the file does not say whether {output.name} is an output or an input of its delegate"
+    return None
+
+
+def _slot(value: TensorValue) -> tuple[int | None, int, int, str]:
+    return value.mem_id, value.offset, value.size, value.dtype
+
+
+def _share_bytes(one: Tensor, other: Tensor) -> bool:
+    starts, ends = zip(_range(one), _range(other), strict=True)
+    return one.mem_id is not None and one.mem_id == other.mem_id and max(starts) < min(ends)
 
 
 def _hidden_outputs(stored: StoredMethod, accesses: list[Access]) -> str | None:

@@ -48,13 +48,14 @@ def steps_of(method: StoredMethod, accesses: list[Access], roles: Roles) -> list
 
 
 def _evident_outputs(method: StoredMethod, roles: Roles) -> dict[int, list[int]]:
-    """By step, the trailing arguments of an unknown delegate that are new, are read later, and cannot be views."""
-    outputs = defaultdict(list)
+    """By step, an unknown delegate's trailing arguments, from one on that is new, is read later and is no view."""
+    outputs: dict[int, list[int]] = defaultdict(list)
     if roles.maybe_outputs:
         first_in_slot = {slot_of(tensor): value for value, tensor in sorted(roles.planned.items(), reverse=True)}
         for value in sorted(roles.maybe_outputs & roles.planned.keys()):
             step = roles.first_reads[value]
-            if first_in_slot[slot_of(method.tensors[value])] == value and roles.last_reads[value] > step:
+            is_no_view = first_in_slot[slot_of(method.tensors[value])] == value
+            if outputs[step] or (is_no_view and roles.last_reads[value] > step):
                 outputs[step].append(value)
     return outputs
 
