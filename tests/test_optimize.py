@@ -10,6 +10,9 @@ import models
 import pytest
 import torch
 from builders import single, tensor
+from executorch.devtools import BundledProgram
+from executorch.devtools.bundled_program.config import MethodTestCase, MethodTestSuite
+from executorch.devtools.bundled_program.serialize import serialize_from_bundled_program_to_flatbuffer
 from executorch.exir import schema
 from executorch.exir._serialize._program import deserialize_pte_binary
 from executorch.exir.passes import MemoryPlanningPass
@@ -311,6 +314,16 @@ def test_a_c_header_gives_one_that_compiles_to_the_new_program(optimized, tmp_pa
     )
     subprocess.run(["cc", "main.c", "-o", "main"], cwd=tmp_path, check=True)
     assert subprocess.check_output(tmp_path / "main") == optimized(data)[0] != data
+
+
+def test_a_bundle_stays_one_and_says_so_under_a_programs_name(tmp_path):
+    x = torch.randn(8, 32)
+    suite = MethodTestSuite("forward", [MethodTestCase((x,), (branches(x),))])
+    data = serialize_from_bundled_program_to_flatbuffer(BundledProgram(lowered(branches, x), [suite]))
+    for name, is_noted in (("small.bpte", False), ("small.pte", True)):
+        rows = et_perfetto.optimize(data, output=tmp_path / name)
+        assert rows[0].after_bytes < rows[0].before_bytes and (tmp_path / name).read_bytes()[4:8] == data[4:8]
+        assert ("is a bundle" in rows.notes[-1]) == is_noted
 
 
 def test_the_original_record_gives_the_new_program_its_lines(optimized, tmp_path):

@@ -59,6 +59,8 @@ def optimize(
         if compare_outputs:
             data_files = [each for each in sources if each.kind == Kind.EXTERNAL_DATA]
             plan.notes += comparison.require_same_outputs(source, result, data_files, plan.repaired)
+        if source.kind == Kind.BUNDLE and Path(output).suffix.lower() == ".pte":
+            plan.notes.append("The output is a bundle like the input, so a runner of plain .pte files cannot load it.")
         written = result.c_source if as_text and result.c_source else result.content
         with conversion.output_file(output, protected, renews=PROGRAMS) as sink:
             progress.report("Saving", 0, 0)
