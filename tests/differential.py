@@ -36,7 +36,7 @@ def fresh(inputs):
 
 
 def run(data, runs, output_count):
-    """Every run's outputs, without the mutated inputs that come first. None if the runtime stops."""
+    """The last `output_count` outputs of every run. None if the runtime stops."""
     try:
         program = Runtime.get().load_program(data, verification=Verification.InternalConsistency)
         forward = program.load_method("forward")
@@ -123,16 +123,19 @@ def static_views(plan, planned):
 def judge(seed, moves):
     """Counts what happened. Raises a Disagreement where a promise is broken."""
     trial, chance, counts = random_models.trial(seed), random.Random(seed), Counter()
-    model = copy.deepcopy(trial.model)
-    expected = [each for inputs in trial.runs for each in model(*fresh(inputs))]
-
-    def outputs_of(data):
-        return run(data, trial.runs, len(trial.model.outputs))
-
     try:
         stock = export(trial)
     except Exception:  # ExecuTorch cannot export every such model, and raises many types of error.
         return Counter({"not exported": 1})
+    # An input that the model changes is returned too, before the model's own outputs.
+    output_count = len(stock.executorch_program.execution_plan[0].outputs)
+    model, expected = copy.deepcopy(trial.model), []
+    for inputs in map(fresh, trial.runs):
+        expected += (inputs[0], *model(*inputs))[-output_count:]
+
+    def outputs_of(data):
+        return run(data, trial.runs, output_count)
+
     actual = outputs_of(stock.buffer)
     if actual is None:
         return Counter({"not run": 1})

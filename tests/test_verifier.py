@@ -61,7 +61,8 @@ def test_no_other_program_in_the_corpus_raises_an_alarm():
 
 
 # In seed 197, ExecuTorch frees a tensor early and then copies it onto itself, which is harmless.
-@pytest.mark.parametrize("seed", [*range(14), 197])
+# In 419 only a changed input comes out wrong, and in 421 a delegate's output lies on its own argument.
+@pytest.mark.parametrize("seed", [*range(14), 197, 419, 421])
 def test_random_models_against_the_runtime(seed):
     assert differential.judge(seed, moves=4)
 
