@@ -10,6 +10,9 @@ from ...model.program import ENTRY_STEP, StoredMethod, TensorValue
 from ...units import align
 from . import control_flow
 
+# The verifier warns so of a result on its own argument where it does not know the kernel.
+KEPT_ALIAS = "on operand"
+
 
 class Place(NamedTuple):
     """Where something lies in a buffer."""
@@ -33,6 +36,7 @@ def gather(
     """Takes the arenas in `alignments`, without the `fixed` allocations and their views."""
     groups = _Groups([each for each in method.tensors if each.mem_id in alignments and each not in fixed])
     _join_placements(groups, stored, method)
+    _join_kept_aliases(groups, method)
     _join_arm_results(groups, stored, method)
     users = _users(method, keeps_order)
     kept = {each for value in stored.expand(stored.outputs) for each in method.allocations.get(value, ())}
@@ -111,6 +115,14 @@ def _join_placements(groups: _Groups, stored: StoredMethod, method: Method) -> N
             part, whole = _holder(stored, method, placement.part), _holder(stored, method, placement.whole)
             if part and whole and part.mem_id == whole.mem_id:
                 groups.join(part, whole, (part.offset or 0) - (whole.offset or 0))
+
+
+def _join_kept_aliases(groups: _Groups, method: Method) -> None:
+    """In a plan that is otherwise sound, a result on its own argument may be what an unknown kernel relies on."""
+    conflicts = [each for arena in method.arenas for each in arena.conflicts] if method.first_error is None else []
+    for conflict in conflicts:
+        if conflict.kind == KEPT_ALIAS and conflict.other:
+            groups.join(conflict.other, conflict.tensor, (conflict.other.offset or 0) - (conflict.tensor.offset or 0))
 
 
 def _join_arm_results(groups: _Groups, stored: StoredMethod, method: Method) -> None:

@@ -15,14 +15,12 @@ from ...model.purity import READ_THEIR_RESULT, is_pure
 from ...model.ranges import RangeMap
 from ...units import align
 from . import buffers, dependencies, overwriting
-from .buffers import Place
+from .buffers import KEPT_ALIAS, Place
 
 # Offsets that are all multiples of more than this are taken to be so by chance, unless gaps show otherwise.
 _WIDEST_UNPROVEN_ALIGNMENT = 128
 # More than this after the last tensor is room that the planner left unused, and no backend's padding.
 _WIDEST_PADDING = 4096
-# The verifier warns of a result on its own argument where it does not know the kernel. That alias stays.
-_KEPT_ALIAS = "on operand"
 
 Range = tuple[int, int]
 
@@ -86,7 +84,7 @@ def _of_method(
 
 def _doubt(method: Method, is_unsound: bool) -> str | None:
     """Why the file does not show what each value stands for. Beside an error, a stray overlap is one more symptom."""
-    harmless = (_KEPT_ALIAS, "overwritten") if is_unsound else (_KEPT_ALIAS,)
+    harmless = (KEPT_ALIAS, "overwritten") if is_unsound else (KEPT_ALIAS,)
     for arena in method.arenas:
         for conflict in arena.conflicts:
             if not conflict.certain and conflict.kind not in harmless:
