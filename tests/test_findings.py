@@ -254,11 +254,15 @@ def test_keeping_nothing_ends_the_growth():
 @pytest.mark.parametrize(
     ("path", "expected", "words"),
     [
-        ("faults/advice/graph_break.pte", ["float_weights", "fallback_operator"], "aten::erf"),
+        ("faults/advice/graph_break.pte", ["float_weights", "fallback_operator", "loose_plan"], "aten::erf"),
         ("mcu/kws_u55_shared.pte", ["fallback_operator"], "aten::avg_pool2d"),
         ("faults/advice/training.pte", ["trainable_weights"], "Trainable weights"),
         ("mcu/vww_cortex_m55.pte", ["float_io", "unused_constants"], "float tensors"),
-        ("mcu/anomaly_portable_int8.pte", ["dequantized_weights"], "dequantized into the arena on every run"),
+        (
+            "mcu/anomaly_portable_int8.pte",
+            ["dequantized_weights", "loose_plan"],
+            "dequantized into the arena on every run",
+        ),
     ],
 )
 def test_the_corpus_gets_the_right_advice(path, expected, words):
