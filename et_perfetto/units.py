@@ -1,48 +1,10 @@
-"""Sizes, rates and durations as people type and read them."""
+"""Sizes and durations as people read them."""
 
-import re
-from fractions import Fraction
 from functools import lru_cache
-
-from .errors import InputError
 
 TIME_UNITS = ("ns", "us", "ms", "s", "cycles", "ticks")
 # The budgets that are counts, where all others are sizes.
 COUNTED_BUDGETS = ("partitions", "graph_breaks")
-
-_NUMBER = r"(?P<digits>\d{1,3}(?:,\d{3})+|\d+(?:_\d+)*(?:\.\d*)?|\.\d+)(?P<exponent>e\d{1,2})?"
-_POWERS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
-
-
-def _number(match: re.Match[str]) -> Fraction:
-    return Fraction(re.sub("[,_]", "", match["digits"]) + (match["exponent"] or ""))
-
-
-def parse_size(size: str | int) -> int:
-    """KB is 1,000 bytes. KiB is 1,024, and so is a bare K, as in a linker script."""
-    text = str(size).strip().lower()
-    if re.fullmatch(r"0x[0-9a-f]+(_[0-9a-f]+)*", text):
-        return int(text, 16)
-    match = re.fullmatch(_NUMBER + r"\s*(?:(?P<prefix>[kmgt])(?P<binary>i?))?(?P<bytes>b|bytes?)?", text)
-    if not match:
-        raise InputError(f"{size!r} is not a size. Write it like 524288, 512KiB, 1.5MB or 0x80000.")
-    base = 1000 if match["bytes"] and not match["binary"] else 1024
-    return int(_number(match) * base ** _POWERS[match["prefix"] or ""])
-
-
-def parse_rate(rate: str | float) -> Fraction:
-    """Ticks per second."""
-    text = f"{rate:f}" if isinstance(rate, float) else str(rate).strip().lower()
-    match = re.fullmatch(_NUMBER + r"\s*(?P<prefix>[kmg]?)(hz)?", text)
-    if not match or not _number(match):
-        raise InputError(f"{rate!r} is not a tick rate. Write it like 400MHz or 32768.")
-    return _number(match) * int(1000 ** _POWERS[match["prefix"]])
-
-
-def parse_percent(text: str) -> Fraction | None:
-    """`5%` is 1/20. None for text that is no percentage."""
-    match = re.fullmatch(_NUMBER + r"\s*%", text.strip())
-    return _number(match) / 100 if match else None
 
 
 # A trace labels every tensor, and a model has few distinct sizes.

@@ -11,7 +11,7 @@ from executorch.exir.passes import MemoryPlanningPass
 from support import DUMP, PTE, assert_refused, cli, pick, report, trace_bytes
 
 import et_perfetto
-from et_perfetto.units import parse_size
+from et_perfetto.quantities import parse_size
 
 
 def arena_totals(rows):

@@ -10,7 +10,8 @@ from typing import Any
 import click
 
 from .. import api
-from ..units import COUNTED_BUDGETS, format_exact_size, parse_size
+from ..quantities import parse_size
+from ..units import COUNTED_BUDGETS, format_exact_size
 from . import options, program_commands, terminal
 from .terminal import STANDARD_OUTPUT
 

@@ -9,7 +9,8 @@ from .. import arguments
 from ..errors import InputError
 from ..model.assumptions import Target
 from ..model.run_selection import RunRange, RunSelection
-from ..units import TIME_UNITS, parse_rate
+from ..quantities import parse_rate
+from ..units import TIME_UNITS
 from . import assumptions
 
 _LARGEST_MEM_ID = 2**32 - 1

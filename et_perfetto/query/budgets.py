@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from .. import arguments
 from ..errors import InputError
-from ..units import COUNTED_BUDGETS, parse_size
+from ..quantities import parse_size
+from ..units import COUNTED_BUDGETS
 from .session import Session
 
 Given = Mapping[int | str, int | str] | Mapping[int, int | str] | Mapping[str, int | str]

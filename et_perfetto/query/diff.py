@@ -5,7 +5,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from ..errors import InputError
-from ..units import parse_percent, parse_size
+from ..quantities import parse_percent, parse_size
 from . import ram, times
 from .reports import View
 from .session import Session, Table

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .. import arguments, resources
 from ..errors import InputError
-from ..units import parse_size
+from ..quantities import parse_size
 from . import package, searches
 
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from ...errors import InputError, damaged
 from ...model.arrays import Integers
-from ...units import TIME_UNITS, parse_rate
+from ...quantities import parse_rate
+from ...units import TIME_UNITS
 
 _NANOSECONDS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9}
 WRAP = 1 << 32
