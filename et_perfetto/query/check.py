@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..errors import InputError
-from ..units import format_exact_size, format_size
-from . import delegation, overview, ram, soundness
+from ..units import count_of, format_exact_size, format_size
+from . import coverage, delegation, overview, ram, soundness
 from .budgets import Budgets
 from .overview import ArenaUsage
 from .session import Session, Table
@@ -24,6 +24,7 @@ class _Scratch(NamedTuple):
     backend: str
     scratch_bytes: int | None
     step: int
+    unknown_calls: int
 
 
 def run(session: Session, budgets: Budgets) -> Table:
@@ -31,6 +32,12 @@ def run(session: Session, budgets: Budgets) -> Table:
     rows = [*soundness.rows(session), *against_budgets(session, budgets)]
     if not rows:
         raise InputError("There is nothing to check: the input has no memory plan. Pass a .pte, or give a budget.")
+    scratch = [row for row in rows if row.check == "scratch"]
+    if scratch and all(row.used_bytes is None for row in scratch) and all(row.status != FAIL for row in rows):
+        raise InputError(
+            "The scratch budget has nothing to measure: the file does not show what any of its delegate calls needs. "
+            "Measure that on the device, and leave this budget out."
+        )
     width = len(CheckRow._fields) if budgets.has_counts else CheckRow._fields.index("used_count")
     return Table(CheckRow._fields[:width], [row[:width] for row in rows])
 
@@ -132,15 +139,18 @@ def _what_to_shrink(session: Session, arena: ArenaUsage, budget: int) -> str:
 
 
 def _scratch(session: Session, budget: int) -> Iterator[CheckRow]:
+    if not coverage.input_facts(session).has_program:
+        raise InputError("The scratch budget has nothing to measure. Pass a .pte.")
     needs = session.records(_Scratch, "largest_scratch")
     for need in needs:
-        if need.scratch_bytes is None:
-            unknown = f"the file does not show what {need.backend} needs"
-            detail = f"Not checked against {format_exact_size(budget)}: {unknown}."
-            yield CheckRow(WARNING, "scratch", need.method, budget_bytes=budget, detail=detail)
-        else:
+        if need.scratch_bytes is not None:
             advice = f"Shrink the {need.backend} partition at step {need.step}."
             yield _against_budget("scratch", need.scratch_bytes, budget, advice=advice, method=need.method)
+        if need.unknown_calls:
+            calls = "" if need.scratch_bytes is None else f" in {count_of(need.unknown_calls, 'other call')}"
+            unknown = f"the file does not show what {need.backend} needs{calls}"
+            detail = f"Not checked against {format_exact_size(budget)}: {unknown}."
+            yield CheckRow(WARNING, "scratch", need.method, budget_bytes=budget, detail=detail)
     if not needs:
         yield _against_budget("scratch", 0, budget)
 

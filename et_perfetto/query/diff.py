@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..errors import InputError
 from ..quantities import parse_percent, parse_size
-from . import ram, times
+from . import coverage, ram, times
 from .reports import View
 from .session import Session, Table
 from .status import FAIL
@@ -47,7 +47,7 @@ _ORDER = {
     **dict.fromkeys(_RUN_TIMES, -1),
 }
 # A program with no figure in these has none, where any other input would leave them unknown.
-_KNOWN_OF_EVERY_PROGRAM = (Section.OPERATOR_MEMORY, Section.DELEGATE_SCRATCH)
+_KNOWN_OF_EVERY_PROGRAM = (Section.ARENA, Section.PEAK, Section.OPERATOR_MEMORY, Section.DELEGATE_SCRATCH)
 
 
 class Change(NamedTuple):
@@ -90,14 +90,6 @@ class _Timing:
         """A warm-up is too noisy to gate."""
         return any(side.first_run_differs for side in self._sides(method))
 
-    def require_common_method(self) -> None:
-        """A gate that compared nothing must not pass."""
-        if self._old.keys().isdisjoint(self._new):
-            raise InputError(
-                f"No method ran on both sides: the old ran {', '.join(self._old)}, and the new {', '.join(self._new)}. "
-                "A time threshold needs dumps of the same method, each with its program."
-            )
-
     def notes(self) -> Iterator[str]:
         """Where a mean is of a first run on one side, and of later runs on the other."""
         for method in sorted(self._old.keys() & self._new.keys()):
@@ -127,23 +119,27 @@ def parse_limit(text: str | int | None, *, sizes: bool) -> Limit | None:
 def compare(old: Session, new: Session, limit: Limit | None, time_limit: Limit | None) -> tuple[Table, list[str]]:
     """The figures that changed, totals first and then the largest, and notes on what was not compared."""
     before, after = _figures(old), _figures(new)
-    units = _comparable(before, after)
+    old_facts, new_facts = coverage.input_facts(old), coverage.input_facts(new)
+    units = _comparable(before, after, are_programs=old_facts.has_program and new_facts.has_program)
     if not units:
         raise InputError("The two inputs have no figures in common. Compare two models, two dumps or two profiles.")
     if time_limit and Section.RUN_TIME not in units:
         raise InputError("A time threshold needs an ETDump on both sides, in the same unit. Add them, or leave it out.")
+    if limit:
+        shared = {key.section for key in before.keys() & after.keys()}
+        coverage.require_sizes(
+            old_facts, new_facts, share_a_size=not shared.isdisjoint(_GATED_SIZES), share_a_peak=Section.PEAK in shared
+        )
+    notes = coverage.require_times(old, new) if time_limit else []
     keys = before.keys() | after.keys()
     timing = _Timing(old, new) if Section.RUN_TIME in units else None
-    if timing and time_limit:
-        timing.require_common_method()
     keys -= {
         key
         for key in keys
         if key.section is Section.FIRST_RUN_TIME and not (timing and timing.shows_first_run(key.method))
     }
-    skipped = sorted({key.section.value for key in keys if key.section not in units})
-    notes = [f"Not compared, since only one side has it or the units differ: {', '.join(skipped)}."] if skipped else []
-
+    if skipped := sorted({key.section.value for key in keys if key.section not in units}):
+        notes.append(f"Not compared, since only one side has it or the units differ: {', '.join(skipped)}.")
     if Section.RAM in units:
         notes += _prediction_notes(old, new)
     if timing:
@@ -190,7 +186,7 @@ def _figures(session: Session) -> dict[_Key, _Figure]:
     return {_Key(Section(figure.section), figure.method, figure.item): figure for figure in figures}
 
 
-def _comparable(before: dict[_Key, _Figure], after: dict[_Key, _Figure]) -> dict[Section, str]:
+def _comparable(before: dict[_Key, _Figure], after: dict[_Key, _Figure], *, are_programs: bool) -> dict[Section, str]:
     """The sections that both sides know, each with its unit.
 
     A side with no dump or no debug information has unknown figures there, not zero ones.
@@ -198,8 +194,8 @@ def _comparable(before: dict[_Key, _Figure], after: dict[_Key, _Figure]) -> dict
     old_units = {key.section: figure.unit for key, figure in before.items()}
     new_units = {key.section: figure.unit for key, figure in after.items()}
     units = {section: unit for section, unit in old_units.items() if new_units.get(section) == unit}
-    if Section.ARENA in units:
-        units.update(dict.fromkeys(_KNOWN_OF_EVERY_PROGRAM, units[Section.ARENA]))
+    if are_programs:
+        units.update(dict.fromkeys(_KNOWN_OF_EVERY_PROGRAM, "bytes"))
     return units
 
 

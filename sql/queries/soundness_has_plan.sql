@@ -2,4 +2,4 @@
 
 SELECT
   EXISTS (SELECT 1 FROM et_arenas WHERE planned_bytes IS NOT NULL)
-  OR EXISTS (SELECT 1 FROM et_file_parts, et_methods) AS has_plan;
+  OR EXISTS (SELECT 1 FROM et_file_parts AS p, et_methods WHERE p.part = 'graph' AND p.name != 'table of contents') AS has_plan;

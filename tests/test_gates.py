@@ -1,0 +1,95 @@
+"""A threshold or a budget that had nothing to compare must not pass."""
+
+import pytest
+from builders import dump, ethos_u_blob, event, plan, program, single, tensor
+from support import CORPUS, DUMP, PTE, ROOT, needs_corpus, pick
+
+import et_perfetto
+
+SAMPLES = ROOT / "tests" / "samples" / "inputs"
+PTD, PROFILE = SAMPLES / "linear.ptd", SAMPLES / "kineto.json"
+VALUES = [tensor(0, 16), tensor(16, 16)]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        (DUMP, DUMP, "no arena, device or file in common"),
+        ([PTE, DUMP], DUMP, "only the old side is a program"),
+        (PTD, PTE, "only the new side is a program"),
+        (PTE, PROFILE, "only the new side is a profile"),
+    ],
+    ids=["dumps", "no new program", "weights alone", "a profile"],
+)
+def test_a_size_threshold_needs_sizes_of_one_kind(old, new, cause):
+    with pytest.raises(et_perfetto.InputError, match=f"nothing to compare.*{cause}"):
+        et_perfetto.diff(old, new, threshold="1GB")
+
+
+def test_the_first_arena_of_a_program_is_growth():
+    bare = single([], [], arenas=[], inputs=[])
+    verdict = et_perfetto.diff(bare, single(VALUES, [("aten::sin", [0], 1)], arenas=[32]), threshold=0)
+    assert ("arena", None, 32) in pick(verdict.failures, "section", "old", "new")
+
+
+@needs_corpus
+def test_weights_in_a_ptd_are_gated_or_asked_for():
+    gates = CORPUS / "faults/gates"
+    for name in ("", "m.pte"):
+        assert not et_perfetto.diff(gates / "ptd_64" / name, gates / "ptd_1024" / name, threshold="2%").passed
+    pte, ptd = (CORPUS / f"mcu/kws_u55_external.{suffix}" for suffix in ("pte", "ptd"))
+    with pytest.raises(et_perfetto.InputError, match=r"the new program needs a \.ptd"):
+        et_perfetto.diff([pte, ptd], pte, threshold="2%")
+
+
+def ran(*runs, methods=("forward",)):
+    """Each run is a method's index and a duration. Every method has its own operator."""
+    operators = ["sin", "cos"]
+    plans = [plan(VALUES, [(f"aten::{op}", [0], 1)], arenas=[32], name=name) for op, name in zip(operators, methods)]  # noqa: B905
+    blocks = []
+    for number, (index, duration) in enumerate(runs, 1):
+        start, end = number * 10**6, number * 10**6 + (duration or 0)
+        calls = [event(name, start, end, 0) for name in (f"native_call_{operators[index]}.out", "OPERATOR_CALL")]
+        blocks.append(calls if duration is None else [*calls, event("Method::execute", start, end)])
+    return [program(*plans), dump(*blocks)]
+
+
+def test_a_time_threshold_needs_a_clock_and_whole_runs():
+    with pytest.raises(et_perfetto.InputError, match="took no time on the new side"):
+        et_perfetto.diff(ran((0, 100)), ran((0, 0)), time_threshold="10%")
+    old, crashed = ran((0, 100), (0, 100), (0, 100)), ran((0, 100), (0, 200), (0, None))
+    with pytest.raises(et_perfetto.InputError, match="run 2 has no end on the new side"):
+        et_perfetto.diff(old, crashed, time_threshold="10%")
+    assert not et_perfetto.diff(old, crashed, time_threshold="10%", runs="0-1").passed
+
+
+def test_a_renamed_method_does_not_escape_beside_one_that_kept_its_name():
+    old = ran((0, 100), (1, 100), methods=("decode", "prefill"))
+    with pytest.raises(et_perfetto.InputError, match="only the old side ran prefill, and only the new encode"):
+        et_perfetto.diff(old, ran((0, 100), (1, 1000), methods=("decode", "encode")), time_threshold="10%")
+    verdict = et_perfetto.diff(old, ran((0, 100), methods=("decode", "prefill")), time_threshold="10%")
+    assert verdict.passed and "prefill ran only on the old side" in verdict.notes[0]
+
+
+@pytest.mark.parametrize("source", [DUMP, PTD, PROFILE], ids=lambda path: path.suffix)
+def test_a_scratch_budget_needs_a_program(source):
+    with et_perfetto.load(source) as trace, pytest.raises(et_perfetto.InputError, match="nothing to measure"):
+        trace.check({"scratch": "1MB"})
+
+
+def test_a_scratch_budget_needs_one_call_that_shows_its_scratch():
+    def calling(*backends):
+        plans = [plan(VALUES, [(f"delegate:{each}", 0, 1)], arenas=[32], name=each) for each in backends]
+        return et_perfetto.load(program(*plans, blob=ethos_u_blob(5000)))
+
+    with calling("QnnBackend") as trace:
+        with pytest.raises(et_perfetto.InputError, match="nothing to measure"):
+            trace.check({"scratch": "1MB"})
+        assert not trace.check({"scratch": "1MB", 1: 1}).passed
+    with calling("EthosUBackend", "QnnBackend") as trace:
+        assert pick(trace.check({"scratch": "1MB"})[1:], "status") == ["ok", "warning"]
+
+
+def test_weights_and_a_dump_are_no_plan():
+    with et_perfetto.load(PTD, DUMP) as trace, pytest.raises(et_perfetto.InputError, match="nothing to check"):
+        trace.check()
