@@ -12,11 +12,13 @@ from et_perfetto.query.engine.wasm_host import WasmTransport
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--http-port", type=int)
-parser.add_argument("--add-sql-package", type=Path)
+parser.add_argument("--add-sql-package")
 arguments, _ = parser.parse_known_args()
 
 backend = EmbeddedBackend(WasmTransport(), ProtoFactory(PlatformDelegate()))
-folder = arguments.add_sql_package
+# As in Perfetto's ParsePackagePath, from v54 on.
+path, separator, name = arguments.add_sql_package.rpartition("@")
+folder = Path(path if separator else name)
 backend.register_package(folder.name, {f"{folder.name}.{path.stem}": path.read_text() for path in folder.glob("*.sql")})
 
 

@@ -1,9 +1,13 @@
+import _thread
 import gc
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -47,6 +51,15 @@ def test_a_native_shell_by_argument_flag_and_variable(shell, embedded):
     assert process.poll() is not None
     for flags, env in ((["--trace-processor", shell], {}), ([], {"ET_PERFETTO_TRACE_PROCESSOR": str(shell)})):
         assert json.loads(cli("report", "headroom", PTE, "--format", "json", *flags, env=env).stdout) == expected
+
+
+@pytest.mark.parametrize("temporary", ["tmp", "me@work"])
+def test_a_native_shell_loads_the_package_from_a_path_with_an_at_sign(temporary, shell, tmp_path, monkeypatch):
+    installed = shutil.copytree(et_perfetto.sql_package_path(), tmp_path / "python@3.12" / "executorch")
+    monkeypatch.setattr("et_perfetto.resources.SQL_PACKAGE", installed)
+    (tmp_path / temporary).mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / temporary))
+    assert pick(report("peak_usage", PTE, trace_processor=shell), "planned_bytes") == [606_208]
 
 
 def test_download_leaves_the_choice_to_the_stock_client(shell, monkeypatch):
@@ -126,6 +139,17 @@ def test_ctrl_c_stops_a_query(embedded):
         assert process.returncode == 130
     finally:
         process.kill()
+
+
+def test_an_interrupt_that_wakes_no_wait_stops_a_query(embedded):
+    """That is how Ctrl-C arrives on Windows before Python 3.14."""
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            threading.Timer(0.3, _thread.interrupt_main).start()
+            embedded.query(ENDLESS)
+    finally:
+        signal.signal(signal.SIGINT, earlier)
 
 
 @pytest.mark.skipif(not Path("/proc/self").exists(), reason="needs /proc")

@@ -5,7 +5,9 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, ClassVar
 
 from perfetto.common.exceptions import PerfettoException
@@ -75,6 +77,23 @@ def _chunks(trace: bytes) -> Iterator[bytes]:
     return (trace[at : at + _CHUNK] for at in progress.track("Loading the trace", range(0, len(trace), _CHUNK)))
 
 
+@contextlib.contextmanager
+def _package_argument() -> Iterator[str]:
+    """Our package for a shell, which reads it as it starts, and takes its name from after the last forward slash.
+
+    From v54 on, the last `@` starts a name. Earlier shells know no such syntax, so a copy is what suits both.
+    """
+    if "@" not in (folder := resources.SQL_PACKAGE.as_posix()):
+        yield folder
+        return
+    with tempfile.TemporaryDirectory() as temporary:
+        copy = Path(temporary, package.NAME)
+        copy.mkdir()
+        for module in resources.SQL_PACKAGE.glob("*.sql"):
+            shutil.copyfile(module, copy / module.name)
+        yield copy.as_posix() + (f"@{package.NAME}" if "@" in temporary else "")
+
+
 def start(trace: bytes, engine: str | os.PathLike[str] | None) -> Any:
     """`engine` is a path, `download` or `embedded`. Without one, the environment decides."""
     choice = os.fspath(engine or os.environ.get(ENGINE_VARIABLE) or "embedded")
@@ -92,10 +111,10 @@ def start(trace: bytes, engine: str | os.PathLike[str] | None) -> Any:
         raise EngineError(
             f"{choice}: there is no such trace processor. Give the path of trace_processor_shell, or `download`."
         )
-    config = TraceProcessorConfig(bin_path=path, add_sql_packages=[str(resources.SQL_PACKAGE)])
     try:
         # The stock client reports its download on stdout, where our results go.
-        with contextlib.redirect_stdout(sys.stderr):
+        with contextlib.redirect_stdout(sys.stderr), _package_argument() as folder:
+            config = TraceProcessorConfig(bin_path=path, add_sql_packages=[folder])
             return TraceProcessor(trace=_chunks(trace), config=config)
     except (PerfettoException, OSError, subprocess.SubprocessError) as error:
         cause = " ".join(str(error).split())[:300]

@@ -1,9 +1,11 @@
 """Runs the trace processor's WebAssembly build in this process, as a transport for its RPC protocol."""
 
+import contextlib
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from concurrent.futures import TimeoutError as StillRunning
 from typing import Any
 
 import wasmtime
@@ -16,6 +18,8 @@ _PAGE = 1 << 16
 HEAP_LIMIT = (4 << 30) - (1 << 20)
 _NOT_IMPLEMENTED = -52
 _UNSIGNED = 0xFFFFFFFF
+# On Windows before Python 3.14, Ctrl-C does not end a wait, and is seen only after it.
+_WAKE_SECONDS = 0.1
 OUT_OF_MEMORY = (
     f"The embedded trace processor ran out of its 4 GiB of memory. Narrow the input or query, or {SWITCH_ENGINE}."
 )
@@ -106,6 +110,9 @@ class WasmTransport:
         worker = threading.Thread(target=self._deliver, args=(data, outcome), daemon=True)
         try:
             worker.start()
+            while not outcome.done():
+                with contextlib.suppress(StillRunning):
+                    outcome.exception(_WAKE_SECONDS)
             outcome.result()
         except (wasmtime.Trap, wasmtime.WasmtimeError):
             self._discard("crashed earlier")
