@@ -2,29 +2,80 @@
 
 import contextlib
 import os
+import re
 import shutil
+import stat
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from .errors import OutputError
 
+FilePath = str | os.PathLike[str]
+
+_DESCRIPTOR = re.compile(r"(?:/dev|/proc/(?P<process>\d+)(?:/task/\d+)?)/fd/(?P<number>\d{1,9})")
+_MOST_LINKS = 40
+
+
+class Descriptor(NamedTuple):
+    """A file that a process has open."""
+
+    process: int
+    number: int
+
 
 @contextlib.contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A pipe or a device is written directly."""
-    given = Path(path)
+def replacing(path: FilePath) -> Iterator[BinaryIO]:
+    """A pipe, a device or an open file such as /dev/stdout is written directly, and keeps what it held."""
+    require_file_name(path)
+    with _blamed_on(path), _opened(path) as sink:
+        yield sink
+
+
+def require_file_name(path: FilePath) -> None:
+    """Refuses a folder, also one that is not there yet, and a path that cannot be followed."""
+    name = os.fspath(path)
+    if os.path.basename(name) in ("", ".", "..") or os.path.isdir(name):
+        raise OutputError(f"{name or '.'}: it names a folder. Give the name of the file to write there.")
+    with _blamed_on(path), contextlib.suppress(FileNotFoundError):
+        os.stat(path)
+
+
+def descriptor_behind(path: FilePath) -> Descriptor | None:
+    """What a name like /dev/stdout or /dev/fd/3 stands for. Links are followed singly, since the last hides that."""
+    name = os.fspath(path)
+    for _ in range(_MOST_LINKS):
+        folder = os.path.realpath(os.path.dirname(name))
+        if found := _DESCRIPTOR.fullmatch(os.path.join(folder, os.path.basename(name))):
+            return Descriptor(int(found["process"] or os.getpid()), int(found["number"]))
+        if not os.path.islink(name):
+            break
+        name = os.path.join(folder, os.readlink(name))
+    return None
+
+
+@contextlib.contextmanager
+def _blamed_on(path: FilePath) -> Iterator[None]:
     try:
-        is_pipe_or_device = given.exists() and not given.is_file()
-        with given.open("wb") if is_pipe_or_device else _renamed_when_whole(given.resolve()) as sink:
-            yield sink
+        yield
     except BrokenPipeError:
         raise
     except OSError as error:
         cause = (error.strerror or str(error)).lower()
         raise OutputError(
-            f"{given}: cannot write it ({cause}). Check the folder, its permissions and its free space."
+            f"{os.fspath(path)}: cannot write it ({cause}). Check the folder, its permissions and its free space."
         ) from None
+
+
+def _opened(path: FilePath) -> AbstractContextManager[BinaryIO]:
+    if descriptor := descriptor_behind(path):
+        # Our own descriptor shares its position with the shell, which a file that is opened again would not.
+        return open(descriptor.number, "wb", closefd=False) if descriptor.process == os.getpid() else open(path, "ab")
+    with contextlib.suppress(FileNotFoundError):
+        if not stat.S_ISREG(os.stat(path).st_mode):
+            return open(path, "wb")
+    return _renamed_when_whole(Path(os.path.realpath(path)))
 
 
 @contextlib.contextmanager

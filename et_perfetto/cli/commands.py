@@ -66,7 +66,7 @@ def summary(inputs: tuple[str, ...], form: str, **settings: Any) -> None:
 @options.refused_runs
 def convert(inputs: tuple[str, ...], output: str | None, **settings: Any) -> None:
     """Write a native Perfetto trace."""
-    if output == STANDARD_OUTPUT and sys.stdout.isatty():
+    if terminal.is_standard_output(output) and sys.stdout.isatty():
         raise click.UsageError("A trace is binary. Redirect it, or name a file with -o.")
     notes: list[str] = []
     with terminal.showing_progress():
@@ -274,5 +274,5 @@ def html(inputs: tuple[str, ...], output: str | None, budgets: dict[str, str], *
             return
         path = Path(output) if output else trace.default_path(".html")
         write = trace.svg if path.suffix.lower() == ".svg" else trace.html
-        write(path, budgets=budgets)
+        write(output or path, budgets=budgets)
     terminal.say_written(path)

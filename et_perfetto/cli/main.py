@@ -1,8 +1,6 @@
 """The entry point: start-up, and how every way of ending becomes an exit status."""
 
-import contextlib
 import gc
-import io
 import os
 import sys
 import warnings
@@ -10,8 +8,10 @@ from typing import NoReturn
 
 from ..errors import Error, QueryError
 from ..text import printable
+from . import streams
 
 BAD_INPUT = 2
+OUR_FAULT = 70
 INTERRUPTED = 130
 PIPE_CLOSED = 141
 
@@ -27,14 +27,8 @@ def _speed_up() -> None:
 
 
 def _fail(message: str, status: int = BAD_INPUT) -> int:
-    with contextlib.suppress(OSError):
-        print(f"et-perfetto: {message}", file=sys.stderr)
+    streams.tell(f"et-perfetto: {message}")
     return status
-
-
-def _discard_output() -> None:
-    """Otherwise Python flushes it again on exit, and prints the failure."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _run() -> int:
@@ -48,7 +42,7 @@ def _run() -> int:
     except click.exceptions.Exit as request:
         return request.exit_code
     except click.exceptions.NoArgsIsHelpError as error:
-        error.show()
+        streams.tell(error.format_message())
         return BAD_INPUT
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "et-perfetto"
@@ -58,9 +52,7 @@ def _run() -> int:
 
 def main() -> NoReturn:
     """Runs the command in `sys.argv` and exits. An expected failure is one line on stderr, with no traceback."""
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    streams.prepare()
     # Every warning of ours is also printed as a note.
     warnings.simplefilter("ignore")
     try:
@@ -76,11 +68,18 @@ def main() -> NoReturn:
     except MemoryError:
         status = _fail("out of memory. Select one method with --method, or use a machine with more.")
     except BrokenPipeError:
-        _discard_output()
+        streams.discard(sys.stdout)
         status = PIPE_CLOSED
     except OSError as error:
-        _discard_output()
-        status = _fail(f"cannot write the output ({error.strerror or error}). Check the free space.")
+        streams.discard(sys.stdout)
+        status = _fail(f"cannot write the output ({error.strerror or error}). Check that it is open and has room.")
+    except Exception as error:
+        if sys.flags.dev_mode:
+            raise
+        # Python would exit with 1, which says that a check failed.
+        cause = printable(f"{type(error).__name__}: {error}")
+        remedy = "Please report it, with the traceback that PYTHONDEVMODE=1 gives"
+        status = _fail(f"a fault in et_perfetto ({cause}). {remedy}.", OUR_FAULT)
     # Spares the collection that Python runs on its way out.
     gc.freeze()
     sys.exit(status)

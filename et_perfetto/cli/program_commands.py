@@ -32,7 +32,7 @@ def run(model: tuple[str, ...], output: str, count: int, method: str | None, inp
         et-perfetto run model.pte -o host.etdp
         et-perfetto summary model.pte host.etdp
     """
-    if output == STANDARD_OUTPUT and sys.stdout.isatty():
+    if terminal.is_standard_output(output) and sys.stdout.isatty():
         raise click.UsageError("A dump is binary. Redirect it, or name a file with -o.")
     notes: list[str] = []
     with terminal.showing_progress():
@@ -66,7 +66,7 @@ def optimize(
     \b
         et-perfetto optimize model.pte -o small.pte
     """
-    if output == STANDARD_OUTPUT and sys.stdout.isatty():
+    if terminal.is_standard_output(output) and sys.stdout.isatty():
         raise click.UsageError("A program is binary. Redirect it, or name a file with -o.")
     with terminal.showing_progress():
         rows = api.optimize(
@@ -77,7 +77,7 @@ def optimize(
             in_place=not no_in_place,
             compare_outputs=compare_outputs,
         )
-    with contextlib.redirect_stdout(sys.stderr if output == STANDARD_OUTPUT else sys.stdout):
+    with contextlib.redirect_stdout(sys.stderr if terminal.is_standard_output(output) else sys.stdout):
         terminal.print_rows(rows, form, limit=0)
         sys.stdout.flush()
     terminal.say_notes(rows.notes)

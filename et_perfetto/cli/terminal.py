@@ -1,6 +1,7 @@
 """Results go to stdout. Notes and progress go to stderr."""
 
 import contextlib
+import os
 import shutil
 import sys
 import time
@@ -8,10 +9,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from .. import progress
+from .. import atomic, progress
 from ..api import Rows
 from ..text import printable
 from ..units import format_size
+from . import streams
 
 STANDARD_OUTPUT = "-"
 _QUIET_SECONDS = 0.5
@@ -23,14 +25,22 @@ def width() -> int | None:
     return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
 
 
+def is_standard_output(output: str | None) -> bool:
+    """By `-`, or by a name like /dev/stdout."""
+    if not output:
+        return False
+    return output == STANDARD_OUTPUT or atomic.descriptor_behind(output) == atomic.Descriptor(os.getpid(), 1)
+
+
 def say(message: str) -> None:
     """Prints one line to stderr, with control characters spelled out."""
-    print(printable(message), file=sys.stderr)
+    streams.tell(printable(message))
 
 
 def say_written(path: Path) -> None:
     """Names an output, with its size."""
-    say(f"Wrote {path}" + (f" ({format_size(path.stat().st_size)})" if path.is_file() else ""))
+    is_all_ours = path.is_file() and not atomic.descriptor_behind(path)
+    say(f"Wrote {path}" + (f" ({format_size(path.stat().st_size)})" if is_all_ours else ""))
 
 
 def say_notes(notes: Iterable[str]) -> None:

@@ -161,6 +161,7 @@ def require_replaceable(
     """The refusals of `output_file`, for a caller that has long work to do before it writes."""
     if path == STANDARD_OUTPUT:
         return
+    atomic.require_file_name(path)
     with contextlib.suppress(OSError):
         if os.path.isfile(path):
             with open(path, "rb") as existing:

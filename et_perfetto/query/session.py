@@ -79,6 +79,10 @@ class Session:
 
     def query(self, sql: str) -> Table:
         """Runs PerfettoSQL, after including the modules whose tables it names."""
+        try:
+            sql.encode()
+        except UnicodeEncodeError as error:
+            raise QueryError(f"The SQL is not UTF-8 at character {error.start + 1}. Save it as UTF-8.") from None
         # Sent apart, so that the position of an error is a position in the user's own text.
         if includes := package.includes_for(sql):
             self._execute(includes)

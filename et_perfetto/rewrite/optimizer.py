@@ -76,7 +76,7 @@ def _without_earlier_output(
     """A model's folder can hold the last run's result. That is no input, unless it is the only program there."""
 
     def is_output(path: object) -> bool:
-        return isinstance(path, str | os.PathLike) and Path(path).resolve() == Path(output).resolve()
+        return isinstance(path, str | os.PathLike) and os.path.realpath(path) == os.path.realpath(output)
 
     others = [each for each in sources if not is_output(each.path)]
     return others if any(each.kind in PROGRAMS for each in others) and not any(map(is_output, given)) else sources
