@@ -37,6 +37,7 @@ def gather(
     groups = _Groups([each for each in method.tensors if each.mem_id in alignments and each not in fixed])
     _join_placements(groups, stored, method)
     _join_kept_aliases(groups, method)
+    _join_copies_onto_their_source(groups, method)
     _join_arm_results(groups, stored, method)
     users = _users(method, keeps_order)
     kept = {each for value in stored.expand(stored.outputs) for each in method.allocations.get(value, ())}
@@ -123,6 +124,17 @@ def _join_kept_aliases(groups: _Groups, method: Method) -> None:
     for conflict in conflicts:
         if conflict.kind == KEPT_ALIAS and conflict.other:
             groups.join(conflict.other, conflict.tensor, (conflict.other.offset or 0) - (conflict.tensor.offset or 0))
+
+
+def _join_copies_onto_their_source(groups: _Groups, method: Method) -> None:
+    """A copy onto its source leaves both readable. The proof tells writes apart, so the two must stay on each other."""
+    for instruction in method.instructions if method.first_error is None else ():
+        outliving = {
+            (each.mem_id, each.offset): each for each in instruction.reads if each.last_step > instruction.step
+        }
+        for result in instruction.writes:
+            if source := outliving.get((result.mem_id, result.offset)):
+                groups.join(result, source, 0)
 
 
 def _join_arm_results(groups: _Groups, stored: StoredMethod, method: Method) -> None:
