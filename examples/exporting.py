@@ -1,4 +1,4 @@
-"""Saves a model's .pte, its ETRecord and a dump of five runs. Needs torch and executorch>=1.5.1."""
+"""The steps that the export scripts share. Needs torch and executorch>=1.5.1."""
 
 import re
 import zipfile
@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 from executorch.exir import to_edge_transform_and_lower
 from executorch.runtime import Runtime
+from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
 
 def shorten_paths(exported):
@@ -27,12 +28,25 @@ def compress(record):
             archive.writestr(name, data)
 
 
-def save(model, image, stem, partitioners=None):
-    exported = shorten_paths(torch.export.export(model.eval(), (image,)))
-    manager = to_edge_transform_and_lower(exported, partitioner=partitioners, generate_etrecord=True).to_executorch()
+def quantize(model, example, quantizer):
+    """Calibrates on the one example, which is enough to show sizes. A real model needs real data."""
+    exported = shorten_paths(torch.export.export(model.eval(), (example,)))
+    observed = prepare_pt2e(exported.module(check_guards=False), quantizer)
+    observed(example)
+    return shorten_paths(torch.export.export(convert_pt2e(observed), (example,)))
+
+
+def save_with_record(manager, stem):
     manager.save(str(stem.with_suffix(".pte")))
     manager.get_etrecord().save(str(stem.with_suffix(".etrecord")))
     compress(stem.with_suffix(".etrecord"))
+
+
+def save(model, image, stem, partitioners=None):
+    """Saves a model's .pte, its ETRecord and a dump of five runs."""
+    exported = shorten_paths(torch.export.export(model.eval(), (image,)))
+    manager = to_edge_transform_and_lower(exported, partitioner=partitioners, generate_etrecord=True).to_executorch()
+    save_with_record(manager, stem)
 
     program = Runtime.get().load_program(stem.with_suffix(".pte"), enable_etdump=True, debug_buffer_size=0)
     forward = program.load_method("forward")
