@@ -3,6 +3,7 @@
 The tests fail when a committed file differs from what this makes.
 """
 
+import io
 import os
 import re
 import shlex
@@ -10,17 +11,21 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import warnings
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest import mock
 
 from google.protobuf import descriptor_pb2
 
-import et_perfetto
+from et_perfetto.cli.commands import cli
 from et_perfetto.query import package
-from et_perfetto.query.reports import all_reports
+from et_perfetto.query.reports import Report, by_question
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 MARKER = "<!-- The rest is generated from the SQL's comments by scripts/generate.py. -->"
+EXAMPLE_ROWS = 4
 PUBLIC_OBJECT = re.compile(
     r"((?:^--.*\n)*)CREATE PERFETTO (TABLE|VIEW|FUNCTION) (et_\w+)((?s:.*?))^\) AS$", re.MULTILINE
 )
@@ -64,44 +69,70 @@ def sql_reference() -> str:
     return "\n".join(lines)
 
 
+def output_of(command: str) -> str:
+    """What `et-perfetto` prints for these arguments, with its notes. It runs in this process, which is far quicker."""
+    screen = io.TextIOWrapper(io.BytesIO(), "utf-8", newline="\n", write_through=True)
+    with redirect_stdout(screen), redirect_stderr(screen), mock.patch.dict(os.environ, COLUMNS="100"):
+        cli.main(shlex.split(command), "et-perfetto", standalone_mode=False)
+    return screen.buffer.getvalue().decode()
+
+
+@contextmanager
+def beside_the_examples():
+    """Works in a copy, since commands write files."""
+    before = Path.cwd()
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for examples in ("examples", "tests/samples"):
+            shutil.copytree(ROOT / examples, Path(folder, examples))
+        os.chdir(folder)
+        try:
+            yield
+        finally:
+            os.chdir(before)
+
+
+def report_section(report: Report) -> list[str]:
+    command = f"report {report.name} {report.example}"
+    if len(output_of(f"{command} --format csv").splitlines()) > 2 * EXAMPLE_ROWS:
+        command += f" --limit {EXAMPLE_ROWS}"
+    shown = [line for line in output_of(command).splitlines() if not line.startswith(("Note: ", "--limit 0"))]
+    tables = ", ".join(f"[{name}](sql.md#{name})" for name in dict.fromkeys(re.findall(r"\bet_\w+", report.text)))
+    return [
+        *(f"### {report.name}", "", report.help, ""),
+        *("```console", f"$ et-perfetto {command}", *shown, "```", ""),
+        *("| Column | Meaning |", "| --- | --- |"),
+        *(f"| `{column}` | {meaning} |" for column, meaning in report.columns.items()),
+        "",
+        *(f"Parameter `{name}`: {meaning}\n" for name, meaning in report.parameters.items()),
+        *(f"It reads {tables}.", ""),
+    ]
+
+
 def report_reference() -> str:
-    lines = []
-    with et_perfetto.load(ROOT / "examples") as trace:
-        for name, report in all_reports().items():
-            columns = ", ".join(f"`{column}`" for column in trace.report(name).columns)
-            tables = ", ".join(f"[{t}](sql.md#{t})" for t in dict.fromkeys(re.findall(r"\bet_\w+", report.text)))
-            lines += [f"## {name}", "", report.help, "", f"- Columns: {columns}", f"- From: {tables}"]
-            lines += [*(f"- Parameter `{key}`: {text}" for key, text in report.parameters.items()), ""]
+    lines = ["| Question | Reports |", "| --- | --- |"]
+    for question, reports in by_question().items():
+        lines.append(f"| {question} | {', '.join(f'[{each.name}](#{each.name})' for each in reports)} |")
+    lines.append("")
+    for question, reports in by_question().items():
+        lines += [f"## {question}", ""]
+        for report in reports:
+            lines += report_section(report)
     return "\n".join(lines)
 
 
 def console_output(block: re.Match) -> str:
-    """Runs each `$ et-perfetto` line beside a copy of the examples."""
-    shown = []
-    with tempfile.TemporaryDirectory() as folder:
-        shutil.copytree(ROOT / "examples", Path(folder, "examples"))
-        for command in re.findall(r"^\$ et-perfetto (.*)", block[0], re.MULTILINE):
-            arguments = [sys.executable, "-m", "et_perfetto", *shlex.split(command)]
-            environment = {**os.environ, "COLUMNS": "100", "PYTHONUTF8": "1", "PYTHONUNBUFFERED": "1"}
-            result = subprocess.run(
-                arguments,
-                cwd=folder,
-                env=environment,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                encoding="utf-8",
-            )
-            if result.returncode > 1:
-                raise RuntimeError(f"et-perfetto {command}: {result.stdout}")
-            shown.append(f"$ et-perfetto {command}\n{result.stdout}")
-    return "```console\n" + "".join(shown) + "```"
+    """Runs each `$ et-perfetto` line."""
+    commands = re.findall(r"^\$ et-perfetto (.*)", block[0], re.MULTILINE)
+    return "```console\n" + "".join(f"$ et-perfetto {each}\n{output_of(each)}" for each in commands) + "```"
 
 
 def page(path: Path) -> str:
     written, marker, _ = path.read_text("utf-8").partition(MARKER)
-    written = re.sub(r"```console\n.*?```", console_output, written, flags=re.DOTALL)
     references = {"reports.md": report_reference, "sql.md": sql_reference}
-    return f"{written}{marker}\n\n{references[path.name]()}" if marker else written
+    with beside_the_examples():
+        written = re.sub(r"```console\n.*?```", console_output, written, flags=re.DOTALL)
+        return f"{written}{marker}\n\n{references[path.name]()}" if marker else written
 
 
 if __name__ == "__main__":

@@ -70,6 +70,14 @@ def test_public_sql_is_prefixed_typed_and_documented(example):
     assert all(each.summary.endswith(".") for each in all_reports().values())
 
 
+def test_every_report_explains_its_columns(example):
+    for name, described in all_reports().items():
+        assert example.report(name).columns == tuple(described.columns), name
+        assert all(meaning.endswith(".") for meaning in described.columns.values()), name
+    assert sorted(row.name for row in et_perfetto.reports()) == sorted(all_reports())
+    assert "(no rows)" not in (ROOT / "docs/reports.md").read_text("utf-8")
+
+
 def test_a_wheel_works_outside_the_checkout(tmp_path):
     from hatchling.builders.wheel import WheelBuilder
 

@@ -12,7 +12,7 @@ from ..errors import InputError, OutputError
 from ..pipeline import assemble, conversion, options
 from ..present.rows import Rows, Verdict
 from ..query import package, searches
-from ..query.reports import all_reports, find_report
+from ..query.reports import by_question, find_report
 from ..query.session import Session, Table
 from ..sources.opening.sniff import PROGRAMS
 from .trace import FilePath, Trace, open_trace, unwrap
@@ -134,7 +134,9 @@ def diff(
 def reports(name: str | None = None) -> Rows:
     """The bundled reports, or with a `name` one row that says all about that report."""
     if name is None:
-        return Rows(Table(("name", "description"), [(each.name, each.summary) for each in all_reports().values()]))
+        grouped = [(question, each) for question, group in by_question().items() for each in group]
+        listed = [(each.name, each.summary, question, place) for place, (question, each) in enumerate(grouped)]
+        return Rows(Table(("name", "description", "question", "position"), sorted(listed)))
     report = find_report(name)
     cells = {
         "name": report.name,
@@ -142,6 +144,7 @@ def reports(name: str | None = None) -> Rows:
         "help": report.help,
         "parameters": dict(report.parameters),
         "if_empty": report.if_empty,
+        "columns": dict(report.columns),
     }
     return Rows(Table(tuple(cells), [tuple(cells.values())]))
 

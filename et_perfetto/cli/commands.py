@@ -12,7 +12,7 @@ import click
 from .. import api
 from ..quantities import parse_size
 from ..units import COUNTED_BUDGETS, format_exact_size
-from . import options, program_commands, terminal
+from . import options, program_commands, report_list, terminal
 from .terminal import STANDARD_OUTPUT
 
 CHECK_FAILED = 1
@@ -43,6 +43,7 @@ def _loaded(inputs: tuple[str, ...], settings: dict[str, Any], *, whole: bool = 
         yield trace
 
 
+cli.add_command(report_list.reports)
 cli.add_command(program_commands.run)
 cli.add_command(program_commands.optimize)
 
@@ -74,21 +75,6 @@ def convert(inputs: tuple[str, ...], output: str | None, **settings: Any) -> Non
     terminal.say_notes(notes)
     if output != STANDARD_OUTPUT:
         terminal.say_written(path)
-
-
-@cli.command()
-@click.argument("name", required=False)
-@options.form
-def reports(name: str | None, form: str) -> None:
-    """List the reports, or describe one."""
-    rows = api.reports(name)
-    if name is None or form != "table":
-        terminal.print_rows(rows, form, limit=0)
-        return
-    [described] = rows
-    print(described.help)
-    for parameter, description in described.parameters.items():
-        print(f"--param {parameter}=...  {description}")
 
 
 @cli.command()

@@ -11,6 +11,16 @@ from ..errors import InputError
 from ..quantities import parse_size
 from . import package, searches
 
+# What each group of reports answers, by the name that a report's @question gives.
+QUESTIONS = {
+    "fit": "Will it fit?",
+    "peak": "What makes the peak?",
+    "better": "What could be better, and is the plan sound?",
+    "file": "What is in the file?",
+    "slow": "What is slow?",
+    "profile": "What holds memory in a PyTorch profile?",
+}
+
 
 class View(NamedTuple):
     """How a report of times is laid out for people. CSV, JSON and Python get all of it as it is."""
@@ -28,6 +38,13 @@ class Report:
     name: str
     summary: str
     help: str
+    # A key of `QUESTIONS`, and its place among the reports that answer that one.
+    question: str
+    rank: int
+    # The inputs and options of its example in the manual.
+    example: str
+    # The meaning of each column, in their order.
+    columns: Mapping[str, str]
     # By name, with a description. Each stands in the SQL as `$name`, and is NULL unless given.
     parameters: Mapping[str, str]
     # Those of them that are sizes, which may be written like 2GiB.
@@ -58,20 +75,42 @@ class Report:
         return package.bind(self.text, {**given, **sizes})
 
 
-def _parse(name: str, source: str) -> Report:
+def _lines_of(header: str) -> list[str]:
+    return [comment.removeprefix("--").removeprefix(" ") for comment in header.splitlines()]
+
+
+def _columns(lines: list[str], common: Mapping[str, str]) -> dict[str, str]:
+    """`@column` explains one column, and `@columns` lists some that have their common meaning."""
+    columns = {}
+    for line in lines:
+        tag, _, rest = line.partition(" ")
+        if tag == "@column":
+            name, _, meaning = rest.partition(" ")
+            columns[name] = meaning
+        elif tag == "@columns":
+            columns.update((name, common[name]) for name in rest.split())
+    return columns
+
+
+def _parse(name: str, source: str, common_columns: Mapping[str, str]) -> Report:
     header, _, text = source.partition("\n\n")
-    lines = [comment.removeprefix("--").removeprefix(" ") for comment in header.splitlines()]
+    lines = _lines_of(header)
     prose = [line for line in lines if not line.startswith("@")]
     tags = [line.partition(" ") for line in lines if line.startswith("@")]
 
     def tagged(*names: str) -> list[str]:
         return [rest for tag, _, rest in tags if tag in names]
 
+    question, rank = tagged("@question")[0].split()
     parameters = [line.partition(" ") for line in tagged("@param", "@size")]
     return Report(
         name=name,
         summary=prose[0],
         help="\n".join(prose).strip(),
+        question=question,
+        rank=int(rank),
+        example=tagged("@example")[0],
+        columns=_columns(lines, common_columns),
         parameters={parameter: description for parameter, _, description in parameters},
         sizes=tuple(line.split()[0] for line in tagged("@size")),
         totals=tuple(tagged("@total")),
@@ -86,7 +125,14 @@ def _parse(name: str, source: str) -> Report:
 def all_reports() -> dict[str, Report]:
     """Every report, by name."""
     paths = sorted(resources.SQL_REPORTS.glob("*.sql"))
-    return {path.stem: _parse(path.stem, path.read_text("utf-8")) for path in paths}
+    common_columns = _columns(_lines_of((resources.SQL_REPORTS / "common" / "columns.sql").read_text("utf-8")), {})
+    return {path.stem: _parse(path.stem, path.read_text("utf-8"), common_columns) for path in paths}
+
+
+def by_question() -> dict[str, list[Report]]:
+    """The reports under each question, with the most useful first."""
+    ranked = sorted(all_reports().values(), key=lambda report: report.rank)
+    return {asked: [each for each in ranked if each.question == key] for key, asked in QUESTIONS.items()}
 
 
 def find_report(name: str) -> Report:

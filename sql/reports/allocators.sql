@@ -1,4 +1,10 @@
 -- What an ETDump's allocators handed out. Stock runtimes record none of this.
+-- @question fit 9
+-- @example tests/samples/inputs/clocks.etdp
+-- @column block The block of the dump, from 0.
+-- @column allocator The allocator's name.
+-- @column allocations How many times it was asked for memory.
+-- @column size_bytes The sum of what it handed out.
 
 INCLUDE PERFETTO MODULE executorch.runs;
 

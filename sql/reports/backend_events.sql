@@ -1,9 +1,22 @@
 -- What delegates recorded about their own work, and the time that it leaves unexplained.
 --
--- total is in the row's own unit. A count or a size, such as a number of threads, is not summed: its total is its
--- largest value. self_total, on the runtime clock only, leaves out the events inside an event. With `(unexplained)`
--- it adds up to the delegate call, unless events overlap in part.
+-- For XNNPACK and Vulkan, layer_time is easier to read. Use this for other backends, and for counters.
+-- @question slow 11
+-- @example examples/xnnpack
 -- @empty This report needs an ETDump of a delegated model.
+-- @columns method
+-- @column step The step of the delegate call.
+-- @columns operator
+-- @column name The backend's name for the event, or `(unexplained)` for the rest of the call.
+-- @column event_id The backend's number for it.
+-- @column events How many were recorded.
+-- @column total Their sum. A count or a size, such as a number of threads, is not summed: this is its largest value.
+-- @column unit The unit of this row, which may be the backend's own.
+-- @column clock `runtime` for a span inside its call, `foreign` for one on another clock, or `value` for a bare number.
+-- @column placement `measured`, or `inferred` if the dump does not say where in the call it lies.
+-- @column metadata_hex The backend's own bytes about it, in hexadecimal.
+-- @columns module source
+-- @column self_total On the runtime's clock, `total` without the events inside it. This adds up to the call, unless events overlap in part.
 
 INCLUDE PERFETTO MODULE executorch.nested_events;
 

@@ -1,7 +1,14 @@
 -- Each category's bytes at its arena's peak, and its own highest point.
 --
 -- A live profile has PyTorch's categories. A program's are its kinds of tensor, and other inputs have only `unknown`.
+-- @question profile 1
+-- @example tests/samples/v1-profile.pftrace.gz
 -- @total bytes_at_peak
+-- @columns method mem_id arena
+-- @column category The category.
+-- @column bytes_at_peak Its bytes when the whole arena is at its peak.
+-- @column peak_bytes Its own highest point, which may come at another time.
+-- @column note Why the figures may be too low.
 
 INCLUDE PERFETTO MODULE executorch.peak;
 INCLUDE PERFETTO MODULE executorch.profile;

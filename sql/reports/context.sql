@@ -1,9 +1,18 @@
 -- A language model's context: its bytes per token, and the longest that a RAM budget allows.
 --
 -- These are estimates from the shapes in one export.
+-- @question fit 6
+-- @example examples/decoder -p ram=1MiB
 -- @size ram The RAM budget, like 2GiB.
 -- @predicted
 -- @empty This report needs a whole program with get_max_context_len or get_max_seq_len, and state of that length.
+-- @column context_length The number of tokens that the program was exported for.
+-- @column stated_by The constant method that gives that number.
+-- @column state_bytes_per_token What each token adds to the caches.
+-- @column bytes_per_token What each token adds to the whole RAM, with the caches.
+-- @column bytes_per_token_pair What each pair of tokens adds, through attention masks.
+-- @column budget_bytes The budget that you gave.
+-- @column estimated_longest_context The longest context to export for within that budget.
 
 INCLUDE PERFETTO MODULE executorch.context;
 

@@ -1,7 +1,24 @@
 -- Each delegate call: its blob, its memory, and the tensors that cross its boundary.
 --
 -- An empty scratch_bytes is unknown, not 0. Calls can share scratch and weights, so take totals from provision.
+-- @question fit 3
+-- @example examples/xnnpack/classifier.pte
 -- @predicted
+-- @columns method step
+-- @column backend The backend that runs the call, such as `XnnpackBackend`.
+-- @column blob_bytes The size of its compiled graph in the file. Weights that are stored as named data are not in it.
+-- @column scratch_bytes The working memory that the call needs, wherever that comes from.
+-- @column temp_bytes The part of the scratch that the runtime's temp allocator must supply.
+-- @column input_bytes The size of the tensors that the call reads.
+-- @column output_bytes The size of the tensors that it writes.
+-- @column inputs The name, type and shape of each input.
+-- @column outputs The same for each output.
+-- @column fast_scratch_bytes What it needs besides in a second, faster memory.
+-- @column packed_bytes Its weights, once the backend has copied them to RAM in its own layout.
+-- @column table_bytes The tables of pointers that its convolutions and poolings build.
+-- @column overhead_bytes The rest of what it takes from the heap.
+-- @columns basis
+-- @column built_for The accelerator and memory mode that it was compiled for.
 
 INCLUDE PERFETTO MODULE executorch.dataflow;
 INCLUDE PERFETTO MODULE executorch.delegates;

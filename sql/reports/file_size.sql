@@ -1,10 +1,17 @@
 -- Every byte of the file, largest part first.
 --
--- size_bytes adds up to the file's size. Weights in a .ptd are beside it, in external_bytes. With the ETRecord,
--- weights have their parameters' names and their modules.
+-- With the ETRecord, weights have their parameters' names and their modules.
+-- @question file 1
+-- @example examples/unet.pte examples/unet.etrecord
 -- @total size_bytes
 -- @total external_bytes
 -- @empty This report needs a program.
+-- @column part `constant`, `delegate`, `named_data`, `initial_state`, `graph`, `debug_info`, `padding`, `bundle` or `external`.
+-- @column name The parameter, key or blob.
+-- @column size_bytes Its bytes in this file. The rows add up to the file's size.
+-- @column external_bytes Its bytes in a `.ptd` beside the file.
+-- @columns module dtype
+-- @column is_unused 1 for a weight that no method uses.
 
 INCLUDE PERFETTO MODULE executorch.file;
 

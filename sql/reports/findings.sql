@@ -1,7 +1,19 @@
 -- The things that matter for this model, largest share of RAM, flash or time first, each with what to try.
 --
--- Faults come before the rest. A saving is in bytes or, for time, in the trace's unit per run.
--- These are the rows of et_findings, except that loose_plan also counts what a quick run of optimize's search finds.
+-- Faults come before the rest. These are the rows of et_findings, except that loose_plan also counts what a quick run
+-- of optimize's search finds.
+-- @question better 1
+-- @example examples/decoder
+-- @column method The method. Empty for the file as a whole.
+-- @columns mem_id
+-- @column size_bytes The bytes at stake. For time, those that the work writes in a run.
+-- @column finding What was found.
+-- @column advice What to try.
+-- @column is_fault 1 if something is wrong, and not merely large.
+-- @column rule A name for scripts, which stays when the wording changes.
+-- @column resource `ram`, `flash` or `time`.
+-- @column percent Its share of that resource.
+-- @column saving About the most that the advice saves: bytes or, for time, the trace's unit per run.
 
 INCLUDE PERFETTO MODULE executorch.findings;
 

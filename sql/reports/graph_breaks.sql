@@ -1,12 +1,22 @@
 -- The operators that stayed outside between two delegate calls, with their time, boundary bytes and source.
 --
--- Each row splits a partition in two. boundary_bytes is what its kernels read from outside it or leave for later.
--- module and source are those of its slowest kernel or, without a dump, of the one that writes the most.
+-- Each row splits a partition in two, so data leaves the backend and comes back. Only the times need a dump.
+-- @question slow 8
+-- @example examples/ethos_u/first.pte examples/ethos_u/first.etrecord
 -- @total total_time
 -- @total time_per_run
 -- @total first_run_time
 -- @shown method first_step last_step operators boundary_bytes time_per_run first_run_time module source
 -- @empty No kernel runs between two delegate calls.
+-- @columns method
+-- @column first_step The step of the first kernel between the two calls.
+-- @column last_step The step of the last.
+-- @column operators Their operators, each once.
+-- @column boundary_bytes What the kernels read from outside the break, or leave for later.
+-- @columns total_time
+-- @column module The module of the slowest kernel or, without a dump, of the one that writes the most.
+-- @column source That kernel's line.
+-- @columns unit time_per_run first_run_time
 
 INCLUDE PERFETTO MODULE executorch.graph_breaks;
 

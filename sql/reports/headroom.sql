@@ -1,12 +1,19 @@
 -- What a better plan could save: each arena's lower bound, and the sizes that repacking and optimize reach.
 --
--- optimized_bytes is what `et-perfetto optimize` makes of the file. It also reorders and works in place, so it can
--- be below lower_bound_bytes, which is for today's lifetimes. It is empty for an unsound method.
--- saving_bytes is what exporting with tight_planner gives back, so it is 0 where that keeps the present plan.
--- repacked_bytes includes backend padding, which the bound does not. It exceeds planned_bytes only when the
--- present plan is unsound. Both searches run on demand, and hand their sizes to this query.
+-- There are two ways to a smaller arena: export again with tight_planner, or run optimize on the finished file. Both
+-- searches run on demand, and hand their sizes to this query.
+-- @question better 2
+-- @example examples/unet.pte
 -- @total saving_bytes
 -- @empty This report needs a program.
+-- @columns method mem_id planned_bytes
+-- @column lower_bound_bytes No placement of today's lifetimes can be smaller. It leaves out the backend's padding.
+-- @column repacked_bytes The size after only moving tensors, with the padding. It exceeds `planned_bytes` only for an unsound plan.
+-- @column saving_bytes What exporting with `tight_planner` gives back. It is 0 where that keeps the present plan.
+-- @column alignment The alignment of the offsets, which every new plan keeps.
+-- @column padding_bytes What the planner added at the end for a backend.
+-- @column note Why nothing is promised, or why the figures are in doubt.
+-- @column optimized_bytes The size after `et-perfetto optimize`, which also reorders and works in place, and so can be below the bound. Empty for an unsound method.
 
 INCLUDE PERFETTO MODULE executorch.conflicts;
 INCLUDE PERFETTO MODULE executorch.headroom;

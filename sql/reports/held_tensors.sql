@@ -1,7 +1,16 @@
 -- The tensors that are still held after a training step, largest first.
+-- @question profile 3
+-- @example tests/samples/v1-profile.pftrace.gz
 -- @param period The step, as step_memory names it. The default is the last.
 -- @total size_bytes
 -- @empty This report needs a PyTorch profile with profiler or optimizer steps.
+-- @columns method mem_id
+-- @column period The step after which it is held.
+-- @columns name category
+-- @column size_bytes Its size.
+-- @columns shape first_step
+-- @column operator The operator that made it.
+-- @columns module source
 
 INCLUDE PERFETTO MODULE executorch.profile;
 INCLUDE PERFETTO MODULE executorch.tensors;

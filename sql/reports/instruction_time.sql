@@ -1,9 +1,16 @@
 -- Time by instruction, in program order.
+-- @question slow 6
+-- @example examples
 -- @total total_time
 -- @total time_per_run
 -- @total first_run_time
 -- @shown method step operator time_per_run first_run_time module source
 -- @empty This report needs an ETDump with operator events, or a PyTorch profile.
+-- @columns method step operator calls total_time
+-- @column self_time For a delegate, the time that its own events do not explain. Otherwise the same as `total_time`.
+-- @columns mean_time
+-- @column max_time Its longest call.
+-- @columns unit module source time_per_run first_run_time
 
 INCLUDE PERFETTO MODULE executorch.work;
 

@@ -1,4 +1,10 @@
 -- Every instruction, with its module and source line.
+--
+-- Use it to look up a step that another report names.
+-- @question file 4
+-- @example examples/unet.pte examples/unet.etrecord
+-- @columns method step operator module source
+-- @column node The name of its node in the exported graph.
 
 INCLUDE PERFETTO MODULE executorch.instructions;
 

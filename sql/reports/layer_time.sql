@@ -1,10 +1,15 @@
 -- Time by layer inside the delegates, slowest first.
+-- @question slow 5
+-- @example examples/xnnpack
 -- @total total_time
 -- @total time_per_run
 -- @total first_run_time
 -- @shown method step layer operator time_per_run first_run_time module source
 -- @shown_by time_per_run
 -- @empty This report needs a program that calls XNNPACK or Vulkan, and an ETDump with that backend's events.
+-- @columns method
+-- @column step The step of the delegate call.
+-- @columns layer operator module source calls total_time unit time_per_run first_run_time
 
 INCLUDE PERFETTO MODULE executorch.work;
 

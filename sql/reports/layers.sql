@@ -1,9 +1,17 @@
 -- What each XNNPACK and Vulkan delegate runs, with shapes, weights, module and source line.
 --
--- These are the operators after the backend's own fusions. One marked (inserted) only changes a layout for the
--- backend. weight_bytes is filter, bias and scales as stored. Modules and lines need the ETRecord.
+-- These are the operators after the backend's own fusions. One marked (inserted) only changes a layout for the backend.
+-- @question file 3
+-- @example examples/xnnpack
 -- @total weight_bytes
 -- @empty This report needs a program that calls XNNPACK or Vulkan. If it does, provision says why its blobs were not read.
+-- @columns method
+-- @column step The step of the delegate call.
+-- @columns layer operator
+-- @column output_shape The shape of its result, in the backend's own order. XNNPACK's images are `[N, H, W, C]`.
+-- @column weight_dtype The type of its filter, or else of its first constant.
+-- @column weight_bytes Its filter, bias and scales, as stored.
+-- @columns module source
 
 INCLUDE PERFETTO MODULE executorch.layers;
 

@@ -1,9 +1,20 @@
 -- What a tensor came from, and what it feeds.
---
--- direct is 1 when a single instruction joins the two tensors. step and operator say what wrote the related one.
+-- @question peak 11
+-- @example examples/unet.pte -p tensor=cat_1
 -- @param tensor The tensor's name, as the tensors report shows it. The default is the largest at the peak.
 -- @param version One version of it. The default is all of them.
 -- @empty No tensor of that name has any data flow. The tensors report lists the names; a saved profile has no data flow.
+-- @columns method
+-- @column tensor The tensor that you asked about.
+-- @column relation `came from` or `feeds`.
+-- @column direct 1 if a single instruction joins the two tensors.
+-- @column name The related tensor.
+-- @column version Its version. A tensor starts at 0, and each later write in place adds 1.
+-- @column size_bytes The related tensor's size.
+-- @columns shape
+-- @column step The step that wrote the related tensor.
+-- @column operator The operator at that step.
+-- @columns module source
 
 INCLUDE PERFETTO MODULE executorch.dataflow;
 INCLUDE PERFETTO MODULE executorch.peak;

@@ -1,4 +1,13 @@
 -- Live bytes and the highest byte used, step by step.
+--
+-- This is the curve whose highest point is the peak.
+-- @question peak 9
+-- @example examples/unet.pte
+-- @columns method mem_id
+-- @column step The step. -1 is before the first instruction.
+-- @column live_bytes The bytes that are in use during it.
+-- @column highest_byte One past the highest byte in use.
+-- @columns operator
 
 INCLUDE PERFETTO MODULE executorch.arenas;
 

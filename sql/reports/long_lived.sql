@@ -1,6 +1,14 @@
 -- Large tensors that stay live for long, by size times steps.
 --
--- State is left out, since it is always live. at_peak is 1 for those that add to the peak.
+-- A skip connection is the usual case. State is left out, since it is always live.
+-- @question peak 8
+-- @example examples/unet.pte examples/unet.etrecord
+-- @columns method mem_id name
+-- @column size_bytes Its size.
+-- @column steps For how many steps it is live.
+-- @columns first_step last_step
+-- @column at_peak 1 if it adds to the peak.
+-- @columns shape module source
 
 INCLUDE PERFETTO MODULE executorch.peak;
 

@@ -1,11 +1,18 @@
 -- Time by module, with the layers inside delegates.
---
--- total_time and time_per_run include the modules inside it. The self times do not, so those columns add up.
+-- @question slow 3
+-- @example examples/xnnpack
 -- @total self_time
 -- @total self_time_per_run
 -- @shown method module time_per_run self_time_per_run first_run_time
 -- @shown_by time_per_run
 -- @empty This report needs an ETDump with operator events, or a PyTorch profile.
+-- @columns method module
+-- @column total_time Its time in all runs, with the modules inside it.
+-- @column self_time The same without them. This column adds up.
+-- @columns unit
+-- @column time_per_run Its mean time in one run, with the modules inside it.
+-- @column self_time_per_run The same without them. This column adds up.
+-- @columns first_run_time
 
 INCLUDE PERFETTO MODULE executorch.work;
 

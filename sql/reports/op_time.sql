@@ -1,7 +1,8 @@
 -- Time by operator, with each backend's delegate calls as one.
 --
--- p50_time and p90_time are nearest-rank percentiles of single calls. Jumps and moves are not operators;
--- instruction_time and time_split count them.
+-- Jumps and moves are not operators; instruction_time and time_split count them.
+-- @question slow 4
+-- @example examples
 -- @total calls
 -- @total total_time
 -- @total self_time
@@ -11,6 +12,14 @@
 -- @shown method operator calls_per_run time_per_run first_run_time p50_time p90_time
 -- @shown_by time_per_run
 -- @empty This report needs an ETDump with operator events, or a PyTorch profile.
+-- @columns method operator calls total_time
+-- @column self_time For a delegate, the time that its own events do not explain. Otherwise the same as `total_time`.
+-- @column p50_time The median of its single calls, by nearest rank.
+-- @column p90_time The time that nine calls in ten stay within.
+-- @columns unit
+-- @column kernel_time The part of `total_time` inside the kernel itself.
+-- @column calls_per_run How often it runs in one run.
+-- @columns time_per_run first_run_time
 
 INCLUDE PERFETTO MODULE executorch.work;
 

@@ -1,4 +1,12 @@
 -- Allocations that failed, with what was live then.
+-- @question profile 5
+-- @example tests/samples/v1-snapshot.pftrace.gz
+-- @columns method mem_id arena
+-- @column step The moment of the failure.
+-- @column requested_bytes What was asked for.
+-- @column device_free_bytes What the device still had.
+-- @column live_bytes What was in use.
+-- @column source The line that asked.
 
 INCLUDE PERFETTO MODULE executorch.profile;
 

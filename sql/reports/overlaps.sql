@@ -1,6 +1,26 @@
 -- Where the plan makes a read find the wrong bytes, or leaves its arena. No rows means a sound plan.
 --
--- An error is wrong on some path. A warning is one that the input cannot settle.
+-- This is the detail behind a verdict of check.
+-- @question better 4
+-- @example tests/samples/inputs/cond_twice.pte
+-- @columns method mem_id
+-- @column step The step at which the bytes go wrong.
+-- @column severity `error` if results are wrong on some path, or `warning` if the input cannot settle that.
+-- @column overlap_bytes How many bytes are shared, unwritten or outside the arena.
+-- @column tensor The tensor whose bytes are wrong.
+-- @column tensor_offset Its first byte.
+-- @column tensor_bytes Its size.
+-- @column tensor_last_step The last step at which it is live.
+-- @column other_tensor The tensor that lands on it, if there is one.
+-- @column other_offset That tensor's first byte.
+-- @column other_bytes That tensor's size.
+-- @column problem The fault, in words.
+-- @column tensor_source The line of your model that made the first tensor.
+-- @column other_source The line that made the other.
+-- @column kind `overwritten`, `changed`, `unwritten`, `misplaced`, `on operand`, `on result` or `outside`.
+-- @column read_step The step that reads the wrong bytes.
+-- @column effect What goes wrong at run time.
+-- @column remedy How to export around it.
 
 INCLUDE PERFETTO MODULE executorch.conflicts;
 

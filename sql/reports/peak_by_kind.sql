@@ -1,5 +1,14 @@
 -- Each peak, split by kind of tensor.
+--
+-- It shows whether the peak is inputs, state or results in between, since each has its own remedy.
+-- @question peak 5
+-- @example examples/decoder
 -- @total size_bytes
+-- @columns method mem_id
+-- @column kind `input`, `output`, `intermediate`, `state` or `scratch`.
+-- @column tensors How many of the tensors at the peak are in this row.
+-- @column size_bytes Their bytes. An arena's rows add up to its peak.
+-- @column percent Their share of the peak.
 
 INCLUDE PERFETTO MODULE executorch.peak;
 

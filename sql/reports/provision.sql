@@ -2,8 +2,19 @@
 --
 -- The rows whose part is neither empty nor a total add up to ram_total. State is inside its arena, and a buffer
 -- that is shared counts once. An empty size is unknown, not 0.
+-- @question fit 1
+-- @example examples/xnnpack/classifier.pte
 -- @predicted
 -- @empty This report needs a program.
+-- @column method The method that needs it. Empty for what the whole program needs.
+-- @column item What the row is, in words: `arena`, `packed weights`, `total` and so on.
+-- @column name Which one: a total, an arena, a tensor or a backend.
+-- @column mem_id The arena that the row is, or that its state is in.
+-- @column offset Where state lies in its arena.
+-- @column size_bytes The size. Empty if it is unknown.
+-- @column note How the row counts, or why its size is in doubt.
+-- @column part The same as `item`, as a fixed name for scripts. Empty for a row that repeats or details others.
+-- @columns basis
 
 INCLUDE PERFETTO MODULE executorch.provision;
 

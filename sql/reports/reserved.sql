@@ -1,5 +1,9 @@
 -- The most that a caching allocator held from each device, beside the most that was live.
+-- @question profile 4
+-- @example tests/samples/v1-snapshot.pftrace.gz
 -- @empty This report needs a CUDA snapshot or profile.
+-- @columns method mem_id arena peak_live_bytes
+-- @column peak_reserved_bytes The most that the allocator held, in use or cached. This is what the device must have.
 
 INCLUDE PERFETTO MODULE executorch.profile;
 

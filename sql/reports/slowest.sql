@@ -1,10 +1,15 @@
 -- The slowest instructions and layers, with the bytes that were live while they ran.
+-- @question slow 1
+-- @example examples/xnnpack
 -- @total total_time
 -- @total time_per_run
 -- @total first_run_time
 -- @shown method step layer operator time_per_run first_run_time live_bytes module source
 -- @shown_by time_per_run
 -- @empty This report needs an ETDump with operator events, or a PyTorch profile.
+-- @columns method step operator calls total_time mean_time unit
+-- @column live_bytes The most bytes that were in use in the arenas while it ran.
+-- @columns module source layer time_per_run first_run_time
 
 INCLUDE PERFETTO MODULE executorch.arenas;
 INCLUDE PERFETTO MODULE executorch.work;

@@ -1,13 +1,17 @@
 -- Time by source line, with the layers inside delegates.
 --
--- A delegate call whose layers are not timed stands for several lines. It gets a row of its own, under the first,
--- and source_lines counts them.
+-- A delegate call whose layers are not timed stands for several lines. It gets a row of its own, under the first.
+-- @question slow 2
+-- @example examples/xnnpack
 -- @total total_time
 -- @total time_per_run
 -- @total first_run_time
 -- @shown method source source_lines time_per_run first_run_time
 -- @shown_by time_per_run
 -- @empty This report needs an ETDump with operator events, or a PyTorch profile.
+-- @columns method source
+-- @column source_lines How many lines the row stands for.
+-- @columns calls total_time unit time_per_run first_run_time
 
 INCLUDE PERFETTO MODULE executorch.work;
 

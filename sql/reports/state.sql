@@ -1,5 +1,13 @@
 -- Buffers that keep their value between runs, such as KV caches.
+--
+-- State that has a mem_id lies inside that arena, so do not add it to the arena's size.
+-- @question fit 5
+-- @example examples/decoder
 -- @total size_bytes
+-- @columns method name mem_id offset
+-- @column size_bytes Its size.
+-- @columns shape dtype
+-- @column shared 1 if several methods use the same bytes.
 
 INCLUDE PERFETTO MODULE executorch.tensors;
 

@@ -1,5 +1,15 @@
 -- What is still held after each training step, and how that grows.
+--
+-- Memory that grows in every step after the first is a leak.
+-- @question profile 2
+-- @example tests/samples/v1-profile.pftrace.gz
 -- @empty This report needs a PyTorch profile with profiler or optimizer steps.
+-- @columns method mem_id arena
+-- @column period The step, like `ProfilerStep#3`.
+-- @column peak_bytes The most that was live during it.
+-- @column held_bytes What was still live when it ended.
+-- @column growth_bytes That, less what was live when it began.
+-- @column note Why the figures may be too low.
 
 INCLUDE PERFETTO MODULE executorch.profile;
 

@@ -1,5 +1,15 @@
 -- Every allocation, with its place and lifetime.
+--
+-- A view, or a result that is computed in place, has no row of its own.
+-- @question peak 10
+-- @example examples/unet.pte examples/unet.etrecord
 -- @total size_bytes
+-- @columns method mem_id name kind offset
+-- @column size_bytes Its size.
+-- @columns shape dtype first_step last_step module source
+-- @column operator The operator that made it.
+-- @columns category
+-- @column note Says so where the file leaves open that the tensor is another name for a second one.
 
 INCLUDE PERFETTO MODULE executorch.tensors;
 

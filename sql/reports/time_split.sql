@@ -1,11 +1,21 @@
 -- Delegated against portable time.
 --
--- `portable` is every kernel that the runtime called itself. A method's parts add up to its runs.
+-- A large portable share means that operators fell back from the delegate; graph_breaks names them.
+-- @question slow 7
+-- @example examples/xnnpack
 -- @total total_time
 -- @total time_per_run
 -- @total first_run_time
 -- @shown method part time_per_run percent_per_run first_run_time
 -- @empty This report needs an ETDump.
+-- @columns method
+-- @column part `delegated`, `portable` for every kernel that the runtime called itself, `control flow` or `between instructions`.
+-- @column total_time Its time in all runs. A method's parts add up to its runs.
+-- @column percent Its share of all runs.
+-- @column unexplained_time The part of the delegated time that the backend's events do not explain.
+-- @columns unit time_per_run
+-- @column percent_per_run Its share of `time_per_run`.
+-- @columns first_run_time
 
 INCLUDE PERFETTO MODULE executorch.work;
 

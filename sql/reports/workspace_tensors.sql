@@ -1,8 +1,22 @@
 -- Every allocation in a delegate's workspace, with its place and its lifetime in layers.
 --
--- at_peak is 1 for those that are live at their call's peak. module and source are those of the layer that makes it.
+-- In a delegated model, these are usually a larger part of the RAM than the tensors in the arenas.
+-- @question peak 6
+-- @example examples/xnnpack
 -- @predicted
 -- @empty This report needs a program with XNNPACK delegates of several layers.
+-- @columns method
+-- @column step The step of the delegate call.
+-- @column name A name made from the layer that writes it, like `convolution_3`.
+-- @column kind `intermediate`, or the `scratch` of one layer.
+-- @column offset Its first byte in the workspace.
+-- @column size_bytes What the backend reserves for it.
+-- @column shape Its shape, in the backend's own order.
+-- @columns dtype
+-- @column first_layer The layer that makes it.
+-- @column last_layer The last layer that needs it.
+-- @column at_peak 1 if it is live at the peak of its workspace.
+-- @columns module source
 
 INCLUDE PERFETTO MODULE executorch.layers;
 INCLUDE PERFETTO MODULE executorch.workspaces;
