@@ -1,6 +1,7 @@
 """Writes tests/samples: small inputs for the fuzzer, and traces of the current format with their reports.
 
-Run it when the format version changes. The traces of a released version must never be written again.
+Run it when the format version changes. It adds the traces that are missing, since those of a released version must
+never be written again. With --inputs, it first writes the inputs anew.
 """
 
 import gzip
@@ -78,7 +79,7 @@ def write_traces(scratch):
         "timed": ([ROOT / "examples"], {"arena_names": {1: "SRAM"}}),
         "conflict": ([INPUTS / "cond_twice.pte"], {}),
         "delegate": ([INPUTS / "npu.pte", INPUTS / "clocks.etdp"], {}),
-        "ram": ([ROOT / "examples" / "xnnpack"], {"assume": {"weight_cache": "on"}}),
+        "ram": ([ROOT / "examples" / "xnnpack" / "classifier.pte"], {"assume": {"weight_cache": "on"}}),
         "layers": ([ROOT / "examples" / "xnnpack"], {}),
         "firmware": ([INPUTS / "npu.pte"], {}),
         "profile": ([profile], {"debug_info": False}),
@@ -104,5 +105,6 @@ def write_traces(scratch):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        write_inputs(Path(folder))
+        if "--inputs" in sys.argv[1:]:
+            write_inputs(Path(folder))
         write_traces(Path(folder))

@@ -50,7 +50,8 @@ def test_sql_agrees_with_a_count_of_every_byte(generated):
                 assert sum(part.size_bytes for part in trace.report(name) if part.mem_id == row.mem_id) == total
         assert set(pick(trace.report("overlaps"), "mem_id")) == {m for m in (1, 2) if owners[m].max() > 1}
         imported = trace.query(
-            """SELECT t.mem_id, t.offset, t.size_bytes, s.ts - 1 AS first, s.ts + s.dur - 2 AS last, s.depth
+            """SELECT t.mem_id, t.offset, t.size_bytes,
+              s.ts / 1000 - 1 AS first, (s.ts + s.dur) / 1000 - 2 AS last, s.depth
             FROM et_tensors AS t JOIN slice AS s ON s.id = t.slice_id ORDER BY t.id"""
         )
         assert [tuple(row.values()) for row in imported] == [
@@ -81,7 +82,7 @@ def test_hundreds_of_tensors_live_at_once_survive_import():
     values = [tensor(16 * index, 16) for index in range(601)]
     calls = [("aten::sin", [0], index) for index in range(1, 600)] + [("aten::cat", list(range(600)), 600)]
     with et_perfetto.load(single(values, calls, arenas=[16 * 601])) as trace:
-        drawn = trace.query("SELECT ts + dur AS ends FROM slice WHERE category = 'et_tensor'")
+        drawn = trace.query("SELECT (ts + dur) / 1000 AS ends FROM slice WHERE category = 'et_tensor'")
         assert pick(drawn, "ends") == [601] * 601
         assert trace.report("peak_usage")[0].peak_live_bytes == 16 * 601
 

@@ -32,7 +32,7 @@ def test_offline_tracks_arguments_and_queries(page):
     page.on("requestfinished", lambda request: outside.append(urlsplit(request.url).hostname))
     with serving(PTE, RECORD, "--offline") as (process, url):
         page.goto(url)
-        assert_loaded(page, ["forward (1 ns = 1 step", "Operators", "Arena 1: live bytes", "@ 128 KiB"], "524288")
+        assert_loaded(page, ["forward (1 us = 1 step", "Operators", "Arena 1: live bytes", "@ 128 KiB"], "524288")
         row = page.locator(".pf-track", has=page.locator(".pf-track__title", has_text="@ 128 KiB")).last.bounding_box()
         page.mouse.click(row["x"] + 0.6 * row["width"], row["y"] + row["height"] / 2)
         for text in ("et_tensor", "131072", "unet.py:17"):

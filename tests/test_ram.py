@@ -213,7 +213,7 @@ def test_a_workspace_is_drawn_like_an_arena_in_tables_of_its_own():
         assert max(row.offset + row.size_bytes for row in tensors) <= workspace.workspace_bytes
         assert len(trace.report("peak_usage")) == 1 and len(trace.report("tensors")) == 2
         drawn = trace.query(
-            """SELECT s.dur = t.last_layer - t.first_layer + 1 AND s.depth = 0 AND s.ts >= call.ts
+            """SELECT s.dur = 1000 * (t.last_layer - t.first_layer + 1) AND s.depth = 0 AND s.ts >= call.ts
               AND s.ts + s.dur <= call.ts + call.dur AS is_in_place
             FROM et_workspace_tensors AS t JOIN slice AS s ON s.id = t.slice_id
             JOIN et_instructions AS i ON i.id = t.instruction_id JOIN slice AS call ON call.id = i.slice_id"""

@@ -1,15 +1,19 @@
 import gzip
 import json
+import pickle
 
 import pytest
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace
 from support import DUMP, PTE, RECORD, ROOT, cli, pick, trace_bytes
 
 import et_perfetto
+from et_perfetto.model.capture import Tensor
 from et_perfetto.query.engine import processors
-from et_perfetto.trace import envelope, schema
+from et_perfetto.trace import envelope, layout, schema
 
 SAMPLES = ROOT / "tests" / "samples"
+INPUTS = SAMPLES / "inputs"
+XNNPACK = ROOT / "examples" / "xnnpack"
 
 
 @pytest.mark.parametrize("path", sorted(SAMPLES.glob("*.pftrace.gz")), ids=lambda path: path.name)
@@ -64,7 +68,7 @@ def test_tracks_and_flows():
     with et_perfetto.load(PTE) as trace:
         names = pick(trace.query("SELECT name FROM track"), "name")
         assert {
-            "forward (1 ns = 1 step, not time)",
+            "forward (1 us = 1 step, not time)",
             "Operators",
             "Arena 1: live bytes",
             "Arena 1: highest byte used",
@@ -81,6 +85,115 @@ def test_tracks_and_flows():
             """SELECT b.name FROM flow JOIN et_tensors AS t ON t.slice_id = slice_out JOIN slice AS b ON b.id = slice_in
             WHERE t.name = 'relu' ORDER BY b.ts"""
         )
-        assert pick(readers, "name") == ["aten::avg_pool2d.out", "aten::cat.out"]
-        marker = trace.query("SELECT ts - 1 AS step FROM slice WHERE category = 'et_peak'")
+        assert pick(readers, "name") == ["avg_pool2d.out", "cat.out"]
+        marker = trace.query("SELECT ts / 1000 - 1 AS step FROM slice WHERE category = 'et_peak'")
         assert pick(marker, "step") == pick(trace.report("peak_usage"), "peak_step")
+
+
+@pytest.mark.parametrize(
+    ("sample", "source"), [("conflict", INPUTS / "cond_twice.pte"), ("timed", ROOT / "examples"), ("layers", XNNPACK)]
+)
+def test_the_tables_are_as_format_1_had_them(sample, source):
+    queries = [
+        "SELECT arena_id, step, ts FROM et_live_bytes",
+        "SELECT instruction_id, layer, ts FROM et_workspace_live_bytes",
+        "SELECT step, operator FROM et_instructions",
+    ]
+    with et_perfetto.load(SAMPLES / f"v1-{sample}.pftrace.gz") as old, et_perfetto.load(source) as new:
+        for query in queries:
+            assert list(map(dict, new.query(query))) == list(map(dict, old.query(query)))
+
+
+def test_each_layer_is_as_wide_as_a_step():
+    with et_perfetto.load(XNNPACK / "classifier.pte") as trace:
+        layers = trace.query("SELECT ts, dur FROM slice WHERE category = 'et_layer' ORDER BY ts")
+        assert pick(layers, "ts", "dur") == [(1000 * slot, 1000) for slot in range(1, 20)]
+        assert pick(trace.query("SELECT ts FROM et_live_bytes"), "ts") == [0, 19]
+
+
+def test_a_snapshot_without_a_clock_is_drawn_wide_too():
+    snapshot = json.loads((INPUTS / "snapshot.txt").read_text())
+    for history in snapshot["device_traces"]:
+        for entry in history:
+            del entry["time_us"]
+    with et_perfetto.load(pickle.dumps(snapshot)) as trace:
+        drawn = trace.query("SELECT ts FROM counter WHERE extract_arg(arg_set_id, 'et_sample.step') >= 0 ORDER BY ts")
+        listed = trace.query("SELECT ts FROM et_live_bytes ORDER BY ts")
+    assert len(listed) > 1 and pick(drawn, "ts") == [1000 * row.ts for row in listed]
+
+
+def test_each_trace_has_an_id_of_its_own(tmp_path):
+    def trace_id(data):
+        with et_perfetto.load(data) as trace:
+            return trace.query("SELECT str_value FROM metadata WHERE name = 'trace_uuid'")[0].str_value
+
+    unet = trace_bytes(tmp_path, PTE)
+    released = [gzip.decompress((SAMPLES / f"v1-{name}.pftrace.gz").read_bytes()) for name in ("conflict", "firmware")]
+    traces = [
+        unet,
+        trace_bytes(tmp_path, unet, arena_names={1: "SRAM"}),
+        trace_bytes(tmp_path, INPUTS / "mlp.pte"),
+        *map(envelope.with_trace_id, released),
+    ]
+    assert len(set(map(trace_id, traces))) == len(traces)
+
+
+def test_rows_of_different_offsets_have_different_names():
+    offsets = [0, 1 << 20, (1 << 20) + 16, (1 << 20) + 32]
+    rows = layout.address_rows([Tensor("intermediate", 1, offset, 16, 0, 1) for offset in offsets])
+    assert [row.name for row in rows] == ["@ 0 B", "@ 1,048,576 B", "@ 1,048,592 B", "@ 1,048,608 B"]
+
+
+def flows_of(trace, tensor, step_of_reader):
+    """For each drawing of a tensor: its id, the name of the result that it comes from, and its readers' steps."""
+    return pick(
+        trace.query(
+            f"""SELECT extract_arg(t.arg_set_id, '{tensor}.id') AS id,
+              (SELECT s.name FROM flow JOIN slice AS s ON s.id = slice_out WHERE slice_in = t.id) AS result,
+              (SELECT group_concat(extract_arg(s.arg_set_id, '{step_of_reader}'))
+               FROM flow JOIN slice AS s ON s.id = slice_in WHERE slice_out = t.id) AS readers
+            FROM slice AS t WHERE category = '{tensor}' AND extract_arg(t.arg_set_id, '{tensor}.mem_id') = 1
+            ORDER BY 1"""
+        ),
+        "id",
+        "result",
+        "readers",
+    )
+
+
+def test_a_measured_run_has_the_plans_arrows_and_peak(example):
+    measured = flows_of(example, "et_run_tensor", "et_call.step")
+    assert measured == flows_of(example, "et_tensor", "et_operator.step") and any(readers for *_, readers in measured)
+    [marker] = example.query(
+        """SELECT m.name, c.live_bytes FROM slice AS m JOIN et_calls AS c ON m.ts > c.ts AND m.ts < c.ts + c.duration
+        WHERE m.category = 'et_run_peak'"""
+    )
+    assert (marker.name, marker.live_bytes) == ("Peak: 524,288 bytes at step 17", 524288)
+
+
+def test_a_loops_arrows_stay_within_one_lifetime():
+    with et_perfetto.load(INPUTS / "loop.pte", INPUTS / "loop.etdp", tensor_runs="all") as trace:
+        arrows = trace.query(
+            """SELECT b.ts >= t.ts AND b.ts + b.dur <= t.ts + t.dur AS is_inside
+            FROM flow JOIN slice AS t ON t.id = slice_out JOIN slice AS b ON b.id = slice_in
+            WHERE t.category = 'et_run_tensor'"""
+        )
+    assert set(pick(arrows, "is_inside")) == {1}
+
+
+def test_a_workspace_is_drawn_on_the_measured_clock():
+    with et_perfetto.load(XNNPACK) as trace:
+        [workspace] = trace.report("workspaces")
+        [marker] = trace.query(
+            """SELECT extract_arg(e.arg_set_id, 'et_backend_event.layer') AS layer, (
+              SELECT sum(extract_arg(t.arg_set_id, 'et_run_workspace_tensor.size_bytes')) FROM slice AS t
+              WHERE m.ts >= t.ts AND m.ts < t.ts + t.dur
+            ) AS tensor_bytes, (
+              SELECT value FROM counter AS c JOIN counter_track AS k ON k.id = c.track_id
+              WHERE k.name GLOB 'XNNPACK workspace: live bytes (run *)' AND c.ts < m.ts ORDER BY c.ts DESC LIMIT 1
+            ) AS counted
+            FROM slice AS m JOIN slice AS e ON m.ts > e.ts AND m.ts < e.ts + e.dur
+            WHERE m.category = 'et_run_workspace_peak' AND e.category = 'et_backend_event'"""
+        )
+    assert marker.layer == workspace.peak_layer
+    assert marker.tensor_bytes == marker.counted == workspace.peak_live_bytes

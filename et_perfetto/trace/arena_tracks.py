@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 from .. import progress
-from ..model.capture import Arena, Method, Tensor
+from ..model.capture import Arena, Instruction, Method, Tensor
 from ..units import format_size
 from . import packets
 from .arguments import Arguments, arena_label, tensor_label
 from .layout import address_rows
 from .packets import PacketWriter
+from .step_axis import Interval
 
 
 @dataclass
@@ -26,11 +26,13 @@ class ArenaTracks:
     flows_in: dict[Tensor, list[int]] = field(default_factory=dict)
     flows_out: dict[Tensor, list[int]] = field(default_factory=dict)
 
-    def layer_times(self, step: int, count: int) -> list[tuple[int, int]]:
-        """The start and end of each of a call's `count` layers, which share the width of its step."""
-        start = self.time_of(step)
-        width = self.time_of(step + 1) - start
-        return list(pairwise(start + width * number // count for number in range(count + 1)))
+    def interval(self, step: int) -> Interval:
+        """Where a step is drawn."""
+        return Interval(self.time_of(step), self.time_of(step + 1))
+
+    def layer_times(self, call: Instruction) -> list[Interval]:
+        """Where a delegate call's layers are drawn. They share the width of its step."""
+        return self.interval(call.step).split(len(call.layers))
 
     def counter(self, arena: Arena, title: str, axis: str = "") -> int:
         """A new counter track. Those of one arena and `axis` share their scale."""
@@ -62,7 +64,8 @@ class ArenaTracks:
             f"peak {format_size(peak.live_bytes)}" if arena.planned_bytes is None else format_size(arena.planned_bytes)
         )
         group = self.writer.track(f"{arena_label(arena)}: tensors ({sizes})", self.group)
-        self.writer.mark(group, self.time_of(peak.step), f"Peak: {peak.live_bytes:,} bytes", category="et_peak")
+        name = f"Peak: {peak.live_bytes:,} bytes at step {peak.step}"
+        self.writer.mark(group, self.interval(peak.step).middle, name, category="et_peak")
         self._conflicts(arena)
         for row in progress.track("Writing tensors", address_rows(tensors, addresses)):
             track = self.writer.track(row.name, group)
@@ -93,4 +96,4 @@ class ArenaTracks:
                 "effect": conflict.effect,
                 "remedy": conflict.remedy,
             }
-            self.writer.mark(track, self.time_of(conflict.step), conflict.problem, et_conflict=fields)
+            self.writer.mark(track, self.interval(conflict.step).middle, conflict.problem, et_conflict=fields)

@@ -146,7 +146,17 @@ def _shape_text(shape: tuple[int, ...]) -> str:
 
 def tensor_label(tensor: Tensor) -> str:
     """The name of its slice."""
-    return f"{tensor.name} ({format_size(tensor.size)})"
+    return f"{short_tensor_name(tensor)} ({format_size(tensor.size)})"
+
+
+def short_tensor_name(tensor: Tensor) -> str:
+    """A narrow slice shows only its first letters, and nearly every node's name starts with these."""
+    return tensor.name.removeprefix("aten_")
+
+
+def operator_label(operator: str) -> str:
+    """The name of its slice: `aten::cat.out` is `cat.out`, since a narrow slice shows only its first letters."""
+    return operator.rpartition("::")[2] or operator
 
 
 def arena_label(arena: Arena) -> str:

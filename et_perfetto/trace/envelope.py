@@ -19,6 +19,8 @@ from .schema import DESCRIPTOR_SET, FORMAT_VERSION, Event, Trace
 ROOT_TRACK = 1
 FACTS_TRACK = 2**31 - 1
 
+_TRACE_ID_PREFIX = int.from_bytes(b"et_trace", "big")
+
 _CUT_SHORT = "the trace is truncated or damaged: its checksum is missing or wrong"
 _CONVERT_AGAIN = "Copy it again, or convert its inputs again"
 
@@ -47,6 +49,14 @@ def write_arena_names(writer: PacketWriter, time: int, names: Mapping[int, str])
     """Names arenas by mem_id. A later name replaces an earlier one."""
     for mem_id, name in sorted(names.items()):
         writer.mark(FACTS_TRACK, time, name, et_arena_name={"mem_id": mem_id, "name": name})
+
+
+def write_trace_id(writer: PacketWriter) -> None:
+    """Derives an id from all that came before. A later id replaces an earlier one.
+
+    The UI keeps a trace under its id for a reload. Without one it hashes the first bytes, which all our traces share.
+    """
+    writer.packet(trace_uuid={"msb": _TRACE_ID_PREFIX, "lsb": writer.flush()})
 
 
 def close_envelope(writer: PacketWriter, time: int) -> None:
@@ -134,6 +144,16 @@ def _reopen(data: memoryview, header: Header, sink: BinaryIO) -> PacketWriter:
     return PacketWriter(sink, zlib.crc32(body))
 
 
+def with_trace_id(trace: bytes) -> bytes:
+    """A copy that has an id of its own, which a trace of format 1 lacks."""
+    data, sink = memoryview(trace), io.BytesIO()
+    header = verify(data)
+    writer = _reopen(data, header, sink)
+    write_trace_id(writer)
+    close_envelope(writer, header.time)
+    return sink.getvalue()
+
+
 def with_runs_selected(trace: bytes, selection: RunSelection) -> bytes:
     """A copy in which the SQL package sees only these runs, and a note says so. It must not be saved."""
     data, sink = memoryview(trace), io.BytesIO()
@@ -152,7 +172,9 @@ def copy(
 ) -> None:
     """Copies a verified trace, adding names for its arenas, and the one method that the SQL package is to see."""
     writer = _reopen(data, header, sink)
-    write_arena_names(writer, header.time, arena_names)
+    if arena_names:
+        write_arena_names(writer, header.time, arena_names)
+        write_trace_id(writer)
     if selection is not None:
         writer.mark(FACTS_TRACK, header.time, "selection", et_selection={"method": selection})
     close_envelope(writer, header.time)

@@ -3,17 +3,19 @@
 import heapq
 import math
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
 from ..model.capture import Tensor
-from ..units import format_size
 
 _MOST_ADDRESS_ROWS = 64
 _BANDS = 16
+_UNITS = {"MiB": 1 << 20, "KiB": 1 << 10, "B": 1}
 _birth = attrgetter("first_step")
+
+_Spelling = Callable[[int], str]
 
 
 class Row(NamedTuple):
@@ -23,11 +25,17 @@ class Row(NamedTuple):
     tensors: list[Tensor]
 
 
-def _row_name(tensors: list[Tensor], addresses: bool) -> str:
+def _exact_spelling(offsets: list[int]) -> _Spelling:
+    """In the largest unit that divides them all. The UI merges rows of one name, so no offset may be rounded."""
+    common = math.gcd(*offsets)
+    unit, scale = next((unit, scale) for unit, scale in _UNITS.items() if common % scale == 0)
+    return lambda offset: f"{offset // scale:,} {unit}" if offset else "0 B"
+
+
+def _row_name(tensors: list[Tensor], spell: _Spelling) -> str:
     offsets = [tensor.offset for tensor in tensors if tensor.offset is not None]
     if len(offsets) < len(tensors):
         return "Address unknown"
-    spell = hex if addresses else format_size
     lowest, highest = min(offsets), max(offsets)
     return f"@ {spell(lowest)}" if lowest == highest else f"@ {spell(lowest)} to {spell(highest)}"
 
@@ -37,13 +45,14 @@ def address_rows(tensors: list[Tensor], addresses: bool = False) -> list[Row]:
     placed = [tensor for tensor in tensors if tensor.offset is not None]
     unplaced = [tensor for tensor in tensors if tensor.offset is None]
     by_address = sorted(placed, key=attrgetter("offset", "first_step"))
-    rows = _rows_by_offset(by_address, addresses)
+    spell = hex if addresses else _exact_spelling([tensor.offset or 0 for tensor in placed])
+    rows = _rows_by_offset(by_address, spell)
     if rows is None:
-        rows = _bands(by_address, addresses)
-    return rows + _band(unplaced, addresses) if unplaced else rows
+        rows = _bands(by_address, spell)
+    return rows + _band(unplaced, spell) if unplaced else rows
 
 
-def _rows_by_offset(by_address: list[Tensor], addresses: bool) -> list[Row] | None:
+def _rows_by_offset(by_address: list[Tensor], spell: _Spelling) -> list[Row] | None:
     """Each offset joins the row above it if their lifetimes allow. None if that takes too many rows."""
     rows: list[list[Tensor]] = []
     for _, at_offset in groupby(by_address, attrgetter("offset")):
@@ -55,19 +64,19 @@ def _rows_by_offset(by_address: list[Tensor], addresses: bool) -> list[Row] | No
                 rows.append(lane)
         if len(rows) > _MOST_ADDRESS_ROWS:
             return None
-    return [Row(_row_name(row, addresses), row) for row in rows]
+    return [Row(_row_name(row, spell), row) for row in rows]
 
 
-def _bands(by_address: list[Tensor], addresses: bool) -> list[Row]:
+def _bands(by_address: list[Tensor], spell: _Spelling) -> list[Row]:
     per_band = math.ceil(len(by_address) / _BANDS)
     rows = []
     for first in range(0, len(by_address), per_band):
-        rows += _band(by_address[first : first + per_band], addresses)
+        rows += _band(by_address[first : first + per_band], spell)
     return rows
 
 
-def _band(tensors: list[Tensor], addresses: bool) -> list[Row]:
-    name = _row_name(tensors, addresses)
+def _band(tensors: list[Tensor], spell: _Spelling) -> list[Row]:
+    name = _row_name(tensors, spell)
     return [Row(name, lane) for lane in _lanes(sorted(tensors, key=_birth))]
 
 

@@ -66,6 +66,11 @@ def begin(
     return b"".join(fields)
 
 
+def with_flows_in(event: bytes, flows: Iterable[int]) -> bytes:
+    """An event from `begin`, at which these flows end too."""
+    return event + b"".join(_FLOW_IN_TAG + _fixed64(flow) for flow in flows)
+
+
 @lru_cache(maxsize=4096)
 def end(track: int) -> bytes:
     """The end of the innermost slice that is open on the track."""

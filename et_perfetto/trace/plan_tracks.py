@@ -4,12 +4,16 @@ from collections.abc import Iterator
 
 from .. import progress
 from ..model.capture import Instruction
+from ..units import format_size
 from . import packets
 from .arena_tracks import ArenaTracks
+from .arguments import operator_label, short_tensor_name
 from .nesting import ModuleSpan, draw_modules
+from .packets import PacketWriter
+from .workspace_tracks import TimedCall, Workspace, WorkspaceTracks
 
 
-def draw(tracks: ArenaTracks, flow_ids: Iterator[int] | None) -> None:
+def draw(tracks: ArenaTracks, flow_ids: Iterator[int] | None, workspaces: list[Workspace]) -> None:
     """Without `flow_ids`, only what reports read is drawn."""
     method = tracks.method
     if flow_ids and method.has_modules:
@@ -22,9 +26,19 @@ def draw(tracks: ArenaTracks, flow_ids: Iterator[int] | None) -> None:
         tracks.live_bytes(arena, ends_empty=True)
         if flow_ids and arena.samples[0].highest_byte is not None:
             tracks.highest_byte(arena)
+    workspace_tracks = [_declare_workspace(tracks, workspace) for workspace in workspaces]
     tensors = method.tensors_by_arena()
     for arena in arenas:
         tracks.lifetimes(arena, tensors[arena.mem_id])
+    for each in workspace_tracks:
+        workspace = each.workspace
+        each.declare_rows(f"{workspace.label}: tensors ({format_size(workspace.size)})", tracks.group)
+        each.draw([TimedCall(step, tracks.layer_times(method.instructions[step])) for step in workspace.calls])
+
+
+def _declare_workspace(tracks: ArenaTracks, workspace: Workspace) -> WorkspaceTracks:
+    counter = tracks.writer.byte_counter(f"{workspace.label}: live bytes", tracks.group)
+    return WorkspaceTracks(tracks.writer, tracks.arguments, tracks.method, workspace, counter, measured=False)
 
 
 def _draw_modules(tracks: ArenaTracks) -> None:
@@ -35,7 +49,7 @@ def _module_spans(tracks: ArenaTracks) -> Iterator[ModuleSpan]:
     for instruction in tracks.method.instructions:
         step = instruction.step
         if instruction.layers:
-            for number, (start, end) in enumerate(tracks.layer_times(step, len(instruction.layers))):
+            for number, (start, end) in enumerate(tracks.layer_times(instruction)):
                 yield ModuleSpan(instruction.module_of(number), start, end)
         else:
             yield ModuleSpan(instruction.origin.module, tracks.time_of(step), tracks.time_of(step + 1))
@@ -48,7 +62,10 @@ def _draw_operators(tracks: ArenaTracks, flow_ids: Iterator[int] | None) -> None
     for instruction in progress.track("Writing operators", method.instructions):
         step = instruction.step
         fields = tracks.arguments.operator(method, instruction)
-        event = packets.begin(operators, instruction.operator, flows_in=incoming.get(step), et_operator=fields)
+        name = operator_label(instruction.operator)
+        if name != instruction.operator:
+            fields["operator"] = instruction.operator
+        event = packets.begin(operators, name, flows_in=incoming.get(step), et_operator=fields)
         if instruction.layers:
             tracks.writer.add(time_of(step), event)
             _draw_layers(tracks, operators, instruction)
@@ -58,9 +75,14 @@ def _draw_operators(tracks: ArenaTracks, flow_ids: Iterator[int] | None) -> None
 
 
 def _draw_layers(tracks: ArenaTracks, track: int, call: Instruction) -> None:
-    for number, (start, end) in enumerate(tracks.layer_times(call.step, len(call.layers))):
+    for number, (start, end) in enumerate(tracks.layer_times(call)):
         fields = tracks.arguments.layer(tracks.method, call, number)
         tracks.writer.slice(track, start, end, packets.begin(track, call.layers[number].label, et_layer=fields))
+
+
+def declare_results(writer: PacketWriter, group: int) -> int:
+    """The track from which the flows to new tensors leave."""
+    return writer.track("Results", group, description="Select one to see what an operator made.")
 
 
 def _draw_results(tracks: ArenaTracks, flow_ids: Iterator[int]) -> dict[int, list[int]]:
@@ -69,7 +91,7 @@ def _draw_results(tracks: ArenaTracks, flow_ids: Iterator[int]) -> dict[int, lis
     Flows leave from a Results slice and not from the operator: selecting a slice draws every flow
     connected to it, and an unbroken chain would cover the screen.
     """
-    results = tracks.writer.track("Results", tracks.group, description="Select one to see what an operator made.")
+    results = declare_results(tracks.writer, tracks.group)
     incoming: dict[int, list[int]] = {}
     for instruction in progress.track("Writing flows", tracks.method.instructions):
         step = instruction.step
@@ -87,6 +109,6 @@ def _draw_results(tracks: ArenaTracks, flow_ids: Iterator[int]) -> dict[int, lis
                 outgoing.append(flow)
                 tracks.flows_in[tensor] = [flow]
         if born:
-            event = packets.begin(results, born[0].name, category="et_result", flows_out=outgoing)
+            event = packets.begin(results, short_tensor_name(born[0]), category="et_result", flows_out=outgoing)
             tracks.writer.slice(results, tracks.time_of(step), tracks.time_of(step + 1), event)
     return incoming

@@ -1,6 +1,10 @@
-"""Draws what the plan says of each measured run: its arenas' counters, its tensors and its modules."""
+"""Draws what the plan says of each measured run: its counters, tensors, workspaces and modules."""
 
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -8,13 +12,16 @@ import numpy as np
 from ..analysis.runs import replay
 from ..analysis.runs.replay import ENTRY_POSITION, Stretch, Usage
 from ..model.arrays import Integers
-from ..model.capture import Method, Tensor
-from ..model.timeline import Run
+from ..model.capture import Instruction, Method, Tensor
+from ..model.timeline import BackendEvent, Run
 from . import packets
-from .arguments import Arguments, arena_label, tensor_label
+from .arguments import Arguments, arena_label, short_tensor_name, tensor_label
 from .layout import Row, address_rows
 from .nesting import ModuleSpan, draw_modules
 from .packets import PacketWriter
+from .plan_tracks import declare_results
+from .step_axis import Interval
+from .workspace_tracks import TimedCall, Workspace, WorkspaceTracks
 
 
 class CounterScript(NamedTuple):
@@ -36,29 +43,81 @@ class _ArenaCounters(NamedTuple):
     highest_byte: int
 
 
+class _Flows:
+    """The flows of one run: from a result to its tensor, and from a tensor to each call that reads it."""
+
+    def __init__(
+        self, calls: list[Instruction], lifetimes: Mapping[Tensor, list[Stretch]], flow_ids: Iterator[int]
+    ) -> None:
+        # By a call's position.
+        self.from_result: dict[int, list[int]] = defaultdict(list)
+        self.to_call: dict[int, list[int]] = defaultdict(list)
+        self.first_born: dict[int, Tensor] = {}
+        self.to_tensor: dict[_Alive, list[int]] = {}
+        self.from_tensor: dict[_Alive, list[int]] = defaultdict(list)
+        for position, call in enumerate(calls):
+            for tensor in call.reads:
+                stretch = _stretch_at(lifetimes.get(tensor, []), position)
+                if stretch and stretch.first < position:
+                    flow = next(flow_ids)
+                    self.from_tensor[_Alive(stretch, tensor)].append(flow)
+                    self.to_call[position].append(flow)
+            for tensor in dict.fromkeys(call.writes):
+                stretch = _stretch_at(lifetimes.get(tensor, []), position)
+                if stretch and stretch.first == position:
+                    flow = next(flow_ids)
+                    self.first_born.setdefault(position, tensor)
+                    self.from_result[position].append(flow)
+                    self.to_tensor[_Alive(stretch, tensor)] = [flow]
+
+
+def _stretch_at(stretches: list[Stretch], position: int) -> Stretch | None:
+    index = bisect_left(stretches, position, key=attrgetter("last"))
+    return stretches[index] if index < len(stretches) and stretches[index].first <= position else None
+
+
+class _MethodTracks:
+    """The memory tracks of one method. Tensors have tracks only if a run is drawn in full."""
+
+    def __init__(self) -> None:
+        # Both by mem_id.
+        self.counters: dict[int, _ArenaCounters] = {}
+        self.tensor_groups: dict[int, int] = {}
+        # By track.
+        self.rows: dict[int, Row] = {}
+        self.workspaces: list[WorkspaceTracks] = []
+
+
 class RunMemoryTracks:
     """Makes its tracks at once, for the methods that ran, and then draws one run at a time."""
 
     def __init__(
-        self, writer: PacketWriter, arguments: Arguments, methods: list[Method], runs: list[Run], group: int
+        self,
+        writer: PacketWriter,
+        arguments: Arguments,
+        methods: list[Method],
+        workspaces: Mapping[str, list[Workspace]],
+        runs: list[Run],
+        group: int,
     ) -> None:
         self._writer = writer
         self._arguments = arguments
         self._group = group
         has_modules = any(method.has_modules for method in methods)
         self._modules = writer.track("Modules", group) if has_modules else None
-        # By method, then by mem_id and by track.
-        self._counters: dict[str, dict[int, _ArenaCounters]] = {method.name: {} for method in methods}
-        self._rows: dict[str, dict[int, Row]] = {method.name: {} for method in methods}
+        # The UI shows no track that stays empty.
+        self._results = declare_results(writer, group)
+        self._tracks: dict[str, _MethodTracks] = {}
         for method in methods:
             drawn = [run.index for run in runs if run.draw_tensors and run.method == method.name]
-            self._declare_arenas(method, f"{method.name}: " if len(methods) > 1 else "", drawn)
+            prefix = f"{method.name}: " if len(methods) > 1 else ""
+            self._tracks[method.name] = self._declare(method, workspaces.get(method.name, []), prefix, drawn)
 
     def counter_scripts(self, method: Method, usage: dict[int, Usage]) -> list[CounterScript]:
         """Encodes the counters of a path, for every run along it to repeat."""
         scripts = []
         for mem_id, arena in usage.items():
-            tracks = self._counters[method.name][mem_id]
+            tracks = self._tracks[method.name].counters[mem_id]
             scripts.append(_counter_script(tracks.live_bytes, arena.live_bytes))
             scripts.append(_counter_script(tracks.highest_byte, arena.highest_byte))
         return scripts
@@ -68,39 +127,110 @@ class RunMemoryTracks:
         for script in scripts:
             self._writer.extend([*run.starts[script.changes].tolist(), run.end], script.events)
 
-    def draw_tensors(self, method: Method, run: Run) -> None:
-        """Each lifetime, from the start of its first call to the end of its last. The run must be orderly."""
-        starts, ends = run.starts.tolist(), run.ends.tolist()
-        entry_end = starts[0] if starts else run.end
+    def draw_in_full(self, method: Method, run: Run, flow_ids: Iterator[int]) -> dict[int, list[int]]:
+        """Draws an orderly run's tensors, peaks and modules. Returns, by position, the flows that end at its calls."""
+        instructions = method.instructions_by_step()
+        calls = [instructions[step] for step in run.steps.tolist()]
+        times = list(map(Interval, run.starts.tolist(), run.ends.tolist()))
         lifetimes = replay.lifetimes_along(method, run.steps)
-        for track, row in self._rows[method.name].items():
-            alive = [_Alive(stretch, tensor) for tensor in row.tensors for stretch in lifetimes.get(tensor, ())]
-            for stretch, tensor in sorted(alive, key=lambda each: each.stretch):
-                start = run.start if stretch.first == ENTRY_POSITION else starts[stretch.first]
-                end = entry_end if stretch.last == ENTRY_POSITION else ends[stretch.last]
-                event = packets.begin(track, tensor_label(tensor), et_run_tensor=self._arguments.tensor(method, tensor))
-                self._writer.slice(track, start, end, event)
-
-    def draw_modules(self, method: Method, run: Run) -> None:
-        """Draws nothing without debug information. The run must be orderly."""
+        flows = _Flows(calls, lifetimes, flow_ids)
+        self._draw_results(times, flows)
+        self._draw_tensors(method, run, times, lifetimes, flows)
+        self._draw_peaks(method, run, times)
+        self._draw_workspaces(method, run, calls, times)
         if self._modules:
             draw_modules(self._writer, self._modules, _module_spans(method, run))
+        return flows.to_call
 
-    def _declare_arenas(self, method: Method, prefix: str, drawn_runs: list[int]) -> None:
-        writer = self._writer
-        for arena, tensors in method.arenas_with_tensors():
-            if not tensors:
-                continue
+    def _draw_results(self, times: list[Interval], flows: _Flows) -> None:
+        for position, tensor in flows.first_born.items():
+            name, outgoing = short_tensor_name(tensor), flows.from_result[position]
+            event = packets.begin(self._results, name, category="et_run_result", flows_out=outgoing)
+            self._writer.slice(self._results, *times[position], event)
+
+    def _draw_tensors(
+        self, method: Method, run: Run, times: list[Interval], lifetimes: Mapping[Tensor, list[Stretch]], flows: _Flows
+    ) -> None:
+        """Each lifetime, from the start of its first call to the end of its last."""
+        entry = Interval(run.start, times[0].start if times else run.end)
+        time_at = {ENTRY_POSITION: entry, **dict(enumerate(times))}
+        for track, row in self._tracks[method.name].rows.items():
+            in_row = [_Alive(stretch, tensor) for tensor in row.tensors for stretch in lifetimes.get(tensor, ())]
+            for alive in sorted(in_row, key=lambda each: each.stretch):
+                event = packets.begin(
+                    track,
+                    tensor_label(alive.tensor),
+                    flows_in=flows.to_tensor.get(alive),
+                    flows_out=flows.from_tensor.get(alive),
+                    et_run_tensor=self._arguments.tensor(method, alive.tensor),
+                )
+                self._writer.slice(track, time_at[alive.stretch.first].start, time_at[alive.stretch.last].end, event)
+
+    def _draw_peaks(self, method: Method, run: Run, times: list[Interval]) -> None:
+        """Along the path that this run took, which may stay below the plan's peak."""
+        if not times:
+            return
+        for mem_id, usage in replay.usage_along(method, run.steps).items():
+            position = int(usage.live_bytes.argmax())
+            name = f"Peak: {usage.live_bytes[position]:,} bytes at step {run.steps[position]}"
+            group = self._tracks[method.name].tensor_groups[mem_id]
+            self._writer.mark(group, times[position].middle, name, category="et_run_peak")
+
+    def _draw_workspaces(self, method: Method, run: Run, calls: list[Instruction], times: list[Interval]) -> None:
+        """A workspace is drawn only if the dump times layers in each of its calls: a gap would read as empty."""
+        events_by_call, _ = replay.split_backend_events(run)
+        for tracks in self._tracks[method.name].workspaces:
+            timed = [
+                TimedCall(call.step, _layer_times(call, times[position], events_by_call.get(position, [])))
+                for position, call in enumerate(calls)
+                if call.step in tracks.workspace.calls
+            ]
+            if timed and all(call.layers for call in timed):
+                tracks.draw(timed)
+
+    def _declare(
+        self, method: Method, workspaces: list[Workspace], prefix: str, drawn_runs: list[int]
+    ) -> _MethodTracks:
+        """Counters come first, so that every peak shows without scrolling."""
+        writer, tracks = self._writer, _MethodTracks()
+        arenas = [(arena, tensors) for arena, tensors in method.arenas_with_tensors() if tensors]
+        for arena, _ in arenas:
             label = prefix + arena_label(arena)
-            self._counters[method.name][arena.mem_id] = _ArenaCounters(
+            tracks.counters[arena.mem_id] = _ArenaCounters(
                 live_bytes=writer.byte_counter(f"{label}: live bytes", self._group, label),
                 highest_byte=writer.byte_counter(f"{label}: highest byte used", self._group, label),
             )
-            if drawn_runs:
-                which_run = f" (run {drawn_runs[0]})" if len(drawn_runs) == 1 else ""
-                group = writer.track(f"{label}: tensors{which_run}", self._group)
-                for row in address_rows(tensors):
-                    self._rows[method.name][writer.track(row.name, group)] = row
+        if not drawn_runs:
+            return tracks
+        which_run = f" (run {drawn_runs[0]})" if len(drawn_runs) == 1 else ""
+        for workspace in workspaces:
+            counter = writer.byte_counter(f"{prefix}{workspace.label}: live bytes{which_run}", self._group)
+            tracks.workspaces.append(
+                WorkspaceTracks(writer, self._arguments, method, workspace, counter, measured=True)
+            )
+        for arena, tensors in arenas:
+            group = writer.track(f"{prefix}{arena_label(arena)}: tensors{which_run}", self._group)
+            tracks.tensor_groups[arena.mem_id] = group
+            for row in address_rows(tensors):
+                tracks.rows[writer.track(row.name, group)] = row
+        for each in tracks.workspaces:
+            each.declare_rows(f"{prefix}{each.workspace.label}: tensors{which_run}", self._group)
+        return tracks
+
+
+def _layer_times(call: Instruction, time: Interval, events: list[BackendEvent]) -> list[Interval]:
+    """Each layer lasts until the next begins, and one without an event takes no time. Empty if none has one."""
+    starts: dict[int, int] = {}
+    for event in events:
+        if (layer := call.layer_of(event)) is not None:
+            starts.setdefault(layer, event.start)
+    if not starts:
+        return []
+    edges_backwards = [time.end]
+    for layer in reversed(range(len(call.layers))):
+        next_start = edges_backwards[-1]
+        edges_backwards.append(min(starts.get(layer, next_start), next_start))
+    return [Interval(start, end) for start, end in pairwise(reversed(edges_backwards))]
 
 
 def _module_spans(method: Method, run: Run) -> Iterator[ModuleSpan]:

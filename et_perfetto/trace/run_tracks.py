@@ -1,7 +1,7 @@
 """Draws an ETDump on its measured clock: runs, their calls, and what backends and allocators recorded."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from itertools import chain
 from operator import attrgetter
@@ -18,11 +18,12 @@ from ..model.dump import KERNEL_PREFIX
 from ..model.origin import NO_ORIGIN
 from ..model.timeline import NO_TIME, BackendClock, BackendEvent, BackendEventKey, CallType, Run, Timeline
 from . import packets
-from .arguments import Arguments, Fields
+from .arguments import Arguments, Fields, operator_label
 from .envelope import FACTS_TRACK
 from .nesting import NestingTracks
 from .packets import PacketWriter
 from .run_memory_tracks import CounterScript, RunMemoryTracks
+from .workspace_tracks import Workspace
 
 _LOOSE_BACKEND_TRACKS: dict[BackendClock, str] = {
     "runtime": "Backend events that overlap",
@@ -60,6 +61,7 @@ class RunTracks:
         arguments: Arguments,
         timeline: Timeline,
         methods: list[Method],
+        workspaces: Mapping[str, list[Workspace]],
         group: int,
     ) -> None:
         self.writer, self.arguments, self.timeline, self.group = writer, arguments, timeline, group
@@ -67,28 +69,28 @@ class RunTracks:
         self.methods = {method.name: method for method in methods if method.name in ran}
         self.instructions = {name: method.instructions_by_step() for name, method in self.methods.items()}
         self.runs_track = writer.track("Runs", group)
-        self.memory = RunMemoryTracks(writer, arguments, list(self.methods.values()), timeline.runs, group)
+        self.memory = RunMemoryTracks(writer, arguments, list(self.methods.values()), workspaces, timeline.runs, group)
         # By the name of the track that takes them.
         self.loose: dict[str, list[_LooseSlice]] = defaultdict(list)
         self._encoded_children: dict[tuple[str, tuple[object, ...]], list[bytes]] = {}
         self._script = lru_cache(maxsize=64)(self._encode_script)
         self._backend_begin = lru_cache(maxsize=1 << 16)(self._encode_backend_begin)
 
-    def draw(self, reports_only: bool) -> None:
-        """`reports_only` leaves out the counters, tensors and modules, which no report reads."""
+    def draw(self, flow_ids: Iterator[int] | None) -> None:
+        """Without `flow_ids`, the counters, tensors and modules are left out too, since no report reads them."""
         reached = 0
         for run in progress.track("Writing runs", self.timeline.runs):
             script = self._script(run.method, run.steps.tobytes(), run.call_types)
             nests = run.start >= reached and replay.is_orderly(run)
+            if flow_ids:
+                self.memory.draw_counters(run, script.counters)
+                if run.draw_tensors and nests:
+                    # Tensors go first: a flow must leave before it arrives, and at one time the file's order decides.
+                    script = _with_flows(script, self.memory.draw_in_full(self.methods[run.method], run, flow_ids))
             if nests:
                 self._draw_nested_run(run, script)
             else:
                 self._set_aside_run(run, script)
-            if not reports_only:
-                self.memory.draw_counters(run, script.counters)
-                if run.draw_tensors and nests:
-                    self.memory.draw_tensors(self.methods[run.method], run)
-                    self.memory.draw_modules(self.methods[run.method], run)
             reached = max(reached, run.end)
         for span in self.timeline.spans:
             fields = {"block": span.block}
@@ -108,7 +110,7 @@ class RunTracks:
             fields = self.arguments.call(method, instructions[step])
             fields["live_bytes"] = live_bytes if method.arenas else None
             calls.append(fields)
-            call = packets.begin(track, instructions[step].operator, et_call=fields)
+            call = packets.begin(track, operator_label(instructions[step].operator), et_call=fields)
             kernel = packets.begin(track, f"{KERNEL_PREFIX}{call_type.kernel}", category="et_kernel")
             events += [call, kernel, packets.end(track), packets.end(track)]
         return _Script(calls, np.array(events, object), self.memory.counter_scripts(method, usage))
@@ -175,7 +177,7 @@ class RunTracks:
         instructions = self.instructions[run.method]
         calls = zip(run.steps.tolist(), run.starts.tolist(), run.ends.tolist(), script.calls, strict=True)
         for step, start, end, fields in calls:
-            operator = instructions[step].operator
+            operator = operator_label(instructions[step].operator)
             self._set_aside("Calls that overlap", start, end, operator, et_call={**fields, "run": run.index})
         self._set_aside_backend_events(run, run.backend_events)
 
@@ -206,6 +208,15 @@ class RunTracks:
             track = FACTS_TRACK if event.size_bytes is None else allocations
             time = block_starts.get(event.block, earliest)
             self.writer.mark(track, time, event.allocator, et_allocator_event=event._asdict())
+
+
+def _with_flows(script: _Script, flows_by_position: Mapping[int, list[int]]) -> _Script:
+    """A copy for one run, in which these flows end at its calls."""
+    events = script.events.copy()
+    for position, flows in flows_by_position.items():
+        call_begins = TIMES_PER_CALL * position
+        events[call_begins] = packets.with_flows_in(events[call_begins], flows)
+    return script._replace(events=events)
 
 
 def _run_name(run: Run) -> str:

@@ -6,7 +6,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 from .. import resources
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 DESCRIPTOR_SET = resources.DESCRIPTOR.read_bytes()
 

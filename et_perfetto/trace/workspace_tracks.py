@@ -1,41 +1,59 @@
-"""Draws the workspaces of a method's delegates like an arena. A call's layers share the width of its step."""
+"""Draws the workspaces of a method's delegates like an arena, layer by layer."""
 
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from ..analysis.plan import occupancy
-from ..model.capture import Tensor
+from ..model.capture import Method, Tensor
 from ..model.delegate_memory import DelegateMemory
 from ..model.operators import short_name
 from ..model.ram import DelegateCall
-from ..units import format_size
 from . import packets
-from .arena_tracks import ArenaTracks
-from .arguments import tensor_label
+from .arguments import Arguments, Fields, tensor_label
 from .layout import address_rows
+from .packets import PacketWriter
+from .step_axis import Interval
 
 
-class _Layer(NamedTuple):
-    """One layer of one call."""
+class _Call(NamedTuple):
+    """What one delegate call keeps in the workspace."""
 
-    call: DelegateCall
-    number: int
-    start: int
-    end: int
+    memory: DelegateMemory
+    # Of its first layer, among all the layers of the method.
+    position: int
+    tensors: list[Tensor]
+    # One for each layer.
+    live_bytes: list[int]
 
 
-def draw(tracks: ArenaTracks, calls: list[DelegateCall]) -> None:
-    """One set of tracks for each backend whose plan for its workspace is known."""
+class Workspace:
+    """The buffer that one backend's calls share. Its tensors' steps are positions among all their layers."""
+
+    def __init__(self, backend: str, calls: list[DelegateCall]) -> None:
+        self.label = f"{short_name(f'delegate:{backend}').upper()} workspace"
+        self.size = max(call.memory.workspace.size or 0 for call in calls)
+        # By step.
+        self.calls: dict[int, _Call] = {}
+        position = 0
+        for call in calls:
+            count = len(call.memory.layers)
+            tensors = _tensors(call.memory, position)
+            samples = occupancy.sweep(tensors, range(position, position + count))
+            self.calls[call.step] = _Call(call.memory, position, tensors, [each.live_bytes for each in samples])
+            position += count
+
+
+def workspaces_of(calls: list[DelegateCall]) -> list[Workspace]:
+    """One for each backend whose plan for its workspace is known."""
     by_backend = defaultdict(list)
     for call in calls:
         if call.memory.layers and call.memory.can_share_workspace:
             by_backend[call.backend].append(call)
-    for backend, own in by_backend.items():
-        _Workspace(tracks, f"{short_name(f'delegate:{backend}').upper()} workspace", own).draw()
+    return [Workspace(backend, own) for backend, own in by_backend.items()]
 
 
 def _tensors(memory: DelegateMemory, first_position: int) -> list[Tensor]:
-    """Named after their layers. Their steps are positions among all the layers of the method."""
+    """Named after their layers."""
     taken: Counter[str] = Counter()
     tensors = []
     for each in memory.workspace_tensors:
@@ -58,55 +76,84 @@ def _tensors(memory: DelegateMemory, first_position: int) -> list[Tensor]:
     return tensors
 
 
-class _Workspace:
-    def __init__(self, tracks: ArenaTracks, label: str, calls: list[DelegateCall]) -> None:
-        self.tracks, self.writer, self.label = tracks, tracks.writer, label
-        self.size = max(call.memory.workspace.size or 0 for call in calls)
-        self.layers: list[_Layer] = []
-        self.tensors: list[Tensor] = []
-        for call in calls:
-            self.tensors += _tensors(call.memory, len(self.layers))
-            times = tracks.layer_times(call.step, len(call.memory.layers))
-            self.layers += [_Layer(call, number, start, end) for number, (start, end) in enumerate(times)]
+class TimedCall(NamedTuple):
+    """A delegate call, and where each of its layers is drawn. One begins where the last ended."""
 
-    def draw(self) -> None:
-        peak = self._live_bytes()
-        if self.tensors:
-            self._lifetimes(*peak)
+    step: int
+    layers: list[Interval]
 
-    def _operator_id(self, layer: _Layer) -> int | None:
-        return self.tracks.arguments.operator_id(self.tracks.method, layer.call.step)
 
-    def _live_bytes(self) -> tuple[_Layer, int]:
-        """Returns the peak's layer and size."""
-        track = self.writer.byte_counter(f"{self.label}: live bytes", self.tracks.group)
-        samples = occupancy.sweep(self.tensors, range(len(self.layers)))
-        for layer, following, sample in zip(self.layers, [*self.layers[1:], None], samples, strict=True):
-            operator = layer.call.memory.layers[layer.number].operator
-            fields = {"operator_id": self._operator_id(layer), "layer": layer.number, "operator": operator}
-            self.writer.add(layer.start, packets.counter(track, sample.live_bytes, et_workspace_sample=fields))
-            if following is None or following.start > layer.end:
-                self.writer.add(layer.end, packets.counter(track, 0))
-        peak = max(samples, key=lambda sample: sample.live_bytes)
-        return self.layers[peak.step], peak.live_bytes
+class WorkspaceTracks:
+    """One workspace's tracks. The counter is made at once and the rows later, so that counters can come first."""
 
-    def _lifetimes(self, peak_layer: _Layer, peak_bytes: int) -> None:
-        group = self.writer.track(f"{self.label}: tensors ({format_size(self.size)})", self.tracks.group)
-        self.writer.mark(group, peak_layer.start, f"Peak: {peak_bytes:,} bytes", category="et_workspace_peak")
-        for row in address_rows(self.tensors):
-            track = self.writer.track(row.name, group)
-            for tensor in row.tensors:
-                first, last = self.layers[tensor.first_step], self.layers[tensor.last_step]
-                fields = {
-                    "operator_id": self._operator_id(first),
-                    "name": tensor.name,
-                    "kind": tensor.kind,
-                    "offset": tensor.offset,
-                    "size_bytes": tensor.size,
-                    "shape": None if tensor.shape is None else str(list(tensor.shape)),
-                    "dtype": tensor.dtype,
-                    "first_layer": first.number,
-                    "last_layer": last.number,
-                }
-                event = packets.begin(track, tensor_label(tensor), et_workspace_tensor=fields)
-                self.writer.slice(track, first.start, last.end, event)
+    def __init__(
+        self,
+        writer: PacketWriter,
+        arguments: Arguments,
+        method: Method,
+        workspace: Workspace,
+        counter: int,
+        *,
+        measured: bool,
+    ) -> None:
+        """A `measured` drawing repeats the plan's on a run's clock, and no report counts it."""
+        self.workspace = workspace
+        self._writer, self._arguments, self._method = writer, arguments, method
+        self._counter, self._measured = counter, measured
+        self._group: int | None = None
+        self._track_of: dict[Tensor, int] = {}
+
+    def declare_rows(self, name: str, parent: int) -> None:
+        """Makes a group of rows in address order, unless the workspace holds nothing."""
+        if tensors := [tensor for call in self.workspace.calls.values() for tensor in call.tensors]:
+            self._group = self._writer.track(name, parent)
+            for row in address_rows(tensors):
+                self._track_of.update(dict.fromkeys(row.tensors, self._writer.track(row.name, self._group)))
+
+    def draw(self, calls: list[TimedCall]) -> None:
+        """One pass through the method. The calls are in order of time."""
+        for call, following in zip(calls, [*calls[1:], None], strict=True):
+            self._live_bytes(call)
+            end = call.layers[-1].end
+            if following is None or following.layers[0].start > end:
+                self._writer.add(end, packets.counter(self._counter, 0))
+            self._lifetimes(call)
+        self._peak(calls)
+
+    def _live_bytes(self, timed: TimedCall) -> None:
+        call, operator_id = self.workspace.calls[timed.step], self._arguments.operator_id(self._method, timed.step)
+        for number, (interval, live_bytes) in enumerate(zip(timed.layers, call.live_bytes, strict=True)):
+            fields = {"operator_id": operator_id, "layer": number, "operator": call.memory.layers[number].operator}
+            argument = {} if self._measured else {"et_workspace_sample": fields}
+            self._writer.add(interval.start, packets.counter(self._counter, live_bytes, **argument))
+
+    def _lifetimes(self, timed: TimedCall) -> None:
+        call = self.workspace.calls[timed.step]
+        category = "et_run_workspace_tensor" if self._measured else "et_workspace_tensor"
+        for tensor in sorted(call.tensors, key=lambda each: each.first_step):
+            first, last = tensor.first_step - call.position, tensor.last_step - call.position
+            fields = {
+                "operator_id": self._arguments.operator_id(self._method, timed.step),
+                "name": tensor.name,
+                "kind": tensor.kind,
+                "offset": tensor.offset,
+                "size_bytes": tensor.size,
+                "shape": None if tensor.shape is None else str(list(tensor.shape)),
+                "dtype": tensor.dtype,
+                "first_layer": first,
+                "last_layer": last,
+            }
+            track = self._track_of[tensor]
+            argument: Fields = {category: fields}
+            event = packets.begin(track, tensor_label(tensor), **argument)
+            self._writer.slice(track, timed.layers[first].start, timed.layers[last].end, event)
+
+    def _peak(self, calls: list[TimedCall]) -> None:
+        if self._group is None:
+            return
+        peak = max(calls, key=lambda each: max(self.workspace.calls[each.step].live_bytes))
+        live_bytes = self.workspace.calls[peak.step].live_bytes
+        layer = live_bytes.index(max(live_bytes))
+        name = f"Peak: {live_bytes[layer]:,} bytes at step {peak.step}, layer {layer}"
+        category = "et_run_workspace_peak" if self._measured else "et_workspace_peak"
+        self._writer.mark(self._group, peak.layers[layer].middle, name, category=category)

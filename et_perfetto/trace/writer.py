@@ -4,100 +4,100 @@ The tracks that a plain .pte does not need are imported on use, to keep its star
 """
 
 import itertools
-from collections.abc import Callable
+from dataclasses import replace
 from typing import BinaryIO
 
-from ..model.capture import Capture, Method
+from ..model.capture import Activity, Capture, Method
 from ..model.timeline import Run, Span, Timeline
 from ..units import format_size
-from . import envelope, facts, plan_tracks, ram_tracks, workspace_tracks
+from . import envelope, facts, plan_tracks, ram_tracks, step_axis
 from .arena_tracks import ArenaTracks
 from .arguments import Arguments
 from .envelope import ROOT_TRACK
 from .packets import PacketWriter
+from .step_axis import SLOT_WIDTH, Interval, StepAxis
+from .workspace_tracks import workspaces_of
 
 
 def write(capture: Capture, sink: BinaryIO, *, reports_only: bool = False) -> None:
     """`reports_only` leaves out what no report reads, for a trace that nobody will see."""
     drawn = [method for method in capture.methods if method.instructions or any(a.samples for a in method.arenas)]
-    start, end = _time_span(capture)
+    activity = _widened(capture.activity) if capture.activity else None
+    measured = _time_span(capture.timeline) if capture.timeline else None
+    start = activity.step_times[0] if activity else measured.start if measured else 0
     writer = envelope.open_envelope(
         sink,
         _root_name(capture, drawn),
         start,
-        kind="profile" if capture.activity else "plan",
-        time_unit=capture.timeline.unit if capture.timeline else "ns" if capture.activity else None,
+        kind="profile" if activity else "plan",
+        time_unit=capture.timeline.unit if capture.timeline else "ns" if activity else None,
         has_debug_info=_has_debug_info(capture),
         verified=capture.verified or None,
         assumptions=capture.prediction.assumptions.spelled() if capture.prediction else None,
+        stretch=SLOT_WIDTH if activity and not activity.timed else None,
     )
     arguments = Arguments(capture)
-    if capture.activity:
+    if activity:
         from . import profile_tracks
 
-        profile_tracks.draw(writer, arguments, capture.methods[0], capture.activity, ROOT_TRACK)
+        profile_tracks.draw(writer, arguments, capture.methods[0], activity, ROOT_TRACK)
     else:
-        if capture.timeline:
-            from .run_tracks import RunTracks
-
-            RunTracks(writer, arguments, capture.timeline, capture.methods, ROOT_TRACK).draw(reports_only)
-        end = max(end, _draw_plans(writer, arguments, capture, drawn, reports_only))
-        if capture.prediction and not reports_only:
-            ram_tracks.draw_counters(writer, capture, capture.prediction, start, max(start + 1, end))
-    facts.write(writer, arguments, capture, start, reports_only=reports_only)
+        _draw_program(writer, arguments, capture, drawn, measured, reports_only)
+    ts_per_step = {} if activity else step_axis.ts_per_step(drawn, measured)
+    facts.write(writer, arguments, capture, start, ts_per_step=ts_per_step, reports_only=reports_only)
+    envelope.write_trace_id(writer)
     envelope.close_envelope(writer, start)
 
 
-def _draw_plans(
-    writer: PacketWriter, arguments: Arguments, capture: Capture, drawn: list[Method], reports_only: bool
-) -> int:
-    """Returns the time at which the longest one ends."""
-    start, end = _time_span(capture)
-    delegate_calls = (
-        {each.name: each.delegate_calls for each in capture.prediction.methods} if capture.prediction else {}
-    )
-    least_width = _least_step_width(capture)
-    flow_ids = itertools.count(1)
-    ends = [start]
+def _draw_program(
+    writer: PacketWriter,
+    arguments: Arguments,
+    capture: Capture,
+    drawn: list[Method],
+    measured: Interval | None,
+    reports_only: bool,
+) -> None:
+    """The whole RAM, then any runs, then each method's plan."""
+    axes = {method.name: StepAxis(method, measured) for method in drawn}
+    predicted = capture.prediction.methods if capture.prediction else []
+    workspaces = {method.name: workspaces_of(method.delegate_calls) for method in predicted}
+    if capture.prediction and not reports_only:
+        start, end = measured or (0, 0)
+        end = max(start + 1, end, *(axis.end for axis in axes.values()))
+        ram_tracks.draw_counters(writer, capture, capture.prediction, start, end)
+    flow_ids = None if reports_only else itertools.count(1)
+    if capture.timeline:
+        from .run_tracks import RunTracks
+
+        RunTracks(writer, arguments, capture.timeline, capture.methods, workspaces, ROOT_TRACK).draw(flow_ids)
     for method in drawn:
         alone = len(drawn) == 1 and not capture.timeline
         group = ROOT_TRACK if alone else writer.track(_method_name(method, capture.timeline), ROOT_TRACK)
-        tracks = ArenaTracks(writer, arguments, method, group, _step_axis(method, start, end, least_width))
-        plan_tracks.draw(tracks, None if reports_only else flow_ids)
-        if calls := delegate_calls.get(method.name):
-            workspace_tracks.draw(tracks, calls)
-        ends.append(tracks.time_of(method.last_step + 1))
-    return max(ends)
+        tracks = ArenaTracks(writer, arguments, method, group, axes[method.name].time_of)
+        plan_tracks.draw(tracks, flow_ids, workspaces.get(method.name, []))
 
 
-def _least_step_width(capture: Capture) -> int:
-    """Wide enough for each layer of a delegate to have a nanosecond."""
-    methods = capture.prediction.methods if capture.prediction else []
-    return max([1, *(len(call.memory.layers) for method in methods for call in method.delegate_calls)])
+def _widened(activity: Activity) -> Activity:
+    """Without a clock, its times only count events."""
+    if activity.timed:
+        return activity
+    return replace(activity, step_times=[time * SLOT_WIDTH for time in activity.step_times])
 
 
-def _time_span(capture: Capture) -> tuple[int, int]:
-    if capture.activity:
-        return capture.activity.step_times[0], capture.activity.step_times[-1]
-    timed: list[Run | Span] = [*capture.timeline.runs, *capture.timeline.spans] if capture.timeline else []
-    return min((each.start for each in timed), default=0), max((each.end for each in timed), default=0)
-
-
-def _step_axis(method: Method, start: int, end: int, least_width: int) -> Callable[[int], int]:
-    """Beside measured time, a plan is stretched over the same span: at 1 ns a step it would be invisible."""
-    width = max(least_width, (end - start) // (method.last_step - method.first_step + 1))
-    origin = start - method.first_step * width
-    return lambda step: origin + step * width
+def _time_span(timeline: Timeline) -> Interval:
+    timed: list[Run | Span] = [*timeline.runs, *timeline.spans]
+    return Interval(min((each.start for each in timed), default=0), max((each.end for each in timed), default=0))
 
 
 def _root_name(capture: Capture, drawn: list[Method]) -> str:
-    step_axis = f"{_least_step_width(capture)} ns = 1 step, not time"
     if capture.activity:
-        return "PyTorch profile" + ("" if capture.activity.timed else f" ({step_axis})")
+        return "PyTorch profile" + ("" if capture.activity.timed else " (1 us = 1 event, not time)")
     if capture.timeline:
         unit = capture.timeline.unit
         return "Measured time" + ("" if unit == "ns" else f" (1 ns = 1 {unit.removesuffix('s')})")
-    return f"{drawn[0].name if len(drawn) == 1 else 'Methods'} ({step_axis})"
+    has_layers = any(each.layers for method in drawn for each in method.instructions)
+    slot = "step or layer" if has_layers else "step"
+    return f"{drawn[0].name if len(drawn) == 1 else 'Methods'} (1 us = 1 {slot}, not time)"
 
 
 def _method_name(method: Method, timeline: Timeline | None) -> str:

@@ -1,5 +1,6 @@
 -- Arenas, and how many of their bytes are live.
 
+INCLUDE PERFETTO MODULE executorch.axis;
 INCLUDE PERFETTO MODULE executorch.instructions;
 INCLUDE PERFETTO MODULE executorch.selection;
 
@@ -54,13 +55,19 @@ ORDER BY id;
 
 CREATE PERFETTO INDEX _et_arenas_by_method ON et_arenas(method, mem_id);
 
+CREATE PERFETTO TABLE _et_arena_axes AS
+SELECT a.id, x.origin, x.ts_per_step
+FROM _et_step_axes AS x
+CROSS JOIN et_arenas AS a ON a.method = x.method
+ORDER BY id;
+
 -- The live-bytes counter. A program has a row for every step; a profile has one wherever it changes.
 CREATE PERFETTO TABLE et_live_bytes(
   -- The arena, in `et_arenas`.
   arena_id LONG,
   -- The step.
   step LONG,
-  -- Where the step is drawn. In a profile this is its real time.
+  -- In a profile, its real time. In a plan it only orders the steps, which are drawn further apart.
   ts LONG,
   -- The size of the union of the live tensors' byte ranges, unaligned, at upper-bound shapes.
   live_bytes LONG,
@@ -72,11 +79,15 @@ CREATE PERFETTO TABLE et_live_bytes(
 SELECT
   extract_arg(arg_set_id, 'et_sample.arena_id') AS arena_id,
   extract_arg(arg_set_id, 'et_sample.step') AS step,
-  ts,
+  coalesce(
+    x.origin + extract_arg(arg_set_id, 'et_sample.step') * x.ts_per_step,
+    ts / (SELECT stretch FROM _et_stretch)
+  ) AS ts,
   CAST(value AS INTEGER) AS live_bytes,
   extract_arg(arg_set_id, 'et_sample.highest_byte') AS highest_byte,
   extract_arg(arg_set_id, 'et_sample.operator_id') AS instruction_id
 FROM counter
+LEFT JOIN _et_arena_axes AS x ON x.id = extract_arg(arg_set_id, 'et_sample.arena_id')
 WHERE extract_arg(arg_set_id, 'et_sample.arena_id') IS NOT NULL
   AND _et_in_selection!(extract_arg(arg_set_id, 'et_sample.arena_id') IN (SELECT id FROM et_arenas))
 ORDER BY arena_id, step;

@@ -33,7 +33,7 @@ SELECT
   extract_arg(arg_set_id, 'et_operator.id') AS id,
   extract_arg(arg_set_id, 'et_operator.method') AS method,
   extract_arg(arg_set_id, 'et_operator.step') AS step,
-  name AS operator,
+  coalesce(extract_arg(arg_set_id, 'et_operator.operator'), name) AS operator,
   coalesce(extract_arg(arg_set_id, 'et_operator.kind'), 'kernel') AS kind,
   extract_arg(arg_set_id, 'et_operator.node') AS node,
   extract_arg(arg_set_id, 'et_operator.module') AS module,

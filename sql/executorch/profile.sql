@@ -59,7 +59,7 @@ CREATE PERFETTO TABLE et_out_of_memory(
 SELECT
   extract_arg(arg_set_id, 'et_out_of_memory.mem_id') AS mem_id,
   extract_arg(arg_set_id, 'et_out_of_memory.step') AS step,
-  ts,
+  ts / (SELECT stretch FROM _et_stretch) AS ts,
   extract_arg(arg_set_id, 'et_out_of_memory.requested_bytes') AS requested_bytes,
   extract_arg(arg_set_id, 'et_out_of_memory.device_free_bytes') AS device_free_bytes,
   extract_arg(arg_set_id, 'et_out_of_memory.source') AS source,
