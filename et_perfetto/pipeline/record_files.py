@@ -64,6 +64,12 @@ def annotate(capture: Capture, graphs: Graphs) -> None:
             changed += record.annotate(graph, method)
             if capture.timeline:
                 _add_backend_origins(capture.timeline, method, graph)
+    recorded = (each.name for each in capture.methods if each.name in graphs and graphs[each.name].handles)
+    if bare := [name for name in recorded if not (graphs[name].nodes or graphs[name].input_names)]:
+        capture.notes.append(
+            f"The ETRecord has no graph for {', '.join(bare)}, so it gives no source lines there. "
+            "Before ExecuTorch 1.2, a record holds only forward."
+        )
     if changed:
         capture.notes.append(
             f"The ETRecord differs at {count_of(len(changed), 'operator')}, such as {min(changed)}, left without a "

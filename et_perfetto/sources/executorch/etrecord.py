@@ -86,6 +86,7 @@ def _graphs(archive: zipfile.ZipFile) -> dict[str, RecordGraph]:
     handle_map = _load(archive, "debug_handle_map") if "debug_handle_map" in members else None
     delegate_map = _load(archive, "delegate_map") if "delegate_map" in members else None
     graphs = from_maps(handle_map, delegate_map)
+    without_graph = []
     for name, graph in graphs.items():
         candidates = [f"{_EDGE_PROGRAM}/{name}"]
         if len(graphs) == 1 or name == "forward":
@@ -96,7 +97,12 @@ def _graphs(archive: zipfile.ZipFile) -> dict[str, RecordGraph]:
             etrecord_nodes.read(module, graph)
             _read_signature(module, graph)
         elif graph.handles:
-            raise FormatError(f"the ETRecord has no graph for the method {name}", "Generate it with every method")
+            without_graph.append(name)
+    # Before ExecuTorch 1.2, a record maps every method's instructions, but holds only the graph of `forward`.
+    if without_graph and not any(graph.nodes for graph in graphs.values()):
+        raise FormatError(
+            f"the ETRecord has no graph for the method {without_graph[0]}", "Generate it with every method"
+        )
     return graphs
 
 
