@@ -9,6 +9,7 @@ import zipfile
 
 import generate
 import pytest
+import yaml
 from support import PTE, ROOT, report
 
 import et_perfetto
@@ -49,6 +50,32 @@ def test_links_lead_somewhere():
     for path in generate.PAGES:
         for target in re.findall(r"\]\((?!http)([^)#]+)", path.read_text("utf-8")):
             assert (path.parent / target).exists(), (path.name, target)
+
+
+def test_links_to_a_section_find_its_heading():
+    for path in generate.PAGES:
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#([^)]+)", path.read_text("utf-8")):
+            headings = re.findall(r"^#+ (.*)", (path.parent / (target or path.name)).read_text("utf-8"), re.MULTILINE)
+            anchors = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+            assert anchor in anchors, (path.name, target, anchor)
+
+
+@pytest.mark.parametrize(("new", "statuses"), [("xnnpack_int8", [0, 0, 0]), ("xnnpack", [1, 1, 0])])
+def test_the_workflow_passes_a_model_that_fits_and_fails_one_that_grew(new, statuses, tmp_path):
+    workflow = yaml.safe_load((ROOT / "examples/workflow.yml").read_text())
+    for side, example in (("old", "xnnpack_int8"), ("new", new)):
+        (tmp_path / side).mkdir()
+        shutil.copy(ROOT / "examples" / example / "classifier.pte", tmp_path / side / "model.pte")
+    environment = {**os.environ, **workflow["env"], "GITHUB_STEP_SUMMARY": "summary.md", "PYTHON": sys.executable}
+    command = 'et-perfetto() { "$PYTHON" -m et_perfetto "$@"; }\n'
+    steps = [step["run"] for step in workflow["jobs"]["memory"]["steps"] if "et-perfetto " in step.get("run", "")]
+    # This is how GitHub runs a step whose shell is bash.
+    results = [
+        subprocess.run(["bash", "-eo", "pipefail", "-c", command + step], cwd=tmp_path, env=environment)
+        for step in steps
+    ]
+    assert [result.returncode for result in results] == statuses
+    assert "| ram |" in (tmp_path / "summary.md").read_text() and (tmp_path / "memory.html").exists()
 
 
 def test_the_public_api_is_documented():
