@@ -38,7 +38,14 @@ _OFFLINE_POLICY = "default-src 'self' 'unsafe-inline' 'unsafe-eval' blob: data:"
 def startup_commands(first_table: str, method_count: int) -> str:
     """What the UI does on loading, quoted for its address: expands tracks, makes our tables and shows a report."""
     # Left closed: a plan beside measured time, a profile's many tensors, and methods when there are many.
-    closed = ["RAM: ", "Plan of ", "@ ", "Thread ", r".*tensors \(peak", *([r".*planned\)$"] if method_count > 3 else [])]
+    closed = [
+        "RAM: ",
+        "Plan of ",
+        "@ ",
+        "Thread ",
+        r".*tensors \(peak",
+        *([r".*planned\)$"] if method_count > 3 else []),
+    ]
     includes = "".join(f"INCLUDE PERFETTO MODULE {name};\n" for name in package.modules())
     select = "\n".join(line for line in find_report(first_table).text.splitlines() if not line.startswith("INCLUDE"))
     commands = [
