@@ -7,20 +7,24 @@ cd "$(dirname "$0")/.."
 export PATH="$PWD/.venv-test/bin:$PATH"
 python -m pip install --quiet --editable '.[test]'
 
-has_chromium() { PYTHONPATH=tests python -c 'import browsers, sys; sys.exit(not browsers.find_chromium())'; }
-install_chromium() {
-  if [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; then
-    apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq chromium >/dev/null && return
-  fi
-  python -m playwright install chromium
+has() { for program; do command -v "$program" >/dev/null || return 1; done; }
+apt_install() {
+  [ "$(id -u)" = 0 ] && has apt-get && apt-get update -qq &&
+    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$@" >/dev/null
 }
+
+has_chromium() { PYTHONPATH=tests python -c 'import browsers, sys; sys.exit(not browsers.find_chromium())'; }
 # Without a browser its tests are skipped, except where CI is set: there they fail.
-has_chromium || install_chromium || echo "Chromium could not be installed." >&2
+has_chromium || apt_install chromium || python -m playwright install chromium ||
+  echo "Chromium could not be installed." >&2
+
+# The handover to the Perfetto UI is tested in Firefox and WebKit too, over https.
+has openssl || apt_install openssl || echo "OpenSSL could not be installed." >&2
+has firefox-esr || has firefox || apt_install firefox-esr || echo "Firefox could not be installed." >&2
+has WebKitWebDriver Xvfb || apt_install webkit2gtk-driver xvfb || echo "WebKit could not be installed." >&2
 
 # The tests compile a probe of the real runtime. Without a compiler they are skipped, or fail where CI is set.
-if ! command -v "${CXX:-c++}" >/dev/null && [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; then
-  apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq g++ >/dev/null
-fi
+has "${CXX:-c++}" || apt_install g++ || echo "A C++ compiler could not be installed." >&2
 
 ruff check .
 ruff format --check .

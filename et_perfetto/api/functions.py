@@ -150,9 +150,14 @@ def reports(name: str | None = None) -> Rows:
 
 
 def report_sql(name: str, /, **parameters: str | int) -> str:
-    """`Trace.report_sql` for any trace. With none to search, `headroom` leaves the sizes that it finds empty."""
+    """`Trace.report_sql` for any trace. Where that lacks the results of a search, it starts with a note."""
     report = find_report(name)
     prelude = "".join(searches.table_sql(table, []) for table in report.searched_tables)
+    if prelude:
+        prelude = (
+            f"-- Note: Without its input, {report.name} lacks the savings that a search finds. "
+            f"For them, run: et-perfetto report {report.name} INPUT --show-sql\n{prelude}"
+        )
     return prelude + package.flatten(report.sql(parameters))
 
 

@@ -9,6 +9,7 @@ import io
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -180,21 +181,26 @@ class Trace:
         port: int | None = None,
         ui_url: str | None = None,
         timeout: float = 600,
+        keep_serving: bool = False,
     ) -> None:
-        """Opens the trace in the Perfetto UI, and returns once the browser has it."""
-        from ..present import ui_server
+        """Opens the trace in the Perfetto UI. Returns once the browser has it, or with `keep_serving` on Ctrl-C."""
+        from ..present import ui_commands, ui_server
         from ..query.engine import wasm_module
 
         data, timeout = self._whole_data(), arguments.seconds("timeout", timeout)
-        method_count = self._session.value("methods_with_arenas")
         server = ui_server.UiServer(
-            data,
-            ui_server.startup_commands("peak_usage" if method_count else "op_time", method_count),
+            ui_server.Handover(envelope.with_trace_id(data), self._tab_name(), ui_commands.for_trace(self._session)),
             port=None if port is None else arguments.whole_number("port", port),
             ui_url=HOSTED_UI if ui_url is None else arguments.text("ui_url", ui_url),
             ui_root=wasm_module.web_root() if offline else None,
         )
-        ui_server.serve(server, browser, timeout, lambda line: print(line, flush=True))
+        ui_server.serve(server, partial(print, flush=True), browser=browser, timeout=timeout, keep_serving=keep_serving)
+
+    def _tab_name(self) -> str:
+        """Many exports are called model.pte, and only their folders tell them apart."""
+        path = self._loaded.default_output
+        folder = path.absolute().parent.name if path.stem == "model" and self._loaded.input_paths else ""
+        return f"{folder}-{path.stem}" if folder else path.stem
 
     def _repr_html_(self) -> str:
         return Markup(self.html())._repr_html_()

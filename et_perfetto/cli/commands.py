@@ -12,7 +12,7 @@ import click
 from .. import api
 from ..quantities import parse_size
 from ..units import COUNTED_BUDGETS, format_exact_size
-from . import options, program_commands, report_list, terminal
+from . import open_command, options, program_commands, report_list, terminal
 from .terminal import STANDARD_OUTPUT
 
 CHECK_FAILED = 1
@@ -35,7 +35,7 @@ def cli() -> None:
 
 @contextlib.contextmanager
 def _loaded(inputs: tuple[str, ...], settings: dict[str, Any], *, whole: bool = False) -> Iterator[api.Trace]:
-    """`whole` also draws what no report reads, for the UI and for a user's own SQL."""
+    """`whole` also draws what no report reads, for a user's own SQL."""
     with terminal.showing_progress():
         trace = api.load(*inputs, reports_only=not whole, **settings)
     with trace:
@@ -44,6 +44,7 @@ def _loaded(inputs: tuple[str, ...], settings: dict[str, Any], *, whole: bool = 
 
 
 cli.add_command(report_list.reports)
+cli.add_command(open_command.open_in_ui)
 cli.add_command(program_commands.run)
 cli.add_command(program_commands.optimize)
 
@@ -105,6 +106,9 @@ def report(
         for selector in ("method", "runs"):
             if settings[selector] is not None:
                 raise click.UsageError(f"With --{selector}, --show-sql needs the input too.")
+        first_line = sql.partition("\n")[0]
+        if first_line.startswith("-- Note: "):
+            terminal.say(first_line.removeprefix("-- "))
         sys.stdout.write(sql)
         return
     [described] = api.reports(name)
@@ -210,36 +214,6 @@ def diff(
         place = " ".join(filter(None, (row.method, row.item)))
         terminal.say(f"FAIL: {row.section} ({place}) grew by {row.change:,} {row.unit}, past the threshold.")
     _finish(verdict)
-
-
-@cli.command("open")
-@options.inputs
-@click.option("--offline", is_flag=True, help="Serve the installed copy of the UI, for a machine with no internet.")
-@click.option("--no-browser", "browser", flag_value=False, default=True, help="Only print the address.")
-@click.option("--port", type=click.IntRange(0, 65535), help="The default is 9001. If it is busy, a free one is used.")
-@click.option("--ui-url", metavar="URL", help="Another deployment of the UI.")
-@click.option(
-    "--timeout",
-    metavar="SECONDS",
-    type=click.FloatRange(0),
-    default=600,
-    help="How long to wait for the browser.",
-)
-@options.conversion
-@options.refused_runs
-@options.engine
-def open_in_ui(
-    inputs: tuple[str, ...],
-    offline: bool,
-    browser: bool,
-    port: int | None,
-    ui_url: str | None,
-    timeout: float,
-    **settings: Any,
-) -> None:
-    """Open the trace in the Perfetto UI. It goes only from this machine to your browser."""
-    with _loaded(inputs, settings, whole=True) as trace:
-        trace.open(offline=offline, browser=browser, port=port, ui_url=ui_url, timeout=timeout)
 
 
 @cli.command()

@@ -38,8 +38,9 @@ conversion = _together(
     click.option(
         "--no-debug-info",
         "debug_info",
-        flag_value=False,
-        default=True,
+        is_flag=True,
+        # Not `flag_value=False, default=True`, which click 8.3.0 to 8.3.2 read as always off.
+        callback=lambda context, parameter, given: not given,
         help="Leave out node names, modules and source lines.",
     ),
     click.option(

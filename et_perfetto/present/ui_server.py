@@ -1,14 +1,15 @@
 """Hands one trace to the Perfetto UI, from loopback to the browser.
 
-A stock UI may fetch from loopback only on port 9001. On any other port, our own page opens the UI in
-a tab and posts the trace to it; a frame would fail where third-party storage is blocked. Either way
-the browser starts at a short address, because the UI's carries our SQL and is too long to print or
-to pass to a launcher.
+A stock UI may fetch from loopback only on port 9001, and in WebKit not at all. Otherwise our own page
+opens the UI in a tab and posts the trace to it; a frame would fail where third-party storage is
+blocked. Either way the browser starts at a short address, because the UI's carries our SQL and is too
+long to print or to pass to a launcher.
 """
 
-import json
+import contextlib
 import mimetypes
 import os
+import re
 import secrets
 import sys
 import threading
@@ -17,61 +18,58 @@ import webbrowser
 from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any
-from urllib.parse import quote, urlsplit
+from typing import Any, NamedTuple
+from urllib.parse import unquote, urlsplit
 
 from ..errors import Error, InputError
-from ..query import package
-from ..query.reports import find_report
 from ..resources import HOSTED_UI
 from . import templating
+from .ui_commands import Commands
 
 STOCK_PORT = 9001
 _HOST = "127.0.0.1"
+_HTML = "text/html; charset=utf-8"
+# Scripts may fetch the trace under this name, whatever the model is called.
+_FIXED_NAME = "model.pftrace"
 # The offline UI goes on fetching its own files for a moment after the trace.
 _OFFLINE_QUIET_SECONDS = 5
 # A browser insists on these, and a system's own table may lack them.
 _CONTENT_TYPES = {".wasm": "application/wasm", ".js": "text/javascript"}
 _OFFLINE_POLICY = "default-src 'self' 'unsafe-inline' 'unsafe-eval' blob: data:"
+# The offline UI asks for this on its home page. After any reply, even 404, it fails to load a trace of VizTracer's.
+_VIZTRACER_PROBE = "/vizviewer_info"
 
 
-def startup_commands(first_table: str, method_count: int) -> str:
-    """What the UI does on loading, quoted for its address: expands tracks, makes our tables and shows a report."""
-    # Left closed: a plan beside measured time, a profile's many tensors, and methods when there are many.
-    closed = [
-        "RAM: ",
-        "Plan of ",
-        "@ ",
-        "Thread ",
-        r".*tensors \(peak",
-        *([r".*planned\)$"] if method_count > 3 else []),
-    ]
-    includes = "".join(f"INCLUDE PERFETTO MODULE {name};\n" for name in package.modules())
-    select = "\n".join(line for line in find_report(first_table).text.splitlines() if not line.startswith("INCLUDE"))
-    commands = [
-        {"id": "dev.perfetto.ExpandTracksByRegex", "args": [f"^(?!{'|'.join(closed)})", "name"]},
-        {"id": "dev.perfetto.RunQuery", "args": [package.flatten(includes) + "SELECT 1;"]},
-        {"id": "dev.perfetto.RunQueryAndShowTab", "args": [select.strip()]},
-    ]
-    return quote(json.dumps(commands, separators=(",", ":")), safe="")
+class Handover(NamedTuple):
+    """What the UI is given. It names its tab after `name`."""
+
+    trace: bytes
+    name: str
+    commands: Commands
 
 
 class UiServer(ThreadingHTTPServer):
-    """Serves one trace on loopback, and with `ui_root` the UI too. A busy port gives way to a free one."""
+    """Serves one trace on loopback, and with `ui_root` the UI too. A port that it cannot have gives way to another."""
 
     # On Windows, reuse would let this take a port that another program is listening on.
     allow_reuse_address = os.name != "nt"
     timeout = 0.1
 
-    def __init__(self, trace: bytes, commands: str, *, port: int | None, ui_url: str, ui_root: Path | None) -> None:
+    def __init__(self, handover: Handover, *, port: int | None, ui_url: str, ui_root: Path | None) -> None:
         ui = urlsplit(ui_url)
         if ui.scheme not in ("http", "https") or not ui.netloc:
             raise InputError(f"{ui_url!r} is not the address of a Perfetto UI. Write it like {HOSTED_UI}.")
+        wanted = STOCK_PORT if port is None else port
+        self.port_note: str | None = None
         try:
-            super().__init__((_HOST, STOCK_PORT if port is None else port), _Handler)
-        except (OSError, OverflowError):
+            super().__init__((_HOST, wanted), _Handler)
+        except (OSError, OverflowError) as error:
             super().__init__((_HOST, 0), _Handler)
-        self.trace, self.commands = trace, commands
+            cause = error.strerror if isinstance(error, OSError) else "out of range"
+            self.port_note = f"Port {wanted} cannot be used ({cause}), so port {self.server_port} is."
+        self.handover = handover
+        # The UI shows the last part of the trace's address as it is, so nothing in it may need quoting.
+        self.file_name = re.sub(r"[^\w.-]+", "_", handover.name) + ".pftrace"
         self.offline = ui_root is not None
         self.ui_url, self.ui_origin = ui_url.rstrip("/"), f"{ui.scheme}://{ui.netloc}"
         # Requests are looked up here and never joined to a folder, so no path can reach another file.
@@ -93,23 +91,38 @@ class UiServer(ThreadingHTTPServer):
 
     def launcher(self) -> str:
         """The page that takes the browser from our short address to the UI."""
-        posted = not self.offline and self.server_port != STOCK_PORT
+        commands = self.handover.commands
+        # The commands after the # win, but the UI drops them from its address. Those before it outlast a reload.
+        hosted = f"{self.ui_url}/?startupCommands={commands.after_reload}"
         return templating.render(
             "launcher.html",
-            ui="" if self.offline else self.ui_url,
-            origin=self.ui_origin,
-            commands=self.commands,
-            posted=posted,
+            ui="/" if self.offline else hosted,
+            ui_may_fetch=self.offline or self.server_port == STOCK_PORT,
+            commands=commands.opening,
+            file_name=self.file_name,
         )
+
+    def offline_index(self) -> str:
+        """The UI's own page, made to run our commands on every trace that it loads."""
+        script = templating.render("restore_commands.html", commands=self.handover.commands.opening)
+        return self.files["/index.html"].read_text("utf-8").replace("</head>", f"{script}</head>", 1)
 
     def serve_until_delivered(self, timeout: float) -> None:
         """Returns once a browser has the trace, and raises if none asks within `timeout` seconds."""
         deadline = time.monotonic() + timeout
-        quiet = _OFFLINE_QUIET_SECONDS if self.offline else 0
-        while not (self.delivered and time.monotonic() - self.last_request >= quiet):
-            if not self.delivered and time.monotonic() > deadline:
-                raise Error(f"No browser fetched the trace in {timeout:g} s. Without internet access, use --offline.")
+        while not self.delivered:
+            if time.monotonic() > deadline:
+                raise Error(f"No browser fetched the trace in {timeout:g} s. {self._remedy()}")
             self.handle_request()
+
+    def serve_until_quiet(self, seconds: float) -> None:
+        """Returns once nothing was asked for that long."""
+        while time.monotonic() - self.last_request < seconds:
+            self.handle_request()
+
+    def _remedy(self) -> str:
+        remedy = "Open the printed address sooner, or give a longer --timeout."
+        return remedy if self.offline else f"{remedy} Without internet access, use --offline."
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -146,15 +159,19 @@ class _Handler(BaseHTTPRequestHandler):
         self._reply(204 if self._is_allowed() and self.path.startswith(self.server.secret_path) else 403)
 
     def do_GET(self) -> None:
-        server, path = self.server, self.path.partition("?")[0]
+        server, path = self.server, unquote(self.path.partition("?")[0])
         if not self._is_allowed():
             self._reply(403)
         elif path == server.secret_path:
-            self._reply(200, server.launcher().encode(), "text/html; charset=utf-8")
-        elif path == f"{server.secret_path}model.pftrace":
-            self._reply(200, server.trace, "application/octet-stream")
+            self._reply(200, server.launcher().encode(), _HTML)
+        elif path in (server.secret_path + server.file_name, server.secret_path + _FIXED_NAME):
+            self._reply(200, server.handover.trace, "application/octet-stream")
             server.delivered = True
-        elif file := server.files.get("/index.html" if path == "/" else path):
+        elif server.offline and path in ("/", "/index.html"):
+            self._reply(200, server.offline_index().encode(), _HTML)
+        elif server.offline and path == _VIZTRACER_PROBE:
+            self.close_connection = True
+        elif file := server.files.get(path):
             guessed, _ = mimetypes.guess_type(file)
             kind = _CONTENT_TYPES.get(file.suffix) or guessed or "application/octet-stream"
             self._reply(200, file.read_bytes(), kind)
@@ -173,7 +190,7 @@ def _has_browser() -> bool:
         return False
 
 
-def serve(server: UiServer, browser: bool, timeout: float, say: Callable[[str], None]) -> None:
+def serve(server: UiServer, say: Callable[[str], None], *, browser: bool, timeout: float, keep_serving: bool) -> None:
     """Opens a browser or says where to point one, waits for it, and closes the server."""
     with server:
         port = server.server_port
@@ -184,4 +201,13 @@ def serve(server: UiServer, browser: bool, timeout: float, say: Callable[[str], 
         else:
             say(f"Open this in a browser: {server.url}")
             say(f"From another machine, first run: ssh -N -L {port}:{_HOST}:{port} USER@THIS_HOST")
+        if server.port_note:
+            say(server.port_note)
         server.serve_until_delivered(timeout)
+        if keep_serving:
+            with contextlib.suppress(KeyboardInterrupt):
+                say("The browser has the trace. Serving until you press Ctrl-C.")
+                server.serve_forever()
+        elif server.offline:
+            server.serve_until_quiet(_OFFLINE_QUIET_SECONDS)
+            say("The browser has the trace, and the server has stopped. To reload the tab, use --keep-serving.")

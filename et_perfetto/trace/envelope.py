@@ -145,9 +145,11 @@ def _reopen(data: memoryview, header: Header, sink: BinaryIO) -> PacketWriter:
 
 
 def with_trace_id(trace: bytes) -> bytes:
-    """A copy that has an id of its own, which a trace of format 1 lacks."""
+    """The trace itself, or a copy with an id if it is of format 1, which had none."""
     data, sink = memoryview(trace), io.BytesIO()
     header = verify(data)
+    if _arguments(_first_event(data)).et_header.format_version > 1:
+        return trace
     writer = _reopen(data, header, sink)
     write_trace_id(writer)
     close_envelope(writer, header.time)

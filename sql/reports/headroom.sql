@@ -38,7 +38,11 @@ SELECT
   END AS repacked_bytes,
   iif(reason IS NULL, max(0, planned_bytes - packed_bytes), 0) AS saving_bytes,
   alignment, padding_bytes,
-  iif(unsound, 'the present plan is unsound; see overlaps', coalesce(note, reason)) AS note,
+  CASE
+    WHEN unsound THEN 'the present plan is unsound; see overlaps'
+    WHEN packed_bytes IS NULL THEN 'not searched: give the input to report headroom --show-sql'
+    ELSE coalesce(note, reason)
+  END AS note,
   optimized_bytes
 FROM sizes
 ORDER BY id;
