@@ -1,82 +1,178 @@
-"""The HTML page, in a real browser."""
+"""What the HTML page says, in a real browser: its verdicts, cards, findings and tables."""
+
+import shutil
+from xml.etree import ElementTree
 
 import pytest
-from builders import single, tensor
+from builders import plan, program, single, tensor
+from pages import CLASSIFIER, NARROW, SAMPLES, point, show
 from playwright.sync_api import expect
-from support import HOSTILE
+from support import HOSTILE, PTE, assert_refused, cli
 
 import et_perfetto
+from et_perfetto.present.paths import short_location
+from et_perfetto.units import format_duration, format_size
+
+COUNTS = {"partitions": 0, "graph_breaks": 0}
+SIZES = ("ram", "flash", "file", "scratch", "fast_scratch", 1)
 
 
-def show(page, tmp_path, trace, **options):
-    requests = []
-    page.on("request", lambda request: requests.append(request.url))
-    trace.html(tmp_path / "page.html", **options)
-    page.goto((tmp_path / "page.html").as_uri())
-    page.wait_for_function("() => cards[0].map.width")
-    assert len(requests) == 1
+@pytest.fixture(scope="module")
+def classifier():
+    with et_perfetto.load(CLASSIFIER) as trace:
+        yield trace
 
 
-def point(page, step, offset):
-    box = page.locator("canvas").first.bounding_box()
-    x, y = page.evaluate("([step, offset]) => [cards[0].map.x(step + 0.5), cards[0].map.y(offset)]", [step, offset])
-    return box["x"] + x, box["y"] + y
-
-
-def pixel(page, step, offset):
-    return page.evaluate(
-        """([step, offset]) => new Promise((done) => requestAnimationFrame(() => {
-            const { map } = cards[0];
-            done([...map.pen.getImageData(map.x(step + 0.8), map.y(offset), 1, 1).data]);
-        }))""",
-        [step, offset],
+def test_it_opens_with_the_ram_by_part_then_flash_and_time(page, tmp_path, classifier):
+    show(page, tmp_path, classifier, budgets={"ram": "1MiB"})
+    sizes = {}
+    for row in classifier.report("provision"):
+        sizes[row.part] = sizes.get(row.part, 0) + (row.size_bytes or 0)
+    over = format_size(sizes["ram_total"] - 2**20)
+    expect(page.locator("#ram h2")).to_have_text(
+        f"RAM {format_size(sizes['ram_total'])} {over} over the budget of 1.00 MiB"
     )
+    for part in ("delegate_workspace", "packed_weights", "arena"):
+        expect(page.locator("#ram tr", has_text=part.replace("_", " "))).to_contain_text(format_size(sizes[part]))
+    expect(page.locator("#flash")).to_contain_text(f"{(CLASSIFIER / 'classifier.pte').stat().st_size:,} B")
+    later = sorted(row.duration for row in classifier.report("runs")[1:])
+    expect(page.locator("#time h2")).to_have_text(f"Time {format_duration(later[(len(later) - 1) // 2], 'ns')}")
+    for card in ("#check", "#ram", "#flash", "#time"):
+        expect(page.locator(card)).to_be_in_viewport(ratio=1)
 
 
-def test_it_opens_on_the_peak_and_its_cause(page, tmp_path, example):
-    show(page, tmp_path, example, budgets={1: "560KiB"})
-    expect(page.locator(".arena h2")).to_contain_text("peak 512 KiB of 592 KiB planned 32.0 KiB over the budget")
-    expect(page.locator(".live li b")).to_have_text([row.name for row in example.report("peak_tensors")])
-    expect(page.locator("details[open]", has_text="Time by operator")).to_contain_text("aten::convolution.out")
+def test_an_unknown_part_makes_the_ram_a_lower_bound(page, tmp_path):
+    with et_perfetto.load(single([tensor(0, 16), tensor(16, 16)], [("delegate:Other", 0, 1)], arenas=[32])) as trace:
+        show(page, tmp_path, trace, budgets={"ram": "1MiB"})
+    for text in ("RAM at least", "may fit the budget", "unknown", "A lower bound"):
+        expect(page.locator("#ram")).to_contain_text(text)
 
 
-def test_tensors_are_drawn_at_their_addresses_and_holes_are_empty(page, tmp_path, example):
+@pytest.mark.parametrize(
+    ("source", "budgets"),
+    [
+        (CLASSIFIER, {**dict.fromkeys(SIZES, 1), **COUNTS}),
+        (CLASSIFIER, {**dict.fromkeys(SIZES, "1GiB"), "partitions": 1, "graph_breaks": 0}),
+        (SAMPLES / "inputs/npu.pte", {"scratch": 1, "total": "1MiB"}),
+        (SAMPLES / "inputs/cond_twice.pte", {"file": "1MiB"}),
+        (SAMPLES / "v1-snapshot.pftrace.gz", {2: 1}),
+        (SAMPLES / "v1-delegate.pftrace.gz", {"scratch": "1MiB", "ram": "1GiB"}),
+    ],
+    ids=["all exceeded", "all met", "npu", "unsound", "snapshot", "early trace"],
+)
+def test_every_budget_has_the_verdict_of_check(page, tmp_path, source, budgets):
+    with et_perfetto.load(source) as trace:
+        verdict, picture = trace.check(budgets), trace.svg(budgets=budgets)
+        show(page, tmp_path, trace, budgets=budgets)
+    on_page = [" ".join(text.split()) for text in page.locator("#check li").all_text_contents()]
+    in_picture = " ".join(" ".join(ElementTree.fromstring(picture).itertext()).split())
+    assert len(on_page) == len(verdict)
+    for row in verdict:
+        subject = f"{row.method}, {row.check}" if row.method else row.check
+        detail = row.detail.strip()
+        assert any(line.startswith(f"{row.status} {subject}:") and line.endswith(detail) for line in on_page)
+        assert f"{row.status}, {subject}:" in in_picture and detail in in_picture
+    headline = "The check passes" if verdict.passed else "The check fails"
+    expect(page.locator("#check h2")).to_contain_text(headline)
+    assert headline in in_picture
+
+
+def test_a_budget_that_check_refuses_is_refused():
+    with et_perfetto.load(SAMPLES / "v1-snapshot.pftrace.gz") as trace:
+        for write in (trace.html, trace.svg):
+            with pytest.raises(et_perfetto.InputError, match="nothing to measure"):
+                write(budgets={"file": 1})
+
+
+def test_an_exceeded_budget_of_the_last_arena_is_on_the_first_screen(page, tmp_path):
+    values = [tensor(0, 4096 >> index, mem_id=index + 1) for index in range(7)]
+    calls = [("aten::sin", [index], index + 1) for index in range(6)]
+    page.set_viewport_size(NARROW)
+    with et_perfetto.load(single(values, calls, arenas=[4096 >> index for index in range(7)])) as trace:
+        show(page, tmp_path, trace, budgets={**dict.fromkeys(range(1, 7), 4096), 7: 60})
+    first = page.locator("#check li").first
+    expect(first).to_contain_text("FAIL forward, arena 7")
+    expect(first).to_be_in_viewport(ratio=1)
+    first.locator("a").click()
+    expect(page.locator(".arena h2", has_text="4 B over the budget of 60 B")).to_be_in_viewport(ratio=1)
+
+
+def test_every_finding_is_given(page, tmp_path):
+    values = [tensor(0, 4096), tensor(16384, 4096)]
+    methods = [plan(values, [("aten::sin", [0], 1)], arenas=[20480], outputs=[1], name=f"m{n}") for n in range(8)]
+    with et_perfetto.load(program(*methods)) as trace:
+        show(page, tmp_path, trace)
+        findings = [row.finding for row in trace.report("findings")]
+    assert len(findings) > 6
+    page.click("#findings summary")
+    expect(page.locator("#findings li")).to_contain_text(findings)
+    expect(page.locator("#findings li").last).to_be_visible()
+
+
+def test_layers_have_tables_with_readable_times(page, tmp_path, classifier):
+    show(page, tmp_path, classifier)
+    layers = classifier.report("layers")
+    expect(page.locator("#report-layers tbody tr")).to_contain_text([row.output_shape for row in layers])
+    slowest = max(row.time_per_run for row in classifier.report("layer_time"))
+    expect(page.locator("#report-layer_time tbody tr").first).to_contain_text(format_duration(slowest, "ns"))
+
+
+def test_graph_breaks_and_the_peak_by_source_have_tables(page, tmp_path, example):
     show(page, tmp_path, example)
-    largest, hole = example.report("peak_tensors")[0], example.report("slack")[0]
-    assert pixel(page, 17, largest.offset + 9999) == [0x56, 0xB4, 0xE9, 255]
-    assert pixel(page, 17, hole.offset + hole.size_bytes // 2)[3] == 0
+    expect(page.locator("#report-peak_by_source tbody tr").first).to_contain_text("unet.py:28")
+    calls = [("delegate:Other", 0, 1), ("aten::erf", [1], 2), ("delegate:Other", 2, 3)]
+    with et_perfetto.load(single([tensor(16 * n, 16) for n in range(4)], calls, arenas=[64], outputs=[3])) as trace:
+        show(page, tmp_path, trace)
+    expect(page.locator("#report-graph_breaks td", has_text="aten::erf")).to_be_visible()
 
 
-def test_hover_pick_and_zoom(page, tmp_path, example):
-    show(page, tmp_path, example)
-    largest = example.report("peak_tensors")[0]
-    page.mouse.move(*point(page, largest.first_step, largest.offset + 9999))
-    for text in (largest.name, largest.shape, f"{largest.size_bytes:,} bytes", largest.module, largest.source):
-        expect(page.locator("#tooltip")).to_contain_text(text)
+def test_no_row_is_out_of_reach(page, tmp_path):
+    count = 1200
+    values = [tensor(16 * index, 16) for index in range(count)]
+    everything = {"arenas": [16 * count], "inputs": range(count), "outputs": range(count)}
+    with et_perfetto.load(single(values, [("aten::sin", [0], 1)] * 2, **everything)) as trace:
+        show(page, tmp_path, trace)
+    expect(page.locator("#report-long_lived")).to_contain_text("et-perfetto report long_lived")
+    while page.locator(".show-more").count():
+        page.click(".show-more")
+    expect(page.locator(".live li")).to_have_count(count)
 
-    page.mouse.click(*point(page, 6, 1000))
-    live = sorted(
-        (row for row in example.report("tensors") if row.first_step <= 6 <= row.last_step),
-        key=lambda row: -row.size_bytes,
-    )
-    expect(page.locator(".live li b")).to_have_text([row.name for row in live])
-
-    page.mouse.move(*point(page, 4, 1000))
-    page.mouse.down()
-    page.mouse.move(*point(page, 9, 1000))
-    page.mouse.up()
-    expect(page.locator("canvas")).to_have_attribute("data-steps", "4 9")
-    page.click(".reset")
-    expect(page.locator("canvas")).to_have_attribute("data-steps", "-1 21")
+    values = [tensor(16 * index, 16, name=f"cache_{index}") for index in range(count)]
+    calls = [("aten::add_", [index], index) for index in range(count)]
+    with et_perfetto.load(single(values, calls, arenas=[16 * count], inputs=[])) as trace:
+        show(page, tmp_path, trace)
+        provision = trace.report("provision")
+    assert len(provision) > count
+    expect(page.locator("#report-provision tbody tr")).to_have_count(len(provision))
 
 
-def test_search_and_colour(page, tmp_path, example):
-    show(page, tmp_path, example)
-    page.fill("#search", "UP1.block")
-    expect(page.locator("#matches")).to_have_text("3 found")
-    expect(page.locator(".live li")).to_have_count(3)
-    page.select_option("#colour", "module")
-    expect(page.locator("#legend")).to_contain_text("down1")
+@pytest.mark.parametrize(
+    ("source", "short"),
+    [
+        ("/v/lib/python3.11/site-packages/transformers/models/bert/x.py:6", "transformers/models/bert/x.py:6"),
+        ("C:\\v\\Lib\\site-packages\\timm\\x.py:6", "timm/x.py:6"),
+        ("/usr/lib/python3/dist-packages/torch/x.py:6", "torch/x.py:6"),
+        ("/usr/lib/python3.12/contextlib.py:6", "contextlib.py:6"),
+        ("/home/a/project/nets/x.py:6", "…/project/nets/x.py:6"),
+        ("examples/unet.py:6", "examples/unet.py:6"),
+    ],
+)
+def test_paths_are_short(source, short):
+    assert short_location(source) == short
+
+
+def test_a_model_called_model_is_titled_by_its_folder(tmp_path):
+    (tmp_path / "resnet").mkdir()
+    with et_perfetto.load(shutil.copy(PTE, tmp_path / "resnet/model.pte")) as trace:
+        assert "<h1>resnet/model</h1>" in trace.html()
+
+
+def test_a_name_of_another_format_is_refused(tmp_path, example):
+    assert_refused(cli("html", PTE, "-o", tmp_path / "x.png"), "x.png", ".svg")
+    for write, name in ((example.html, "x.svg"), (example.html, "x.PDF"), (example.svg, "x.jpg")):
+        with pytest.raises(et_perfetto.InputError, match=name):
+            write(tmp_path / name)
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(("scheme", "paper"), [("light", "rgb(255, 255, 255)"), ("dark", "rgb(23, 26, 31)")])
@@ -86,21 +182,21 @@ def test_light_and_dark(page, tmp_path, example, scheme, paper):
     expect(page.locator(".arena")).to_have_css("background-color", paper)
 
 
+def test_nothing_is_wider_than_a_phone(page, tmp_path, classifier):
+    page.set_viewport_size(NARROW)
+    show(page, tmp_path, classifier, budgets={"ram": 1, "scratch": 1})
+    page.fill("#search", "float32")
+    assert page.evaluate("document.documentElement.scrollWidth") <= NARROW["width"]
+
+
 def test_names_are_shown_as_text(page, tmp_path):
     values = [tensor(0, 64, name=f"{HOSTILE}.buffer"), tensor(64, 16), tensor(80, 16)]
     with et_perfetto.load(single(values, [(HOSTILE, [0, 1], 2)], arenas=[96], inputs=[1], name=HOSTILE)) as trace:
-        show(page, tmp_path, trace, title=HOSTILE)
+        show(page, tmp_path, trace, title=HOSTILE, budgets={1: 1})
     page.select_option("#colour", "module")
-    page.mouse.move(*point(page, 0, 30))
-    for selector in ("h1", ".arena h2", ".live ol", "#tooltip", "#legend", "details[open]"):
-        expect(page.locator(selector)).to_contain_text("</script><img src=x onerror=alert(1)>")
+    page.fill("#search", "buffer")
+    page.mouse.click(*point(page, 0, 30))
+    page.mouse.move(*point(page, 0, 31))
+    for selector in ("h1", "#check", "#hits", ".arena h2", ".live ol", ".picked", "#tooltip", ".legend", ".tables"):
+        expect(page.locator(selector).first).to_contain_text("</script><img src=x onerror=alert(1)>")
     expect(page.locator("img")).to_have_count(0)
-
-
-def test_ten_thousand_tensors(page, tmp_path):
-    values = [tensor(16 * (index % 4), 16) for index in range(10_000)]
-    with et_perfetto.load(single(values, [("aten::sin", [n], n + 1) for n in range(9999)], arenas=[64])) as trace:
-        show(page, tmp_path, trace)
-    assert (tmp_path / "page.html").stat().st_size < 10**7
-    page.fill("#search", "sin_9998")
-    expect(page.locator("#matches")).to_have_text("1 found")

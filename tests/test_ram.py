@@ -271,9 +271,3 @@ def test_fast_scratch_is_not_left_out_of_a_budget():
             ("warning", 185_104),
         ]
         assert not trace.check({"fast_scratch": "128KiB"}).passed and not trace.check({"ram": "256KiB"}).passed
-
-
-def test_the_page_gives_the_ram_against_its_budget():
-    with et_perfetto.load(CLASSIFIER) as trace:
-        page = trace.html(budgets={"ram": "1MiB"})
-    assert "packed weights" in page and "FAIL, ram:" in page

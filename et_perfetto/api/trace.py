@@ -132,10 +132,12 @@ class Trace:
         title: str | None = None,
     ) -> str:
         """The self-contained page with the memory map. A notebook displays it."""
-        from ..present import page
+        from ..present import formats, page, paths
 
+        formats.require_fitting_name(output, is_svg=False)
         limits = budget_reader.resolve(self._session, budgets)
-        heading = arguments.text("title", title or self._loaded.default_output.stem)
+        named = paths.title_for(self._loaded.default_output) if self._loaded.input_paths else "model"
+        heading = arguments.text("title", title or named)
         return self._keep(page.render(self._session, limits, heading), output)
 
     def svg(
@@ -146,10 +148,11 @@ class Trace:
         colour_by: str = "kind",
     ) -> str:
         """The memory map as a static picture, coloured by `kind`, `module` or `operator`. A notebook displays it."""
-        from ..present import svg
+        from ..present import formats, svg
 
-        arenas = budget_reader.resolve(self._session, budgets).arenas
-        return self._keep(svg.render(self._session, arenas, colour_by), output)
+        formats.require_fitting_name(output, is_svg=True)
+        limits = budget_reader.resolve(self._session, budgets)
+        return self._keep(svg.render(self._session, limits, colour_by), output)
 
     def _keep(self, text: str, output: FilePath | None) -> str:
         if output is not None:

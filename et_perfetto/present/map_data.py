@@ -1,155 +1,188 @@
-"""The geometry and colours of the memory map, shared by the page and the SVG."""
+"""The geometry of the memory maps, shared by the page and the SVG."""
 
-import re
-from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ..analysis.plan.packing import Block, pack
-from ..model.operators import short_name
-from ..query import overview
+from ..query import maps, overview
+from ..query.maps import Box, ConflictMark, WorkspaceContents
 from ..query.overview import ArenaUsage
 from ..query.session import Session
+from ..query.status import FAIL, CheckRow
+from ..text import in_brackets
 from .summary import arena_title, peak_place
 
-# Okabe and Ito's palette, which people with any common colour blindness can tell apart. Grey is for the rest.
-PALETTE = ("#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#f0e442", "#0072b2", "#d55e00", "#9aa0a6")
-_GREY = len(PALETTE) - 1
-COLOURINGS = ("kind", "module", "operator")
-_KINDS = {"intermediate": 0, "allocation": 0, "state": 1, "preexisting": 1, "input": 2, "output": 3, "scratch": 4}
-# PyTorch's category for a tensor that it could not place.
-_NO_CATEGORY = "unknown"
 _MOST_STACKED = 50_000
 _CURVE_POINTS = 20_000
+# Addresses that reach this many times the peak leave a map that is mostly empty.
+_SCATTERED = 3
 
 
-class Box(NamedTuple):
-    """A tensor's rectangle."""
+class Limit(NamedTuple):
+    """A line across the map, or across the curve of live bytes."""
 
-    first_step: int
-    last_step: int
-    # Where it is drawn: its offset, unless the axis says otherwise.
-    y: int
+    name: Literal["arena", "workspace", "budget"]
     size_bytes: int
-    name: str
-    shape: str | None
-    dtype: str | None
-    kind: str
-    module: str | None
-    operator: str | None
-    source: str | None
-    # As text, because JavaScript would round a large one.
-    address: str | None
+    on_curve: bool = False
 
 
-class ConflictMark(NamedTuple):
-    """The rectangle that marks a conflict. The page's script reads these fields by position."""
-
-    first_step: int
-    last_step: int
-    y: int
-    size_bytes: int
-    problem: str
-
-
-@dataclass
-class ArenaMap:
-    """All that is drawn for one arena. `axis` says what y means, and `top` is its highest value."""
+@dataclass(frozen=True)
+class MemoryMap:
+    """All that is drawn for one arena or one delegate's workspace. `axis` says what y means."""
 
     title: str
+    holder: Literal["arena", "workspace"]
     axis: str
     first_step: int
     last_step: int
-    top: int
+    # None in a profile.
     planned_bytes: int | None
-    budget_bytes: int | None
     peak_bytes: int
     peak_step: int
     peak_place: str
     boxes: list[Box]
     curve: list[int]
     conflicts: list[ConflictMark]
+    # The row of `check` that holds it against a budget.
+    verdict: CheckRow | None
+    # The highest byte that it or any tensor reaches.
+    extent: int
+
+    @property
+    def step_name(self) -> str:
+        """What goes across."""
+        return "layer" if self.holder == "workspace" else "step"
+
+    @property
+    def size_basis(self) -> str:
+        """The file states an arena's size, but not a workspace's."""
+        return "predicted" if self.holder == "workspace" else "planned"
+
+    @property
+    def needed_bytes(self) -> int:
+        """A program's planned bytes, or a profile's peak."""
+        return self.peak_bytes if self.planned_bytes is None else self.planned_bytes
+
+    @property
+    def needs_attention(self) -> bool:
+        """Whether it has a conflict or exceeds its budget."""
+        return bool(self.conflicts) or (self.verdict is not None and self.verdict.status == FAIL)
+
+    @property
+    def limits(self) -> list[Limit]:
+        """A profile's addresses reach higher than its live bytes, so its budget belongs on the curve."""
+        found = [] if self.planned_bytes is None else [Limit(self.holder, self.planned_bytes)]
+        budget = self.verdict.budget_bytes if self.verdict else None
+        # A budget far above would flatten the picture. Its verdict is still shown.
+        if budget is not None and budget <= 2 * self.needed_bytes:
+            found.append(Limit("budget", budget, on_curve=self.planned_bytes is None))
+        return found
+
+    @property
+    def top(self) -> int:
+        """The top of the map's axis."""
+        return max([1, self.extent, *(limit.size_bytes for limit in self.limits if not limit.on_curve)])
+
+    @property
+    def curve_top(self) -> int:
+        """The top of the curve's axis."""
+        return max([1, self.peak_bytes, *(limit.size_bytes for limit in self.limits if limit.on_curve)])
 
 
-def build(session: Session, budgets: dict[int, int]) -> list[ArenaMap]:
-    """A map of each arena that holds tensors, largest first. `budgets` are by mem_id."""
-    return [
-        _arena(session, arena, arena.peak_step, budgets.get(arena.mem_id))
+def build(session: Session, verdicts: Sequence[CheckRow] = ()) -> list[MemoryMap]:
+    """A map of each arena and workspace that holds tensors, largest first. `verdicts` are the rows of `check`."""
+    budgeted = [row for row in verdicts if row.budget_bytes is not None and row.used_bytes is not None]
+    arenas = [
+        _arena(session, arena, arena.peak_step, budgeted)
         for arena in overview.arenas(session)
         if arena.peak_step is not None
     ]
+    workspaces = [_workspace(contents, budgeted) for contents in maps.workspaces(session)]
+    return sorted([*arenas, *workspaces], key=lambda each: -each.needed_bytes)
 
 
-def _arena(session: Session, arena: ArenaUsage, peak_step: int, budget: int | None) -> ArenaMap:
-    is_planned = arena.planned_bytes is not None
-    boxes = session.records(Box, "map_boxes", arena_id=arena.arena_id, address_format="%,d" if is_planned else "0x%x")
-    axis = "offset"
-    if not is_planned:
-        # The heap scatters a CPU's blocks, which hides what the peak is made of.
-        stack_all = arena.device == "cpu" and len(boxes) <= _MOST_STACKED
-        boxes, axis = _close_gaps(boxes, stack_all)
-    top = max([1, arena.planned_bytes or 0, arena.peak_live_bytes, *(box.y + box.size_bytes for box in boxes)])
-    return ArenaMap(
+def leading(all_maps: list[MemoryMap], arenas: int, workspaces: int) -> list[MemoryMap]:
+    """The largest few of each sort. A model's layers repeat, so its workspaces would crowd out its arenas."""
+    room = {"arena": arenas, "workspace": workspaces}
+    chosen = []
+    for each in all_maps:
+        room[each.holder] -= 1
+        if room[each.holder] >= 0 or (each.holder == "arena" and each.needs_attention):
+            chosen.append(each)
+    return chosen
+
+
+def _arena(session: Session, arena: ArenaUsage, peak_step: int, budgeted: list[CheckRow]) -> MemoryMap:
+    boxes, axis = maps.boxes(session, arena), "offset"
+    if arena.planned_bytes is None:
+        boxes, axis = _place_profiled(arena, boxes)
+    return MemoryMap(
         title=arena_title(arena),
+        holder="arena",
         axis=axis,
         first_step=arena.first_step,
         last_step=arena.last_step,
-        # A budget far above the arena would flatten the picture; its figure is still shown.
-        top=max(top, budget) if budget and budget <= 2 * top else top,
         planned_bytes=arena.planned_bytes,
-        budget_bytes=budget,
         peak_bytes=arena.peak_live_bytes,
         peak_step=peak_step,
         peak_place=peak_place(arena),
         boxes=boxes,
         curve=overview.curve(session, arena, _CURVE_POINTS),
-        conflicts=session.records(ConflictMark, "map_conflicts", arena_id=arena.arena_id),
+        conflicts=maps.conflicts(session, arena),
+        verdict=next((row for row in budgeted if (row.method, row.mem_id) == (arena.method, arena.mem_id)), None),
+        extent=_extent(arena.needed_bytes, boxes),
     )
 
 
-def _close_gaps(boxes: list[Box], stack_all: bool) -> tuple[list[Box], str]:
+def _workspace(contents: WorkspaceContents, budgeted: list[CheckRow]) -> MemoryMap:
+    workspace, boxes, curve = contents
+    where = in_brackets(workspace.peak_module, workspace.peak_source)
+    # A budget of scratch judges only the largest call of a method.
+    judged = ("scratch", workspace.method, workspace.workspace_bytes)
+    return MemoryMap(
+        title=f"{workspace.method}, workspace of {workspace.backend} at step {workspace.step:,}",
+        holder="workspace",
+        axis="offset",
+        first_step=0,
+        last_step=len(curve) - 1,
+        planned_bytes=workspace.workspace_bytes,
+        peak_bytes=workspace.peak_live_bytes,
+        peak_step=workspace.peak_layer,
+        peak_place=f"layer {workspace.peak_layer:,}, {workspace.peak_operator}{where}",
+        boxes=boxes,
+        curve=curve,
+        conflicts=[],
+        verdict=next((row for row in budgeted if (row.check, row.method, row.used_bytes) == judged), None),
+        extent=_extent(workspace.workspace_bytes, boxes),
+    )
+
+
+def _extent(size_bytes: int, boxes: list[Box]) -> int:
+    return max([size_bytes, *(box.y + box.size_bytes for box in boxes)])
+
+
+def _place_profiled(arena: ArenaUsage, boxes: list[Box]) -> tuple[list[Box], str]:
+    """By address, which shows fragmentation. Scattered blocks, like a heap's, would hide what the peak is made of."""
+    placed = _without_gaps([box for box in boxes if box.address])
+    top = _extent(0, placed)
+    is_scattered = arena.device == "cpu" or top > _SCATTERED * arena.peak_live_bytes
+    if not placed or (is_scattered and len(boxes) <= _MOST_STACKED):
+        return _stacked(boxes, 0), "bytes, stacked for display and not by address"
+    return placed + _stacked([box for box in boxes if not box.address], top), "address, without the ranges never used"
+
+
+def _without_gaps(boxes: list[Box]) -> list[Box]:
     """Real addresses are far apart, so ranges that nothing ever uses are cut out."""
     placed = []
     top = reached = 0
-    for box in sorted((box for box in boxes if box.address and not stack_all), key=lambda box: box.y):
+    for box in sorted(boxes, key=lambda box: box.y):
         y = top - max(0, reached - box.y)
         placed.append(box._replace(y=y))
         top, reached = max(top, y + box.size_bytes), max(reached, box.y + box.size_bytes)
-    loose = [box for box in boxes if stack_all or not box.address]
-    offsets = pack([Block(box.size_bytes, box.first_step, box.last_step) for box in loose]).offsets
-    axis = "address, without the ranges never used" if placed else "bytes, stacked for display and not by address"
-    return placed + [box._replace(y=top + offset) for box, offset in zip(loose, offsets, strict=True)], axis
+    return placed
 
 
-def group(box: Box, colouring: str) -> str | None:
-    """The legend's name for the boxes that share this one's colour. None when the trace does not tell."""
-    if colouring == "module":
-        # The same part of every layer gets one colour.
-        return None if box.module is None else re.sub(r"(?<![^.])\d+(?![^.])", "*", box.module) or "(top level)"
-    if colouring == "operator" and box.operator:
-        return short_name(box.operator)
-    return None if box.kind == _NO_CATEGORY else box.kind
-
-
-def colour(box: Box, colouring: str, colours: dict[str, int]) -> int:
-    """The box's index into the palette, given the `legend` of that colouring."""
-    name = group(box, colouring)
-    return _GREY if name is None else colours.get(name, _GREY)
-
-
-def legend(maps: list[ArenaMap], colouring: str) -> dict[str, int]:
-    """Indexes into the palette, for the groups that matter most: at a peak first, then by area."""
-    at_peak: Counter[str | None] = Counter()
-    area: Counter[str | None] = Counter()
-    for arena in maps:
-        for box in arena.boxes:
-            name = group(box, colouring)
-            area[name] += box.size_bytes * (box.last_step - box.first_step + 1)
-            if box.first_step <= arena.peak_step <= box.last_step and 20 * box.size_bytes > arena.peak_bytes:
-                at_peak[name] += box.size_bytes
-    if colouring == "kind" and area.keys() <= set(_KINDS):
-        return {kind: index for kind, index in _KINDS.items() if kind in area}
-    ranked = sorted(area, key=lambda name: (-at_peak[name], -area[name], name or ""))
-    chosen = [name for name in ranked if name is not None][:_GREY]
-    colours = {name: index for index, name in enumerate(chosen)}
-    return colours if len(chosen) == len(ranked) else {**colours, "other": _GREY}
+def _stacked(boxes: list[Box], floor: int) -> list[Box]:
+    offsets = pack([Block(box.size_bytes, box.first_step, box.last_step) for box in boxes]).offsets
+    return [box._replace(y=floor + offset) for box, offset in zip(boxes, offsets, strict=True)]

@@ -2,86 +2,115 @@
 
 from typing import Any, NamedTuple
 
-from ..query import check, overview
+from ..query import overview
 from ..query.budgets import Budgets
 from ..query.session import Session
-from . import findings_summary, map_data, ram_summary, tables, templating, time_summary
-from .map_data import COLOURINGS, PALETTE, ArenaMap, Box
+from ..text import printable
+from . import (
+    findings_summary,
+    map_colours,
+    map_data,
+    page_answer,
+    page_tables,
+    svg_map,
+    templating,
+    time_summary,
+    verdicts,
+)
+from .map_colours import COLOURINGS, PALETTE, TEXT_COLOURS
+from .map_data import MemoryMap
+from .paths import short_location
 
-_TABLES = {
-    "peak_usage": "Arenas",
-    "provision": "What to provision",
-    "overlaps": "Conflicts",
-    "op_time": "Time by operator",
-    "slowest": "Slowest instructions and layers",
-    "category_peak": "Categories",
-    "peak_by_module": "The peak by module",
-    "long_lived": "Large, long-lived tensors",
-    "step_memory": "Held after each step",
-    "delegates": "Delegates",
-    "file_size": "File size",
-}
-_OPEN = ("peak_usage", "overlaps", "op_time")
-_TABLE_ROWS = 25
-_FINDINGS = 6
+_LEADING_ARENAS, _LEADING_WORKSPACES = 4, 1
 
 
-class _Section(NamedTuple):
-    heading: str
-    html: str
-    is_open: bool
+class _Shown(NamedTuple):
+    """A map on the page."""
+
+    # From 1. Its element's id is `arena-NUMBER`.
+    number: int
+    memory: MemoryMap
+    # What stands in for the canvas where scripts do not run.
+    picture: svg_map.Panel
+    is_folded: bool
 
 
 def render(session: Session, budgets: Budgets, title: str) -> str:
-    """The page, with a line on the map for each arena's budget."""
-    maps = map_data.build(session, budgets.arenas)
-    # With no map to look at, what to provision is the news.
-    opened = _OPEN if maps else (*_OPEN, "provision")
-    reports = {name: session.report(name) for name in _TABLES}
-    totals = Budgets(
-        ram=budgets.ram,
-        flash=budgets.flash,
-        fast_scratch=budgets.fast_scratch,
-        partitions=budgets.partitions,
-        graph_breaks=budgets.graph_breaks,
-    )
-    verdicts = [f"{row.status}, {row.check}: {row.detail}" for row in check.against_budgets(session, totals)]
+    """The verdict of `check`, the RAM, flash and time, the findings, the maps and the tables."""
+    checked = verdicts.rows(session, budgets)
+    maps = map_data.build(session, checked)
+    leading = set(map(id, map_data.leading(maps, _LEADING_ARENAS, _LEADING_WORKSPACES)))
+    maps.sort(key=lambda each: id(each) not in leading)
+    shown = [
+        _Shown(number, each, svg_map.panel(each, COLOURINGS[0]), is_folded=id(each) not in leading)
+        for number, each in enumerate(maps, 1)
+    ]
+    compiled_for = [f"Compiled for {accelerator}" for accelerator in session.values("accelerators")]
     return templating.render(
-        "page.html",
+        "page/page.html",
         title=title,
-        maps=maps,
-        data=_script_data(maps),
-        facts=[
-            *verdicts,
-            *ram_summary.sentences(session),
-            *time_summary.partition_sentences(session),
-            *time_summary.run_sentences(session),
-        ],
+        facts=[*time_summary.partition_sentences(session), *compiled_for],
         notes=overview.notes(session),
-        findings=findings_summary.worded(session, len(maps))[:_FINDINGS],
-        tables=[
-            _Section(_TABLES[name], tables.to_html(table, _TABLE_ROWS), is_open=name in opened)
-            for name, table in reports.items()
-            if table.rows
-        ],
+        checked=checked,
+        verdicts=verdicts,
+        cards=page_answer.cards(session, checked),
+        findings=findings_summary.worded(session, sum(each.holder == "arena" for each in maps)),
+        maps=shown,
+        map_numbers={each.memory.verdict: each.number for each in reversed(shown)},
+        colourings=COLOURINGS,
+        table_groups=page_tables.groups(session, bool(maps)),
+        data=_script_data(maps),
     )
 
 
-def _script_data(maps: list[ArenaMap]) -> dict[str, Any]:
-    """The JSON that page.js reads. Shapes, modules and sources repeat, so boxes hold an index into `strings`."""
+def _script_data(maps: list[MemoryMap]) -> dict[str, Any]:
+    """The JSON that data.js reads. Shapes, modules and sources repeat, so boxes hold an index into `strings`."""
     strings: dict[str | None, int] = {None: 0}
-    legends = {colouring: map_data.legend(maps, colouring) for colouring in COLOURINGS}
+    described = [_map_data(each, strings) for each in maps]
+    sources = {box.source for each in maps for box in each.boxes}
+    return {
+        "maps": described,
+        "strings": [text and printable(text) for text in strings],
+        "shortSources": {strings[path]: printable(short_location(path)) for path in sorted(filter(None, sources))},
+        "palette": PALETTE,
+        "textColours": TEXT_COLOURS,
+    }
 
-    def compact(box: Box) -> list[object]:
+
+def _map_data(memory: MemoryMap, strings: dict[str | None, int]) -> dict[str, Any]:
+    colourings = [map_colours.choose(memory, colouring) for colouring in COLOURINGS]
+    positions = {box.id: position for position, box in enumerate(memory.boxes)}
+    boxes = []
+    for box in memory.boxes:
         repeating = (box.shape, box.dtype, box.kind, box.module, box.operator, box.source)
         indexes = [strings.setdefault(text, len(strings)) for text in repeating]
-        colours = [map_data.colour(box, colouring, legend) for colouring, legend in legends.items()]
-        return [box.first_step, box.last_step, box.y, box.size_bytes, box.name, *indexes, box.address, colours]
-
-    arenas = [{**vars(arena), "boxes": [compact(box) for box in arena.boxes]} for arena in maps]
+        boxes.append([box.first_step, box.last_step, box.y, box.size_bytes, printable(box.name), box.address, *indexes])
     return {
-        "arenas": arenas,
-        "strings": list(strings),
-        "palette": PALETTE,
-        "legends": [list(legend.items()) for legend in legends.values()],
+        "title": printable(memory.title),
+        "stepName": memory.step_name,
+        "firstStep": memory.first_step,
+        "lastStep": memory.last_step,
+        "top": memory.top,
+        "peakStep": memory.peak_step,
+        "peakBytes": memory.peak_bytes,
+        "curve": memory.curve,
+        "curveTop": memory.curve_top,
+        "limits": [{"name": each.name, "size": each.size_bytes, "onCurve": each.on_curve} for each in memory.limits],
+        "boxes": boxes,
+        "colourings": [
+            {"legend": [[printable(name), colour] for name, colour in each.legend.items()], "ofBoxes": each.of_boxes}
+            for each in colourings
+        ],
+        "conflicts": [
+            {
+                "first": mark.first_step,
+                "last": mark.last_step,
+                "y": mark.y,
+                "size": mark.size_bytes,
+                "problem": printable(mark.problem),
+                "isError": bool(mark.is_error),
+                "boxes": [positions[each] for each in (mark.tensor_id, mark.other_tensor_id) if each in positions],
+            }
+            for mark in memory.conflicts
+        ],
     }

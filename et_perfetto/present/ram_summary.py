@@ -12,7 +12,7 @@ from .canvas import Canvas
 _BAR_CELLS = 24
 _FILE_PARTS = 3
 _CONSTANTS = 12
-_UNPREDICTED = "This trace is from a release that predicted no RAM outside the arenas. Pass the .pte itself."
+UNPREDICTED = "This trace is from a release that predicted no RAM outside the arenas. Pass the .pte itself."
 
 
 def opening(session: Session, canvas: Canvas) -> Iterator[str]:
@@ -24,7 +24,7 @@ def opening(session: Session, canvas: Canvas) -> Iterator[str]:
         yield from canvas.columns([_part_cells(part, total.size_bytes or 0, canvas) for part in parts], "  ")
         if causes := dict.fromkeys(part.cause for part in parts if part.is_lower_bound and part.cause):
             yield from canvas.wrap(f"A lower bound: {'; '.join(causes)}.", "  ")
-        yield from canvas.wrap(ram.assumptions(session) or _UNPREDICTED, "  ")
+        yield from canvas.wrap(ram.assumptions(session) or UNPREDICTED, "  ")
     if flash := _flash_line(session, totals):
         yield from canvas.wrap(flash)
         yield ""
@@ -88,25 +88,9 @@ def _workspace(session: Session, canvas: Canvas) -> Iterator[str]:
         yield ""
 
 
-def sentences(session: Session) -> Iterator[str]:
-    """The same figures as `opening`, in a line each."""
-    totals = ram.totals(session)
-    if ram.RAM_TOTAL in totals:
-        listed = ", ".join(f"{_label(part)} {_amount(part)}" for part in ram.parts(session))
-        yield f"{_ram_headline(totals)}: {listed}"
-        yield f"Predicted for {line}" if (line := ram.assumptions(session)) else _UNPREDICTED
-    if flash := _flash_line(session, totals):
-        yield flash
-
-
-def _label(part: Amount) -> str:
+def part_label(part: Amount) -> str:
+    """Like `delegate workspace`."""
     return {"arena": "arenas", "caller": "your buffers"}.get(part.part, part.part.replace("_", " "))
-
-
-def _amount(part: Amount) -> str:
-    if not part.size_bytes:
-        return "unknown"
-    return ("at least " if part.is_lower_bound else "") + format_size(part.size_bytes)
 
 
 def _exact_amount(total: Amount) -> str:
@@ -115,29 +99,39 @@ def _exact_amount(total: Amount) -> str:
 
 def _ram_headline(totals: dict[str, Amount]) -> str:
     total = totals[ram.RAM_TOTAL]
-    phrases = [f"RAM: {_exact_amount(total)}" + ("" if total.is_lower_bound else " predicted")]
+    whole = f"RAM: {_exact_amount(total)}" + ("" if total.is_lower_bound else " predicted")
+    return ", ".join([whole, *other_totals(totals)])
+
+
+def other_totals(totals: dict[str, Amount]) -> Iterator[str]:
+    """Like `196 MiB while loading`, for each that differs from the whole RAM."""
+    total = totals[ram.RAM_TOTAL]
     for part, when in ((ram.RAM_LOAD_PEAK, "while loading"), (ram.RAM_ONE_METHOD, "with one method at a time")):
         size = totals[part].size_bytes if part in totals else None
         if size and format_size(size) != format_size(total.size_bytes or 0):
-            phrases.append(f"{format_size(size)} {when}")
-    return ", ".join(phrases)
+            yield f"{format_size(size)} {when}"
 
 
 def _part_cells(part: Amount, total: int, canvas: Canvas) -> list[str]:
     if not part.size_bytes:
-        return ["unknown", _label(part), "", ""]
+        return ["unknown", part_label(part), "", ""]
     share = f"{canvas.bar(part.size_bytes, total, _BAR_CELLS)} {100 * part.size_bytes / total:3.0f}%"
-    return [format_size(part.size_bytes), _label(part), share, part.basis]
+    return [format_size(part.size_bytes), part_label(part), share, part.basis]
+
+
+def flash_parts(parts: list[overview.FilePart]) -> dict[str, int]:
+    """By name, largest first, without those of no bytes."""
+    sizes = {part.part.replace("_", " "): part.size_bytes for part in parts}
+    sizes[".ptd files"] = sum(part.external_bytes or 0 for part in parts)
+    return {name: size for name, size in sorted(sizes.items(), key=lambda item: -item[1]) if size}
 
 
 def _flash_line(session: Session, totals: dict[str, Amount]) -> str | None:
     parts = overview.file_parts(session)
     if not parts:
         return None
-    sizes = {part.part.replace("_", " "): part.size_bytes for part in parts}
-    sizes[".ptd files"] = sum(part.external_bytes or 0 for part in parts)
-    largest = sorted((name for name in sizes if sizes[name]), key=lambda name: -sizes[name])[:_FILE_PARTS]
-    listed = ", ".join(f"{name} {format_size(sizes[name])}" for name in largest)
+    sizes = flash_parts(parts)
+    listed = ", ".join(f"{name} {format_size(sizes[name])}" for name in list(sizes)[:_FILE_PARTS])
     total = totals.get(ram.FLASH_TOTAL)
     amount = _exact_amount(total) if total else format_exact_size(sum(sizes.values()))
     return f"Flash: {amount}: {listed}" + (f"; {total.cause}" if total and total.cause else "")

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from ..text import printable
-from ..units import format_exact_size, format_size
+from ..units import count_of, format_size
+from .paths import short_location
 
 
 @cache
@@ -20,7 +21,9 @@ def _environment() -> Any:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.filters.update(size=format_size, exact_size=format_exact_size, printable=printable)
+    environment.filters.update(
+        size=format_size, number="{:,}".format, count_of=count_of, printable=printable, short_location=short_location
+    )
     return environment
 
 

@@ -1,13 +1,17 @@
 -- Where the map of $arena_id marks each conflict: on the bytes that two tensors share while both are live,
--- or on the end of the one tensor that it concerns.
+-- or on the end of the one tensor that it concerns. Errors come first.
 
 SELECT
   c.step AS first_step,
-  min(t.last_step, coalesce(o.last_step, t.last_step)) AS last_step,
+  max(c.step, min(t.last_step, coalesce(o.last_step, t.last_step))) AS last_step,
   iif(o.id IS NULL, t.offset + t.size_bytes - c.overlap_bytes, max(t.offset, o.offset)) AS y,
   c.overlap_bytes AS size_bytes,
-  c.problem
+  c.problem,
+  c.severity = 'error' AS is_error,
+  c.tensor_id,
+  c.other_tensor_id
 FROM et_conflicts AS c
 CROSS JOIN et_tensors AS t ON t.id = c.tensor_id
 LEFT JOIN et_tensors AS o ON o.id = c.other_tensor_id
-WHERE c.arena_id = $arena_id;
+WHERE c.arena_id = $arena_id
+ORDER BY is_error DESC, c.step, t.id;

@@ -1,0 +1,78 @@
+"""The reports at the foot of the page."""
+
+from typing import NamedTuple
+
+from ..query.session import Session, Table
+from . import tables
+from .paths import short_location
+
+# By group, each report with its heading.
+_GROUPS = {
+    "Memory": {
+        "overlaps": "Conflicts",
+        "out_of_memory": "Allocations that failed",
+        "peak_usage": "Arenas",
+        "provision": "What to provision",
+        "pools": "Pools of Arm's runner",
+        "runner_log": "The runner's log, beside the prediction",
+        "context": "The language model's context",
+        "workspaces": "Workspaces",
+        "reserved": "Reserved by the allocator",
+        "category_peak": "Arena peaks by category",
+        "peak_by_module": "Arena peaks by module",
+        "peak_by_source": "Arena peaks by source line",
+        "long_lived": "Large, long-lived tensors",
+        "step_memory": "Held after each step",
+    },
+    "Delegates and the file": {
+        "graph_breaks": "Graph breaks",
+        "layers": "Layers",
+        "delegates": "Delegate calls",
+        "file_size": "File size",
+    },
+    "Time": {
+        "op_time": "Time by operator",
+        "layer_time": "Time by layer",
+        "slowest": "Slowest instructions and layers",
+    },
+}
+_OPEN = ("overlaps", "out_of_memory", "peak_usage", "pools", "graph_breaks", "op_time", "layer_time")
+# A browser is slow to lay out more, and nobody reads them.
+_MOST_ROWS = 1000
+# It must add up, and a trace from an early release has its totals last.
+_NEVER_CUT = "provision"
+
+
+class Section(NamedTuple):
+    """One report. Where it has more rows than are shown, the page names the command for the rest."""
+
+    report: str
+    heading: str
+    html: str
+    rows: int
+    shown_rows: int
+    is_open: bool
+
+
+def groups(session: Session, has_maps: bool) -> dict[str, list[Section]]:
+    """The reports that have rows, by the heading of their group."""
+    # With no map to look at, what to provision is the news.
+    opened = _OPEN if has_maps else (*_OPEN, "provision")
+    found: dict[str, list[Section]] = {}
+    for group, headings in _GROUPS.items():
+        for report, heading in headings.items():
+            table = session.report(report)
+            if count := len(table.rows):
+                shown = count if report == _NEVER_CUT else min(count, _MOST_ROWS)
+                html = tables.to_html(_with_short_sources(table), shown)
+                found.setdefault(group, []).append(Section(report, heading, html, count, shown, report in opened))
+    return found
+
+
+def _with_short_sources(table: Table) -> Table:
+    sources = [index for index, column in enumerate(table.columns) if column.endswith("source")]
+    short = {path: short_location(path) for path in {row[index] for row in table.rows for index in sources} if path}
+    if not short:
+        return table
+    rows = [tuple(short.get(cell) if at in sources else cell for at, cell in enumerate(row)) for row in table.rows]
+    return table._replace(rows=rows)

@@ -1,0 +1,53 @@
+"""What `check` says of the plan and the budgets, for the page and the SVG. Neither judges anything itself."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..query import check, soundness
+from ..query.budgets import Budgets
+from ..query.session import Session
+from ..query.status import FAIL, OK, WARNING, CheckRow
+from ..units import count_of, format_size
+
+_WORST_FIRST = (FAIL, WARNING, OK)
+
+
+class Line(NamedTuple):
+    """A row of `check` as people read it."""
+
+    row: CheckRow
+    # Like `forward, arena 1`.
+    subject: str
+    # Like `Needs 592 KiB. 32.0 KiB over 573,440 B (560 KiB).`
+    text: str
+
+
+def rows(session: Session, budgets: Budgets) -> list[CheckRow]:
+    """Worst first. A sound plan gets a row only beside others, since alone it is no news."""
+    found = [*soundness.rows(session), *check.against_budgets(session, budgets)]
+    if all(row.check == "plan" and row.status == OK for row in found):
+        return []
+    return sorted(found, key=lambda row: _WORST_FIRST.index(row.status))
+
+
+def headline(found: Sequence[CheckRow]) -> str:
+    """Like `The check fails, with 2 failures and 1 warning`."""
+    failures, warnings = (sum(row.status == status for row in found) for status in (FAIL, WARNING))
+    counts = [count_of(count, noun) for count, noun in ((failures, "failure"), (warnings, "warning")) if count]
+    return f"The check {'fails' if failures else 'passes'}" + (f", with {' and '.join(counts)}" if counts else "")
+
+
+def line(row: CheckRow) -> Line:
+    """Adds to the row's own words the figures that `check` has in columns."""
+    subject = f"{row.method}, {row.check}" if row.method else row.check
+    has_figures = row.used_bytes is not None and row.budget_bytes is not None
+    needs = f"Needs {format_size(row.used_bytes or 0)}. " if has_figures else ""
+    return Line(row, subject, needs + row.detail.strip())
+
+
+def margin(row: CheckRow) -> str:
+    """Like `32.0 KiB over the budget of 560 KiB`, for a row that has both sizes."""
+    used, budget = row.used_bytes or 0, row.budget_bytes or 0
+    if used > budget:
+        return f"{format_size(used - budget)} over the budget of {format_size(budget)}"
+    return f"{'fits' if row.status == OK else 'may fit'} the budget of {format_size(budget)}"
