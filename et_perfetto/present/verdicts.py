@@ -23,10 +23,11 @@ class Line(NamedTuple):
 
 
 def rows(session: Session, budgets: Budgets) -> list[CheckRow]:
-    """Worst first. A sound plan gets a row only beside others, since alone it is no news."""
-    found = [*soundness.rows(session), *check.against_budgets(session, budgets)]
-    if all(row.check == "plan" and row.status == OK for row in found):
-        return []
+    """Worst first. Without a budget, a sound plan is no news, and gets no row."""
+    if budgets == Budgets():
+        found = [row for row in soundness.rows(session) if row.status != OK]
+    else:
+        found = check.run(session, budgets).records(CheckRow)
     return sorted(found, key=lambda row: _WORST_FIRST.index(row.status))
 
 
