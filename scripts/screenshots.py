@@ -1,5 +1,6 @@
 """Takes the README's pictures. With a folder, also takes those used to judge the design, and puts them there."""
 
+import dataclasses
 import sys
 import tempfile
 from pathlib import Path
@@ -10,9 +11,10 @@ sys.path[:0] = [str(ROOT / "tests"), str(ROOT / "benchmarks")]
 import browsers  # noqa: E402
 
 import et_perfetto  # noqa: E402
+from et_perfetto.present import map_data, svg  # noqa: E402
 
 
-def page_picture(browser, source, picture, scheme="light", height=800, **options):
+def page_picture(browser, source, picture, scheme="light", height=1210, **options):
     with tempfile.TemporaryDirectory() as folder, et_perfetto.load(source) as trace:
         trace.html(Path(folder, "page.html"), **options)
         tab = browser.new_page(viewport={"width": 1400, "height": height}, color_scheme=scheme)
@@ -33,7 +35,6 @@ def ui_picture(browser, picture, *arguments):
 
 
 def before_and_after_picture(browser, picture):
-    """The old arena's size is a budget in both maps, which draws them to one scale."""
     import workloads
 
     before = workloads.llama_manager(4).buffer
@@ -43,9 +44,11 @@ def before_and_after_picture(browser, picture):
     panels = []
     for title, program in (("As exported", before), ("After optimize", after)):
         with et_perfetto.load(program) as trace:
-            panels.append(f'<div style="flex:1"><h2>{title}</h2>{trace.svg(budgets={1: arena.before_bytes})}</div>')
-    tab = browser.new_page(viewport={"width": 1800, "height": 400})
-    tab.set_content(f'<main style="display:flex;font-family:sans-serif;text-align:center">{"".join(panels)}</main>')
+            largest, *_ = map_data.build(trace._session)
+        to_one_scale = dataclasses.replace(largest, title=title, extent=arena.before_bytes)
+        panels.append(svg.draw([to_one_scale]))
+    tab = browser.new_page(viewport={"width": 1240, "height": 400})
+    tab.set_content(f"<main>{''.join(panels)}</main>")
     tab.locator("main").screenshot(path=picture)
 
 
@@ -70,7 +73,7 @@ def main():
         for folder in map(Path, sys.argv[1:2]):
             for name, source in other_models():
                 trace = et_perfetto.convert(source, output=folder / f"{name}.pftrace")
-                page_picture(browser, trace, folder / f"{name}-page.png", "dark", height=1100)
+                page_picture(browser, trace, folder / f"{name}-page.png", "dark")
                 ui_picture(browser, folder / f"{name}-ui.png", trace)
 
 

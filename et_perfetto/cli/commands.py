@@ -3,8 +3,6 @@
 import contextlib
 import shutil
 import sys
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import click
@@ -12,7 +10,8 @@ import click
 from .. import api
 from ..quantities import parse_size
 from ..units import COUNTED_BUDGETS, format_exact_size
-from . import open_command, options, program_commands, report_list, terminal
+from . import html_command, open_command, options, program_commands, report_list, terminal
+from .loading import loaded
 from .terminal import STANDARD_OUTPUT
 
 CHECK_FAILED = 1
@@ -33,16 +32,7 @@ def cli() -> None:
     """
 
 
-@contextlib.contextmanager
-def _loaded(inputs: tuple[str, ...], settings: dict[str, Any], *, whole: bool = False) -> Iterator[api.Trace]:
-    """`whole` also draws what no report reads, for a user's own SQL."""
-    with terminal.showing_progress():
-        trace = api.load(*inputs, reports_only=not whole, **settings)
-    with trace:
-        terminal.say_notes(trace.notes)
-        yield trace
-
-
+cli.add_command(html_command.html)
 cli.add_command(report_list.reports)
 cli.add_command(open_command.open_in_ui)
 cli.add_command(program_commands.run)
@@ -55,7 +45,7 @@ cli.add_command(program_commands.optimize)
 @options.loading
 def summary(inputs: tuple[str, ...], form: str, **settings: Any) -> None:
     """One screen: RAM, flash, arenas, peaks, time and findings."""
-    with _loaded(inputs, settings) as trace:
+    with loaded(inputs, settings) as trace:
         unicode = (sys.stdout.encoding or "").lower().startswith("utf")
         width = terminal.width() or shutil.get_terminal_size((100, 0)).columns
         sys.stdout.write(trace.summary(form, width=width, unicode=unicode))
@@ -112,7 +102,7 @@ def report(
         sys.stdout.write(sql)
         return
     [described] = api.reports(name)
-    with _loaded(inputs, settings) as trace:
+    with loaded(inputs, settings) as trace:
         if show_sql:
             sys.stdout.write(trace.report_sql(name, **parameters))
             return
@@ -136,7 +126,7 @@ def query(sql: str, inputs: tuple[str, ...], form: str, limit: int | None, **set
     \b
         et-perfetto query "SELECT dtype, sum(size_bytes) FROM et_tensors GROUP BY dtype" model.pte
     """
-    with _loaded(inputs, settings, whole=True) as trace:
+    with loaded(inputs, settings, whole=True) as trace:
         terminal.print_rows(trace.query(sql), form, limit)
 
 
@@ -159,7 +149,7 @@ def check(inputs: tuple[str, ...], budgets: dict[str, str], form: str, **setting
     """
     sizes = {key: size for key, size in budgets.items() if key.lower() not in COUNTED_BUDGETS}
     readings = [f"Budget {key}: {size} is {format_exact_size(parse_size(size))}" for key, size in sizes.items()]
-    with _loaded(inputs, settings) as trace:
+    with loaded(inputs, settings) as trace:
         verdict = trace.check(budgets)
     for reading in readings:
         terminal.say(reading)
@@ -214,25 +204,3 @@ def diff(
         place = " ".join(filter(None, (row.method, row.item)))
         terminal.say(f"FAIL: {row.section} ({place}) grew by {row.change:,} {row.unit}, past the threshold.")
     _finish(verdict)
-
-
-@cli.command()
-@options.inputs
-@click.option(
-    "-o",
-    "--output",
-    metavar="OUT",
-    help="The default is beside the input. A name ending in .svg gets the map alone.",
-)
-@options.budgets
-@options.loading
-def html(inputs: tuple[str, ...], output: str | None, budgets: dict[str, str], **settings: Any) -> None:
-    """Write one self-contained page with the memory map."""
-    with _loaded(inputs, settings) as trace:
-        if output == STANDARD_OUTPUT:
-            trace.html(output, budgets=budgets)
-            return
-        path = Path(output) if output else trace.default_path(".html")
-        write = trace.svg if path.suffix.lower() == ".svg" else trace.html
-        write(output or path, budgets=budgets)
-    terminal.say_written(path)
