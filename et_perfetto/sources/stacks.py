@@ -1,7 +1,7 @@
 """Picks the user's own line out of a stack."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -13,6 +13,16 @@ _FRAMEWORK = re.compile(
     r"|-packages/(torch|torchao)/|(^|/)executorch/(exir|backends)/"
     r"|/torch/(_\w+|nn|fx|export|autograd|optim|profiler|ao|amp|cuda|distributed|functional\.py)(/|\.py$|$)"
 )
+_LIBRARY = re.compile(
+    r"/(site|dist)-packages/|/lib/python\d[^/]*/|/Python\d+/Lib/|/torch/utils/|/torchinductor_[^/]*/"
+    # The profiler cuts the folders of `sys.path` off, which leaves only the name to go by.
+    r"|^(contextlib|copy|functools|runpy|threading|typing)\.py$"
+    r"|^(asyncio|collections|concurrent|importlib|multiprocessing|einops|numpy|opt_einsum|tqdm|triton)/"
+)
+_NATIVE_FILE = re.compile(
+    r"\.(a|asm|c|cc|cpp|cu|cuh|cxx|dll|dylib|exe|h|hip|hpp|inc|inl|o|obj|pyd|rs|S|s|so[.\d]*|tcc)$"
+)
+_BACKWARD_FUNCTION = re.compile(r"torch::autograd::(?:generated::)?(\w*Backward\w*|AccumulateGrad|CopySlices)::apply")
 _FRAME = re.compile(r'^\s*File "(.*)", line (\d+)', re.MULTILINE)
 
 
@@ -31,8 +41,35 @@ def is_user_file(file: str) -> bool:
     return bool(file) and not _FRAMEWORK.search(file.replace("\\", "/"))
 
 
+def is_model_code(file: str, function: str) -> bool:
+    """Whether a Python frame of a running program is the user's own, or the `forward` of a model from a package."""
+    return is_user_file(file) and (function == "forward" or not _LIBRARY.search(file.replace("\\", "/")))
+
+
+def _is_native(frame: Frame) -> bool:
+    """A symbolizer without debug information gives line 0, and any object or program for a file."""
+    return frame.line <= 0 or "::" in frame.function or bool(_NATIVE_FILE.search(frame.file))
+
+
+def running_source(innermost_first: Sequence[Frame]) -> str | None:
+    """The source of a stack that was taken while a program ran, and may mix native frames with Python's.
+
+    That is the innermost line of model code. Autograd's own threads have none, and give the backward function.
+    The last resort is a line of an installed package.
+    """
+    python = [frame for frame in innermost_first if not _is_native(frame)]
+    for frame in python:
+        if is_model_code(frame.file, frame.function):
+            return f"{frame.file}:{frame.line}"
+    for frame in innermost_first:
+        if backward := _BACKWARD_FUNCTION.match(frame.function):
+            return backward[1]
+    installed = (frame for frame in python if "-packages" in frame.file and is_user_file(frame.file))
+    return next((f"{frame.file}:{frame.line}" for frame in installed), None)
+
+
 def user_source(stack: str) -> str | None:
-    """`file:line` of the innermost frame outside torch in traceback text."""
+    """`file:line` of the innermost frame outside torch in an export's traceback, where all else is the model."""
     frames = reversed(_FRAME.findall(stack))
     return next((f"{file}:{line}" for file, line in frames if is_user_file(file)), None)
 

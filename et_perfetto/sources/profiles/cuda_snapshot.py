@@ -1,6 +1,7 @@
 """Reads a CUDA memory snapshot: the allocator's history, and its segments when that ended."""
 
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from ... import limits
 from ...decoding import plain_pickle
@@ -9,19 +10,38 @@ from ...errors import SKIPPED_UNKNOWN, FormatError, damaged
 from ...model.origin import NO_ORIGIN, Origin
 from ...model.profile import Action, MemoryEvent, Profile
 from ...text import storable
-from ..stacks import Frame, format_stack, origin_of
+from ..stacks import Frame, format_stack, running_source
 from . import numbers
 
-_ACTIVE = ("active_allocated", "active_awaiting_free", "active_pending_free")
+_AWAITING_FREE = ("active_awaiting_free", "active_pending_free")
+_ACTIVE = ("active_allocated", *_AWAITING_FREE)
+_COMPLETED_FREES = ("free_completed", "free")
 # Whether each action adds to the reserved bytes, or takes from them.
 _RESERVATIONS = {"segment_alloc": 1, "segment_map": 1, "segment_free": -1, "segment_unmap": -1}
 _IGNORED = ("free_requested", "snapshot")
 _MOST_DEVICES = 100
+_NO_FREES = "The history was recorded without frees, so the true peak is lower. Leave them out of skip_actions."
+_NO_ALLOCATIONS = (
+    "The history was recorded without allocations, so the peak is unknown. Leave them out of skip_actions."
+)
+
+
+class _Block(NamedTuple):
+    """A block of a segment that is in use when the history ends."""
+
+    address: int
+    # As requested, like the sizes in the history, and not rounded.
+    size: int
+    awaits_free: bool
+    # What holds its frames.
+    entry: dict[str, Any]
 
 
 def read(data: Bytes, debug_info: bool) -> Profile:
     """Runs no code from the pickle. The profile has memory events but no spans."""
     snapshot = plain_pickle.load(data)
+    if _is_segment_list(snapshot):
+        snapshot = {"segments": snapshot}
     if not isinstance(snapshot, dict) or not {"segments", "device_traces"} & set(snapshot):
         raise FormatError(
             "it is a pickle, but not a CUDA memory snapshot",
@@ -31,6 +51,11 @@ def read(data: Bytes, debug_info: bool) -> Profile:
         return _Snapshot(snapshot, debug_info, len(data)).read()
     except (TypeError, KeyError, AttributeError):
         raise damaged("it does not have a snapshot's structure") from None
+
+
+def _is_segment_list(value: object) -> bool:
+    """What `torch.cuda.memory_snapshot()` returns."""
+    return isinstance(value, list) and all(isinstance(each, dict) and "total_size" in each for each in value)
 
 
 def _text(value: object) -> str:
@@ -43,6 +68,42 @@ def _size(entry: dict[str, Any]) -> int:
 
 def _frame(frame: dict[str, Any]) -> Frame:
     return Frame(_text(frame["filename"]), numbers.integer(frame["line"], "a line"), _text(frame["name"]))
+
+
+def _active_blocks(segment: dict[str, Any]) -> Iterator[_Block]:
+    following = numbers.address(segment["address"])
+    for block in segment.get("blocks", ()):
+        address = numbers.address(block.get("address", following))
+        size = numbers.size(block["size"], "a size")
+        following = address + size
+        if block["state"] in _ACTIVE:
+            # Up to torch 2.0, the frames and the requested size are in a list of the block's own.
+            entry = next(iter(block.get("history") or ()), block)
+            requested = numbers.size(block.get("requested_size", entry.get("real_size", size)), "a size")
+            yield _Block(address, requested, block["state"] in _AWAITING_FREE, entry)
+
+
+def _frees(history: list[Any], blocks: list[_Block]) -> set[int]:
+    """The positions of the entries that end an allocation. With completions skipped, the requests must do."""
+    if completed := {at for at, entry in enumerate(history) if entry["action"] in _COMPLETED_FREES}:
+        return completed
+    requests = {
+        at: numbers.address(each["addr"]) for at, each in enumerate(history) if each["action"] == "free_requested"
+    }
+    last_requests = {address: at for at, address in requests.items()}
+    return set(requests) - {last_requests.get(block.address) for block in blocks if block.awaits_free}
+
+
+def _caveat(history: list[Any], frees: set[int], blocks: list[_Block]) -> str | None:
+    """Says so if the history cannot be whole."""
+    allocated = [numbers.address(entry["addr"]) for entry in history if entry["action"] == "alloc"]
+    if not allocated:
+        freed = {numbers.address(history[at]["addr"]) for at in frees}
+        return _NO_ALLOCATIONS if len(freed) < len(frees) else None
+    # Without a free, each allocation must be among the last blocks, if those are given.
+    is_reused = len(set(allocated)) < len(allocated)
+    has_vanished = bool(blocks) and not {block.address for block in blocks}.issuperset(allocated)
+    return _NO_FREES if not frees and (is_reused or has_vanished) else None
 
 
 class _Snapshot:
@@ -90,8 +151,8 @@ class _Snapshot:
         if id(frames) not in self.origins_by_list:
             key = tuple(map(id, frames))
             if key not in self.origins_by_frames:
-                outermost_first = map(_frame, frames[::-1])
-                self.origins_by_frames[key] = origin_of(format_stack(outermost_first))
+                stack = [_frame(frame) for frame in frames]
+                self.origins_by_frames[key] = Origin(source=running_source(stack), stack=format_stack(stack[::-1]))
             self.origins_by_list[id(frames)] = self.origins_by_frames[key]
         return self.origins_by_list[id(frames)]
 
@@ -101,11 +162,15 @@ class _Snapshot:
         # The segments show the end, so the start is found by undoing the history.
         reserved_at_end = sum(numbers.size(segment["total_size"], "a segment's size") for segment in segments)
         reserved = reserved_at_end - sum(changes)
+        blocks = [block for segment in segments for block in _active_blocks(segment)]
+        frees = _frees(history, blocks)
+        if caveat := _caveat(history, frees, blocks):
+            self.profile.caveats[device] = caveat
         touched: set[int] = set()
         time = 0
         if segments or any(changes):
             events.append(MemoryEvent(0, Action.RESERVED, device, None, max(0, reserved)))
-        for entry, change in zip(history, changes, strict=True):
+        for at, (entry, change) in enumerate(zip(history, changes, strict=True)):
             # The list is in order even where the wall clock stepped back.
             time = max(time, numbers.nanoseconds(entry["time_us"], "a time")) if self.profile.timed else time + 1
             action, size = _text(entry["action"]), _size(entry)
@@ -114,7 +179,7 @@ class _Snapshot:
                 events.append(MemoryEvent(time, Action.RESERVED, device, None, max(0, reserved)))
             elif action == "oom":
                 events.append(self._out_of_memory(time, device, entry))
-            elif action in ("alloc", "free_completed", "free"):
+            elif action == "alloc" or at in frees:
                 address = numbers.address(entry["addr"])
                 touched.add(address)
                 if action == "alloc":
@@ -124,25 +189,14 @@ class _Snapshot:
                     events.append(MemoryEvent(time, Action.FREE, device, address, size, address))
             elif action not in _IGNORED:
                 self.unknown_actions.add(action)
-        for segment in segments:
-            self._held_blocks(device, segment, touched)
+        for block in blocks:
+            # A block that is active at the end, and absent from the history, was there all along.
+            if block.address not in touched:
+                touched.add(block.address)
+                held = MemoryEvent(0, Action.HELD, device, block.address, block.size, block.address)
+                events.append(held._replace(origin=self._origin(block.entry)))
 
     def _out_of_memory(self, time: int, device: str, entry: dict[str, Any]) -> MemoryEvent:
         free = numbers.size(entry["device_free"], "device_free") if "device_free" in entry else None
         origin = self._origin(entry)
         return MemoryEvent(time, Action.OUT_OF_MEMORY, device, None, _size(entry), origin=origin, device_free=free)
-
-    def _held_blocks(self, device: str, segment: dict[str, Any], touched: set[int]) -> None:
-        """A block that is active at the end, and absent from the history, was there all along."""
-        following = numbers.address(segment["address"])
-        for block in segment.get("blocks", ()):
-            address = numbers.address(block.get("address", following))
-            size = numbers.size(block["size"], "a size")
-            following = address + size
-            if block["state"] in _ACTIVE and address not in touched:
-                touched.add(address)
-                # The history records requested sizes, so the rounded size would not match it.
-                size = numbers.size(block.get("requested_size", size), "a size")
-                self.profile.events.append(
-                    MemoryEvent(0, Action.HELD, device, address, size, address, origin=self._origin(block))
-                )
