@@ -25,6 +25,7 @@ sys.path.insert(0, str(ROOT / "tests"))
 def write_inputs(scratch):
     import builders
     import exports
+    import kineto_events
     import test_clocks
     import test_saved_profiles as saved
 
@@ -65,6 +66,7 @@ def write_inputs(scratch):
         saved.memory(12, -100, Addr=16),
     ]
     (INPUTS / "kineto.json").write_bytes(saved.kineto(*events))
+    (INPUTS / "gpu.json").write_bytes(kineto_events.training_step())
     (INPUTS / "timeline.json").write_text("[[-1, 1, 64, 0], [1000, 2, 32, 4], [2000, 4, -32, 4]]")
     (INPUTS / "snapshot.txt").write_text(json.dumps(saved.SNAPSHOT))
     et_perfetto.generate_memory_trace(INPUTS / "npu.pte", INPUTS / "memory.json")
@@ -83,6 +85,7 @@ def write_traces(scratch):
         "layers": ([ROOT / "examples" / "xnnpack"], {}),
         "firmware": ([INPUTS / "npu.pte"], {}),
         "profile": ([profile], {"debug_info": False}),
+        "gpu": ([INPUTS / "gpu.json"], {}),
         "snapshot": ([pickle.dumps(json.loads((INPUTS / "snapshot.txt").read_text()))], {}),
     }
     for name, (inputs, options) in traces.items():

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .arrays import Integers
+from .devices import DeviceWork, Launcher
 from .layers import Layer
 from .origin import NO_ORIGIN, Origin
 from .planning import Problems
@@ -213,6 +214,13 @@ class Activity:
     threads: list[ThreadSpans] = field(default_factory=list)
     periods: list[Period] = field(default_factory=list)
     out_of_memory: list[OutOfMemory] = field(default_factory=list)
+    # In order of start, and then outermost first.
+    device_work: list[DeviceWork] = field(default_factory=list)
+
+    def step_of(self, launcher: Launcher | None) -> int | None:
+        """The step of its instruction, if it is an operator."""
+        step = int(self.threads[launcher.thread].steps[launcher.row]) if launcher else -1
+        return None if step < 0 else step
 
 
 @dataclass(slots=True)

@@ -1,4 +1,4 @@
-"""A PyTorch profile as its readers find it: spans on threads, and memory events."""
+"""A PyTorch profile as its readers find it: spans on threads, work on devices, and memory events."""
 
 from array import array
 from collections.abc import Iterable, Iterator
@@ -10,11 +10,13 @@ import numpy as np
 
 from .. import progress
 from .arrays import Integers
+from .devices import DeviceEvent
 from .origin import NO_ORIGIN, Origin
 
 NO_THREAD = -1
 NO_LABEL = -1
 NO_SEQUENCE = -1
+NO_LINK = -1
 
 # In the order of the columns that `export_memory_timeline` writes.
 CATEGORIES = (
@@ -37,6 +39,8 @@ class Role(IntEnum):
     PYTHON = 2
     MODULE = 3
     OTHER = 4
+    # A call into a device's runtime or driver, which may launch work.
+    RUNTIME = 5
 
 
 class Action(IntEnum):
@@ -160,6 +164,7 @@ class SpanColumn(IntEnum):
     ROLE = 4
     LABEL_ID = 5
     SEQUENCE = 6
+    LINK = 7
 
 
 @dataclass
@@ -174,6 +179,7 @@ class Profile:
     spans: "array[int]" = field(default_factory=lambda: array("q"))
     labels: dict[str, int] = field(default_factory=dict)
     events: MemoryEvents = field(default_factory=MemoryEvents)
+    device_events: list[DeviceEvent] = field(default_factory=list)
     # By an event's key.
     details: dict[int, TensorDetails] = field(default_factory=dict)
     data_flow: list[DataFlow] = field(default_factory=list)
@@ -196,11 +202,15 @@ class Profile:
         role: Role,
         label: str | None = None,
         sequence: int = NO_SEQUENCE,
+        link: int = NO_LINK,
     ) -> None:
-        """`label` is the `file:line` of a Python call or the path of a module. `sequence` is autograd's."""
+        """`label` is the `file:line` of a Python call or operator, or the path of a module. `sequence` is autograd's.
+
+        `link` is what device events know the span by: an operator's external id, or a runtime call's correlation id.
+        """
         name_id = self.names.setdefault(name, len(self.names))
         label_id = NO_LABEL if label is None else self.labels.setdefault(label, len(self.labels))
-        self.spans.extend((thread, start, max(start, end), name_id, role, label_id, sequence))
+        self.spans.extend((thread, start, end if end > start else start, name_id, role, label_id, sequence, link))
 
     def span_table(self) -> Integers:
         """A view with a row for each span and a column for each SpanColumn. No span can be added while it lives."""
@@ -213,4 +223,4 @@ class Profile:
 
 def is_operator_name(name: str) -> bool:
     """For sources that do not tell operators from `record_function` annotations."""
-    return "::" in name and not name.startswith("autograd::engine::")
+    return ("::" in name or name.startswith("triton_")) and not name.startswith("autograd::engine::")

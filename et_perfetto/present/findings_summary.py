@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..query import findings
+from ..query import findings, overview, profiles
 from ..query.findings import Finding
 from ..query.session import Session
 from ..units import format_duration, format_size
@@ -36,8 +36,11 @@ def lines(session: Session, canvas: Canvas, arena_count: int) -> Iterator[str]:
 
 def worded(session: Session, arena_count: int) -> list[Worded]:
     """All findings, in rank order."""
+    devices = {each.mem_id: each.name for each in overview.arenas(session)} if profiles.is_profile(session) else {}
     return [
-        Worded(_stake(each), _headline(each, arena_count), each.advice + _promise(session, each), each.is_fault)
+        Worded(
+            _stake(each), _headline(each, arena_count, devices), each.advice + _promise(session, each), each.is_fault
+        )
         for each in findings.ranked(session)
     ]
 
@@ -50,10 +53,12 @@ def _stake(finding: Finding) -> str:
     return f"{finding.percent:.0f}% of {whole}"
 
 
-def _headline(finding: Finding, arena_count: int) -> str:
+def _headline(finding: Finding, arena_count: int, devices: dict[int, str | None]) -> str:
     """What was found, and where if there are several arenas to tell apart."""
     if finding.method is None or arena_count < 2:
         return finding.finding
+    if finding.mem_id in devices:
+        return f"{devices[finding.mem_id]}: {finding.finding}"
     arena = "" if finding.mem_id is None else f", arena {finding.mem_id}"
     return f"{finding.method}{arena}: {finding.finding}"
 

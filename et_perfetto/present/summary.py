@@ -3,18 +3,19 @@
 import re
 from collections.abc import Iterator
 
-from ..query import overview, ram
+from ..query import overview, profiles, ram
 from ..query.overview import ArenaUsage, PeakTensor
 from ..query.session import Session
 from ..text import in_brackets, short_source
 from ..units import count_of, format_exact_size, format_size
-from . import findings_summary, ram_summary, tables, time_summary
+from . import findings_summary, profile_summary, ram_summary, tables, time_summary
 from .canvas import Canvas
 
 _DETAILED_ARENAS = 3
 _LISTED = 12
 _LARGEST = 4
 _SECTIONS = ("peak_usage", "peak_by_kind", "provision", "runs", "op_time", "findings", "graph_breaks", "layer_time")
+_PROFILE_SECTIONS = ("reserved", "category_peak", "peak_by_source", "devices", "device_time")
 
 
 def render(session: Session, form: str, width: int, unicode: bool) -> str:
@@ -27,7 +28,8 @@ def render(session: Session, form: str, width: int, unicode: bool) -> str:
         return re.sub("\n{3,}", "\n\n", text).strip("\n") + "\n"
     if form == "csv":
         return tables.render(session.report("peak_usage"), form)
-    sections = {name: session.report(name) for name in _SECTIONS}
+    names = _SECTIONS + (_PROFILE_SECTIONS if profiles.is_profile(session) else ())
+    sections = {name: session.report(name) for name in names}
     if form == "json":
         reports = {name: table.dicts() for name, table in sections.items()}
         return tables.to_json({**reports, "assumptions": ram.assumptions(session), "notes": overview.notes(session)})
@@ -68,15 +70,26 @@ class _Screen:
         yield from ram_summary.opening(self.session, self.canvas)
         arenas = overview.arenas(self.session)
         used = [arena for arena in arenas if arena.peak_step is not None]
-        detailed = sorted(used[:_DETAILED_ARENAS], key=lambda arena: arena.arena_id)
-        for arena in detailed:
-            yield from self._arena(arena, _LARGEST if len(used) == 1 else _LARGEST - 1)
+        detailed = used[:_DETAILED_ARENAS]
+        is_profile = profiles.is_profile(self.session)
+        if is_profile:
+            for arena in detailed:
+                yield from self._device(arena)
+        else:
+            for arena in sorted(detailed, key=lambda arena: arena.arena_id):
+                yield from self._arena(arena, _LARGEST if len(used) == 1 else _LARGEST - 1)
         yield from self._other_arenas([arena for arena in arenas if arena not in detailed])
         yield from ram_summary.details(self.session, self.canvas)
         for sentence in time_summary.partition_sentences(self.session):
             yield from self.canvas.wrap(sentence)
-        yield from time_summary.lines(self.session, self.canvas)
+        device_time = list(profile_summary.device_time(self.session, self.canvas)) if is_profile else []
+        yield from device_time or time_summary.lines(self.session, self.canvas)
         yield from findings_summary.lines(self.session, self.canvas, len(used))
+
+    def _device(self, arena: ArenaUsage) -> Iterator[str]:
+        yield from self.canvas.wrap(arena_title(arena))
+        yield from profile_summary.memory(self.session, self.canvas, arena, peak_place(arena))
+        yield ""
 
     def _arena(self, arena: ArenaUsage, count: int) -> Iterator[str]:
         planned, peak = arena.planned_bytes, arena.peak_live_bytes

@@ -32,6 +32,9 @@ class Section(Enum):
     MODULE_MEMORY = "module memory"
     RUN_TIME = "run time"
     FIRST_RUN_TIME = "first run time"
+    DEVICE_TIME = "device time"
+    OPERATOR_DEVICE_TIME = "operator device time"
+    MODULE_DEVICE_TIME = "module device time"
     OPERATOR_TIME = "operator time"
     LAYER_TIME = "layer time"
     MODULE_TIME = "module time"
@@ -44,7 +47,7 @@ _RUN_TIMES = (Section.RUN_TIME, Section.FIRST_RUN_TIME)
 _ORDER = {
     **{section: position for position, section in enumerate(Section)},
     **dict.fromkeys(_GATED_SIZES, -2),
-    **dict.fromkeys(_RUN_TIMES, -1),
+    **dict.fromkeys((*_RUN_TIMES, Section.DEVICE_TIME), -1),
 }
 # A program with no figure in these has none, where any other input would leave them unknown.
 _KNOWN_OF_EVERY_PROGRAM = (Section.ARENA, Section.PEAK, Section.OPERATOR_MEMORY, Section.DELEGATE_SCRATCH)

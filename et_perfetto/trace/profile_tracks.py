@@ -1,4 +1,4 @@
-"""Draws a PyTorch profile: threads of operators, and each device as an arena."""
+"""Draws a PyTorch profile: threads of operators, streams of kernels, and each device as an arena."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,12 +8,13 @@ from typing import NamedTuple
 from .. import progress
 from ..model.capture import Activity, Arena, Instruction, Method, Tensor, ThreadSpans
 from ..units import format_size
-from . import packets
+from . import packets, stream_tracks
 from .arena_tracks import ArenaTracks
 from .arguments import Arguments
 from .envelope import FACTS_TRACK
 from .nesting import NestingTracks
 from .packets import PacketWriter
+from .stream_tracks import LaunchFlows
 
 _CHUNK = 10_000
 
@@ -27,7 +28,10 @@ def draw(writer: PacketWriter, arguments: Arguments, method: Method, activity: A
         _extra_counters(tracks, arena)
         tracks.lifetimes(arena, tensors, addresses=True)
     _out_of_memory(writer, arguments, activity, group)
-    _threads(writer, arguments, method, activity, group)
+    versions = _version_flows(method.instructions)
+    launches = LaunchFlows(activity, last_id=sum(map(len, versions.outgoing.values())))
+    _threads(writer, arguments, method, activity, versions, launches, group)
+    stream_tracks.draw(writer, arguments, method, activity, launches, group)
     _category_changes(tracks)
 
 
@@ -110,24 +114,33 @@ def _rows(thread: ThreadSpans) -> Iterator[tuple[int, ...]]:
         yield from zip(*(column[at : at + _CHUNK].tolist() for column in columns), strict=True)
 
 
-def _threads(writer: PacketWriter, arguments: Arguments, method: Method, activity: Activity, group: int) -> None:
+def _threads(
+    writer: PacketWriter,
+    arguments: Arguments,
+    method: Method,
+    activity: Activity,
+    versions: _Flows,
+    launches: LaunchFlows,
+    group: int,
+) -> None:
     instructions = method.instructions_by_step()
-    flows = _version_flows(method.instructions)
     # Spans that are no top-level operator have no argument, so those of one name are all alike.
     plain_begin = cache(packets.begin)
-    for thread in activity.threads:
+    for thread, launched in zip(activity.threads, launches.outgoing, strict=True):
         tracks = NestingTracks(writer, thread.name, group)
-        for start, end, name_id, step in _rows(thread):
+        for row, (start, end, name_id, step) in enumerate(_rows(thread)):
             track, name = tracks.place(start, end), activity.names[name_id]
-            if step < 0:
-                event = plain_begin(track, name)
-            else:
+            if step >= 0:
                 event = packets.begin(
                     track,
                     name,
-                    flows_out=flows.outgoing.get(step),
-                    flows_in=flows.incoming.get(step),
+                    flows_out=versions.outgoing.get(step, []) + launched.get(row, []),
+                    flows_in=versions.incoming.get(step),
                     et_operator=arguments.operator(method, instructions[step]),
                 )
+            elif row in launched:
+                event = packets.begin(track, name, flows_out=launched[row])
+            else:
+                event = plain_begin(track, name)
             writer.add(start, event)
         tracks.finish()

@@ -1,6 +1,7 @@
 -- The figures that `diff` compares.
 
 INCLUDE PERFETTO MODULE executorch.delegates;
+INCLUDE PERFETTO MODULE executorch.devices;
 INCLUDE PERFETTO MODULE executorch.file;
 INCLUDE PERFETTO MODULE executorch.ram;
 INCLUDE PERFETTO MODULE executorch.tensors;
@@ -108,10 +109,21 @@ FROM _et_compared_time
 WHERE EXISTS (SELECT 1 FROM _et_knows_modules)
 GROUP BY method, module;
 
+CREATE PERFETTO VIEW _et_device_figures AS
+SELECT 'device time' AS section, device AS item, busy_time AS value FROM et_devices
+UNION ALL SELECT 'operator device time', operator, sum(duration) FROM et_device_work GROUP BY operator
+UNION ALL
+SELECT 'module device time', _et_module_label(module), sum(duration)
+FROM et_device_work
+WHERE EXISTS (SELECT 1 FROM _et_knows_modules)
+GROUP BY module;
+
 -- One row per figure. Times are the mean per run, without a method's first run when it has others.
 CREATE PERFETTO TABLE et_figures(
   -- `ram`, `ram part`, `flash`, `arena`, `peak`, `delegate scratch`, `file`, `file part`, `module weights`,
   -- `operator memory`, `module memory`, `run time`, `first run time`, `operator time`, `layer time` or `module time`.
+  -- In a profile those times are the CPU's. A GPU adds `device time`, which is how long it was busy, with
+  -- `operator device time` and `module device time`.
   -- Layer time is by operator, and is a part of its backend's operator time.
   -- Operator and module memory is all that they allocate. A module's includes the results of its layers inside delegates.
   section STRING,
@@ -129,4 +141,6 @@ FROM (SELECT * FROM _et_size_figures UNION ALL SELECT * FROM _et_predicted_figur
 WHERE value IS NOT NULL
 UNION ALL
 SELECT section, method, item, CAST(round(value) AS INTEGER), (SELECT time_unit FROM et_trace)
-FROM _et_time_figures;
+FROM _et_time_figures
+UNION ALL
+SELECT section, (SELECT method FROM et_methods), item, value, 'ns' FROM _et_device_figures;

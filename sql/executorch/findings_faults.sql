@@ -1,7 +1,6 @@
 -- Rules about what is wrong. `executorch.findings` describes their rows.
 
 INCLUDE PERFETTO MODULE executorch.conflicts;
-INCLUDE PERFETTO MODULE executorch.profile;
 
 -- An arena's largest error, and its largest warning.
 CREATE PERFETTO VIEW _et_finding_unsound_plan AS
@@ -13,13 +12,3 @@ SELECT
 FROM et_conflicts AS c
 CROSS JOIN et_arenas AS a ON a.id = c.arena_id
 GROUP BY a.id, c.severity;
-
--- A device's largest failed allocation.
-CREATE PERFETTO VIEW _et_finding_out_of_memory AS
-SELECT
-  a.method, a.mem_id, 'ram' AS resource, max(o.requested_bytes) AS size_bytes, NULL AS time, NULL AS saving,
-  'An allocation failed' || coalesce(' at ' || o.source, '') AS finding,
-  'See the out_of_memory report, then peak_tensors for what held the memory' AS advice
-FROM et_out_of_memory AS o
-CROSS JOIN et_arenas AS a ON a.mem_id = o.mem_id
-GROUP BY a.id;

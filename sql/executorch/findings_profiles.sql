@@ -3,6 +3,42 @@
 INCLUDE PERFETTO MODULE executorch.findings_shares;
 INCLUDE PERFETTO MODULE executorch.profile;
 
+-- Like `1.5 GiB` or `100 MiB`.
+CREATE PERFETTO FUNCTION _et_size_text(size_bytes LONG)
+RETURNS STRING AS
+SELECT CASE
+  WHEN $size_bytes >= 1 << 30 THEN printf('%.4g GiB', round($size_bytes / 1073741824.0, 2))
+  WHEN $size_bytes >= 1 << 20 THEN printf('%.4g MiB', round($size_bytes / 1048576.0, 1))
+  WHEN $size_bytes >= 1 << 10 THEN printf('%.4g KiB', round($size_bytes / 1024.0, 1))
+  ELSE $size_bytes || ' B'
+END;
+
+-- A device's largest failed allocation. The cache is the cause if it holds what was lacking, and a tenth of all
+-- that is reserved. With less than that, the device is all but full of live tensors.
+CREATE PERFETTO VIEW _et_finding_out_of_memory AS
+WITH largest AS (
+  SELECT arena_id, max(requested_bytes) AS requested_bytes, device_free_bytes, source, live_bytes, reserved_bytes
+  FROM _et_failures
+  GROUP BY arena_id
+), judged AS (
+  SELECT *, reserved_bytes - live_bytes >= max(
+    reserved_bytes / 10, requested_bytes - iif(device_free_bytes < requested_bytes, device_free_bytes, 0)
+  ) AS is_cache
+  FROM largest
+)
+SELECT
+  a.method, a.mem_id, 'ram' AS resource, j.requested_bytes AS size_bytes, NULL AS time, NULL AS saving,
+  'An allocation failed' || coalesce(' at ' || j.source, '')
+    || coalesce(', with ' || _et_size_text(j.reserved_bytes) || ' reserved and ' || _et_size_text(j.live_bytes) || ' live', '')
+    || iif(j.is_cache, ': the allocator''s cache is the cause, since its free blocks are fragmented', '') AS finding,
+  iif(
+    j.is_cache,
+    'Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, or keep the sizes of inputs the same from step to step',
+    'See the out_of_memory report, then peak_tensors for what held the memory'
+  ) AS advice
+FROM judged AS j
+CROSS JOIN et_arenas AS a ON a.id = j.arena_id;
+
 -- Activations are over half of the peak.
 CREATE PERFETTO VIEW _et_finding_activations AS
 SELECT

@@ -69,6 +69,37 @@ WHERE category = 'et_out_of_memory';
 
 CREATE PERFETTO INDEX _et_live_bytes_by_step ON et_live_bytes(arena_id, step);
 
+-- Each failed allocation, with what its device held just before. Several changes can share a step, and the last holds.
+CREATE PERFETTO TABLE _et_failures AS
+WITH changes AS (
+  SELECT
+    extract_arg(arg_set_id, 'et_reserved_sample.arena_id') AS arena_id,
+    extract_arg(arg_set_id, 'et_reserved_sample.step') AS step,
+    id AS change_id
+  FROM counter
+  WHERE EXISTS (SELECT 1 FROM et_out_of_memory) AND extract_arg(arg_set_id, 'et_reserved_sample.arena_id') IS NOT NULL
+), moments AS (
+  SELECT arena_id, step, change_id, 0 AS is_failure, NULL AS requested_bytes, NULL AS device_free_bytes, NULL AS source
+  FROM changes
+  UNION ALL
+  SELECT a.id, o.step, NULL, 1, o.requested_bytes, o.device_free_bytes, o.source
+  FROM et_out_of_memory AS o
+  CROSS JOIN et_arenas AS a ON a.mem_id = o.mem_id
+), placed AS (
+  -- A change at the step of a failure came after it.
+  SELECT *, max(change_id) OVER (PARTITION BY arena_id ORDER BY step, is_failure DESC) AS last_change_id FROM moments
+)
+SELECT
+  p.arena_id, p.step, p.requested_bytes, p.device_free_bytes, p.source,
+  (
+    SELECT l.live_bytes FROM et_live_bytes AS l
+    WHERE l.arena_id = p.arena_id AND l.step <= p.step
+    ORDER BY l.step DESC LIMIT 1
+  ) AS live_bytes,
+  (SELECT CAST(c.value AS INTEGER) FROM counter AS c WHERE c.id = p.last_change_id) AS reserved_bytes
+FROM placed AS p
+WHERE p.is_failure;
+
 -- Memory over each training or inference step: the profiler's own steps, or else those of the optimizer.
 CREATE PERFETTO TABLE et_step_memory(
   -- The arena, in `et_arenas`.

@@ -7,17 +7,12 @@
 -- @column device_free_bytes What the device still had.
 -- @column live_bytes What was in use.
 -- @column source The line that asked.
+-- @column reserved_bytes What the allocator held, in use or cached. Far above `live_bytes`, it shows fragmentation.
 
 INCLUDE PERFETTO MODULE executorch.profile;
 
 SELECT
-  u.method, u.mem_id, u.arena, o.step, o.requested_bytes, o.device_free_bytes,
-  (
-    SELECT l.live_bytes FROM et_live_bytes AS l
-    WHERE l.arena_id = u.arena_id AND l.step <= o.step
-    ORDER BY l.step DESC LIMIT 1
-  ) AS live_bytes,
-  o.source
-FROM et_out_of_memory AS o
-CROSS JOIN et_peak_usage AS u ON u.mem_id = o.mem_id
-ORDER BY o.step;
+  u.method, u.mem_id, u.arena, f.step, f.requested_bytes, f.device_free_bytes, f.live_bytes, f.source, f.reserved_bytes
+FROM _et_failures AS f
+CROSS JOIN et_peak_usage AS u ON u.arena_id = f.arena_id
+ORDER BY f.step;

@@ -1,17 +1,22 @@
 -- The slowest instructions and layers, with the bytes that were live while they ran.
+--
+-- In a profile of a GPU, the order is by device_time and cpu_only_time together, so that waiting does not count.
 -- @question slow 1
 -- @example examples/xnnpack
 -- @total total_time
 -- @total time_per_run
 -- @total first_run_time
+-- @total device_time
+-- @total cpu_only_time
 -- @shown method step layer operator time_per_run first_run_time live_bytes module source
 -- @shown_by time_per_run
 -- @empty This report needs an ETDump with operator events, or a PyTorch profile.
 -- @columns method step operator calls total_time mean_time unit
 -- @column live_bytes The most bytes that were in use in the arenas while it ran.
--- @columns module source layer time_per_run first_run_time
+-- @columns module source layer time_per_run first_run_time device_time cpu_only_time
 
 INCLUDE PERFETTO MODULE executorch.arenas;
+INCLUDE PERFETTO MODULE executorch.devices;
 INCLUDE PERFETTO MODULE executorch.work;
 
 WITH profiled AS MATERIALIZED (
@@ -23,8 +28,9 @@ WITH profiled AS MATERIALIZED (
 SELECT
   t.method, t.step, t.operator, t.calls, t.total_time, t.total_time / t.calls AS mean_time,
   (SELECT time_unit FROM et_trace) AS unit, coalesce(i.live_bytes, p.live_bytes) AS live_bytes, t.module, t.source,
-  t.layer, t.time_per_run, t.first_run_time
+  t.layer, t.time_per_run, t.first_run_time, d.device_time, d.cpu_only_time
 FROM et_work_time AS t
 CROSS JOIN et_instruction_time AS i ON i.instruction_id = t.instruction_id
 LEFT JOIN profiled AS p ON p.instruction_id = t.instruction_id
-ORDER BY t.total_time DESC, t.instruction_id, t.layer;
+LEFT JOIN et_device_calls AS d ON d.instruction_id = t.instruction_id
+ORDER BY coalesce(d.device_time + d.cpu_only_time, t.total_time) DESC, t.instruction_id, t.layer;

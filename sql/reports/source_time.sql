@@ -1,18 +1,23 @@
 -- Time by source line, with the layers inside delegates.
 --
 -- A delegate call whose layers are not timed stands for several lines. It gets a row of its own, under the first.
+--
+-- In a profile of a GPU, the order is by device_time and cpu_only_time together, so that waiting does not count.
 -- @question slow 2
 -- @example examples/xnnpack
 -- @total total_time
 -- @total time_per_run
 -- @total first_run_time
+-- @total device_time
+-- @total cpu_only_time
 -- @shown method source source_lines time_per_run first_run_time
 -- @shown_by time_per_run
 -- @empty This report needs an ETDump with operator events, or a PyTorch profile.
 -- @columns method source
 -- @column source_lines How many lines the row stands for.
--- @columns calls total_time unit time_per_run first_run_time
+-- @columns calls total_time unit time_per_run first_run_time device_time cpu_only_time
 
+INCLUDE PERFETTO MODULE executorch.devices;
 INCLUDE PERFETTO MODULE executorch.work;
 
 WITH lines AS (
@@ -24,12 +29,16 @@ WITH lines AS (
       WHEN operator GLOB '* (between layers)' THEN '(between layers)'
       ELSE '(unknown)'
     END AS source,
-    coalesce(source_lines, 1) AS source_lines, calls, total_time, time_per_run, first_run_time
+    coalesce(source_lines, 1) AS source_lines, calls, total_time, time_per_run, first_run_time,
+    NULL AS device_time, NULL AS cpu_only_time
   FROM et_work_time
+  UNION ALL
+  SELECT method, coalesce(source, '(unknown)'), 1, 0, 0, NULL, NULL, device_time, cpu_only_time FROM _et_device_origins
 )
 SELECT
   method, source, source_lines, sum(calls) AS calls, sum(total_time) AS total_time,
-  (SELECT time_unit FROM et_trace) AS unit, sum(time_per_run) AS time_per_run, sum(first_run_time) AS first_run_time
+  (SELECT time_unit FROM et_trace) AS unit, sum(time_per_run) AS time_per_run, sum(first_run_time) AS first_run_time,
+  sum(device_time) AS device_time, sum(cpu_only_time) AS cpu_only_time
 FROM lines
 GROUP BY method, source, source_lines
-ORDER BY total_time DESC, source;
+ORDER BY coalesce(sum(lines.device_time + lines.cpu_only_time), sum(lines.total_time)) DESC, source;

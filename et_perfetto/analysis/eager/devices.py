@@ -26,6 +26,10 @@ class _Samples(Sequence[Sample]):
         self._last_step = step
         self._numbers.extend((step, live_bytes, _NO_INSTRUCTION if instruction is None else instruction))
 
+    @property
+    def peak(self) -> int:
+        return max(self._numbers[1::_NUMBERS_PER_SAMPLE])
+
     def __len__(self) -> int:
         return len(self._numbers) // _NUMBERS_PER_SAMPLE
 
@@ -77,3 +81,8 @@ class Device:
         if total != self._reserved:
             self._reserved = total
             self.arena.reserved.append((step, total))
+
+    @property
+    def reserves_too_little(self) -> bool:
+        """Whether more was live than was ever reserved, which no allocator can do."""
+        return bool(self.arena.reserved) and max(total for _, total in self.arena.reserved) < self._samples.peak

@@ -5,21 +5,21 @@ what was there before it began.
 """
 
 import heapq
-import re
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from ...model.capture import Activity, Arena, Capture, Instruction, Method, OutOfMemory, Tensor
+from ...model.devices import mem_id_of
 from ...model.origin import NO_ORIGIN, Origin
 from ...model.profile import Action, MemoryEvent, Profile, TensorDetails
 from ..naming import name_tensors
+from . import launches
 from .devices import Device
 from .operators import Operator, Operators
 from .periods import find_periods
 
 METHOD = "profile"
-_OTHER_DEVICES_FROM = 1000
 _NO_DETAILS = TensorDetails()
 # The key of the one tensor that stands for what only an allocator's total shows.
 _UNSEEN = -(2**63) + 1
@@ -85,6 +85,7 @@ class _Replay:
             python_calls=self.operators.has_python_calls,
             names=self.operators.names,
             threads=self.operators.threads,
+            device_work=self.operators.launches.work(),
         )
 
     def run(self) -> Capture:
@@ -103,21 +104,19 @@ class _Replay:
                 times.append(moment.time)
                 self._apply(moment, len(times) - 1)
         self._finish()
-        return Capture([self.method], activity=self.activity, notes=self.profile.notes)
+        notes = self.profile.notes + launches.notes(self.activity, self.method)
+        notes += (
+            f"{name} has less reserved than live, so some segments were not recorded. Ignore its reserved bytes."
+            for name, device in self.devices.items()
+            if device.reserves_too_little
+        )
+        return Capture([self.method], activity=self.activity, notes=notes)
 
     def _device(self, name: str) -> Device:
         if name not in self.devices:
-            arena = Arena(self._mem_id(name), device=name, note=self.profile.caveats.get(name))
+            arena = Arena(mem_id_of(name), device=name, note=self.profile.caveats.get(name))
             self.devices[name] = Device(arena, self.categorised)
         return self.devices[name]
-
-    def _mem_id(self, device: str) -> int:
-        """Fixed numbers, so that budgets and diffs mean the same device in every profile."""
-        if device == "cpu":
-            return 0
-        if cuda := re.fullmatch(r"cuda:(?P<index>\d{1,2})", device):
-            return 1 + int(cuda["index"])
-        return _OTHER_DEVICES_FROM + len(self.devices)
 
     def _start(self, operator: Operator) -> None:
         step = len(self.activity.step_times)
@@ -209,10 +208,12 @@ class _Replay:
         times = self.activity.step_times
         threads = [thread for thread in self.operators.threads if len(thread.starts)]
         starts = [int(thread.starts[0]) for thread in threads]
+        starts += (work.event.start for work in self.activity.device_work[:1])
         if len(times) > 1:
             starts.append(times[1])
         times[0] = max(0, min(starts, default=0) - 1)
         ends = [int(thread.ends.max()) for thread in threads]
+        ends += (work.event.end for work in self.activity.device_work)
         times.append(max([times[-1] + 1, *ends]))
 
     def _add_data_flow(self) -> None:

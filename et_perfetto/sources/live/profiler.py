@@ -1,4 +1,4 @@
-"""Adapts a torch.profiler.profile. Only this module and profiler_tree use PyTorch's private profiler API.
+"""Adapts a torch.profiler.profile. Only the profiler modules use PyTorch's private profiler API.
 
 It falls back twice: from PyTorch's memory analysis to its bare event tree, and from that to the
 public Chrome trace export.
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from ...errors import FormatError
 from ...model.profile import NO_THREAD, Action, DataFlow, MemoryEvent, MemoryEvents, Profile
 from ..profiles import json_files, kineto
+from . import profiler_devices
 from .profiler_tree import EventTree
 
 _FLAGS = ("profile_memory", "record_shapes", "with_stack")
@@ -68,6 +69,7 @@ def _read_private(profiler: Any, debug_info: bool) -> Profile:
         profile.held_at_start = tree.held_at_start
         devices = (event.device for event in profile.events)
         profile.caveats = {device: kineto.UNSEEN_EARLIER for device in devices if device not in tree.held_at_start}
+    profiler_devices.add(tree, results)
     if not profile.events:
         profile.notes.append(kineto.NO_MEMORY)
     return profile

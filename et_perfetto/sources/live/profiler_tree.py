@@ -2,12 +2,15 @@
 
 import gc
 import math
+import os
+import site
+from functools import lru_cache
 from itertools import compress
 from typing import Any, NamedTuple
 
 from ...model.profile import Action, MemoryEvent, Profile, Role, TensorDetails, is_operator_name
 from ...text import storable
-from ..stacks import is_user_file
+from ..stacks import is_model_code
 
 
 class _Span(NamedTuple):
@@ -28,6 +31,8 @@ class EventTree:
         self.held_at_start: dict[str, int] = {}
         # The thread of each operator, by its start time.
         self.threads_by_start: dict[int, int] = {}
+        # The start and name of each event that Kineto added, for devices and their runtimes. The tree tells no more.
+        self.kineto_events: set[tuple[int, str]] = set()
         self._debug_info = debug_info
         self._module_calls: list[tuple[_Span, Any]] = []
         self._optimizers: list[Any] = []
@@ -35,11 +40,17 @@ class EventTree:
 
     def walk(self, roots: list[Any]) -> None:
         """Visits every event under the roots, parents first. Call it once."""
-        pending = [(event, self.profile.thread(f"Thread {event.start_tid}")) for event in reversed(roots)]
+        pending = list(reversed(roots))
         while pending:
-            event, thread = pending.pop()
+            event = pending.pop()
             tag, fields = event.typed
             kind = tag.name
+            if kind == "Kineto":
+                self.kineto_events.add((event.start_time_ns, text_of(event, "name")))
+                pending += reversed(event.children)
+                continue
+            # Not its parent's: the tree puts the work of autograd's threads under the call that waits for it.
+            thread = self.thread(event.start_tid)
             if kind == "Allocation":
                 self._allocation(event.start_time_ns, fields, thread)
                 continue
@@ -47,18 +58,20 @@ class EventTree:
                 # The event tree says only that it happened.
                 self.profile.add_span(thread, event.start_time_ns, event.start_time_ns, "[OutOfMemory]", Role.OTHER)
                 continue
-            if kind == "Kineto":
-                thread = self.profile.thread(f"Device or runtime {event.start_tid}")
-            span = _Span(thread, event.start_time_ns, event.end_time_ns, _text(event, "name"))
+            span = _Span(thread, event.start_time_ns, event.end_time_ns, text_of(event, "name"))
             if kind == "TorchOp":
-                self._operator(span, fields)
+                self._operator(span, fields, event.correlation_id)
             elif kind not in ("PyCall", "PyCCall"):
                 self.profile.add_span(*span, Role.OTHER)
             elif self._debug_info:
                 self._python_call(span, fields, kind)
-            pending += ((child, thread) for child in reversed(event.children))
+            pending += reversed(event.children)
         self._name_modules_and_parameters()
         self._name_optimizer_state()
+
+    def thread(self, number: int) -> int:
+        """The id in `profile` of the thread that PyTorch gave this number."""
+        return self.profile.thread(f"Thread {number}")
 
     def _allocation(self, time: int, fields: Any, thread: int) -> None:
         device, change = str(fields.device), fields.alloc_size
@@ -72,10 +85,11 @@ class EventTree:
             self.held_at_start.setdefault(device, fields.total_allocated - change)
             self.profile.events.append(MemoryEvent(time, Action.RESERVED, device, None, fields.total_reserved))
 
-    def _operator(self, span: _Span, fields: Any) -> None:
+    def _operator(self, span: _Span, fields: Any, external_id: int) -> None:
         scope = fields.scope.name
         is_operator = scope == "BACKWARD_FUNCTION" or (scope != "USER_SCOPE" and is_operator_name(span.name))
-        self.profile.add_span(*span, Role.OPERATOR if is_operator else Role.ANNOTATION, None, fields.sequence_number)
+        role = Role.OPERATOR if is_operator else Role.ANNOTATION
+        self.profile.add_span(*span, role, None, fields.sequence_number, external_id)
         self.threads_by_start[span.start] = span.thread
         for argument in fields.inputs:
             for tensor in argument if isinstance(argument, list) else (argument,):
@@ -129,11 +143,23 @@ class EventTree:
 
 
 def _user_line(frame: Any) -> str | None:
-    file = _text(frame, "file_name")
-    return f"{file}:{frame.line_number}" if is_user_file(file) and "\ufffd" not in file else None
+    file = text_of(frame, "file_name")
+    is_known = "\ufffd" not in file and is_model_code(_whole_path(file), text_of(frame, "function_name"))
+    return f"{file}:{frame.line_number}" if is_known else None
 
 
-def _text(owner: Any, attribute: str) -> str:
+@lru_cache(maxsize=4096)
+def _whole_path(file: str) -> str:
+    """The profiler cuts off the folder that packages are installed in, which this process still knows."""
+    # A lone file there is more likely to share its name with the user's script than to be the one that ran.
+    if os.path.dirname(file) and not os.path.isabs(file):
+        for folder in (*site.getsitepackages(), site.getusersitepackages()):
+            if os.path.isfile(path := os.path.join(folder, file)):
+                return path
+    return file
+
+
+def text_of(owner: Any, attribute: str) -> str:
     """PyTorch's Python tracer now and then records a name that is not UTF-8."""
     try:
         return storable(getattr(owner, attribute))

@@ -32,8 +32,8 @@ _IDENTIFIERS = {b"ET": Kind.PROGRAM, b"BP": Kind.BUNDLE, b"FT": Kind.EXTERNAL_DA
 _FLATBUFFER = re.compile(rb"...[\x00-\x1f](?P<letters>[A-Z]{2})\d(\d|\Z)", re.DOTALL)
 _IDENTIFIER_OFFSET = 4
 _SIZE_PREFIX_BYTES = 4
-_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*(\{\s*["}]|\[\s*-?\d+\s*[,\]]|\]\s*$))')
-_PICKLE = re.compile(rb"\x80[\x02-\x05]|\(dp\d|\}q[\x00\x01]")
+_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*(\{\s*["}]|\[\s*(-?\d+\s*[,\]]|\]\s*,)|\]\s*$))')
+_PICKLE = re.compile(rb"\x80[\x02-\x05]|\([dl]p\d|[}\]]q[\x00\x01]")
 _HTML = re.compile(rb"<(!doctype html|html|head|body|\?xml|!--)")
 # Its IR version, then the tag of another field.
 _ONNX = re.compile(rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a\x42]")

@@ -18,7 +18,8 @@ def read(stream: BinaryIO, debug_info: bool) -> Profile | Method:
     if first is None:
         raise FormatError(
             "it is JSON, but holds no trace events",
-            "Pass the output of export_chrome_trace() or of generate_memory_trace()",
+            "Pass the output of export_chrome_trace() or of generate_memory_trace(). "
+            "A memory timeline is empty when the wrong device was given",
         )
     items = itertools.chain([first], items)
     if isinstance(first, list):

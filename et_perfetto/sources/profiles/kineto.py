@@ -6,14 +6,14 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ...errors import FormatError, damaged
-from ...model.profile import NO_SEQUENCE, Action, MemoryEvent, Profile, Role, is_operator_name
+from ...model import devices
+from ...model.devices import DeviceEvent
+from ...model.profile import NO_LINK, Action, MemoryEvent, Profile, Role, is_operator_name
 from ...text import storable
-from ..stacks import is_user_file
-from . import numbers
+from ..stacks import is_model_code
+from . import activities, numbers
 
-# c10::DeviceType
-_DEVICE_TYPES = {0: "cpu", 1: "cuda", 6: "hip", 9: "xla", 10: "vulkan", 11: "metal", 12: "xpu", 13: "mps"}
-_PYTHON_CALL = re.compile(r"(?P<file>.*)\((?P<line>\d+)\): ")
+_PYTHON_CALL = re.compile(r"(?P<file>.*)\((?P<line>\d+)\): (?P<function>.*)")
 _WRAPPERS = ("autograd::engine::", "ProfilerStep#", "Optimizer.", "Torch-Compiled Region", "TorchDynamo")
 _BACKWARD = re.compile(r"\w+Backward\d*")
 
@@ -40,20 +40,29 @@ class _SpanType(NamedTuple):
     name: str
     role: Role
     label: str | None = None
+    # The argument that holds its link.
+    link_key: str | None = None
 
 
 def read(events: Iterable[dict[str, Any]], debug_info: bool) -> Profile:
     """Takes events in any order. Without `debug_info`, Python calls and modules are left out."""
     profile = Profile()
     earliest: dict[str, _FirstEvent] = {}
+    categories: set[str] = set()
     for event in events:
-        phase, name = event.get("ph"), event.get("name")
-        if phase == "X":
-            _add_span(profile, event, debug_info)
-        elif name in ("[memory]", "[OutOfMemory]"):
+        # PyTorch's Python exporter gives memory events a duration, so their names decide.
+        if event.get("name") in ("[memory]", "[OutOfMemory]"):
             _add_memory_event(profile, event, earliest)
-    if not profile.events and not profile.has_spans(Role.OPERATOR):
+        elif event.get("ph") == "X":
+            category = str(event.get("cat"))
+            categories.add(category)
+            if category in activities.ON_DEVICE:
+                profile.device_events.append(_device_event(event, category))
+            else:
+                _add_span(profile, event, category, debug_info)
+    if not (profile.events or profile.has_spans(Role.OPERATOR) or _has_device_work(profile, categories)):
         raise FormatError("it is a Chrome trace, but not PyTorch's", "Pass the output of export_chrome_trace()")
+    _name_devices(profile, categories)
     caveat = (_NO_ADDRESSES if _lacks_addresses(profile) else "") + UNSEEN_EARLIER
     for device, first in earliest.items():
         # The CPU total is left over from earlier profiles, and misses the frees between them.
@@ -63,6 +72,21 @@ def read(events: Iterable[dict[str, Any]], debug_info: bool) -> Profile:
             profile.held_at_start[device] = first.held_before
     profile.notes.append(_SAVED_TRACE if profile.events else NO_MEMORY)
     return profile
+
+
+def _has_device_work(profile: Profile, categories: set[str]) -> bool:
+    """Other tools have a category `kernel` too, but not Kineto's links."""
+    is_linked = any(event.correlation != NO_LINK for event in profile.device_events)
+    return is_linked or bool(profile.device_events and categories & activities.RUNTIME_CALLS.keys())
+
+
+def _name_devices(profile: Profile, categories: set[str]) -> None:
+    """A kernel has only its device's index. The runtime calls tell the type, which Kineto traces one of."""
+    types = [device_type for category, device_type in activities.RUNTIME_CALLS.items() if category in categories]
+    device_type = types[0] if types else "mtia" if "mtia_ccp_events" in categories else "cuda"
+    names = {index: f"{device_type}:{index}" for index in {event.device for event in profile.device_events}}
+    for at, event in enumerate(profile.device_events):
+        profile.device_events[at] = event._replace(device=names[event.device])
 
 
 def _lacks_addresses(profile: Profile) -> bool:
@@ -90,43 +114,83 @@ def _time(event: dict[str, Any]) -> int:
 def _classify(category: str, name: str) -> _SpanType:
     name = storable(name)
     if category == "python_function":
-        call = _PYTHON_CALL.match(name)
-        label = f"{call['file']}:{call['line']}" if call and is_user_file(call["file"]) else None
-        return _SpanType(name, Role.MODULE if name.startswith("nn.Module: ") else Role.PYTHON, label)
+        return _SpanType(name, Role.MODULE if name.startswith("nn.Module: ") else Role.PYTHON, _model_line(name))
+    if category in activities.RUNTIME_CALLS:
+        return _SpanType(name, Role.RUNTIME, link_key="correlation")
     if category == "cpu_op":
-        return _SpanType(name, Role.ANNOTATION if name.startswith(_WRAPPERS) else Role.OPERATOR)
-    if category == "Operator":
+        is_operator = not name.startswith(_WRAPPERS)
+    elif category == "Operator":
         # The 2021 form files annotations under this category too.
-        is_operator = is_operator_name(name) or _BACKWARD.fullmatch(name)
-        return _SpanType(name, Role.OPERATOR if is_operator else Role.ANNOTATION)
-    return _SpanType(name, Role.ANNOTATION if category == "user_annotation" else Role.OTHER)
+        is_operator = is_operator_name(name) or bool(_BACKWARD.fullmatch(name))
+    else:
+        return _SpanType(name, Role.ANNOTATION if category == "user_annotation" else Role.OTHER)
+    return _SpanType(name, Role.OPERATOR, link_key="External id") if is_operator else _SpanType(name, Role.ANNOTATION)
 
 
-def _add_span(profile: Profile, event: dict[str, Any], debug_info: bool) -> None:
-    name, role, label = _classify(str(event.get("cat")), str(event.get("name")))
-    if role in (Role.PYTHON, Role.MODULE) and not debug_info:
+def _model_line(frame: str) -> str | None:
+    """`net.py:12` from `net.py(12): forward`, if that is model code."""
+    call = _PYTHON_CALL.match(frame)
+    return f"{call['file']}:{call['line']}" if call and is_model_code(call["file"], call["function"]) else None
+
+
+@lru_cache(maxsize=4096)
+def _stack_line(stack: str) -> str | None:
+    """Old traces have no Python calls, but each operator has its frames, innermost first."""
+    return next(filter(None, map(_model_line, storable(stack).split(";"))), None)
+
+
+def _id(value: object) -> int:
+    """A sequence number or a link. Both are -1 when absent."""
+    return value if isinstance(value, int) and 0 <= value < 2**62 else -1
+
+
+def _add_span(profile: Profile, event: dict[str, Any], category: str, debug_info: bool) -> None:
+    name, role, label, link_key = _classify(category, str(event.get("name")))
+    if not debug_info and role in (Role.PYTHON, Role.MODULE):
         return
     start = _time(event)
     end = start + numbers.nanoseconds(event.get("dur", 0), "an event's dur")
-    sequence = (event.get("args") or {}).get("Sequence number")
-    sequence = sequence if isinstance(sequence, int) and 0 <= sequence < 2**62 else NO_SEQUENCE
-    profile.add_span(_thread(profile, event), start, end, name, role, label, sequence)
+    if not (link_key and (args := event.get("args"))):
+        profile.add_span(_thread(profile, event), start, end, name, role, label)
+        return
+    if debug_info and "Call stack" in args:
+        label = _stack_line(str(args["Call stack"]))
+    sequence, link = _id(args.get("Sequence number")), _id(args.get(link_key))
+    profile.add_span(_thread(profile, event), start, end, name, role, label, sequence, link)
 
 
-@lru_cache(maxsize=1024)
-def _device(kind: int, index: int) -> str:
-    return "cpu" if kind == 0 else f"{_DEVICE_TYPES.get(kind, f'device{kind}')}:{index}"
+# Kernels repeat, and their names are long.
+_shared_text = lru_cache(maxsize=65_536)(storable)
+
+
+def _device_event(event: dict[str, Any], category: str) -> DeviceEvent:
+    """Its device is only an index, until `_name_devices`."""
+    args, name, start = event.get("args") or {}, _shared_text(str(event.get("name"))), _time(event)
+    return DeviceEvent(
+        device=_shared_text(str(args.get("device", event.get("pid")))),
+        stream=_shared_text(str(args.get("stream", event.get("tid"))).removeprefix("stream ")),
+        start=start,
+        end=start + max(0, numbers.nanoseconds(event.get("dur", 0), "an event's dur")),
+        name=name,
+        kind=activities.work_kind(category, name),
+        correlation=_id(args.get("correlation")),
+        external_id=_id(args.get("External id", args.get("external id"))),
+    )
+
+
+_device_name = lru_cache(maxsize=1024)(devices.device_name)
 
 
 def _add_memory_event(profile: Profile, event: dict[str, Any], earliest: dict[str, _FirstEvent]) -> None:
     args, time = event.get("args") or {}, _time(event)
-    device = _device(
-        numbers.integer(args.get("Device Type"), "a Device Type"),
-        numbers.integer(args.get("Device Id", 0), "a Device Id"),
+    device = _device_name(
+        numbers.integer(args.get("Device Type"), "a Device Type", devices.NUMBER_BOUND),
+        numbers.integer(args.get("Device Id", 0), "a Device Id", devices.NUMBER_BOUND),
     )
     change = numbers.integer(args.get("Bytes"), "a memory event's Bytes")
     thread = _thread(profile, event)
     if event["name"] == "[OutOfMemory]":
+        _add_reserved(profile, time, device, args)
         profile.events.append(MemoryEvent(time, Action.OUT_OF_MEMORY, device, None, abs(change), thread=thread))
         return
     if not change:
@@ -134,11 +198,14 @@ def _add_memory_event(profile: Profile, event: dict[str, Any], earliest: dict[st
     address = numbers.address(args["Addr"]) if "Addr" in args else None
     action = Action.ALLOCATE if change > 0 else Action.FREE
     profile.events.append(MemoryEvent(time, action, device, address, abs(change), address, thread))
-    if reserved := args.get("Total Reserved"):
-        profile.events.append(
-            MemoryEvent(time, Action.RESERVED, device, None, numbers.size(reserved, "Total Reserved"))
-        )
+    _add_reserved(profile, time, device, args)
     if device not in earliest or time < earliest[device].time:
         total = args.get("Total Allocated")
         held_before = None if total is None else numbers.integer(total, "Total Allocated") - change
         earliest[device] = _FirstEvent(time, held_before)
+
+
+def _add_reserved(profile: Profile, time: int, device: str, args: dict[str, Any]) -> None:
+    if reserved := args.get("Total Reserved"):
+        size = numbers.size(reserved, "Total Reserved")
+        profile.events.append(MemoryEvent(time, Action.RESERVED, device, None, size))

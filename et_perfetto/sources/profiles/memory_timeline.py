@@ -3,10 +3,10 @@
 from typing import Any
 
 from ...errors import FormatError
+from ...model import devices
 from ...model.profile import CATEGORIES, Action, MemoryEvent, Profile
 from . import numbers
 
-_DEVICE = "device"
 _NOTE = "A saved memory timeline has counters only, and does not name its device. Pass the live profile for the rest."
 
 
@@ -20,6 +20,11 @@ def read(items: list[Any]) -> Profile:
             _read_raw(profile, items)
     except (TypeError, ValueError, IndexError, KeyError):
         raise FormatError("it is JSON, but not a trace", "Pass the output of export_chrome_trace()") from None
+    if not profile.events:
+        raise FormatError(
+            "the memory timeline is empty, as when the wrong device was given",
+            'Export it again for the device that the model ran on, such as "cpu" or "cuda:0"',
+        )
     return profile
 
 
@@ -28,14 +33,14 @@ def _is_sampled(items: list[Any]) -> bool:
     if len(items) != 2:
         return False
     _, samples = items
-    return bool(samples) and isinstance(samples[0], list)
+    return not samples or isinstance(samples[0], list)
 
 
 def _add(profile: Profile, time: int, change: int, category: str) -> None:
     action = Action.ALLOCATE if change > 0 else Action.FREE
     if time < 0:
         action = Action.HELD
-    profile.events.append(MemoryEvent(time, action, _DEVICE, None, abs(change), category=category))
+    profile.events.append(MemoryEvent(time, action, devices.UNNAMED, None, abs(change), category=category))
 
 
 def _read_raw(profile: Profile, rows: list[Any]) -> None:

@@ -6,6 +6,7 @@ from ... import limits
 from ...errors import damaged
 
 _LATEST_MICROSECOND = 2**62 // 1000
+_LEAST_DECIMAL, _MOST_DECIMAL, _THOUSAND = map(Decimal, (-_LATEST_MICROSECOND, _LATEST_MICROSECOND, 1000))
 
 
 def _number(value: object, what: str, bound: int) -> int | Decimal:
@@ -21,6 +22,8 @@ def _number(value: object, what: str, bound: int) -> int | Decimal:
 
 def integer(value: object, what: str, bound: int = limits.BYTES) -> int:
     """A whole number strictly between -bound and bound. `what` names it in the error."""
+    if type(value) is int and -bound < value < bound:
+        return value
     number = _number(value, what, bound)
     if number != int(number):
         raise damaged(f"{what} is not a whole number")
@@ -41,4 +44,7 @@ def address(value: object) -> int:
 
 def nanoseconds(microseconds: object, what: str) -> int:
     """Exact for the decimals that JSON holds, and then rounded."""
+    # What JSON gives, and so what a long trace has millions of.
+    if type(microseconds) is Decimal and _LEAST_DECIMAL < microseconds < _MOST_DECIMAL:
+        return round(microseconds * _THOUSAND)
     return round(_number(microseconds, what, _LATEST_MICROSECOND) * 1000)

@@ -19,8 +19,12 @@
 -- @column peak_live_bytes The most bytes that are in use at one moment.
 -- @column basis How far to trust the size: `exact`, `modelled`, `at least` or `unknown`.
 -- @column calls How often it ran, in all runs.
--- @column total_time Its time in all runs together.
+-- @column total_time Its time in all runs together. In a profile, that is time on the CPU.
 -- @column mean_time Its mean time in one call.
 -- @column time_per_run Its mean time in one run. The method's first run is left out if there are others.
 -- @column first_run_time Its time in the first run, where `time_per_run` leaves that out.
 -- @column unit The unit of the times in this row: `ns`, `cycles` or `ticks`.
+-- @column device Like `cuda:0`.
+-- @column launches How many kernels, copies and fills.
+-- @column device_time In a profile of a GPU, what the work that it launched took there. Its other times are the CPU's.
+-- @column cpu_only_time The part of `total_time` in which no GPU was working, which leaves out waiting for one.
