@@ -45,12 +45,24 @@ def llama(folder, output):
 
 def long_program(folder, output):
     program = workloads.chain(folder, 10_000)
-    theirs, cost = python("-c", DESERIALIZE, program), ours("report", "peak_usage", program)
+    theirs, cost = python("-c", DESERIALIZE, program, repeats=5), ours("report", "peak_usage", program, repeats=9)
     row(
         "10,000 instructions: `report peak_usage`",
         cost,
         f"import and deserialize: {theirs}",
         f"{theirs.seconds / cost.seconds:.1f}x faster",
+    )
+
+
+def plan_beside_a_dump(folder, output):
+    files = workloads.timed_run(folder, 1_200_000)
+    plan = ("report", "peak_usage", files / "model.pte")
+    alone, beside = ours(*plan, repeats=9), ours(*plan, files / "model.etdp", repeats=9)
+    row(
+        "`report peak_usage` with a dump of 1,200,000 events",
+        beside,
+        f"without it: {alone}",
+        f"{beside.seconds / alone.seconds:.2f}x its time",
     )
 
 
@@ -87,5 +99,5 @@ def profiles(folder, output):
 
 if __name__ == "__main__":
     workload_folder = measure.start(__doc__, "Task", "et_perfetto", "Beside", "Result")
-    for benchmark in (long_program, dumps, profiles, llama):
+    for benchmark in (long_program, plan_beside_a_dump, dumps, profiles, llama):
         benchmark(workload_folder, workload_folder / "output.pftrace")

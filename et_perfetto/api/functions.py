@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -103,6 +104,35 @@ def load(
     return open_trace(given.inputs, given.options, engine, reports_only=lean, find_problems=given.find_problems)
 
 
+def report(
+    name: str,
+    /,
+    *inputs: object,
+    parameters: Mapping[str, str | int] | None = None,
+    trace_processor: FilePath | None = None,
+    **load_options: Any,
+) -> Rows:
+    """Runs one report, with the options of `load`. The `notes` of its rows include those of the trace.
+
+    It is quicker than `load` for one question, since it works out and writes only what that report reads.
+    """
+    described = find_report(name)
+    if parameters is not None and not isinstance(parameters, Mapping):
+        raise arguments.refusal("parameters", parameters, "a dict")
+    # A wrong parameter is refused before a large input is read.
+    described.sql(parameters or {})
+    engine = None if trace_processor is None else arguments.path("trace_processor", trace_processor)
+    given = unwrap(inputs, options.parse(**load_options))
+    contents = described.contents
+    if given.options.runs is not None or given.options.run_methods:
+        contents = replace(contents, runs=True)
+    chosen = replace(given.options, only=contents)
+    with open_trace(given.inputs, chosen, engine, reports_only=True, find_problems=given.find_problems) as trace:
+        rows = trace.report(name, **(parameters or {}))
+        rows.notes[:0] = trace.notes
+    return rows
+
+
 def diff(
     old: object,
     new: object,
@@ -137,28 +167,28 @@ def reports(name: str | None = None) -> Rows:
         grouped = [(question, each) for question, group in by_question().items() for each in group]
         listed = [(each.name, each.summary, question, place) for place, (question, each) in enumerate(grouped)]
         return Rows(Table(("name", "description", "question", "position"), sorted(listed)))
-    report = find_report(name)
+    described = find_report(name)
     cells = {
-        "name": report.name,
-        "description": report.summary,
-        "help": report.help,
-        "parameters": dict(report.parameters),
-        "if_empty": report.if_empty,
-        "columns": dict(report.columns),
+        "name": described.name,
+        "description": described.summary,
+        "help": described.help,
+        "parameters": dict(described.parameters),
+        "if_empty": described.if_empty,
+        "columns": dict(described.columns),
     }
     return Rows(Table(tuple(cells), [tuple(cells.values())]))
 
 
 def report_sql(name: str, /, **parameters: str | int) -> str:
     """`Trace.report_sql` for any trace. Where that lacks the results of a search, it starts with a note."""
-    report = find_report(name)
-    prelude = "".join(searches.table_sql(table, []) for table in report.searched_tables)
+    described = find_report(name)
+    prelude = "".join(searches.table_sql(table, []) for table in described.searched_tables)
     if prelude:
         prelude = (
-            f"-- Note: Without its input, {report.name} lacks the savings that a search finds. "
-            f"For them, run: et-perfetto report {report.name} INPUT --show-sql\n{prelude}"
+            f"-- Note: Without its input, {described.name} lacks the savings that a search finds. "
+            f"For them, run: et-perfetto report {described.name} INPUT --show-sql\n{prelude}"
         )
-    return prelude + package.flatten(report.sql(parameters))
+    return prelude + package.flatten(described.sql(parameters))
 
 
 def sql_package_path() -> Path:

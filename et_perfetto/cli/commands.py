@@ -101,18 +101,18 @@ def report(
             terminal.say(first_line.removeprefix("-- "))
         sys.stdout.write(sql)
         return
-    [described] = api.reports(name)
-    with loaded(inputs, settings) as trace:
-        if show_sql:
+    if show_sql:
+        with loaded(inputs, settings) as trace:
             sys.stdout.write(trace.report_sql(name, **parameters))
-            return
-        with terminal.showing_progress():
-            rows = trace.report(name, **parameters)
-        terminal.say_notes(rows.notes)
-        terminal.print_rows(rows, form, limit)
-        if not rows and described.if_empty:
-            sys.stdout.flush()
-            terminal.say(described.if_empty)
+        return
+    with terminal.showing_progress():
+        rows = api.report(name, *inputs, parameters=parameters, **settings)
+    terminal.say_notes(rows.notes)
+    terminal.print_rows(rows, form, limit)
+    [described] = api.reports(name)
+    if not rows and described.if_empty:
+        sys.stdout.flush()
+        terminal.say(described.if_empty)
 
 
 @cli.command()

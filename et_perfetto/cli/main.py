@@ -21,7 +21,7 @@ def _speed_up() -> None:
     for optional in ("pandas", "polars"):
         sys.modules.setdefault(optional, None)  # type: ignore[arg-type]
     # A command's objects live until it ends, so looking for garbage among them is wasted.
-    gc.set_threshold(200_000)
+    gc.disable()
     # numpy would start a thread per core for linear algebra that is never used.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 

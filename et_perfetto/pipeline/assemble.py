@@ -20,6 +20,7 @@ from .options import Options
 from .programs import AnalysedMethod
 
 _DUMPS = (Kind.DUMP, Kind.INSPECTOR)
+_QUICKLY_READ_DUMP_BYTES = 1 << 20
 _RECORDS = (Kind.RECORD, Kind.LIVE_RECORD)
 _STANDALONE = (Kind.TRACE, Kind.JSON, Kind.SNAPSHOT, Kind.LIVE_PROFILE)
 
@@ -107,6 +108,9 @@ def _join(inputs: Sequence[Input], options: Options) -> Capture:
         external_data.add_alone(capture, data_files)
     if program and options.method is not None:
         require_method(options.method, [method.name for method in capture.methods])
+    if program and dump and _is_not_worth_reading(dump, options):
+        capture.notes.append("The ETDump was not read, since this report needs only the program.")
+        dump = None
     if dump or recorded:
         from . import run_files
 
@@ -117,12 +121,23 @@ def _join(inputs: Sequence[Input], options: Options) -> Capture:
     for method in capture.methods:
         if options.debug_info:
             naming.locate_state(method)
-        naming.name_tensors(method)
+        if options.only is None or options.only.tensors:
+            naming.name_tensors(method)
     if options.debug_info:
         name_weights(capture.weights, capture.methods)
-    for each in analysed:
-        programs.add_conflicts(each)
+    if options.only is None or options.only.conflicts:
+        for each in analysed:
+            programs.add_conflicts(each)
+    else:
+        capture.verified = False
     return capture
+
+
+def _is_not_worth_reading(dump: Input, options: Options) -> bool:
+    """A small dump is read even where it is not needed, since that is quick and refuses one of another model."""
+    if options.only is None or options.only.runs or dump.kind != Kind.DUMP:
+        return False
+    return len(dump.data()) > _QUICKLY_READ_DUMP_BYTES
 
 
 def _add_program(

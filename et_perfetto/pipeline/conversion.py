@@ -92,7 +92,7 @@ class Conversion:
             return []
         with collector_paused():
             capture = assemble.assemble(self.sources, self.options)
-            writer.write(capture, sink, reports_only=reports_only)
+            writer.write(capture, sink, reports_only=reports_only, only=self.options.only)
         self.find_problems = capture.find_problems if reports_only else None
         # Python callers may never read the notes, and these must not pass unseen.
         for note in capture.notes:

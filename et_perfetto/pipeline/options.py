@@ -8,6 +8,7 @@ from typing import Any, Literal
 from .. import arguments
 from ..errors import InputError
 from ..model.assumptions import Target
+from ..model.contents import Contents
 from ..model.run_selection import RunRange, RunSelection
 from ..quantities import parse_rate
 from ..units import TIME_UNITS
@@ -35,6 +36,8 @@ class Options:
     target: Target | None = None
     # By field of Assumptions.
     assume: Mapping[str, Any] = field(default_factory=dict)
+    # Set when the trace is made for one report. It is no keyword.
+    only: Contents | None = None
 
 
 def parse(

@@ -15,8 +15,6 @@ from ..model.program import Program, StoredMethod
 from ..sources.executorch import pte
 from ..sources.opening.inputs import Input
 from ..sources.opening.sniff import Kind
-from ..verify import walk
-from ..verify.faults import FaultKind
 
 if TYPE_CHECKING:
     from ..analysis.plan.freedom import Freedom
@@ -80,6 +78,10 @@ def problems(analysed: list[AnalysedMethod], may_change: bool) -> Problems:
 
 def add_conflicts(analysed: AnalysedMethod) -> None:
     """Runs the verifier, and words its faults with the names that the tensors now have."""
+    # Imported here, since most reports need no verdict.
+    from ..verify import walk
+    from ..verify.faults import FaultKind
+
     stored, method = analysed.stored, analysed.method
     faults = walk.verify(stored, analysed.accesses)
     if not faults:

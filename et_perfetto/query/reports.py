@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from .. import arguments, resources
 from ..errors import InputError
+from ..model.contents import Contents
 from ..quantities import parse_size
 from . import package, searches
 
@@ -62,6 +63,17 @@ class Report:
     def searched_tables(self) -> list[str]:
         """The tables of sizes that a search must make before it runs."""
         return [table for table in searches.SEARCHES if table in self.text]
+
+    @property
+    def contents(self) -> Contents:
+        """What a trace must hold to answer it, going by the events that its SQL and its modules name."""
+        sql = package.flatten(self.text)
+        return Contents(
+            runs="category = 'et_run'" in sql,
+            conflicts="category = 'et_conflict'" in sql,
+            tensors="category = 'et_tensor'" in sql,
+            data_flow="'et_operator.reads" in sql or "'et_operator.writes" in sql,
+        )
 
     def sql(self, given: Mapping[str, package.Value]) -> str:
         """The SQL with the `given` parameters filled in. Refuses one that the report lacks."""

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from .. import progress
 from ..model.capture import Instruction
+from ..model.contents import Contents
 from ..units import format_size
-from . import packets
+from . import packed, packets
 from .arena_tracks import ArenaTracks
 from .arguments import operator_label, short_tensor_name
 from .nesting import ModuleSpan, draw_modules
@@ -19,7 +20,7 @@ def draw(tracks: ArenaTracks, flow_ids: Iterator[int] | None, workspaces: list[W
     if flow_ids and method.has_modules:
         _draw_modules(tracks)
     if method.instructions:
-        _draw_operators(tracks, flow_ids)
+        _draw_operators(tracks, method.instructions, flow_ids)
     arenas = [arena for arena in method.arenas if arena.samples]
     # Counters come first, so that every arena's peak shows without scrolling.
     for arena in arenas:
@@ -30,10 +31,31 @@ def draw(tracks: ArenaTracks, flow_ids: Iterator[int] | None, workspaces: list[W
     tensors = method.tensors_by_arena()
     for arena in arenas:
         tracks.lifetimes(arena, tensors[arena.mem_id])
+    _draw_workspaces(tracks, workspace_tracks)
+
+
+def write_for_one_report(tracks: ArenaTracks, contents: Contents, workspaces: list[Workspace]) -> None:
+    """Delegate calls stay slices, since their layers lie inside them."""
+    method = tracks.method
+    if contents.data_flow:
+        _draw_operators(tracks, method.instructions, None)
+    else:
+        _draw_operators(tracks, [each for each in method.instructions if each.kind == "delegate"], None)
+        packed.write_instructions(tracks, [each for each in method.instructions if each.kind != "delegate"])
+    for arena, tensors in method.arenas_with_tensors():
+        if arena.samples:
+            packed.write_live_bytes(tracks, arena)
+            if contents.tensors:
+                tracks.lifetimes(arena, tensors)
+    _draw_workspaces(tracks, [_declare_workspace(tracks, workspace) for workspace in workspaces])
+
+
+def _draw_workspaces(tracks: ArenaTracks, workspace_tracks: list[WorkspaceTracks]) -> None:
+    instructions = tracks.method.instructions
     for each in workspace_tracks:
         workspace = each.workspace
         each.declare_rows(f"{workspace.label}: tensors ({format_size(workspace.size)})", tracks.group)
-        each.draw([TimedCall(step, tracks.layer_times(method.instructions[step])) for step in workspace.calls])
+        each.draw([TimedCall(step, tracks.layer_times(instructions[step])) for step in workspace.calls])
 
 
 def _declare_workspace(tracks: ArenaTracks, workspace: Workspace) -> WorkspaceTracks:
@@ -55,11 +77,11 @@ def _module_spans(tracks: ArenaTracks) -> Iterator[ModuleSpan]:
             yield ModuleSpan(instruction.origin.module, tracks.time_of(step), tracks.time_of(step + 1))
 
 
-def _draw_operators(tracks: ArenaTracks, flow_ids: Iterator[int] | None) -> None:
+def _draw_operators(tracks: ArenaTracks, instructions: list[Instruction], flow_ids: Iterator[int] | None) -> None:
     method, time_of = tracks.method, tracks.time_of
     operators = tracks.writer.track("Operators", tracks.group)
     incoming = _draw_results(tracks, flow_ids) if flow_ids else {}
-    for instruction in progress.track("Writing operators", method.instructions):
+    for instruction in progress.track("Writing operators", instructions):
         step = instruction.step
         fields = tracks.arguments.operator(method, instruction)
         name = operator_label(instruction.operator)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import BinaryIO
 
 from ..model.capture import Activity, Capture, Method
+from ..model.contents import Contents
 from ..model.timeline import Run, Span, Timeline
 from ..units import format_size
 from . import envelope, facts, plan_tracks, ram_tracks, step_axis
@@ -19,8 +20,10 @@ from .step_axis import SLOT_WIDTH, Interval, StepAxis
 from .workspace_tracks import workspaces_of
 
 
-def write(capture: Capture, sink: BinaryIO, *, reports_only: bool = False) -> None:
-    """`reports_only` leaves out what no report reads, for a trace that nobody will see."""
+def write(capture: Capture, sink: BinaryIO, *, reports_only: bool = False, only: Contents | None = None) -> None:
+    """`reports_only` leaves out what no report reads, for a trace that nobody will see. `only` narrows that further."""
+    if only and not only.runs:
+        capture = replace(capture, timeline=None)
     drawn = [method for method in capture.methods if method.instructions or any(a.samples for a in method.arenas)]
     activity = _widened(capture.activity) if capture.activity else None
     measured = _time_span(capture.timeline) if capture.timeline else None
@@ -42,7 +45,7 @@ def write(capture: Capture, sink: BinaryIO, *, reports_only: bool = False) -> No
 
         profile_tracks.draw(writer, arguments, capture.methods[0], activity, ROOT_TRACK)
     else:
-        _draw_program(writer, arguments, capture, drawn, measured, reports_only)
+        _draw_program(writer, arguments, capture, drawn, measured, reports_only, only)
     ts_per_step = {} if activity else step_axis.ts_per_step(drawn, measured)
     facts.write(writer, arguments, capture, start, ts_per_step=ts_per_step, reports_only=reports_only)
     envelope.write_trace_id(writer)
@@ -56,6 +59,7 @@ def _draw_program(
     drawn: list[Method],
     measured: Interval | None,
     reports_only: bool,
+    only: Contents | None,
 ) -> None:
     """The whole RAM, then any runs, then each method's plan."""
     axes = {method.name: StepAxis(method, measured) for method in drawn}
@@ -74,7 +78,11 @@ def _draw_program(
         alone = len(drawn) == 1 and not capture.timeline
         group = ROOT_TRACK if alone else writer.track(_method_name(method, capture.timeline), ROOT_TRACK)
         tracks = ArenaTracks(writer, arguments, method, group, axes[method.name].time_of)
-        plan_tracks.draw(tracks, flow_ids, workspaces.get(method.name, []))
+        # Only a whole program has every step, which packed rows rely on.
+        if only and capture.prediction:
+            plan_tracks.write_for_one_report(tracks, only, workspaces.get(method.name, []))
+        else:
+            plan_tracks.draw(tracks, flow_ids, workspaces.get(method.name, []))
 
 
 def _widened(activity: Activity) -> Activity:

@@ -61,6 +61,15 @@ FROM _et_step_axes AS x
 CROSS JOIN et_arenas AS a ON a.method = x.method
 ORDER BY id;
 
+-- A trace that is made for one report packs each arena's samples as JSON, with one row for each step.
+CREATE PERFETTO TABLE _et_packed_samples AS
+SELECT
+  extract_arg(arg_set_id, 'et_packed_samples.arena_id') AS arena_id,
+  extract_arg(arg_set_id, 'et_packed_samples.first_step') AS first_step,
+  extract_arg(arg_set_id, 'et_packed_samples.rows') AS packed
+FROM slice
+WHERE category = 'et_packed_samples';
+
 -- The live-bytes counter. A program has a row for every step; a profile has one wherever it changes.
 CREATE PERFETTO TABLE et_live_bytes(
   -- The arena, in `et_arenas`.
@@ -90,6 +99,17 @@ FROM counter
 LEFT JOIN _et_arena_axes AS x ON x.id = extract_arg(arg_set_id, 'et_sample.arena_id')
 WHERE extract_arg(arg_set_id, 'et_sample.arena_id') IS NOT NULL
   AND _et_in_selection!(extract_arg(arg_set_id, 'et_sample.arena_id') IN (SELECT id FROM et_arenas))
+UNION ALL
+SELECT
+  p.arena_id,
+  p.first_step + r.key,
+  x.origin + (p.first_step + r.key) * x.ts_per_step,
+  json_extract(r.value, '$[0]'),
+  json_extract(r.value, '$[1]'),
+  json_extract(r.value, '$[2]')
+FROM _et_packed_samples AS p
+CROSS JOIN _et_arena_axes AS x ON x.id = p.arena_id
+CROSS JOIN json_each(p.packed) AS r
 ORDER BY arena_id, step;
 
 CREATE PERFETTO TABLE _et_peaks AS

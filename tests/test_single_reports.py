@@ -1,0 +1,57 @@
+"""`et_perfetto.report` writes a trace for one report. It must answer as the whole trace does."""
+
+import builders
+import pytest
+from support import DUMP, PTE, RECORD, ROOT
+
+import et_perfetto
+from et_perfetto.pipeline import assemble
+
+EXAMPLES = ROOT / "examples"
+SAMPLES = ROOT / "tests/samples/inputs"
+CASES = {
+    "timed": [PTE, DUMP, RECORD],
+    "dump alone": [SAMPLES / "loop.etdp"],
+    "delegated": [EXAMPLES / "xnnpack"],
+    "graph break": [EXAMPLES / "ethos_u/first.pte", EXAMPLES / "ethos_u/first.etrecord"],
+    "state": [EXAMPLES / "decoder"],
+    "unsound, with jumps": [SAMPLES / "cond_twice.pte"],
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_every_report_equals_that_of_the_whole_trace(case):
+    with et_perfetto.load(*CASES[case]) as whole:
+        for each in et_perfetto.reports():
+            rows, expected = et_perfetto.report(each.name, *CASES[case]), whole.report(each.name)
+            assert list(rows) == list(expected), each.name
+            assert rows.notes == whole.notes + expected.notes, each.name
+
+
+def test_options_and_parameters_apply():
+    [arena] = et_perfetto.report("peak_usage", PTE, arena_names={1: "SRAM"}, method="forward")
+    assert (arena.arena, arena.peak_live_bytes) == ("SRAM", 524_288)
+    assert {row.tensor for row in et_perfetto.report("lineage", PTE, parameters={"tensor": "relu"})} == {"relu"}
+    with pytest.raises(et_perfetto.InputError, match="no parameter"):
+        et_perfetto.report("peak_usage", "missing.pte", parameters={"tensor": "relu"})
+    with pytest.raises(et_perfetto.InputError, match="99"):
+        et_perfetto.report("peak_usage", PTE, DUMP, runs=99)
+
+
+def test_an_operators_name_stays_text():
+    name = 'a"b\\c],[1 \u00e9\U0001f600::x'
+    values = [builders.tensor(0, 16), builders.tensor(16, 16)]
+    program = builders.program(builders.plan(values, [(name, [0], 1)], arenas=[32]))
+    with et_perfetto.load(program) as whole:
+        assert list(et_perfetto.report("instructions", program)) == list(whole.report("instructions"))
+
+
+def test_a_large_dump_is_read_only_for_a_report_of_times(monkeypatch):
+    other_dump = SAMPLES / "loop.etdp"
+    with pytest.raises(et_perfetto.InputError, match="does not match"):
+        et_perfetto.report("peak_usage", PTE, other_dump)
+    monkeypatch.setattr(assemble, "_QUICKLY_READ_DUMP_BYTES", 100)
+    rows = et_perfetto.report("peak_usage", PTE, other_dump)
+    assert rows[0].peak_live_bytes == 524_288 and "was not read" in rows.notes[0]
+    with pytest.raises(et_perfetto.InputError, match="does not match"):
+        et_perfetto.report("op_time", PTE, other_dump)
