@@ -4,16 +4,21 @@
     python scripts/fuzz.py program -max_total_time=180
 
 Anything but a result or a refusal is a finding. The rest of the arguments go to libFuzzer.
+The blob targets also start from the reference corpus, if it is beside the checkout. `vulkan` needs it.
 """
 
 import base64
+import contextlib
 import gzip
 import io
 import json
 import pickle
+import random
 import sys
 import tempfile
+import warnings
 import zipfile
+import zlib
 from pathlib import Path
 
 import atheris
@@ -21,15 +26,19 @@ import atheris
 with atheris.instrument_imports(include=["et_perfetto"]):
     from et_perfetto import InputError
     from et_perfetto.errors import FormatError
+    from et_perfetto.model.assumptions import Target
     from et_perfetto.model.edits import MethodEdit
-    from et_perfetto.pipeline import conversion
+    from et_perfetto.pipeline import conversion, run_files  # noqa: F401
     from et_perfetto.pipeline.options import Options
     from et_perfetto.rewrite.files import c_header, writer
-    from et_perfetto.sources.executorch import pte
-    from et_perfetto.sources.opening import c_arrays
+    from et_perfetto.sources.executorch import bundled_inputs, original_steps, pte
+    from et_perfetto.sources.opening import base64_logs, c_arrays  # noqa: F401
 
 ROOT = Path(__file__).resolve().parent.parent
 SEEDS = ROOT / "tests" / "samples" / "inputs"
+CORPUS = ROOT.parent / "shared" / "corpus"
+MOST_BLOB_BYTES = 24_000
+EDGE_VALUES = (0, 1, 2, 3, 4, 5, 7, 8, 16, 64, 255, 1 << 16, 1 << 30, (1 << 31) - 1, 1 << 31, (1 << 32) - 1)
 MAPS = ("debug_handle_map", "delegate_map", "edge_dialect_exported_program/forward")
 
 
@@ -46,9 +55,9 @@ def as_record(data):
     return [archive.getvalue(), SEEDS / "mlp.pte"]
 
 
-def trace_of(*inputs):
+def trace_of(*inputs, **options):
     sink = io.BytesIO()
-    with conversion.prepare(inputs, Options()) as job:
+    with conversion.prepare(inputs, Options(**options)) as job:
         job.write(sink)
     return sink.getvalue()
 
@@ -56,13 +65,28 @@ def trace_of(*inputs):
 def text_seeds():
     [dump] = seeds("clocks.etdp")
     header = f"char m[] = {{ /* x */ {', '.join(map(hex, dump))} }};\nint m_len = {len(dump)};"
-    return [header.encode(), b'boot\r\necho "' + base64.encodebytes(dump) + b'" | base64 -d', gzip.compress(dump)]
+    prefixed = b"".join(b"\x1b[32m[00:01] app: %s\r\n" % line for line in base64.encodebytes(dump).split())
+    figures = b'{"board": 1}\nmethod_allocator_used: 12 / 99\n--source_time_scale cycles\n'
+    echoed = b'boot\r\necho "' + base64.encodebytes(dump) + b'" | base64 -d'
+    return [header.encode(), echoed, figures + prefixed, gzip.compress(dump), *header_seeds()]
 
 
 def header_seeds():
-    numbers = [f"0x{byte:02x}" for byte in seeds("npu.pte")[0][:40]]
-    lines = ", // row\n".join(", ".join(numbers[start : start + 8]) for start in range(0, 40, 8))
-    return [f"#define M_SIZE (40)\nchar m[M_SIZE] = {{\n{lines}\n}};\nint m_len = 40;".encode()]
+    data = seeds("npu.pte")[0][:40]
+    numbers = [f"0x{byte:02x}" for byte in data]
+    rows = [", ".join(numbers[start : start + 8]) for start in range(0, 40, 8)]
+    lines = ", // row\n".join(rows)
+    words = ", ".join(f"{int.from_bytes(data[start : start + 4], 'little')}u" for start in range(0, 40, 4))
+    escapes = ["\\" + each[1:] for each in numbers]
+    texts = [
+        f"#define M_SIZE (40)\nchar m[M_SIZE] = {{\n{lines}\n}};\nint m_len = 40;",
+        f"/* a */ std::array<uint32_t, 10> m{{{{{words}}}}};\nint m_finish = 0x28;",
+        f"char m[][8] = {{{{{'}, {'.join(rows)}}}}};",
+        f'char m[] = "{"".join(escapes)}";',
+        "char m[] = {" + ", ".join(f"(char)'{each}'" for each in escapes) + "};",
+        lines,
+    ]
+    return [text.encode() for text in texts]
 
 
 def written(data, edits):
@@ -100,15 +124,80 @@ def rewrite_header(text):
         if len(c_arrays.extract(text)) != 1:
             return
         c_header.write(io.BytesIO(text), io.BytesIO(data), sink)
+        [result] = c_arrays.extract(sink.getvalue())
     except FormatError:
+        # A stale length is refused when the result is read again, as `optimize` does.
         return
-    [array] = c_arrays.locate(result := sink.getvalue())
-    assert c_arrays.count_numbers(result, array) == len(data)
+    assert result.rstrip(b"\0") == data.rstrip(b"\0")
 
 
-WRITERS = {"writer": (lambda: seeds("*.pte"), rewrite), "header": (header_seeds, rewrite_header)}
+def blob_target(backend):
+    """An input is a byte that picks a program, one that picks a target, and what replaces the start of a blob."""
+    hosts = []
+    for path in sorted([*SEEDS.glob("*.pte"), *CORPUS.glob("mcu/*.pte"), *CORPUS.glob("xnnpack/*.pte")]):
+        program = path.read_bytes()
+        calls = [each for method in pte.read(program, False).methods for each in method.instructions]
+        blobs = [each.delegate.blob for each in calls if each.delegate and each.delegate.backend == backend]
+        hosts += [(program, blob.start, min(blob.size, MOST_BLOB_BYTES)) for blob in blobs[:1]]
+
+    def attempt(data):
+        if len(data) > 2:
+            program, start, size = hosts[data[0] % len(hosts)]
+            patch = data[2 : 2 + size]
+            convert(
+                [program[:start] + patch + program[start + len(patch) :]], target=list(Target)[data[1] % len(Target)]
+            )
+
+    starts = [bytes([index, index]) + program[at : at + size] for index, (program, at, size) in enumerate(hosts)]
+    return lambda: starts, attempt
+
+
+def convert(inputs, **options):
+    with contextlib.suppress(InputError):
+        trace_of(*inputs, **options)
+
+
+def read_steps(block):
+    """The checksum would stop every mutation, so it is made to match."""
+    block = block[:8] + zlib.crc32(block[12:]).to_bytes(4, "little") + block[12:]
+    with contextlib.suppress(FormatError):
+        original_steps.decode(block[: original_steps.size_of(block, len(block))], [3, 300])
+
+
+def read_bundle(data):
+    with contextlib.suppress(FormatError):
+        bundled_inputs.program_of(data)
+        bundled_inputs.first_cases(data)
+
+
+def mutate_in_place(data, max_size, seed):
+    """Most of libFuzzer's own mutations move bytes, which breaks every offset after them."""
+    generator = random.Random(seed)
+    if len(data) < 16 or generator.random() < 0.2:
+        return atheris.Mutate(data, max_size)
+    data = bytearray(data)
+    for _ in range(generator.randint(1, 3)):
+        # A number is found by its first byte that is not zero, and small ones are counts, indexes and kinds.
+        start = generator.randrange(len(data) - 4)
+        at = next((each for each in range(start, len(data) - 4) if data[each]), start)
+        if generator.random() < 0.5:
+            data[at] = generator.choice([data[at] - 1, data[at] + 1, generator.randrange(64)]) % 256
+        else:
+            data[at : at + 4] = generator.choice(EDGE_VALUES).to_bytes(4, "little")
+    return bytes(data)
+
+
+BACKENDS = {"xnnpack": "XnnpackBackend", "vulkan": "VulkanBackend", "ethos_u": "EthosUBackend"}
+DIRECT = {
+    "writer": (lambda: seeds("*.pte"), rewrite),
+    "header": (header_seeds, rewrite_header),
+    "steps": (lambda: [original_steps.encode({0: [2, 0, 1], 1: range(300)[::-1]})], read_steps),
+    "bundle": (lambda: seeds("*.bpte"), read_bundle),
+}
+FLATBUFFERS = {*BACKENDS, "writer", "bundle", "program", "weights", "dump", "run"}
 TARGETS = {
-    "program": (lambda: seeds("*.pte", "*.ptd"), lambda data: [data]),
+    "program": (lambda: seeds("*.pte"), lambda data: [data]),
+    "weights": (lambda: seeds("*.ptd"), lambda data: [data]),
     "dump": (lambda: seeds("*.etdp"), lambda data: [data]),
     "run": (lambda: seeds("loop.etdp"), lambda data: [data, SEEDS / "loop.pte"]),
     "record": (lambda: seeds("mlp.record.jsonl"), as_record),
@@ -124,26 +213,25 @@ TARGETS = {
 
 def target(name):
     """What makes its seeds, and what tries one input."""
-    if name in WRITERS:
-        return WRITERS[name]
+    if name in BACKENDS:
+        return blob_target(BACKENDS[name])
+    if name in DIRECT:
+        return DIRECT[name]
     make_seeds, as_inputs = TARGETS[name]
-
-    def convert(data):
-        try:
-            trace_of(*as_inputs(data))
-        except InputError:
-            return
-
-    return make_seeds, convert
+    return make_seeds, lambda data: convert(as_inputs(data))
 
 
 def main():
+    warnings.simplefilter("ignore", UserWarning)
+    # These mean that a number overflowed.
+    warnings.simplefilter("error", RuntimeWarning)
     make_seeds, attempt = target(sys.argv[1])
+    mutator = {"custom_mutator": mutate_in_place} if sys.argv[1] in FLATBUFFERS else {}
     with tempfile.TemporaryDirectory() as corpus:
         for number, seed in enumerate(make_seeds()):
             Path(corpus, str(number)).write_bytes(seed)
         # Code that atheris instruments leaks some 300 MB a minute, so a longer run needs a higher limit.
-        atheris.Setup([sys.argv[0], corpus, "-timeout=10", "-rss_limit_mb=2048", *sys.argv[2:]], attempt)
+        atheris.Setup([sys.argv[0], corpus, "-timeout=10", "-rss_limit_mb=2048", *sys.argv[2:]], attempt, **mutator)
         atheris.Fuzz()
 
 

@@ -10,7 +10,7 @@ import subprocess
 import pytest
 from support import ROOT
 
-from et_perfetto.errors import FormatError
+from et_perfetto.errors import FormatError, InputError
 from et_perfetto.rewrite.files import c_header
 from et_perfetto.sources.opening import inputs
 
@@ -132,6 +132,7 @@ def test_an_arena_larger_than_the_new_program_is_not_taken_for_its_length():
         assert opened(result, stack).data() == SHORTER
 
 
-def test_a_space_inside_a_number_is_not_copied_as_a_separator():
-    with pytest.raises(FormatError, match="not a list of numbers"):
-        rewritten(STYLES["xxd"](OLD).replace("0x00", "0x 0", 1).encode(), OLD)
+def test_a_lost_comma_does_not_join_two_numbers():
+    front, _, last = STYLES["one line"](OLD).rpartition(",")
+    with pytest.raises(InputError, match="not a byte"):
+        rewritten(f"{front} {last}".encode(), OLD)

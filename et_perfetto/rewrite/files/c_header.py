@@ -2,29 +2,38 @@
 
 import io
 import re
-from collections.abc import Iterator
+import struct
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import pairwise
 from typing import BinaryIO, NamedTuple
 
 from ... import progress
 from ...decoding.flatbuffer import Bytes
-from ...errors import damaged
+from ...errors import FormatError, damaged
 from ...model.program import Extent
-from ...sources.opening import c_arrays, unwrapping
+from ...sources.opening import c_arrays, c_syntax, unwrapping
+from ...sources.opening.c_arrays import Array, Shape
+from ...sources.opening.sniff import PROGRAMS
+from ...units import align
 from . import c_lengths, pieces
 
 # Of each end of an array, to learn its style from.
 _SAMPLE_BYTES = 1 << 16
 _CHUNK = 1 << 16
-_NUMBER_OR_COMMENT = re.compile(c_arrays.COMMENT + rb"|(?P<number>[-+]?\d\w*)")
-_COMMENT_AND_SPACE = re.compile(rb"[ \t]*(?:" + c_arrays.COMMENT + rb")")
+_NUMBER_OR_COMMENT = re.compile(c_syntax.COMMENT + rb"|(?P<number>[-+]?\d[\w']*)")
+_COMMENT_AND_SPACE = re.compile(rb"(?<![ \t])[ \t]*(?:" + c_syntax.COMMENT + rb")")
+_MOST_COPIES = 16
+_WORD_FORMATS = {1: "B", 2: "H", 4: "I", 8: "Q"}
+_INSTEAD = "Name a .pte as the output, and make the header from that"
 
 
 class _Style(NamedTuple):
     """How an array's text is laid out."""
 
-    # The text of each byte.
-    numbers: list[bytes]
+    width: int
+    # The text of an element's value.
+    spell: Callable[[int], bytes]
     # 0 if all are on one line.
     per_line: int
     separator: bytes
@@ -38,17 +47,21 @@ def write(template: BinaryIO, data: BinaryIO, sink: BinaryIO) -> None:
     """Replaces the array's contents with all of `data`, in the same style, and updates statements of its length.
 
     `template` is an `Input.c_source`, and `data` is seekable. Comments between the old numbers are left out.
+    Zeros fill the last element of an array that is wider than bytes.
     Raises FormatError, before anything is written, if there is no array or it cannot hold `data`.
     """
     text = unwrapping.contents(template)
-    arrays = list(c_arrays.locate(text))
-    if not arrays:
-        raise damaged("it holds no C array of a program")
+    arrays = [array for array in c_arrays.locate(text) if array.kind in PROGRAMS]
+    _require_writable(arrays)
     # All hold the same bytes, or the file would not have been read.
-    old_size, new_size = c_arrays.count_numbers(text, arrays[0]), data.seek(0, io.SEEK_END)
-    starts, ends = [0, *(array.stop for array in arrays)], [*(array.start for array in arrays), len(text)]
-    around = c_lengths.update([bytes(text[a:b]) for a, b in zip(starts, ends, strict=True)], old_size, new_size)
-    styles = [_style_of(text, array) for array in arrays]
+    old_size, new_size = len(c_arrays.contents(text, arrays[0])), data.seek(0, io.SEEK_END)
+    starts, ends = [0, *(each.span.stop for each in arrays)], [*(each.span.start for each in arrays), len(text)]
+    around = c_lengths.update(
+        [bytes(text[start:end]) for start, end in zip(starts, ends, strict=True)],
+        [array.declaration for array in arrays if array.declaration],
+        c_lengths.Sizes(old_size, new_size, arrays[0].width),
+    )
+    styles = [_style_of(text, array.span, array.width) for array in arrays]
     for before, style in zip(around, styles, strict=False):
         sink.write(before + style.opening)
         for lines in _format(data, new_size, style):
@@ -57,18 +70,33 @@ def write(template: BinaryIO, data: BinaryIO, sink: BinaryIO) -> None:
     sink.write(around[-1])
 
 
+def _require_writable(arrays: list[Array]) -> None:
+    if not arrays:
+        raise damaged("it holds no C array of a program")
+    if len(arrays) > _MOST_COPIES or len({array.width for array in arrays}) > 1:
+        raise FormatError("its copies of the C array are too many or too different to rewrite", _INSTEAD)
+    for array in arrays:
+        if array.shape in (Shape.ROWS, Shape.STRING):
+            raise FormatError("its C array is written as rows or as a string, which are only read", _INSTEAD)
+        if array.shape is Shape.LIST and not array.declaration:
+            raise FormatError("its C array is part of a structure or a macro, whose length cannot be found", _INSTEAD)
+
+
 def _format(data: BinaryIO, size: int, style: _Style) -> Iterator[bytes]:
     per_line = style.per_line or _CHUNK
     line_separator = style.line_separator if style.per_line else style.separator
-    stride = max(1, _CHUNK // per_line) * per_line
+    stride = max(1, _CHUNK // per_line) * per_line * style.width
     for start in range(0, size, stride):
         progress.report("Writing the C array", start, size)
-        numbers = [style.numbers[byte] for byte in pieces.read(data, Extent(start, min(stride, size - start)))]
+        piece = pieces.read(data, Extent(start, min(stride, size - start)))
+        piece = piece.ljust(align(len(piece), style.width), b"\0")
+        values = struct.unpack(f"<{len(piece) // style.width}{_WORD_FORMATS[style.width]}", piece)
+        numbers = list(map(style.spell, values))
         lines = (style.separator.join(numbers[at : at + per_line]) for at in range(0, len(numbers), per_line))
         yield (line_separator if start else b"") + line_separator.join(lines)
 
 
-def _style_of(text: Bytes, array: range) -> _Style:
+def _style_of(text: Bytes, array: range, width: int) -> _Style:
     head = bytes(text[array.start : min(array.stop, array.start + _SAMPLE_BYTES)])
     found = _numbers_in(head)
     if len(head) < len(array):
@@ -76,22 +104,29 @@ def _style_of(text: Bytes, array: range) -> _Style:
         found = found[:-1] or found
     gaps = [head[first.end() : second.start()] for first, second in pairwise(found)]
     separators = list(map(_without_comments, gaps))
-    if not found or any(each.strip(c_arrays.SPACE) != b"," for each in separators):
-        raise damaged("its C array is not a list of numbers")
-    breaks = [index for index, each in enumerate(separators, 1) if b"\n" in each]
-    opening, closing = head[: found[0].start()], _closing(text, array)
+    opening, closing = head[: found[0].start()] if found else head, _closing(text, array)
+    marks = [_without_comments(each).strip(c_syntax.SPACE) for each in (opening, closing)]
+    has_only_commas = all(each.strip(c_syntax.SPACE) == b"," for each in separators)
+    if not (found and has_only_commas and marks in ([b"", b""], [b"", b","])):
+        raise FormatError("its C array is not a list of plain numbers", _INSTEAD)
+    breaks = [index for index, each in enumerate(separators, 1) if _ends_line(each)]
     if gaps != separators:
         # The comments say what each line holds, so they would be wrong now.
         opening, closing = _without_comments(opening), _without_comments(closing)
     return _Style(
-        numbers=_spellings([each["number"] for each in found]),
+        width=width,
+        spell=lru_cache(_CHUNK)(_spelling([each["number"] for each in found], width)),
         # The first line may share its room with the declaration.
         per_line=breaks[1] - breaks[0] if len(breaks) > 1 else sum(breaks),
-        separator=min((each for each in separators if b"\n" not in each), key=len, default=b", "),
+        separator=min((each for each in separators if not _ends_line(each)), key=len, default=b", "),
         line_separator=min((separators[index - 1] for index in breaks), key=len, default=b""),
         opening=opening,
         closing=closing,
     )
+
+
+def _ends_line(text: bytes) -> bool:
+    return b"\n" in text or b"\r" in text
 
 
 def _numbers_in(text: bytes) -> list[re.Match[bytes]]:
@@ -99,8 +134,7 @@ def _numbers_in(text: bytes) -> list[re.Match[bytes]]:
 
 
 def _without_comments(text: bytes) -> bytes:
-    """A line comment takes the carriage return with it, which belongs to the line's end."""
-    return _COMMENT_AND_SPACE.sub(lambda comment: b"\r" * comment[0].endswith(b"\r"), text)
+    return _COMMENT_AND_SPACE.sub(b"", text)
 
 
 def _closing(text: Bytes, array: range) -> bytes:
@@ -110,14 +144,18 @@ def _closing(text: Bytes, array: range) -> bytes:
     return tail[found[-1].end() :] if found else b""
 
 
-def _spellings(samples: list[bytes]) -> list[bytes]:
-    """Every byte as these numbers are written."""
-    suffix = samples[0][len(samples[0].rstrip(b"uU")) :]
-    samples = [each.rstrip(b"uU") for each in samples]
+def _spelling(samples: list[bytes], width: int) -> Callable[[int], bytes]:
+    """Writes an unsigned value as these numbers are written."""
+    suffix = samples[0][len(samples[0].rstrip(b"uUlL")) :]
+    samples = [each.rstrip(b"uUlL") for each in samples]
+    if any(each.startswith(b"-") for each in samples):
+        # C++ refuses a value that a signed element cannot hold.
+        half = 1 << 8 * width - 1
+        return lambda value: b"%d%s" % ((value ^ half) - half, suffix)
     hexadecimal = [each for each in samples if each[:2].lower() == b"0x"]
-    if not hexadecimal:
-        is_signed = any(each.startswith(b"-") for each in samples)
-        return [b"%d%s" % (byte - 256 if is_signed and byte > 127 else byte, suffix) for byte in range(256)]
-    digits = [each[2:] for each in hexadecimal]
-    layout = b"%%0%d%s" % (min(map(len, digits)), b"X" if b"".join(digits).isupper() else b"x")
-    return [hexadecimal[0][:2] + layout % byte + suffix for byte in range(256)]
+    layout = b"%d"
+    if hexadecimal:
+        digits = [each[2:] for each in hexadecimal]
+        case = b"X" if b"".join(digits).isupper() else b"x"
+        layout = hexadecimal[0][:2] + b"%%0%d%s" % (min(map(len, digits)), case)
+    return lambda value: layout % value + suffix

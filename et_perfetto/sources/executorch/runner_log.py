@@ -3,6 +3,7 @@
 import re
 
 from ...decoding.flatbuffer import Bytes
+from .. import console
 
 # Bytes that were used, as measured.
 MEASURED = (
@@ -18,14 +19,17 @@ MEASURED = (
 # The size of the program that ran, which tells whether the log is about a given file.
 PROGRAM_SIZE = "model_pte_program_size"
 
-_COLOUR = re.compile(rb"\x1b\[[0-9;]{0,20}[A-Za-z]")
+# Every such log has this in it.
+MARK = b"method_allocator_"
+
 _BOOT = b"PTE Model data loaded"
 _NAMES = "|".join((*MEASURED, PROGRAM_SIZE)).encode()
 # Something must follow the number, or the log may have been cut off in the middle of it.
-_LINE = re.compile(rb"%s|(%s):[ \t]{0,40}(\d{1,15})(?=\D)" % (_BOOT, _NAMES))
+# Nor may the rest of it start the next line, where a terminal has wrapped it.
+_WHOLE = rb"(?=\D)(?!\n(?:[^\n_]{0,60}[ \]>])?\d{1,15} (?:bytes|/))"
+_LINE = re.compile(rb"%s|(%s):[ \t]{0,40}(\d{1,15})%s" % (_BOOT, _NAMES, _WHOLE))
 # After its dump, the runner prints the Inspector command that reads it.
 _TIME_SCALE = re.compile(rb"--source_time_scale[ =]{1,40}(cycles|ns|us|ms|s)\b")
-_ANY_NAME = re.compile(b"method_allocator_")
 
 
 def read(text: Bytes | str) -> dict[str, int]:
@@ -36,7 +40,7 @@ def read(text: Bytes | str) -> dict[str, int]:
     data = text.encode("utf-8", "replace") if isinstance(text, str) else text
     figures: dict[str, int] = {}
     rebooted = False
-    for line in _LINE.finditer(_COLOUR.sub(b"", data)):
+    for line in _LINE.finditer(console.shown(data)):
         if line[0] == _BOOT:
             rebooted = True
             continue
@@ -55,4 +59,4 @@ def time_unit(text: Bytes) -> str | None:
 
 def is_one(text: Bytes) -> bool:
     """Whether the text is such a log. Other text is turned down without being copied."""
-    return bool(_ANY_NAME.search(text) and read(text))
+    return bool(re.search(MARK, text) and read(text))

@@ -1,106 +1,271 @@
-"""Recovers binary files from the C arrays that firmware projects keep them in."""
+"""Recovers binary files from the C arrays that firmware projects keep them in.
 
+An array is found by its first elements, so its type, its attributes and its compiler do not matter.
+"""
+
+import codecs
 import re
 from collections.abc import Iterator
-from itertools import chain
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
 
 from ...decoding.flatbuffer import Bytes
 from ...errors import FormatError, damaged
-from . import sniff
+from . import c_syntax, sniff
+from .c_syntax import SPACE
+from .sniff import Kind
 
-COMMENT = rb"//[^\n]*|/\*(?s:.){0,10000}?\*/"
-# From the `]` of a declaration, past any attributes, to its `{`.
-_ARRAY_START = re.compile(rb"\](?:[\w\s()\",.]|/\*[^*]{0,200}\*/){0,300}=\s*\{")
-# `xxd -i` on standard input writes only the numbers.
-_BARE_ARRAY = re.compile(rb"\s*(?:0x[0-9a-f]{2},\s*){8}")
-_COMMENT_OR_END = re.compile(COMMENT + rb"|\}")
-_DECLARED_LENGTH = re.compile(rb"(?P<name>\w*)_(?:len|length|size)\s*=\s*(?P<bytes>\d{1,15})[uUlL]*\s*;", re.IGNORECASE)
-# A length with one of these in its name, in lower case, is of something else.
-OTHER_MEMORY = re.compile(rb"arena|pool|heap|stack|scratch|work|planned|alloc|tensor|input|output|(?<![a-z])s?ram")
-_HEX_BYTES = re.compile(rb"(?:0[xX][0-9a-fA-F]{2},)*")
-SPACE = b" \t\r\n\\"
+LENGTH_WORD = rb"(?:len|length|size|sz|bytes)"
+_WIDTHS = (1, 2, 4, 8)
+_LEADING_ELEMENTS = 16
+_LEADING_CHARACTERS = 64
 _CHUNK = 1 << 20
+# How far from its contents an array's name and length are looked for.
+_NEARBY = 1000
+_ANY_ARRAY = re.compile(rb"\][^;{}\[\]]{0,300}=\s*\{")
+_NAME = rb"\b(?P<name>[A-Za-z_]\w{0,300})"
+_BRACKETS = re.compile(_NAME + rb"\s{0,20}\[(?P<length>[^\[\]]{0,200})\](?P<row>\s{0,20}\[)?")
+_CONTAINER = re.compile(
+    rb"\b(?:array\s?<[\w\s:]{1,40},(?P<length>[^<>]{1,200})|vector\s?<[\w\s:]{1,40})>\s*(?:const\s+)?" + _NAME
+)
+# Brackets in these are not the array's.
+_NOT_DECLARATION = re.compile(c_syntax.COMMENT + rb'|"[^"\r\n]*"|#[^\r\n]*')
+
+
+class Shape(Enum):
+    """How an array's contents are written."""
+
+    # Numbers between braces.
+    LIST = auto()
+    # Numbers alone, as from `xxd -i` on standard input.
+    BARE = auto()
+    # The rows of a two-dimensional array.
+    ROWS = auto()
+    STRING = auto()
+
+
+class Declaration(NamedTuple):
+    """An array's name, and the text that gives its length, which is empty if the compiler counts."""
+
+    name: bytes
+    length: bytes
+
+
+class Array(NamedTuple):
+    """One that holds a format that we read."""
+
+    kind: Kind
+    shape: Shape
+    # What lies between its braces.
+    span: range
+    # The bytes of one element, which are little-endian.
+    width: int
+    # None for numbers alone, and for a member of a structure, a macro or the like.
+    declaration: Declaration | None
 
 
 def holds_c_array(head: bytes) -> bool:
     """Whether an array of any kind starts in these first bytes of a file."""
-    return bool(_ARRAY_START.search(head) or _BARE_ARRAY.match(head))
+    try:
+        return bool(_ANY_ARRAY.search(head) or locate(head))
+    except FormatError:
+        return True
 
 
-def locate(text: Bytes) -> Iterator[range]:
-    """What lies between the braces of each array in a format that we recognise. Other arrays are passed over."""
-    if _BARE_ARRAY.match(text):
-        yield range(len(text))
-        return
-    position = 0
-    while start := _ARRAY_START.search(text, position):
-        opening = bytes(text[start.end() : start.end() + 4096])
-        if not sniff.recognise(_leading_bytes(opening)):
-            position = start.end()
-            continue
-        end = next((each for each in _COMMENT_OR_END.finditer(text, start.end()) if each[0] == b"}"), None)
-        if not end:
-            raise damaged("its C array has no closing brace")
-        position = end.start()
-        yield range(start.end(), position)
+def locate(text: Bytes) -> list[Array]:
+    """The arrays in a format that we recognise. Beside one of ExecuTorch's, a table that starts like JSON is none."""
+    arrays = list(_arrays(text))
+    return [each for each in arrays if each.kind in sniff.FLATBUFFERS] or arrays
 
 
 def extract(text: Bytes) -> list[bytes]:
     """The bytes of each array that `locate` finds."""
-    arrays = []
-    for array in locate(text):
-        arrays.append(_parse_array(text, array.start, array.stop))
-        declared = _DECLARED_LENGTH.search(text, array.stop, array.stop + 200)
-        if declared and not OTHER_MEMORY.search(declared["name"].lower()) and int(declared["bytes"]) > len(arrays[-1]):
-            raise damaged(f"its C array has {len(arrays[-1]):,} bytes, but declares {int(declared['bytes']):,}")
-    return arrays
+    return [contents(text, array) for array in locate(text)]
 
 
-def count_numbers(text: Bytes, array: range) -> int:
-    """The length of an array that `locate` found, without a copy of its text."""
-    commas, last, position = 0, b",", array.start
-    comments = (each.span() for each in _COMMENT_OR_END.finditer(text, array.start, array.stop))
-    for code_end, next_start in chain(comments, [(array.stop, array.stop)]):
-        for start in range(position, code_end, _CHUNK):
-            code = bytes(text[start : min(code_end, start + _CHUNK)]).rstrip(SPACE)
-            commas, last = commas + code.count(b","), code[-1:] or last
-        position = next_start
-    return commas + (last != b",")
+def contents(text: Bytes, array: Array) -> bytes:
+    """Without the bytes that only fill its last element, if a length beside it tells."""
+    data = _parse(bytes(text[array.span.start : array.span.stop]), array)
+    declared = _declared_length(text, array) or len(data)
+    if declared > len(data) + (array.shape is Shape.STRING):
+        raise damaged(f"its C array has {len(data):,} bytes, but declares {declared:,}")
+    return data[:declared] if len(data) - declared < array.width else data
 
 
-def _leading_bytes(opening: bytes) -> bytes:
-    try:
-        return _parse_numbers(b",".join(re.sub(COMMENT, b"", opening).partition(b"}")[0].split(b",")[:16]))
-    except FormatError:
-        return b""
-
-
-def _parse_array(text: Bytes, start: int, end: int) -> bytes:
-    body = re.sub(COMMENT, b"", bytes(text[start:end]))
-    pieces = []
+def _arrays(text: Bytes) -> Iterator[Array]:
+    start = len(codecs.BOM_UTF8) if text[: len(codecs.BOM_UTF8)] == codecs.BOM_UTF8 else 0
+    if opening := _recognised(_leading_values(text, start, Shape.BARE)):
+        yield Array(opening.kind, Shape.BARE, range(start, len(text)), opening.width, None)
+        return
     position = 0
-    while position < len(body):
-        cut = body.find(b",", position + _CHUNK) + 1 or len(body)
-        pieces.append(_parse_numbers(body[position:cut]))
+    while array := _next_array(text, position):
+        yield array
+        position = array.span.stop
+
+
+def _next_array(text: Bytes, position: int) -> Array | None:
+    # Where the last comment ended, if that is too far back to be seen whole from a declaration.
+    code_start = position
+    for token, start, end in c_syntax.tokens(text, position):
+        array = None
+        if token == b"{":
+            array = _list_at(text, end, code_start)
+        elif token == b'"' and b"\\" in bytes(text[start : start + _LEADING_ELEMENTS]):
+            array = _string_at(text, start, code_start)
+        elif token == b"/" and end - start > _NEARBY // 2:
+            code_start = end
+        if array:
+            return array
+    return None
+
+
+class _Opening(NamedTuple):
+    kind: Kind
+    width: int
+
+
+def _recognised(values: list[int]) -> _Opening | None:
+    """The format's identifier is in its place for one width only."""
+    for width in _WIDTHS if len(values) > 1 else ():
+        if all(_fits(value, width) for value in values):
+            kind = sniff.recognise(b"".join(_packed(value, width) for value in values))
+            if kind in sniff.FLATBUFFERS or (kind and width == 1):
+                return _Opening(kind, width)
+    return None
+
+
+def _leading_values(text: Bytes, position: int, shape: Shape) -> list[int]:
+    values: list[int] = []
+
+    def past(mark: bytes, position: int) -> int:
+        position = c_syntax.past_blank(text, position)
+        is_there = shape is Shape.ROWS and text[position : position + 1] == mark
+        return c_syntax.past_blank(text, position + 1) if is_there else position
+
+    while len(values) < _LEADING_ELEMENTS and (element := c_syntax.ELEMENT.match(text, past(b"{", position))):
+        if (value := c_syntax.value_of(element)) is None:
+            break
+        values.append(value)
+        position = past(b"}", element.end())
+        if text[position : position + 1] != b",":
+            break
+        position += 1
+    return values
+
+
+def _list_at(text: Bytes, start: int, code_start: int) -> Array | None:
+    first = c_syntax.past_blank(text, start)
+    shape = Shape.ROWS if text[first : first + 1] == b"{" else Shape.LIST
+    if not (opening := _recognised(_leading_values(text, first, shape))):
+        return None
+    before = _code_before(text, start - 1, code_start)
+    if shape is Shape.ROWS and not any(each["row"] for each in _BRACKETS.finditer(_last_statement(before))):
+        # A structure or a std::array, whose inner braces hold the array.
+        return None
+    span = range(start, _closing_brace(text, start))
+    return Array(opening.kind, shape, span, opening.width, _declaration(before))
+
+
+def _closing_brace(text: Bytes, position: int) -> int:
+    depth = 1
+    for token, start, _ in c_syntax.tokens(text, position):
+        depth += (token == b"{") - (token == b"}")
+        if not depth:
+            return start
+    raise damaged("its C array has no closing brace")
+
+
+def _string_at(text: Bytes, quote: int, code_start: int) -> Array | None:
+    leading = b""
+    for count, string in enumerate(_adjacent_strings(text, quote)):
+        leading += c_syntax.unescaped(bytes(text[string.start : min(string.stop, string.start + _LEADING_CHARACTERS)]))
+        kind = sniff.recognise(leading)
+        if kind in sniff.FLATBUFFERS:
+            *_, last = _adjacent_strings(text, quote)
+            declaration = _declaration(_code_before(text, quote, code_start))
+            return Array(kind, Shape.STRING, range(quote, last.stop + 1), 1, declaration)
+        if len(leading) >= _LEADING_ELEMENTS or count > 2:
+            break
+    return None
+
+
+def _adjacent_strings(text: Bytes, position: int) -> Iterator[range]:
+    while text[position : position + 1] == b'"':
+        end = c_syntax.string_end(text, position)
+        yield range(position + 1, end)
+        position = c_syntax.past_blank(text, end + 1)
+
+
+def _code_before(text: Bytes, end: int, code_start: int) -> bytes:
+    return _NOT_DECLARATION.sub(b" ", bytes(text[max(code_start, end - _NEARBY) : end]))
+
+
+def _last_statement(code: bytes) -> bytes:
+    return code[max(map(code.rfind, (b";", b"{", b"}"))) + 1 :]
+
+
+def _declaration(before: bytes) -> Declaration | None:
+    # A std::array may have two braces.
+    if container := _CONTAINER.search(_last_statement(before.rstrip(SPACE).removesuffix(b"{"))):
+        return Declaration(container["name"], (container["length"] or b"").strip())
+    brackets = list(_BRACKETS.finditer(_last_statement(before)))
+    return Declaration(brackets[-1]["name"], brackets[-1]["length"].strip()) if brackets else None
+
+
+def _declared_length(text: Bytes, array: Array) -> int | None:
+    """Only one that is named after the array, since other sizes are often declared beside it."""
+    if not array.declaration:
+        return None
+    name = re.escape(array.declaration.name)
+    after = c_syntax.plain(bytes(text[array.span.stop : array.span.stop + _NEARBY]))
+    found = re.search(rb"\b%s_?%s\s*=\s*(0x[0-9a-f]{1,15}|[1-9]\d{0,14})[ul]*\s*;" % (name, LENGTH_WORD), after, re.I)
+    return int(found[1], 0) if found else None
+
+
+def _parse(body: bytes, array: Array) -> bytes:
+    if array.shape is Shape.STRING:
+        return b"".join(c_syntax.unescaped(body[each.start : each.stop]) for each in _adjacent_strings(body, 0))
+    body = c_syntax.plain(body)
+    if array.shape is not Shape.ROWS:
+        return _parse_list(body, array.width)
+    rows = [_parse_list(row.lstrip(SPACE + b",{"), array.width) for row in body.split(b"}")[:-1]]
+    if any(len(row) != len(rows[0]) for row in rows[:-1]):
+        raise damaged("the rows of its C array differ in length")
+    return b"".join(rows)
+
+
+def _parse_list(body: bytes, width: int) -> bytes:
+    pieces, position, end = [], 0, len(body.rstrip(SPACE))
+    while position < end:
+        cut = body.find(b",", position + _CHUNK) + 1 or end
+        elements = body[position:cut].removesuffix(b",").split(b",")
+        values = np.fromiter(map(_Values(width).__getitem__, elements), np.uint64, len(elements))
+        pieces.append(values.astype(f"<u{width}").tobytes())
         position = cut
     return b"".join(pieces)
 
 
-def _parse_numbers(numbers: bytes) -> bytes:
-    packed = numbers.translate(None, SPACE).removesuffix(b",")
-    if not packed:
-        return b""
-    if _HEX_BYTES.fullmatch(packed + b","):
-        return bytes.fromhex(packed.lower().replace(b"0x", b"").replace(b",", b"").decode())
-    return bytes(map(_parse_number, packed.split(b",")))
+class _Values(dict[bytes, int]):
+    """Unsigned, by the text of an element. Few texts differ, so each is parsed once."""
+
+    def __init__(self, width: int) -> None:
+        self._width = width
+
+    def __missing__(self, text: bytes) -> int:
+        found = c_syntax.ELEMENT.fullmatch(element := text.strip(SPACE))
+        value = c_syntax.value_of(found) if found else None
+        if value is None or not _fits(value, self._width):
+            wanted = "a byte" if self._width == 1 else f"a number of {self._width} bytes"
+            raise damaged(f"its C array holds {element[:20].decode('latin-1')!r}, which is not {wanted}")
+        self[text] = value % (1 << 8 * self._width)
+        return self[text]
 
 
-def _parse_number(token: bytes) -> int:
-    digits = token.rstrip(b"uU")
-    try:
-        value = int(digits, 8 if re.fullmatch(rb"0\d+", digits) else 0)
-    except ValueError:
-        value = 256
-    if not -128 <= value < 256:
-        raise damaged(f"its C array holds {token[:20].decode('latin-1')!r}, which is not a byte")
-    return value % 256
+def _fits(value: int, width: int) -> bool:
+    return -(1 << 8 * width - 1) <= value < 1 << 8 * width
+
+
+def _packed(value: int, width: int) -> bytes:
+    return value.to_bytes(width, "little", signed=value < 0)

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO, cast
 from ...decoding.flatbuffer import Bytes
 from ...errors import FormatError, InputError
 from . import unwrapping
-from .sniff import Kind
+from .sniff import DamagedDumpError, Kind
 
 _MODEL_SUFFIXES = {".pte", ".bpte", ".ptd", ".etdp", ".etdump", ".etrecord"}
 _RECORD_MARKER = b"ETRECORD_V"
@@ -124,9 +124,10 @@ def _open_folder(folder: Path, stack: contextlib.ExitStack) -> list[Input]:
         with contextlib.ExitStack() as own:
             try:
                 found = _open(path, own)
-            except InputError:
+            except InputError as error:
                 # Passing over one of these would quietly leave part of the model out.
-                if any(suffix.lower() in _MODEL_SUFFIXES for suffix in path.suffixes):
+                is_named_as_ours = any(suffix.lower() in _MODEL_SUFFIXES for suffix in path.suffixes)
+                if is_named_as_ours or isinstance(error.__context__, DamagedDumpError):
                     raise
                 continue
             if all(map(_belongs_in_folder, found)):

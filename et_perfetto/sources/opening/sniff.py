@@ -8,6 +8,10 @@ from ...errors import FormatError
 HEAD_BYTES = 65_536
 
 
+class DamagedDumpError(FormatError):
+    """A log holds a dump, which cannot be used. Unlike other text, it is not passed over in a folder."""
+
+
 class Kind(Enum):
     """The format of an input. The value is what messages call it."""
 
@@ -28,6 +32,7 @@ class Kind(Enum):
 
 PROGRAMS = (Kind.PROGRAM, Kind.BUNDLE, Kind.LIVE_PROGRAM)
 _IDENTIFIERS = {b"ET": Kind.PROGRAM, b"BP": Kind.BUNDLE, b"FT": Kind.EXTERNAL_DATA, b"ED": Kind.DUMP}
+FLATBUFFERS = tuple(_IDENTIFIERS.values())
 # The root's offset, which is small where text would not be, then two letters and a version.
 _FLATBUFFER = re.compile(rb"...[\x00-\x1f](?P<letters>[A-Z]{2})\d(\d|\Z)", re.DOTALL)
 _IDENTIFIER_OFFSET = 4

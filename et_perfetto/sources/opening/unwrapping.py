@@ -5,6 +5,7 @@ import contextlib
 import io
 import mmap
 import os
+import re
 import zlib
 from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple, cast
@@ -12,6 +13,7 @@ from typing import BinaryIO, NamedTuple, cast
 from ... import limits, progress
 from ...decoding.flatbuffer import Bytes
 from ...errors import FormatError, damaged
+from .. import console
 from ..executorch import runner_log
 from . import sniff
 from .sniff import Kind
@@ -54,34 +56,26 @@ def seekable_copy(stream: BinaryIO, stack: contextlib.ExitStack) -> BinaryIO:
 
 
 def unwrap(stream: BinaryIO, stack: contextlib.ExitStack) -> list[Unwrapped]:
-    """The format inside a seekable stream, and a stream of it. Raises FormatError if there is none.
+    """The formats inside a seekable stream, and a stream of each. Raises FormatError if there is none.
 
-    A runner's log is an input in its own right. It comes after the dump that it may hold.
+    A header can hold a program and its weights; the program comes first. A runner's log is an input in its own
+    right, and comes after the dump that it may hold.
     """
-    logs: list[Unwrapped] = []
-    time_unit = c_source = None
     for _ in range(_MOST_WRAPPINGS):
-        head = head_of(stream)
+        head, size = head_of(stream), stream.seek(0, os.SEEK_END)
+        stream.seek(0)
         if kind := sniff.recognise(head):
-            return [Unwrapped(kind, stream, time_unit, c_source), *logs]
+            in_log = _in_log(stream) if _may_be_log(kind, head, stream, size) else []
+            return in_log or [Unwrapped(kind, stream, None)]
         if head.startswith(_GZIP + _DEFLATE):
             stream = _spool(_decompress(stream), stack)
-        elif head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        # The noise of a board that powers up can start like a byte-order mark, but has few zeros after it.
+        elif head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and head.count(0) > len(head) // 8:
             stream = _spool(_utf16_as_utf8(stream), stack)
-        elif head and _may_be_text(head, stream.seek(0, os.SEEK_END)):
-            text = contents(stream)
-            time_unit = runner_log.time_unit(text)
-            if runner_log.is_one(text):
-                logs.append(Unwrapped(Kind.RUNNER_LOG, stream, time_unit))
-            data, is_c_array = _embedded_file(text)
-            if data:
-                c_source = stream if is_c_array else None
-                stream = io.BytesIO(data)
-            elif logs:
-                return logs
-            else:
-                raise sniff.explain(head)
         else:
+            found = _in_c_source(stream) if head and _may_be_text(head, size) else []
+            if found := found or (_in_log(stream) if 0 < size <= limits.LOG_BYTES else []):
+                return found
             raise sniff.explain(head)
     raise FormatError("it is wrapped too many times over", "Unpack it first")
 
@@ -94,15 +88,39 @@ def _utf16_as_utf8(stream: BinaryIO) -> Iterator[bytes]:
     return (text.encode() for text in codecs.iterdecode(_chunks(stream), "utf-16", "replace"))
 
 
-def _embedded_file(text: Bytes) -> tuple[bytes | None, bool]:
-    """Its bytes, and whether they were a C array."""
-    from . import base64_logs, c_arrays
+def _in_c_source(stream: BinaryIO) -> list[Unwrapped]:
+    from . import c_arrays
 
-    arrays = c_arrays.extract(text)
-    distinct = set(arrays or base64_logs.extract(text))
-    if len(distinct) > 1:
-        raise FormatError(f"it holds {len(distinct)} different models or dumps", "Keep one to a file")
-    return distinct.pop() if distinct else None, bool(arrays)
+    text = contents(stream)
+    files = {c_arrays.contents(text, array): array.kind for array in c_arrays.locate(text)}
+    _require_one(sum(kind is not Kind.EXTERNAL_DATA for kind in files.values()))
+    ordered = sorted(files, key=lambda data: files[data] is Kind.EXTERNAL_DATA)
+    return [Unwrapped(files[data], io.BytesIO(data), None, stream) for data in ordered]
+
+
+def _in_log(stream: BinaryIO) -> list[Unwrapped]:
+    from . import base64_logs
+
+    text = console.shown(contents(stream))
+    time_unit, dumps = runner_log.time_unit(text), base64_logs.extract(text)
+    _require_one(len(dumps))
+    found = [Unwrapped(Kind.DUMP, io.BytesIO(dump), time_unit) for dump in dumps]
+    return found + ([Unwrapped(Kind.RUNNER_LOG, stream, time_unit)] if runner_log.is_one(text) else [])
+
+
+def _require_one(count: int) -> None:
+    if count > 1:
+        raise FormatError(f"it holds {count} different models or dumps", "Keep one to a file")
+
+
+def _may_be_log(kind: Kind, head: bytes, stream: BinaryIO, size: int) -> bool:
+    """A log's first line can look like JSON, and its noise like a pickle. A real profile is not copied to tell."""
+    if kind not in (Kind.JSON, Kind.SNAPSHOT) or size > limits.LOG_BYTES or b'"traceEvents"' in head:
+        return False
+    from . import base64_logs
+
+    text = contents(stream)
+    return any(re.search(mark, text) for mark in (*base64_logs.MARKS, runner_log.MARK))
 
 
 def _may_be_text(head: bytes, size: int) -> bool:
