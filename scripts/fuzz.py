@@ -161,7 +161,8 @@ def read_steps(block):
     """The checksum would stop every mutation, so it is made to match."""
     block = block[:8] + zlib.crc32(block[12:]).to_bytes(4, "little") + block[12:]
     with contextlib.suppress(FormatError):
-        original_steps.decode(block[: original_steps.size_of(block, len(block))], [3, 300])
+        if size := original_steps.size_of(block, len(block)):
+            original_steps.decode(block[:size], [3, 300])
 
 
 def read_bundle(data):
