@@ -140,8 +140,9 @@ def test_each_trace_has_an_id_of_its_own(tmp_path):
 
 def test_rows_of_different_offsets_have_different_names():
     offsets = [0, 1 << 20, (1 << 20) + 16, (1 << 20) + 32]
-    rows = layout.address_rows([Tensor("intermediate", 1, offset, 16, 0, 1) for offset in offsets])
-    assert [row.name for row in rows] == ["@ 0 B", "@ 1,048,576 B", "@ 1,048,592 B", "@ 1,048,608 B"]
+    tensors = [Tensor("intermediate", 1, offset, 16, 0, 1) for offset in offsets]
+    rows = layout.address_rows([*tensors, Tensor("intermediate", 1, 0, 0, 0, 1)])
+    assert [row.name for row in rows] == ["@ 0 B", "@ 1,048,576 B", "@ 1,048,592 B", "@ 1,048,608 B", "No bytes"]
 
 
 def flows_of(trace, tensor, step_of_reader):

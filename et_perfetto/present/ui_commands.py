@@ -1,4 +1,4 @@
-"""What the Perfetto UI does once it has loaded a trace: expands tracks, makes our tables and shows some."""
+"""What the Perfetto UI does once it has loaded a trace: expands tracks, makes our tables and shows one."""
 
 import json
 from typing import NamedTuple
@@ -8,9 +8,10 @@ from ..query import package
 from ..query.reports import find_report
 from ..query.session import Session
 
-# The starts of the names of groups that stay closed: the RAM's parts, which the first table lists, a plan beside
-# measured time, bands of addresses, and a profile's threads and its many tensors.
-_CLOSED = ["RAM: ", "Plan of ", "@ ", "Thread ", r".*tensors \(peak"]
+# How the names start of groups that stay closed: the RAM's parts, which the first table lists, bands of addresses,
+# and a profile's threads and its many tensors.
+_CLOSED = ["RAM: ", "@ ", "Thread ", r".*tensors \(peak"]
+_PLAN_GROUP = "Plan of "
 _METHOD_GROUP = r".*planned\)$"
 _MOST_OPEN_METHODS = 3
 _AFTER_RELOAD = (
@@ -22,9 +23,11 @@ _Command = dict[str, object]
 
 
 class Commands(NamedTuple):
-    """Values of the UI's `startupCommands` parameter, quoted for an address."""
+    """Parameters for the UI's address, each set as a query string."""
 
     opening: str
+    # What follows `opening`, for this trace only.
+    zoom: str
     # For a UI that we do not serve. It reaches that UI's host, so it is short and holds nothing of the trace.
     after_reload: str
 
@@ -32,32 +35,42 @@ class Commands(NamedTuple):
 class _Facts(NamedTuple):
     methods_with_arenas: int
     has_program: bool
-    has_runs: bool
+    has_times: bool
+    zoom_start: int | None
+    zoom_end: int | None
 
 
 def for_trace(session: Session) -> Commands:
     """The UI cannot be given a package, so the modules are written out."""
     [facts] = session.records(_Facts, "opening_facts")
-    closed = [*_CLOSED, _METHOD_GROUP] if facts.methods_with_arenas > _MOST_OPEN_METHODS else _CLOSED
     includes = "".join(f"INCLUDE PERFETTO MODULE {name};\n" for name in package.modules())
     make_tables = _command("RunQuery", package.flatten(includes) + "SELECT 1;")
     return Commands(
-        opening=_quoted(_expand_all_but(closed), make_tables, *_opening_tables(facts)),
-        after_reload=_quoted(_expand_all_but(_CLOSED), _show("Note", _AFTER_RELOAD)),
+        opening=_quoted(_expand_all_but(_closed_groups(facts)), make_tables, _opening_table(facts)),
+        zoom=_zoom(facts),
+        after_reload=_quoted(_expand_all_but([*_CLOSED, _PLAN_GROUP]), _show("Note", _AFTER_RELOAD)),
     )
 
 
-def _opening_tables(facts: _Facts) -> list[_Command]:
-    """The last is in front."""
-    tables = []
-    if facts.has_runs or not (facts.has_program or facts.methods_with_arenas):
-        lines = find_report("op_time").text.splitlines()
-        tables.append(_show("Time", "\n".join(line for line in lines if not line.startswith("INCLUDE"))))
+def _closed_groups(facts: _Facts) -> list[str]:
+    if facts.methods_with_arenas > _MOST_OPEN_METHODS:
+        return [*_CLOSED, _PLAN_GROUP, _METHOD_GROUP]
+    # A dump whose clock stood still shows nothing, so then the plan must.
+    return [*_CLOSED, _PLAN_GROUP] if facts.has_times else _CLOSED
+
+
+def _opening_table(facts: _Facts) -> _Command:
     if facts.has_program:
-        tables.append(_show("RAM", package.private_query("opening_ram")))
-    elif facts.methods_with_arenas:
-        tables.append(_show("Peaks", package.private_query("opening_peaks")))
-    return tables
+        return _show("RAM", package.private_query("opening_ram"))
+    if facts.methods_with_arenas:
+        return _show("Peaks", package.private_query("opening_peaks"))
+    lines = find_report("op_time").text.splitlines()
+    return _show("Time", "\n".join(line for line in lines if not line.startswith("INCLUDE")))
+
+
+def _zoom(facts: _Facts) -> str:
+    """Onto the runs that are drawn in full. Beside loading and the other runs, one is too narrow to read."""
+    return "" if facts.zoom_start is None else f"&visStart={facts.zoom_start}&visEnd={facts.zoom_end}"
 
 
 def _command(name: str, *arguments: str) -> _Command:
@@ -73,4 +86,4 @@ def _expand_all_but(closed: list[str]) -> _Command:
 
 
 def _quoted(*commands: _Command) -> str:
-    return quote(json.dumps(commands, separators=(",", ":")), safe="")
+    return "startupCommands=" + quote(json.dumps(commands, separators=(",", ":")), safe="")

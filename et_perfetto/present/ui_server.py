@@ -93,12 +93,12 @@ class UiServer(ThreadingHTTPServer):
         """The page that takes the browser from our short address to the UI."""
         commands = self.handover.commands
         # The commands after the # win, but the UI drops them from its address. Those before it outlast a reload.
-        hosted = f"{self.ui_url}/?startupCommands={commands.after_reload}"
+        hosted = f"{self.ui_url}/?{commands.after_reload}"
         return templating.render(
             "launcher.html",
             ui="/" if self.offline else hosted,
             ui_may_fetch=self.offline or self.server_port == STOCK_PORT,
-            commands=commands.opening,
+            commands=commands.opening + commands.zoom,
             file_name=self.file_name,
         )
 

@@ -34,22 +34,23 @@ def _exact_spelling(offsets: list[int]) -> _Spelling:
 
 def _row_name(tensors: list[Tensor], spell: _Spelling) -> str:
     offsets = [tensor.offset for tensor in tensors if tensor.offset is not None]
-    if len(offsets) < len(tensors):
-        return "Address unknown"
     lowest, highest = min(offsets), max(offsets)
     return f"@ {spell(lowest)}" if lowest == highest else f"@ {spell(lowest)} to {spell(highest)}"
 
 
 def address_rows(tensors: list[Tensor], addresses: bool = False) -> list[Row]:
     """Rows in address order. Too many for a screen become bands, whose lanes the UI merges by name."""
-    placed = [tensor for tensor in tensors if tensor.offset is not None]
+    placed = [tensor for tensor in tensors if tensor.offset is not None and tensor.size]
+    # These overlap nothing, but at their offset they would seem to.
+    empty = [tensor for tensor in tensors if tensor.offset is not None and not tensor.size]
     unplaced = [tensor for tensor in tensors if tensor.offset is None]
     by_address = sorted(placed, key=attrgetter("offset", "first_step"))
     spell = hex if addresses else _exact_spelling([tensor.offset or 0 for tensor in placed])
     rows = _rows_by_offset(by_address, spell)
     if rows is None:
         rows = _bands(by_address, spell)
-    return rows + _band(unplaced, spell) if unplaced else rows
+    rows += _band("No bytes", empty)
+    return rows + _band("Address unknown", unplaced)
 
 
 def _rows_by_offset(by_address: list[Tensor], spell: _Spelling) -> list[Row] | None:
@@ -71,12 +72,12 @@ def _bands(by_address: list[Tensor], spell: _Spelling) -> list[Row]:
     per_band = math.ceil(len(by_address) / _BANDS)
     rows = []
     for first in range(0, len(by_address), per_band):
-        rows += _band(by_address[first : first + per_band], spell)
+        band = by_address[first : first + per_band]
+        rows += _band(_row_name(band, spell), band)
     return rows
 
 
-def _band(tensors: list[Tensor], spell: _Spelling) -> list[Row]:
-    name = _row_name(tensors, spell)
+def _band(name: str, tensors: list[Tensor]) -> list[Row]:
     return [Row(name, lane) for lane in _lanes(sorted(tensors, key=_birth))]
 
 

@@ -103,15 +103,26 @@ class RunMemoryTracks:
         self._writer = writer
         self._arguments = arguments
         self._group = group
+        self._tracks = {method.name: _MethodTracks() for method in methods}
+        prefixes = {method.name: f"{method.name}: " if len(methods) > 1 else "" for method in methods}
+        drawn: dict[str, list[int]] = defaultdict(list)
+        for run in runs:
+            if run.draw_tensors:
+                drawn[run.method].append(run.index)
+        # Counters come first, so that every peak shows without scrolling.
+        for method in methods:
+            self._declare_counters(method, prefixes[method.name])
+            if method.name in drawn:
+                self._declare_workspaces(
+                    method, workspaces.get(method.name, []), prefixes[method.name], drawn[method.name]
+                )
         has_modules = any(method.has_modules for method in methods)
         self._modules = writer.track("Modules", group) if has_modules else None
         # The UI shows no track that stays empty.
         self._results = declare_results(writer, group)
-        self._tracks: dict[str, _MethodTracks] = {}
         for method in methods:
-            drawn = [run.index for run in runs if run.draw_tensors and run.method == method.name]
-            prefix = f"{method.name}: " if len(methods) > 1 else ""
-            self._tracks[method.name] = self._declare(method, workspaces.get(method.name, []), prefix, drawn)
+            if method.name in drawn:
+                self._declare_rows(method, prefixes[method.name], drawn[method.name])
 
     def counter_scripts(self, method: Method, usage: dict[int, Usage]) -> list[CounterScript]:
         """Encodes the counters of a path, for every run along it to repeat."""
@@ -188,34 +199,35 @@ class RunMemoryTracks:
             if timed and all(call.layers for call in timed):
                 tracks.draw(timed)
 
-    def _declare(
-        self, method: Method, workspaces: list[Workspace], prefix: str, drawn_runs: list[int]
-    ) -> _MethodTracks:
-        """Counters come first, so that every peak shows without scrolling."""
-        writer, tracks = self._writer, _MethodTracks()
-        arenas = [(arena, tensors) for arena, tensors in method.arenas_with_tensors() if tensors]
-        for arena, _ in arenas:
-            label = prefix + arena_label(arena)
-            tracks.counters[arena.mem_id] = _ArenaCounters(
-                live_bytes=writer.byte_counter(f"{label}: live bytes", self._group, label),
-                highest_byte=writer.byte_counter(f"{label}: highest byte used", self._group, label),
-            )
-        if not drawn_runs:
-            return tracks
-        which_run = f" (run {drawn_runs[0]})" if len(drawn_runs) == 1 else ""
+    def _declare_counters(self, method: Method, prefix: str) -> None:
+        for arena, tensors in method.arenas_with_tensors():
+            if tensors:
+                label = prefix + arena_label(arena)
+                self._tracks[method.name].counters[arena.mem_id] = _ArenaCounters(
+                    live_bytes=self._writer.byte_counter(f"{label}: live bytes", self._group, label),
+                    highest_byte=self._writer.byte_counter(f"{label}: highest byte used", self._group, label),
+                )
+
+    def _declare_workspaces(self, method: Method, workspaces: list[Workspace], prefix: str, runs: list[int]) -> None:
         for workspace in workspaces:
-            counter = writer.byte_counter(f"{prefix}{workspace.label}: live bytes{which_run}", self._group)
-            tracks.workspaces.append(
-                WorkspaceTracks(writer, self._arguments, method, workspace, counter, measured=True)
-            )
-        for arena, tensors in arenas:
-            group = writer.track(f"{prefix}{arena_label(arena)}: tensors{which_run}", self._group)
-            tracks.tensor_groups[arena.mem_id] = group
-            for row in address_rows(tensors):
-                tracks.rows[writer.track(row.name, group)] = row
+            counter = self._writer.byte_counter(f"{prefix}{workspace.label}: live bytes{_which(runs)}", self._group)
+            tracks = WorkspaceTracks(self._writer, self._arguments, method, workspace, counter, measured=True)
+            self._tracks[method.name].workspaces.append(tracks)
+
+    def _declare_rows(self, method: Method, prefix: str, runs: list[int]) -> None:
+        tracks = self._tracks[method.name]
+        for arena, tensors in method.arenas_with_tensors():
+            if tensors:
+                group = self._writer.track(f"{prefix}{arena_label(arena)}: tensors{_which(runs)}", self._group)
+                tracks.tensor_groups[arena.mem_id] = group
+                for row in address_rows(tensors):
+                    tracks.rows[self._writer.track(row.name, group)] = row
         for each in tracks.workspaces:
-            each.declare_rows(f"{prefix}{each.workspace.label}: tensors{which_run}", self._group)
-        return tracks
+            each.declare_rows(f"{prefix}{each.workspace.label}: tensors{_which(runs)}", self._group)
+
+
+def _which(drawn_runs: list[int]) -> str:
+    return f" (run {drawn_runs[0]})" if len(drawn_runs) == 1 else ""
 
 
 def _layer_times(call: Instruction, time: Interval, events: list[BackendEvent]) -> list[Interval]:

@@ -5,7 +5,10 @@ WITH largest_workspace AS (
 ), total AS (
   SELECT size_bytes, basis FROM et_totals WHERE part = 'ram_total'
 ), items AS (
-  SELECT 0 AS section, 'all RAM' AS item, size_bytes, basis, NULL AS peak_live_bytes, NULL AS peak_at FROM total
+  SELECT
+    0 AS section, 'all RAM' || coalesce(', predicted for ' || (SELECT target FROM et_assumptions), '') AS item,
+    size_bytes, basis, NULL AS peak_live_bytes, NULL AS peak_at
+  FROM total
   UNION ALL
   SELECT
     1, format('%s: arena %d%s', r.method, r.mem_id, ' ' || p.arena), r.size_bytes, r.basis, p.peak_live_bytes,
@@ -21,18 +24,22 @@ WITH largest_workspace AS (
   -- One call's peak says something of the part only where that call's workspace is all of it.
   LEFT JOIN largest_workspace AS w ON r.part = 'delegate_workspace' AND w.workspace_bytes = r.size_bytes
   WHERE r.part != 'arena' AND (r.size_bytes > 0 OR r.basis IN ('at least', 'unknown'))
+), scaled AS (
+  SELECT
+    *,
+    CASE WHEN size_bytes >= 1 << 30 THEN 30 WHEN size_bytes >= 1 << 20 THEN 20 WHEN size_bytes >= 1 << 10 THEN 10 END AS shift
+  FROM items
+), spelled AS (
+  SELECT *, 1.0 * size_bytes / (1 << shift) AS amount, CASE shift WHEN 30 THEN 'GiB' WHEN 20 THEN 'MiB' ELSE 'KiB' END AS unit
+  FROM scaled
 )
 SELECT
   item,
-  CASE
-    WHEN size_bytes >= 1 << 20 THEN format('%.2f MiB', size_bytes / 1048576.0)
-    WHEN size_bytes >= 1 << 10 THEN format('%.2f KiB', size_bytes / 1024.0)
-    ELSE size_bytes || ' B'
-  END AS size,
+  iif(shift IS NULL, size_bytes || ' B', format('%.*f %s', (amount < 100) + (amount < 10), amount, unit)) AS size,
   size_bytes,
   _et_percent(size_bytes, (SELECT size_bytes FROM total)) AS percent,
   basis,
   peak_live_bytes,
   peak_at
-FROM items
+FROM spelled
 ORDER BY section, size_bytes DESC NULLS LAST, item;
