@@ -23,10 +23,15 @@ from pathlib import Path
 
 import atheris
 
+# Modules that the package imports on use are named too, or atheris would not see their branches.
 with atheris.instrument_imports(include=["et_perfetto"]):
     from et_perfetto import InputError
+    from et_perfetto.backends import registry
+    from et_perfetto.backends.ethos_u import memory as ethos_u_memory  # noqa: F401
+    from et_perfetto.backends.vulkan import memory as vulkan_memory  # noqa: F401
+    from et_perfetto.backends.xnnpack import decode, events, memory  # noqa: F401
     from et_perfetto.errors import FormatError
-    from et_perfetto.model.assumptions import Target
+    from et_perfetto.model.assumptions import Assumptions, Target
     from et_perfetto.model.edits import MethodEdit
     from et_perfetto.pipeline import conversion, run_files  # noqa: F401
     from et_perfetto.pipeline.options import Options
@@ -72,15 +77,15 @@ def text_seeds():
 
 
 def header_seeds():
-    data = seeds("npu.pte")[0][:40]
+    data = seeds("npu.pte")[0][:64]
     numbers = [f"0x{byte:02x}" for byte in data]
-    rows = [", ".join(numbers[start : start + 8]) for start in range(0, 40, 8)]
+    rows = [", ".join(numbers[start : start + 8]) for start in range(0, 64, 8)]
     lines = ", // row\n".join(rows)
-    words = ", ".join(f"{int.from_bytes(data[start : start + 4], 'little')}u" for start in range(0, 40, 4))
+    words = ", ".join(f"{int.from_bytes(data[start : start + 4], 'little')}u" for start in range(0, 64, 4))
     escapes = ["\\" + each[1:] for each in numbers]
     texts = [
-        f"#define M_SIZE (40)\nchar m[M_SIZE] = {{\n{lines}\n}};\nint m_len = 40;",
-        f"/* a */ std::array<uint32_t, 10> m{{{{{words}}}}};\nint m_finish = 0x28;",
+        f"#define M_SIZE (64)\nchar m[M_SIZE] = {{\n{lines}\n}};\nint m_len = 64;",
+        f"/* a */ std::array<uint32_t, 16> m{{{{{words}}}}};\nint m_finish = 0x40;",
         f"char m[][8] = {{{{{'}, {'.join(rows)}}}}};",
         f'char m[] = "{"".join(escapes)}";',
         "char m[] = {" + ", ".join(f"(char)'{each}'" for each in escapes) + "};",
@@ -133,23 +138,34 @@ def rewrite_header(text):
 
 def blob_target(backend):
     """An input is a byte that picks a program, one that picks a target, and what replaces the start of a blob."""
+    [decoder] = [each for each in registry.BACKENDS if backend in each.delegate_names]
     hosts = []
     for path in sorted([*SEEDS.glob("*.pte"), *CORPUS.glob("mcu/*.pte"), *CORPUS.glob("xnnpack/*.pte")]):
         program = path.read_bytes()
         calls = [each for method in pte.read(program, False).methods for each in method.instructions]
-        blobs = [each.delegate.blob for each in calls if each.delegate and each.delegate.backend == backend]
-        hosts += [(program, blob.start, min(blob.size, MOST_BLOB_BYTES)) for blob in blobs[:1]]
+        delegates = [each.delegate for each in calls if each.delegate and each.delegate.backend == backend]
+        hosts += [(program, delegate) for delegate in delegates[:2]]
+
+    def make_seeds():
+        for index, (program, delegate) in enumerate(hosts):
+            start, size = delegate.blob
+            yield bytes([index, index]) + program[start : start + min(size, MOST_BLOB_BYTES)]
 
     def attempt(data):
-        if len(data) > 2:
-            program, start, size = hosts[data[0] % len(hosts)]
-            patch = data[2 : 2 + size]
-            convert(
-                [program[:start] + patch + program[start + len(patch) :]], target=list(Target)[data[1] % len(Target)]
-            )
+        if len(data) < 2:
+            return
+        program, delegate = hosts[data[0] % len(hosts)]
+        cpu, (start, size) = list(Target)[data[1] % len(Target)], delegate.blob
+        patch = data[2 : 2 + size]
+        program = program[:start] + patch + program[start + len(patch) :]
+        # A whole conversion takes far longer, so only a share of the inputs get one.
+        if zlib.crc32(data) % 10 == 0:
+            convert([program], target=cpu)
+        blob = memoryview(program)[start : start + size]
+        with contextlib.suppress(FormatError):
+            decoder.predict_memory(decoder.describe_delegate(delegate, blob), blob, Assumptions(cpu))
 
-    starts = [bytes([index, index]) + program[at : at + size] for index, (program, at, size) in enumerate(hosts)]
-    return lambda: starts, attempt
+    return make_seeds, attempt
 
 
 def convert(inputs, **options):

@@ -56,7 +56,8 @@ REWRITTEN = {
     "an old one in comments": f"/* char m[] = {{{listed(OTHER)}}}; */\n// {{\\\n}} x\nconst uint8_t m[] = {{{BYTES}}};",
     "neighbours": (
         "#if 0\n#error don't\n#endif\nconst char *a = \"/*\", b = '\"';\n"
-        f"const uint8_t table[] = {{128, 2, 7}}, m[] = {{{BYTES}}};\nconst int image_size = 150528, m_len = {SIZE};"
+        f"const uint8_t table[] = {{128, 2{', 7' * 20}}}, m[] = {{{BYTES}}};\n"
+        f"const int image_size = 150528, m_len = {SIZE};"
     ),
     "binary": f"const uint8_t m[] = {{{listed(MODEL, '0b{:08b}'.format)}}};",
     "octal": f"const uint8_t m[] = {{{listed(MODEL, '0{:o}'.format)}}};",

@@ -64,7 +64,8 @@ def test_a_terminal_wraps_what_a_logger_wrote(logger):
 
 
 @pytest.mark.parametrize(
-    "first", [b'{"board": "m55"}', b"[[1, 2]]", b"\x80\x03\xf8", b"\xff\xfe\0\xfc", b"<!-- log -->", b"/* {1, 2"]
+    "first",
+    [b'{"board": "m55"}', b"[[1, 2]]", b"\x80\x03\xf8", b"\xff\xfe\0\xfc", b"<!-- log -->", b"/* {1", b"{128, 3}"],
 )
 def test_any_first_line(first):
     assert read(first + b"\n" + COMMAND.encode()) == RUN

@@ -128,7 +128,10 @@ class _Opening(NamedTuple):
 
 def _recognised(values: list[int]) -> _Opening | None:
     """The format's identifier is in its place for one width only."""
-    for width in _WIDTHS if len(values) > 1 else ():
+    # A shape like {128, 3} starts as a pickle does.
+    if len(values) < _LEADING_ELEMENTS:
+        return None
+    for width in _WIDTHS:
         if all(_fits(value, width) for value in values):
             kind = sniff.recognise(b"".join(_packed(value, width) for value in values))
             if kind in sniff.FLATBUFFERS or (kind and width == 1):

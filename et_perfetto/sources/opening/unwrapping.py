@@ -20,6 +20,8 @@ from .sniff import Kind
 
 _CHUNK = 1 << 20
 _MOST_WRAPPINGS = 4
+# A head with this many is not source code. Looking for arrays in a folder's checkpoints would be slow.
+_BINARY_ZEROS = 16
 _GZIP = b"\x1f\x8b"
 _DEFLATE = b"\x08"
 
@@ -73,7 +75,8 @@ def unwrap(stream: BinaryIO, stack: contextlib.ExitStack) -> list[Unwrapped]:
         elif head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and head.count(0) > len(head) // 8:
             stream = _spool(_utf16_as_utf8(stream), stack)
         else:
-            found = _in_c_source(stream) if head and _may_be_text(head, size) else []
+            may_be_c = head and head.count(0) < _BINARY_ZEROS and _may_be_text(head, size)
+            found = _in_c_source(stream) if may_be_c else []
             if found := found or (_in_log(stream) if 0 < size <= limits.LOG_BYTES else []):
                 return found
             raise sniff.explain(head)
