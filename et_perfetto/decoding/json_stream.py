@@ -17,6 +17,7 @@ from ..errors import FormatError, damaged
 
 _CHUNK = 1 << 20
 _NOT_SPACE = re.compile(r"\S")
+_BEFORE_OBJECT = re.compile(r"\s*,\s*(?=\{)")
 # Timestamps have more digits than a double holds.
 _DECODER = json.JSONDecoder(strict=False, parse_float=Decimal)
 
@@ -100,7 +101,19 @@ class JsonStream:
 
     def items(self) -> Iterator[Any]:
         """The values of the array that comes next, one at a time."""
-        return (self.value() for _ in self._entries("[", "]"))
+        for _ in self._entries("[", "]"):
+            yield self.value()
+            yield from self._objects_at_hand()
+
+    def _objects_at_hand(self) -> Iterator[Any]:
+        """A short cut for the further items that are objects, and lie whole in the text already read."""
+        while separator := _BEFORE_OBJECT.match(self._text, self._position):
+            try:
+                value, self._position = _DECODER.raw_decode(self._text, separator.end())
+            except (RecursionError, ValueError, ArithmeticError):
+                # `value` will read on, or say what is wrong.
+                return
+            yield value
 
     def keys(self) -> Iterator[Any]:
         """The caller must consume each key's value before asking for the next key."""

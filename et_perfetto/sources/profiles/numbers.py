@@ -47,4 +47,6 @@ def nanoseconds(microseconds: object, what: str) -> int:
     # What JSON gives, and so what a long trace has millions of.
     if type(microseconds) is Decimal and _LEAST_DECIMAL < microseconds < _MOST_DECIMAL:
         return round(microseconds * _THOUSAND)
+    if type(microseconds) is int and -_LATEST_MICROSECOND < microseconds < _LATEST_MICROSECOND:
+        return microseconds * 1000
     return round(_number(microseconds, what, _LATEST_MICROSECOND) * 1000)
