@@ -33,11 +33,12 @@ with atheris.instrument_imports(include=["et_perfetto"]):
     from et_perfetto.errors import FormatError
     from et_perfetto.model.assumptions import Assumptions, Target
     from et_perfetto.model.edits import MethodEdit
-    from et_perfetto.pipeline import conversion, run_files  # noqa: F401
+    from et_perfetto.pipeline import conversion, profiles, run_files  # noqa: F401
     from et_perfetto.pipeline.options import Options
     from et_perfetto.rewrite.files import c_header, writer
     from et_perfetto.sources.executorch import bundled_inputs, original_steps, pte
     from et_perfetto.sources.opening import base64_logs, c_arrays  # noqa: F401
+    from et_perfetto.trace import profile_tracks  # noqa: F401
 
 ROOT = Path(__file__).resolve().parent.parent
 SEEDS = ROOT / "tests" / "samples" / "inputs"
@@ -220,7 +221,7 @@ TARGETS = {
     "record": (lambda: seeds("mlp.record.jsonl"), as_record),
     "json": (lambda: seeds("*.json"), lambda data: [data]),
     "snapshot": (
-        lambda: [pickle.dumps(json.loads(each), protocol) for each in seeds("snapshot.txt") for protocol in (0, 2, 5)],
+        lambda: [pickle.dumps(json.loads(each), protocol) for each in seeds("snapshot*.txt") for protocol in (0, 2, 5)],
         lambda data: [data],
     ),
     "text": (text_seeds, lambda data: [data]),

@@ -27,6 +27,7 @@ def write_inputs(scratch):
     import exports
     import kineto_events
     import test_clocks
+    import test_profile_memory
     import test_saved_profiles as saved
 
     INPUTS.mkdir(parents=True, exist_ok=True)
@@ -69,6 +70,7 @@ def write_inputs(scratch):
     (INPUTS / "gpu.json").write_bytes(kineto_events.training_step())
     (INPUTS / "timeline.json").write_text("[[-1, 1, 64, 0], [1000, 2, 32, 4], [2000, 4, -32, 4]]")
     (INPUTS / "snapshot.txt").write_text(json.dumps(saved.SNAPSHOT))
+    (INPUTS / "snapshot_forms.txt").write_text(json.dumps(test_profile_memory.RARE_FORMS))
     et_perfetto.generate_memory_trace(INPUTS / "npu.pte", INPUTS / "memory.json")
 
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from kineto_events import BACKWARD, allocation, call, kernel, op, python, saved, span, training_step
-from support import CORPUS, HOSTILE, needs_corpus, pick, report, trace_bytes
+from support import CORPUS, HOSTILE, ROOT, needs_corpus, pick, report, trace_bytes
 
 import et_perfetto
 
@@ -58,6 +58,23 @@ def test_kernels_are_on_their_streams_with_a_flow_from_their_launcher(step):
         *[("cudaGraphLaunch", "cuda:0 stream 7")] * 2,
     ]
     assert step.query("SELECT 1 FROM slice WHERE name = 'Stream Sync'")
+
+
+def test_the_perfetto_ui_shows_the_streams_and_what_an_operator_launched(page):
+    from browsers import serving
+
+    with serving(ROOT / "tests/samples/inputs/gpu.json", "--offline", "--port", 0) as (_, url):
+        page.goto(url)
+        page.locator(".pf-track__title", has_text="cuda:0 stream 20").first.wait_for(state="attached")
+        page.get_by_text("Query result").first.wait_for()
+        page.evaluate(
+            """async () => {
+                const rows = await app.trace.engine.query("SELECT id FROM slice WHERE name = 'aten::linear'");
+                app.trace.selection.selectSqlEvent("slice", rows.firstRow({id: 0}).id);
+            }"""
+        )
+        page.get_by_text("sgemm_128x64_tn").first.wait_for()
+        assert page.evaluate("app.trace.traceInfo.importErrors") == 0
 
 
 def test_the_summary_tells_the_two_times_apart(step):

@@ -48,6 +48,35 @@ def entry(action, address=4096, size=MIB, **fields):
     return {"action": action, "addr": address, "size": size, **fields}
 
 
+# Also a seed for the fuzzer.
+RARE_FORMS = {
+    "segments": [
+        segment(
+            4 * MIB,
+            block(MIB, "active_pending_free"),
+            block(MIB, history=[{"real_size": 1000, "frames": frames(HELPER, USER)}]),
+        )
+    ],
+    "device_traces": [
+        [
+            entry("alloc", 3 * MIB, frames=frames(BACKWARD, NATIVE[0])),
+            entry("free_requested", 3 * MIB),
+            entry("alloc"),
+            entry("free_requested"),
+        ]
+    ],
+}
+
+
+def test_rare_forms_together():
+    rows = report("tensors", pickle.dumps(RARE_FORMS))
+    assert sorted(pick(rows, "first_step", "last_step", "source")) == [
+        (0, 3, "/home/u/net.py:12"),
+        (1, 1, "MmBackward0"),
+        (3, 3, None),
+    ]
+
+
 def test_the_source_of_each_kind_of_stack():
     stacks = [
         (NATIVE, None),

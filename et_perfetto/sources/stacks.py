@@ -22,7 +22,9 @@ _LIBRARY = re.compile(
 _NATIVE_FILE = re.compile(
     r"\.(a|asm|c|cc|cpp|cu|cuh|cxx|dll|dylib|exe|h|hip|hpp|inc|inl|o|obj|pyd|rs|S|s|so[.\d]*|tcc)$"
 )
-_BACKWARD_FUNCTION = re.compile(r"torch::autograd::(?:generated::)?(\w*Backward\w*|AccumulateGrad|CopySlices)::apply")
+_BACKWARD_FUNCTION = re.compile(
+    r"torch::autograd::(?:generated::)?((?=\w*Backward)\w+|AccumulateGrad|CopySlices)::apply"
+)
 _FRAME = re.compile(r'^\s*File "(.*)", line (\d+)', re.MULTILINE)
 
 

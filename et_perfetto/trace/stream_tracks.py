@@ -37,7 +37,7 @@ class _Stream(NamedTuple):
 
     @property
     def name(self) -> str:
-        return f"{self.device} stream {self.stream}" + (": annotations and waits" if self.is_beside else "")
+        return f"{self.device} stream {self.stream}" + (": markers" if self.is_beside else "")
 
 
 def _natural_order(stream: _Stream) -> list[str]:
