@@ -154,7 +154,8 @@ def test_one_report_is_described_in_every_format():
 
 def test_the_command_line_uses_only_public_names():
     public = {f"{package}.{name}" for package in ("et_perfetto", "et_perfetto.api") for name in et_perfetto.__all__}
-    modules = tuple(f"et_perfetto.{name}." for name in ("cli", "errors", "text", "units", "progress"))
+    allowed = ("cli", "atomic", "errors", "progress", "quantities", "text", "units")
+    modules = tuple(f"et_perfetto.{name}." for name in allowed)
     for path in ROOT.glob("et_perfetto/cli/*.py"):
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             used = []
