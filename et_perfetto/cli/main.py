@@ -77,7 +77,7 @@ def main() -> NoReturn:
         if sys.flags.dev_mode:
             raise
         # Python would exit with 1, which says that a check failed.
-        cause = printable(f"{type(error).__name__}: {error}")
+        cause = printable(repr(error)[:300])
         remedy = "Please report it, with the traceback that PYTHONDEVMODE=1 gives"
         status = _fail(f"a fault in et_perfetto ({cause}). {remedy}.", OUR_FAULT)
     # Spares the collection that Python runs on its way out.
