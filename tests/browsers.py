@@ -6,10 +6,12 @@ import re
 import shutil
 import subprocess
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 from support import COMMAND
 
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+expect.set_options(timeout=60_000)
 
 
 def find_chromium():
@@ -42,3 +44,11 @@ def serving(*arguments):
             yield process, re.search(r"http://\S+", process.stdout.readline())[0]
         finally:
             process.kill()
+
+
+def assert_loaded(ui, tracks, cell):
+    """The Perfetto UI shows a table with this cell, and these tracks, and lost nothing on import."""
+    expect(ui.locator("td", has_text=cell).first).to_be_visible()
+    for name in tracks:
+        expect(ui.locator(".pf-track__title", has_text=name).first).to_be_attached()
+    assert ui.evaluate("() => app.trace.traceInfo.importErrors") == 0

@@ -1,146 +1,151 @@
-"""`open`, with the real Perfetto UI in a real browser."""
+"""What the real Perfetto UI shows of our traces, in Chromium."""
 
-import contextlib
-import http.client
-import socket
-import sys
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+import re
 from urllib.parse import urlsplit
 
 import pytest
-from browsers import serving
+from browsers import assert_loaded, serving
 from playwright.sync_api import expect
-from support import DUMP, PTE, RECORD, cli, trace_bytes
+from support import DUMP, PTE, RECORD, ROOT, cli, pick, trace_bytes
 from test_saved_profiles import kineto, memory, operator
 
-from et_perfetto.query.engine import wasm_module
+import et_perfetto
+from et_perfetto.query import package
 
-expect.set_options(timeout=60_000)
-
-
-def assert_loaded(ui, tracks, cell):
-    expect(ui.locator("td", has_text=cell).first).to_be_visible()
-    for name in tracks:
-        expect(ui.locator(".pf-track__title", has_text=name).first).to_be_attached()
-    assert ui.evaluate("() => app.trace.traceInfo.importErrors") == 0
+XNNPACK = ROOT / "examples" / "xnnpack"
+SAMPLES = ROOT / "tests" / "samples"
 
 
-def test_offline_tracks_arguments_and_queries(page):
+def offline(*inputs):
+    return serving(*inputs, "--offline", "--port", 0, "--keep-serving")
+
+
+def next_frame(page):
+    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+
+
+def ask(page, sql):
+    """The first value of a query, from the UI's own engine."""
+    return page.evaluate(
+        "async sql => Number((await app.trace.engine.query(sql)).iter({}).get('value'))", f"SELECT ({sql}) AS value"
+    )
+
+
+def click(page, track, time):
+    """On the first track whose name has this text, where it draws that time."""
+    canvas = page.locator(f'.pf-track[ref*="{track}"] .pf-track__canvas').first
+    canvas.scroll_into_view_if_needed()
+    next_frame(page)
+    start, duration = page.evaluate(
+        "(({start, duration}) => [start.toNumber(), duration])(app.trace.timeline.visibleWindow)"
+    )
+    box = canvas.bounding_box()
+    page.mouse.click(box["x"] + box["width"] * (time - start) / duration, box["y"] + box["height"] / 2)
+
+
+def assert_selected(page, *texts):
+    for text in texts:
+        expect(page.locator(".pf-details-shell:visible")).to_contain_text(text)
+
+
+def assert_peak_at_marker(page, counter, marker_category, live_bytes):
+    click(page, counter, ask(page, f"SELECT ts FROM slice WHERE category = '{marker_category}'"))
+    assert_selected(page, re.compile(f"Value\\s*{live_bytes:,}"))
+
+
+def test_a_bare_program(page):
     outside = []
     page.on("requestfinished", lambda request: outside.append(urlsplit(request.url).hostname))
     with serving(PTE, RECORD, "--offline") as (process, url):
         page.goto(url)
-        assert_loaded(page, ["forward (1 us = 1 step", "Operators", "Arena 1: live bytes", "@ 128 KiB"], "524288")
-        row = page.locator(".pf-track", has=page.locator(".pf-track__title", has_text="@ 128 KiB")).last.bounding_box()
-        page.mouse.click(row["x"] + 0.6 * row["width"], row["y"] + row["height"] / 2)
-        for text in ("et_tensor", "131072", "unet.py:17"):
-            expect(page.get_by_text(text).first).to_be_visible()
+        assert_loaded(page, ["forward (1 us = 1 step", "RAM: 636 KiB", "Operators", "@ 128 KiB"], "524288")
+        assert_peak_at_marker(page, "Arena 1: live bytes", "et_peak", 524288)
+        assert_selected(page, re.compile(r"step\D*17"))
+        click(page, "Operators", 18_500)
+        assert_selected(page, re.compile(r"Name\s*cat\.out"), "aten::cat.out")
+        click(page, "@ 128 KiB", 18_500)
+        assert_selected(page, "et_tensor", "131072", "unet.py:17")
         page.click(".pf-omnibox input")
         page.keyboard.type(":")
         box = page.get_by_placeholder("select * from")
         box.fill("SELECT 'n=' || count() AS found FROM et_peak_tensors")
         # Enter runs the text as of the last frame drawn.
-        page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+        next_frame(page)
         box.press("Enter")
         expect(page.locator("td", has_text="n=3")).to_be_visible()
         assert process.wait(60) == 0
     assert set(outside) <= {"127.0.0.1", None}
 
 
-def test_a_timed_run(page):
-    with serving(PTE, DUMP, RECORD, "--offline") as (_, url):
+def test_a_timed_run_has_a_peak_and_arrows(page):
+    with offline(PTE, DUMP, RECORD) as (_, url):
         page.goto(url)
         assert_loaded(page, ["Measured time", "Runs", "Modules", "Arena 1: highest byte used"], "606208")
+        shown = page.evaluate("app.trace.timeline.visibleWindow.duration")
+        assert shown < ask(page, "SELECT sum(duration) / 3 FROM et_runs")
+        click(page, "@ 128 KiB", ask(page, "SELECT ts FROM slice WHERE category = 'et_run_peak'"))
+        assert_selected(page, "et_run_tensor", "Following Flows", "avg_pool2d.out", "cat.out")
+        # The peak's call is a thousandth of the run, so a user zooms in on it too.
+        marker = ask(page, "SELECT ts FROM slice WHERE category = 'et_run_peak'")
+        page.evaluate("ts => app.trace.timeline.setViewportTime(BigInt(ts - 1e5), BigInt(ts + 1e5))", marker)
+        assert_peak_at_marker(page, "Arena 1: live bytes", "et_run_peak", 524288)
+
+
+@pytest.mark.parametrize(
+    ("source", "marker"), [(XNNPACK / "classifier.pte", "et_workspace_peak"), (XNNPACK, "et_run_workspace_peak")]
+)
+def test_the_whole_ram_and_a_delegates_workspace(page, source, marker):
+    with offline(source) as (_, url):
+        page.goto(url)
+        assert_loaded(page, ["RAM: 5.78 MiB", "XNNPACK workspace: tensors"], "4014080")
+        items = page.locator("tbody tr td:first-child").all_inner_texts()
+        assert items[:4] == [
+            "all RAM, predicted for arm64",
+            "delegate workspace",
+            "delegate tables",
+            "forward: arena 1",
+        ]
+        assert_peak_at_marker(page, "XNNPACK workspace: live bytes", marker, 4014080)
+
+
+@pytest.mark.parametrize("name", ["v1-conflict.pftrace.gz", "v1-ram.pftrace.gz", "inputs/npu.pte", "inputs/carry.pte"])
+def test_the_opening_table_adds_up_largest_first(name):
+    with et_perfetto.load(SAMPLES / name) as trace:
+        total, *parts = pick(trace.query(package.private_query("opening_ram")), "size_bytes")
+        assert [total] == [row.size_bytes for row in trace.report("provision") if row.part == "ram_total"]
+    known = [size for size in parts if size is not None]
+    assert sum(known) == total and known == sorted(known, reverse=True)
 
 
 def test_a_profile(page, tmp_path):
     (tmp_path / "profile").write_bytes(kineto(operator("aten::mm", 10, 5), memory(11, 4321, Addr=16)))
-    with serving(tmp_path / "profile", "--offline") as (_, url):
+    with offline(tmp_path / "profile") as (_, url):
         page.goto(url)
         assert_loaded(page, ["PyTorch profile", "cuda:0: live bytes"], "4321")
 
 
-@pytest.fixture
-def stock_ui():
-    """The installed UI on another origin, limited to port 9001 as ui.perfetto.dev is."""
-
-    class Handler(SimpleHTTPRequestHandler):
-        def do_GET(self):
-            if not self.path.endswith("frontend_bundle.js"):
-                return super().do_GET()
-            with open(self.translate_path(self.path), "rb") as file:
-                before, after = file.read().split(b'"http://127.0.0.1:*",')
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(before + after)
-
-        def log_message(self, *arguments):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=wasm_module.web_root())) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://localhost:{server.server_port}"
-        server.shutdown()
-
-
-def test_a_stock_ui_fetches_from_port_9001(page, stock_ui):
-    with serving(PTE, "--ui-url", stock_ui) as (process, url):
-        assert urlsplit(url).port == 9001
+def test_offline_a_reload_and_another_file_keep_the_tables(page, tmp_path):
+    with offline(SAMPLES / "v1-timed.pftrace.gz") as (_, url):
         page.goto(url)
-        assert_loaded(page, ["Arena 1: live bytes"], "524288")
-        assert page.url.startswith(stock_ui) and process.wait(60) == 0
+        assert_loaded(page, ["Measured time"], "524288")
+        page.reload()
+        assert_loaded(page, ["Measured time"], "524288")
+        assert ask(page, "SELECT count() FROM et_peak_tensors") == 3
+
+        page.goto(f"http://{urlsplit(url).netloc}/")
+        trace_bytes(tmp_path, XNNPACK / "classifier.pte")
+        with page.expect_file_chooser() as chooser:
+            page.get_by_text("Open trace file").first.click()
+        chooser.value.set_files(tmp_path / "converted.pftrace")
+        assert_loaded(page, ["XNNPACK workspace: live bytes"], "4014080")
+        expect(page.locator(".pf-modal-dialog")).to_have_count(0)
 
 
-def test_with_that_port_busy_the_trace_is_posted_to_it(page, stock_ui):
-    with socket.create_server(("127.0.0.1", 9001)) as busy:
-        threading.Thread(target=hang_up_on_callers, args=(busy,), daemon=True).start()
-        with serving(PTE, "--ui-url", stock_ui) as (process, url):
-            assert urlsplit(url).port != 9001
-            with page.expect_popup() as opened:
-                page.goto(url)
-            assert_loaded(opened.value, ["Arena 1: live bytes"], "524288")
-            assert process.wait(60) == 0
-        busy.shutdown(socket.SHUT_RDWR)
-
-
-def hang_up_on_callers(listener):
-    with contextlib.suppress(OSError):
-        while True:
-            listener.accept()[0].close()
-
-
-def test_the_server_gives_one_trace_to_one_origin(tmp_path):
-    with serving(PTE, "--port", 0) as (process, url):
-        address = urlsplit(url)
-        assert f"ssh -N -L {address.port}:127.0.0.1:{address.port}" in process.stdout.readline()
-
-        def get(path, **headers):
-            with contextlib.closing(http.client.HTTPConnection("127.0.0.1", address.port)) as connection:
-                connection.request("GET", path, headers=headers)
-                response = connection.getresponse()
-                return response.status, response.getheader("Access-Control-Allow-Origin"), response.read()
-
-        trace = f"{address.path}model.pftrace"
-        for path in ("/", "/model.pftrace", "/README.md", f"{address.path}../README.md", str(PTE)):
-            assert get(path) == (404, None, b"")
-        assert (
-            get(trace, Origin="https://elsewhere.example") == get(trace, Host="elsewhere.example:1") == (403, None, b"")
-        )
-        assert get(trace, Origin="https://ui.perfetto.dev") == (
-            200,
-            "https://ui.perfetto.dev",
-            trace_bytes(tmp_path, PTE),
-        )
-        assert process.wait(60) == 0
-
-
-def test_the_browser_is_launched_and_a_wait_ends(tmp_path):
-    launcher = tmp_path / "browser"
-    fetch = "import sys, urllib.request; urllib.request.urlopen(sys.argv[1] + 'model.pftrace').read()"
-    launcher.write_text(f"#!{sys.executable}\n{fetch}\n")
-    launcher.chmod(0o755)
-    assert cli("open", PTE, "--port", 0, env={"BROWSER": str(launcher)}).returncode == 0
-    result = cli("open", PTE, "--port", 0, "--no-browser", "--timeout", 0)
-    assert result.returncode == 2 and "--offline" in result.stderr
+def test_sql_that_lacks_a_search_says_so(example):
+    for name in ("headroom", "findings"):
+        result = cli("report", name, "--show-sql")
+        assert result.returncode == 0 and f"report {name} INPUT --show-sql" in result.stderr
+        assert result.stdout.startswith(f"-- {result.stderr}")
+    with et_perfetto.load(example) as fresh:
+        [row] = fresh.processor.query(et_perfetto.report_sql("headroom"))
+    assert row.saving_bytes is None and "not searched" in row.note
