@@ -138,9 +138,10 @@ def test_a_record_says_what_the_live_program_does(recorded, name):
 
 def test_the_module_track_nests(example):
     rows = example.query(
-        "SELECT DISTINCT name, depth FROM slice WHERE category = 'et_module' AND name GLOB 'up1*' ORDER BY 1"
+        """SELECT DISTINCT extract_arg(arg_set_id, 'et_module.path') AS path, name, depth FROM slice
+        WHERE path GLOB 'up1*' ORDER BY path"""
     )
-    assert pick(rows, "name", "depth")[:3] == [("up1", 0), ("up1.block", 1), ("up1.block.mix", 2)]
+    assert pick(rows, "name", "depth")[:3] == [("up1", 0), ("block", 1), ("mix", 2)]
 
 
 @pytest.mark.parametrize("xnnpack", [False, True])

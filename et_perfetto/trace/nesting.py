@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from . import packets
@@ -69,6 +70,13 @@ class ModuleSpan(NamedTuple):
     end: int
 
 
+@lru_cache(maxsize=4096)
+def _module_begin(track: int, path: tuple[str, ...]) -> bytes:
+    """The slices above it spell the rest of its path. A number alone would say nothing, so `layers.0` stays whole."""
+    name = ".".join(path[-2:]) if path[-1].isdigit() else path[-1]
+    return packets.begin(track, name, et_module={"path": ".".join(path)})
+
+
 def draw_modules(writer: PacketWriter, track: int, spans: Iterable[ModuleSpan]) -> None:
     """One slice for each level of a path, lasting while consecutive instructions share it."""
     open_path: list[str] = []
@@ -80,7 +88,7 @@ def draw_modules(writer: PacketWriter, track: int, spans: Iterable[ModuleSpan]) 
             writer.add(reached, packets.end(track))
         for name in path[len(open_path) :]:
             open_path.append(name)
-            writer.add(max(start, reached), packets.begin(track, ".".join(open_path), category="et_module"))
+            writer.add(max(start, reached), _module_begin(track, tuple(open_path)))
         reached = max(end, reached)
     for _ in open_path:
         writer.add(reached, packets.end(track))

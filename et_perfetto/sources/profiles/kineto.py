@@ -100,7 +100,9 @@ def _thread(profile: Profile, event: dict[str, Any]) -> int:
 
 @lru_cache(maxsize=1024)
 def _thread_name(pid: str, tid: str) -> str:
-    return storable(f"Thread {tid} of {pid}" if tid.isdigit() else f"{tid} of {pid}")
+    if not tid.isdigit():
+        return storable(f"{tid} of {pid}")
+    return storable(f"Thread {tid} (main)" if tid == pid else f"Thread {tid} in process {pid}")
 
 
 def _time(event: dict[str, Any]) -> int:
