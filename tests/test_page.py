@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 from builders import plan, program, single, tensor
-from pages import CLASSIFIER, NARROW, SAMPLES, point, show
+from pages import CLASSIFIER, NARROW, SAMPLES, gpu_profile, point, show
 from playwright.sync_api import expect
 from support import HOSTILE, PTE, assert_refused, cli
 
@@ -39,6 +39,18 @@ def test_it_opens_with_the_ram_by_part_then_flash_and_time(page, tmp_path, class
     expect(page.locator("#time h2")).to_have_text(f"Time {format_duration(later[(len(later) - 1) // 2], 'ns')}")
     for card in ("#check", "#ram", "#flash", "#time"):
         expect(page.locator(card)).to_be_in_viewport(ratio=1)
+
+
+def test_a_profile_opens_with_its_devices_peak_and_time(page, tmp_path):
+    with et_perfetto.load(gpu_profile([0, 4])) as trace:
+        show(page, tmp_path, trace, budgets={"cuda:0": "768MiB"})
+    expect(page.locator("#answer h2")).to_have_text("cuda:0 1.00 GiB 256 MiB over the budget of 768 MiB")
+    with et_perfetto.load(SAMPLES / "inputs/gpu.json") as trace:
+        show(page, tmp_path, trace)
+        operators = trace.report("device_time")
+    whole = format_duration(sum(row.device_time for row in operators), "ns")
+    expect(page.locator("#time h2")).to_have_text(f"GPU time {whole}")
+    expect(page.locator("#time th").first).to_have_text(operators[0].operator)
 
 
 def test_an_unknown_part_makes_the_ram_a_lower_bound(page, tmp_path):

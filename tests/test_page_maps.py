@@ -245,7 +245,8 @@ def test_a_profiles_budget_is_drawn_against_its_live_bytes(page, tmp_path, addre
     expect(page.locator(".arena h2")).to_contain_text("fits the budget")
     expect(page.locator(".arena > p")).to_contain_text(re.compile(f"Up: (bytes, )?{axis}"))
     texts = {text["text"]: text for text in canvas_texts(page)}
-    assert texts["0 B"]["bottom"] < texts["budget 1.50 GiB"]["top"] < texts["live bytes"]["top"]
+    top_of_map = page.evaluate("cards[0].view.plot.top")
+    assert texts["budget 1.50 GiB"]["bottom"] < texts["live bytes"]["top"] < top_of_map
 
 
 @pytest.mark.parametrize("width", [380, 1500])

@@ -57,8 +57,13 @@ def test_the_budget_line_stands_out(page, example, scheme):
     )
 
 
-def test_a_profiles_budget_that_fits_lies_above_its_curve(page):
-    with et_perfetto.load(gpu_profile([0, 4])) as trace:
-        page.set_content(trace.svg(budgets={"cuda:0": "1.5GiB"}))
-    lowest_tensor = max(box.bounding_box()["y"] + box.bounding_box()["height"] for box in page.locator(".tensor").all())
-    assert lowest_tensor < page.locator(".budget").bounding_box()["y"] < page.locator(".curve").bounding_box()["y"]
+@pytest.mark.parametrize(
+    ("source", "budgets"),
+    [(gpu_profile([0, 4]), {"cuda:0": "1.5GiB"}), (PTE, {1: "700KiB"})],
+    ids=["profile", "program"],
+)
+def test_a_budget_that_is_met_lies_above_all_else(page, source, budgets):
+    with et_perfetto.load(source) as trace:
+        page.set_content(trace.svg(budgets=budgets))
+    budget = page.locator(".budget").bounding_box()["y"]
+    assert all(budget < drawn.bounding_box()["y"] for drawn in page.locator(".tensor, .curve").all())

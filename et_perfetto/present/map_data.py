@@ -11,6 +11,7 @@ from ..query.overview import ArenaUsage
 from ..query.session import Session
 from ..query.status import FAIL, CheckRow
 from ..text import in_brackets
+from . import verdicts
 from .summary import arena_title, peak_place
 
 _MOST_STACKED = 50_000
@@ -70,13 +71,18 @@ class MemoryMap:
         return bool(self.conflicts) or (self.verdict is not None and self.verdict.status == FAIL)
 
     @property
+    def curve_leads(self) -> bool:
+        """Whichever of curve and map has the budget goes on top, so that nothing is above a budget that is met."""
+        return self.planned_bytes is None
+
+    @property
     def limits(self) -> list[Limit]:
         """A profile's addresses reach higher than its live bytes, so its budget belongs on the curve."""
         found = [] if self.planned_bytes is None else [Limit(self.holder, self.planned_bytes)]
         budget = self.verdict.budget_bytes if self.verdict else None
         # A budget far above would flatten the picture. Its verdict is still shown.
         if budget is not None and budget <= 2 * self.needed_bytes:
-            found.append(Limit("budget", budget, on_curve=self.planned_bytes is None))
+            found.append(Limit("budget", budget, on_curve=self.curve_leads))
         return found
 
     @property
@@ -90,15 +96,14 @@ class MemoryMap:
         return max([1, self.peak_bytes, *(limit.size_bytes for limit in self.limits if limit.on_curve)])
 
 
-def build(session: Session, verdicts: Sequence[CheckRow] = ()) -> list[MemoryMap]:
-    """A map of each arena and workspace that holds tensors, largest first. `verdicts` are the rows of `check`."""
-    budgeted = [row for row in verdicts if row.budget_bytes is not None and row.used_bytes is not None]
+def build(session: Session, checked: Sequence[CheckRow] = ()) -> list[MemoryMap]:
+    """A map of each arena and workspace that holds tensors, largest first. `checked` are the rows of `check`."""
     arenas = [
-        _arena(session, arena, arena.peak_step, budgeted)
+        _arena(session, arena, arena.peak_step, checked)
         for arena in overview.arenas(session)
         if arena.peak_step is not None
     ]
-    workspaces = [_workspace(contents, budgeted) for contents in maps.workspaces(session)]
+    workspaces = [_workspace(contents, checked) for contents in maps.workspaces(session)]
     return sorted([*arenas, *workspaces], key=lambda each: -each.needed_bytes)
 
 
@@ -113,7 +118,7 @@ def leading(all_maps: list[MemoryMap], arenas: int, workspaces: int) -> list[Mem
     return chosen
 
 
-def _arena(session: Session, arena: ArenaUsage, peak_step: int, budgeted: list[CheckRow]) -> MemoryMap:
+def _arena(session: Session, arena: ArenaUsage, peak_step: int, checked: Sequence[CheckRow]) -> MemoryMap:
     boxes, axis = maps.boxes(session, arena), "offset"
     if arena.planned_bytes is None:
         boxes, axis = _place_profiled(arena, boxes)
@@ -130,16 +135,14 @@ def _arena(session: Session, arena: ArenaUsage, peak_step: int, budgeted: list[C
         boxes=boxes,
         curve=overview.curve(session, arena, _CURVE_POINTS),
         conflicts=maps.conflicts(session, arena),
-        verdict=next((row for row in budgeted if (row.method, row.mem_id) == (arena.method, arena.mem_id)), None),
+        verdict=verdicts.of_arena(checked, arena),
         extent=_extent(arena.needed_bytes, boxes),
     )
 
 
-def _workspace(contents: WorkspaceContents, budgeted: list[CheckRow]) -> MemoryMap:
+def _workspace(contents: WorkspaceContents, checked: Sequence[CheckRow]) -> MemoryMap:
     workspace, boxes, curve = contents
     where = in_brackets(workspace.peak_module, workspace.peak_source)
-    # A budget of scratch judges only the largest call of a method.
-    judged = ("scratch", workspace.method, workspace.workspace_bytes)
     return MemoryMap(
         title=f"{workspace.method}, workspace of {workspace.backend} at step {workspace.step:,}",
         holder="workspace",
@@ -153,7 +156,7 @@ def _workspace(contents: WorkspaceContents, budgeted: list[CheckRow]) -> MemoryM
         boxes=boxes,
         curve=curve,
         conflicts=[],
-        verdict=next((row for row in budgeted if (row.check, row.method, row.used_bytes) == judged), None),
+        verdict=verdicts.of_workspace(checked, workspace),
         extent=_extent(workspace.workspace_bytes, boxes),
     )
 

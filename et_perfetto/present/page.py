@@ -94,6 +94,7 @@ def _map_data(memory: MemoryMap, strings: dict[str | None, int]) -> dict[str, An
         "peakStep": memory.peak_step,
         "peakBytes": memory.peak_bytes,
         "curve": memory.curve,
+        "curveLeads": memory.curve_leads,
         "curveTop": memory.curve_top,
         "limits": [{"name": each.name, "size": each.size_bytes, "onCurve": each.on_curve} for each in memory.limits],
         "boxes": boxes,

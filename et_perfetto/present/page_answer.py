@@ -1,49 +1,28 @@
-"""The cards that open the page: the whole RAM, the flash and the time, each by part."""
+"""What the page opens with: the whole RAM, the flash and the time, each by part."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
-from ..query import overview, ram, times
+from ..query import overview, profiles, ram, times
 from ..query.ram import Amount
 from ..query.session import Session
 from ..query.status import CheckRow
-from ..query.times import OperatorTime
 from ..units import format_duration, format_size
-from . import ram_summary, time_summary
+from . import page_profile, ram_summary, time_summary
+from .page_card import Card, Part, largest_parts
 
-_OPERATORS = 4
 _TIMED_METHODS = 4
 # The format's own names, where they do not say what a part holds.
 _FILE_PARTS = {"named data": "named data (weights)", "constant": "constants", "delegate": "delegate blobs"}
 
 
-class Part(NamedTuple):
-    """A row of a card."""
-
-    name: str
-    amount: str
-    # Of the card's whole. None where the amount is unknown.
-    share: float | None
-    basis: str = ""
-
-
-class Card(NamedTuple):
-    """A whole, and what it is made of."""
-
-    name: str
-    figure: str
-    # What follows the figure in small print.
-    caption: str
-    parts: list[Part]
-    notes: list[str]
-    # The row of `check` that holds the whole against a budget.
-    verdict: CheckRow | None = None
-
-
 def cards(session: Session, verdicts: Sequence[CheckRow]) -> list[Card]:
     """As many as the input tells of."""
-    totals, by_check = ram.totals(session), {row.check: row for row in verdicts}
-    found = (_ram(session, totals, by_check.get("ram")), _flash(session, totals, by_check.get("flash")), _time(session))
+    found: list[Card | None]
+    if profiles.is_profile(session):
+        found = [*page_profile.memory(session, verdicts), page_profile.device_time(session) or _time(session)]
+    else:
+        totals, judged = ram.totals(session), {row.check: row for row in verdicts}
+        found = [_ram(session, totals, judged.get("ram")), _flash(session, totals, judged.get("flash")), _time(session)]
     return [card for card in found if card]
 
 
@@ -61,7 +40,7 @@ def _ram(session: Session, totals: dict[str, Amount], verdict: CheckRow | None) 
     notes = [f"A lower bound: {'; '.join(causes)}."] if causes else []
     notes.append(f"Predicted for {assumed}." if assumed else ram_summary.UNPREDICTED)
     rows = [_ram_part(part, whole) for part in parts]
-    return Card("RAM", _figure(whole, total.is_lower_bound), caption, rows, notes, verdict)
+    return Card("ram", "RAM", _figure(whole, total.is_lower_bound), caption, rows, notes, verdict)
 
 
 def _ram_part(part: Amount, whole: int) -> Part:
@@ -79,7 +58,7 @@ def _flash(session: Session, totals: dict[str, Amount], verdict: CheckRow | None
     whole = total.size_bytes or 0
     rows = [Part(_FILE_PARTS.get(name, name), format_size(size), size / (whole or 1)) for name, size in sizes.items()]
     notes = [f"A lower bound: {total.cause}."] if total.is_lower_bound and total.cause else []
-    return Card("Flash", _figure(whole, total.is_lower_bound), f"{whole:,} B", rows, notes, verdict)
+    return Card("flash", "Flash", _figure(whole, total.is_lower_bound), f"{whole:,} B", rows, notes, verdict)
 
 
 def _time(session: Session) -> Card | None:
@@ -99,12 +78,10 @@ def _time(session: Session) -> Card | None:
     notes = list(time_summary.run_sentences(session))
     if len(notes) > _TIMED_METHODS:
         notes[_TIMED_METHODS:] = [f"The runs report has {len(notes) - _TIMED_METHODS:,} more."]
-    return Card("Time", figure, caption, list(_operator_parts(own)), notes)
-
-
-def _operator_parts(operators: list[OperatorTime]) -> Iterator[Part]:
-    spent = [(row.operator, row.time) for row in operators[:_OPERATORS]]
-    if rest := operators[_OPERATORS:]:
-        spent.append((f"({len(rest):,} more)", sum(row.time for row in rest)))
-    for name, time in spent:
-        yield Part(name, format_duration(time, operators[0].unit), time / (operators[0].method_time or 1))
+    if not own:
+        return Card("time", "Time", figure, caption, [], notes)
+    if run and run.median_time is not None:
+        notes.insert(0, "Each operator has its mean time, so they need not add up to the median.")
+    spent = [(row.operator, row.time) for row in own]
+    parts = largest_parts(spent, own[0].method_time, lambda time: format_duration(time, own[0].unit))
+    return Card("time", "Time", figure, caption, parts, notes)

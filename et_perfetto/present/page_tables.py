@@ -31,12 +31,14 @@ _GROUPS = {
         "file_size": "File size",
     },
     "Time": {
+        "device_time": "Time on each GPU, by operator",
+        "device_kernels": "Time on each GPU, by kernel",
         "op_time": "Time by operator",
         "layer_time": "Time by layer",
         "slowest": "Slowest instructions and layers",
     },
 }
-_OPEN = ("overlaps", "out_of_memory", "peak_usage", "pools", "graph_breaks", "op_time", "layer_time")
+_OPEN = ("out_of_memory", "peak_usage", "pools", "graph_breaks", "device_time", "op_time", "layer_time")
 # A browser is slow to lay out more, and nobody reads them.
 _MOST_ROWS = 1000
 # It must add up, and a trace from an early release has its totals last.

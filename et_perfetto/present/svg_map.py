@@ -11,7 +11,7 @@ from . import map_colours
 from .map_colours import PALETTE, TEXT_COLOURS
 from .map_data import Limit, MemoryMap
 
-LEFT, WIDTH, RIGHT = 76, 1000, 140
+LEFT, WIDTH, RIGHT = 84, 1000, 140
 LINE_HEIGHT = 16
 # Of the 11 px monospaced font that the labels use, so that their widths are known without a browser.
 CHARACTER_WIDTH = 6.7
@@ -70,7 +70,7 @@ def _tick_spacing(span: int, steps: tuple[int, ...], base: int, most: int) -> in
 
 @dataclass
 class Panel:
-    """What templates/map_panel.svg draws: a legend, the map below it, and the curve of live bytes."""
+    """What templates/map_panel.svg draws: a legend, the map, and the curve of live bytes."""
 
     memory: MemoryMap
     legend: list[_Swatch]
@@ -78,35 +78,37 @@ class Panel:
     colours: list[int]
 
     left, width, whole_width = LEFT, WIDTH, LEFT + WIDTH + RIGHT
-    curve_top = _MAP_HEIGHT + _CURVE_GAP
-    curve_bottom = curve_top + _CURVE_HEIGHT
+
+    def __post_init__(self) -> None:
+        # These heights are from the top of the map. `top` and `bottom` take in the curve.
+        self.curve_top = -_CURVE_GAP - _CURVE_HEIGHT if self.memory.curve_leads else _MAP_HEIGHT + _CURVE_GAP
+        self.curve_bottom = self.curve_top + _CURVE_HEIGHT
+        self.top, self.bottom = min(0, self.curve_top), max(_MAP_HEIGHT, self.curve_bottom)
+        scale = _MAP_HEIGHT / self.memory.top
+        self.frames = [self._frame(box, scale) for box in self.memory.boxes]
+        self.conflicts = [(self._frame(mark, scale), mark) for mark in self.memory.conflicts]
 
     @property
     def map_top(self) -> float:
-        """Below the legend, and the label of the peak."""
-        return (self.legend[-1].y if self.legend else 0) + 40
+        """Below the legend, the label of the peak, and a curve that leads."""
+        return (self.legend[-1].y if self.legend else 0) + 40 - self.top
 
     @property
     def height(self) -> float:
         """Of the whole panel."""
-        return self.map_top + self.curve_bottom + 24
+        return self.map_top + self.bottom + 24
 
     def x(self, step: float) -> float:
         """Where a step begins."""
         memory = self.memory
         return round((step - memory.first_step) * WIDTH / (memory.last_step - memory.first_step + 1), 2)
 
-    def frame(self, area: Box | ConflictMark, top: int) -> Rectangle:
-        """Never so thin that it disappears. `top` is that of the axis."""
-        left, scale = self.x(area.first_step), _MAP_HEIGHT / top
+    def _frame(self, area: Box | ConflictMark, scale: float) -> Rectangle:
+        """Never so thin that it disappears. `scale` is in pixels for a byte."""
+        left = self.x(area.first_step)
         width, height = self.x(area.last_step + 1) - left, area.size_bytes * scale
         y = _MAP_HEIGHT - area.y * scale - height
         return Rectangle(left, round(y, 2), round(max(width, 0.5), 2), round(max(height, 0.5), 2))
-
-    def __post_init__(self) -> None:
-        top = self.memory.top
-        self.frames = [self.frame(box, top) for box in self.memory.boxes]
-        self.conflicts = [(self.frame(mark, top), mark) for mark in self.memory.conflicts]
 
     def boxes(self) -> Iterator[tuple[Rectangle, str, Box, bool]]:
         """Each with its colour, and whether it is live at the peak."""
@@ -123,7 +125,7 @@ class Panel:
         return {colour: "".join(f"M{x} {y}h{w}v{h}h-{w}z" for x, y, w, h in path) for colour, path in paths.items()}
 
     def labels(self) -> list[_Label]:
-        """Conflicts, then the names that fit their boxes. One that would print over another is left out."""
+        """Conflicts, then names that fit their boxes. One that would print over another, or a line, is left out."""
         wanted = []
         for frame, _ in self.conflicts:
             width = CHARACTER_WIDTH * len("conflict")
@@ -136,9 +138,11 @@ class Panel:
                 if place.width + 6 < frame.width:
                     wanted.append(_Label(place, name, TEXT_COLOURS[colour]))
         kept: list[_Label] = []
+        taken = [Rectangle(0, line.y, WIDTH, 0) for line in self.lines()]
         for label in wanted:
-            if not any(label.frame.meets(other.frame) for other in kept):
+            if not any(map(label.frame.meets, taken)):
                 kept.append(label)
+                taken.append(label.frame)
         return kept
 
     def lines(self) -> list[_Line]:

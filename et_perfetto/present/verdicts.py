@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from ..query import check, soundness
 from ..query.budgets import Budgets
+from ..query.overview import ArenaUsage
+from ..query.ram import Workspace
 from ..query.session import Session
 from ..query.status import FAIL, OK, WARNING, CheckRow
 from ..units import count_of, format_size
@@ -29,6 +31,18 @@ def rows(session: Session, budgets: Budgets) -> list[CheckRow]:
     else:
         found = check.run(session, budgets).records(CheckRow)
     return sorted(found, key=lambda row: _WORST_FIRST.index(row.status))
+
+
+def of_arena(found: Sequence[CheckRow], arena: ArenaUsage) -> CheckRow | None:
+    """The row that holds the arena against its budget."""
+    budgeted = (row for row in found if row.budget_bytes is not None)
+    return next((row for row in budgeted if (row.method, row.mem_id) == (arena.method, arena.mem_id)), None)
+
+
+def of_workspace(found: Sequence[CheckRow], workspace: Workspace) -> CheckRow | None:
+    """The row for the budget of scratch, which judges only the largest call of a method."""
+    judged = ("scratch", workspace.method, workspace.workspace_bytes)
+    return next((row for row in found if (row.check, row.method, row.used_bytes) == judged), None)
 
 
 def headline(found: Sequence[CheckRow]) -> str:

@@ -48,7 +48,7 @@ class MapCard {
 
   listHeading(boxes) {
     const { memory, step } = this, count = countOf(boxes.length, "tensor");
-    if (!memory.boxes.length) return "This input has no lifetimes";
+    if (!memory.boxes.length) return "This input tells only how many bytes are live, and not which tensors";
     if (this.found) return `Found: ${count}`;
     if (step === memory.peakStep) return `Live at the peak: ${count}, ${formatSize(memory.peakBytes)}`;
     return `Live at ${stepLabel(memory, step)}: ${count}, ${formatSize(unionOf(boxes))}`;

@@ -2,14 +2,13 @@
 
 const FONT = "11px system-ui, sans-serif";
 const LINE_HEIGHT = 13;
-const ABOVE_MAP = 22, CURVE_GAP = 14, BELOW_CURVE = 20;
+const TOP = 22, CURVE_GAP = 18, BOTTOM_MARGIN = 22;
 const NARROW_CANVAS = 560;
 const MOST_RINGS = 200;
 
 class MapPainter {
   constructor(canvas, memory, view) {
     Object.assign(this, { canvas, memory, view, pen: canvas.getContext("2d") });
-    this.curveHeight = memory.limits.some((limit) => limit.onCurve) ? 90 : 52;
   }
 
   /** `scene` has the picked step, the colours, what a search found, what is pointed at, and a dragged rectangle. */
@@ -25,9 +24,10 @@ class MapPainter {
     this.drawConflicts();
     pen.restore();
     this.drawCurve();
-    this.drawLimits();
+    const lines = this.limitLines();
+    this.drawLimits(lines);
     this.drawSteps(scene.step);
-    this.drawLabels(labels);
+    this.drawLabels(labels.filter((label) => !lines.some(({ y }) => label.y - LINE_HEIGHT + 2 < y && y < label.y + 2)));
     this.drawHighlights(scene);
   }
 
@@ -39,14 +39,18 @@ class MapPainter {
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.font = FONT;
     this.isNarrow = canvas.classList.toggle("narrow", canvas.clientWidth < NARROW_CANVAS);
-    this.ticks = this.byteTicks();
+    this.ticks = memory.boxes.length ? this.byteTicks() : [];
     const widest = (texts) => Math.max(0, ...texts.map((text) => pen.measureText(text).width));
     const left = 8 + widest(["live bytes", "1000 MiB", ...this.ticks.map((tick) => tick.text)]);
     const right = 10 + (this.isNarrow ? 0 : widest(memory.limits.map(limitLabel)));
-    const height = canvas.clientHeight - ABOVE_MAP - CURVE_GAP - this.curveHeight - BELOW_CURVE;
-    this.view.plot = { left, top: ABOVE_MAP, width: canvas.clientWidth - left - right, height };
     this.right = canvas.clientWidth - right;
-    this.curveBase = canvas.clientHeight - BELOW_CURVE;
+    this.bottom = canvas.clientHeight - BOTTOM_MARGIN;
+    // Without tensors, the curve is all that there is to see.
+    const room = this.bottom - TOP - CURVE_GAP;
+    this.curveHeight = !memory.boxes.length ? room - 1 : memory.curveLeads ? 90 : 52;
+    this.curveBase = memory.curveLeads ? TOP + this.curveHeight : this.bottom;
+    const top = memory.curveLeads ? this.curveBase + CURVE_GAP : TOP;
+    this.view.plot = { left, top, width: this.right - left, height: room - this.curveHeight };
   }
 
   /** Offsets are in full where rounded sizes would not tell neighbours apart. */
@@ -110,7 +114,7 @@ class MapPainter {
       Object.assign(pen, { fillStyle: data.palette[colours[box.index]], globalAlpha: isFaded ? 0.15 : 1 });
       pen.fillRect(...frame);
       pen.globalAlpha = 1;
-      if (isStrong && width > 3 && height > 3) this.outline(frame, this.ink, 1.5);
+      if (isStrong && width > 3 && height > 3) this.outline(frame, this.ink, height > 10 ? 1.5 : 0.75);
       if (!isFaded && width > 30 && height > LINE_HEIGHT) labels.push(...this.labelsOf(box, data.textColours[colours[box.index]]));
     };
     for (const box of this.memory.boxes) {
@@ -169,15 +173,19 @@ class MapPainter {
     this.text("live bytes", view.plot.left - 6, this.curveBase - 4, "right");
   }
 
-  drawLimits() {
+  /** The limits in sight, from the top down. */
+  limitLines() {
     const { view } = this;
-    const lines = this.memory.limits
+    return this.memory.limits
       .filter((limit) => limit.onCurve || (view.bytes.from <= limit.size && limit.size <= view.bytes.to))
       .map((limit) => ({ limit, y: Math.round(limit.onCurve ? this.curveY(limit.size) : view.y(limit.size)) }))
       .sort((a, b) => a.y - b.y);
+  }
+
+  drawLimits(lines) {
     let labelY = -Infinity;
     for (const { limit, y } of lines) {
-      const isBudget = limit.name === "budget", ends = [view.plot.left, y, this.right + 3, y];
+      const isBudget = limit.name === "budget", ends = [this.view.plot.left, y, this.right + 3, y];
       // The casing keeps it apart from a tensor of any colour.
       if (isBudget) this.line(...ends, this.paper, 4);
       this.line(...ends, isBudget ? this.bad : this.ink, isBudget ? 2 : 1, isBudget ? [8, 4] : []);
@@ -196,7 +204,7 @@ class MapPainter {
     for (const { step, text, colour } of marks.filter(({ step }) => view.steps.overlaps(step, step + 1))) {
       const x = clamp(view.x(step + 0.5), view.plot.left, this.right), half = pen.measureText(text).width / 2 + 3;
       const middle = Math.min(x, this.canvas.clientWidth - half);
-      this.line(x, ABOVE_MAP - 5, x, this.curveBase, this.ink, 1, step === memory.peakStep ? [4, 3] : []);
+      this.line(x, TOP - 5, x, this.bottom, this.ink, 1, step === memory.peakStep ? [4, 3] : []);
       if (!taken || Math.abs(middle - taken.middle) > half + taken.half) this.text(text, middle, 12, "center", colour);
       taken = { middle, half };
     }
