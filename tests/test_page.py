@@ -89,11 +89,19 @@ def test_every_budget_has_the_verdict_of_check(page, tmp_path, source, budgets):
     assert headline in in_picture
 
 
-def test_a_budget_that_check_refuses_is_refused():
-    with et_perfetto.load(SAMPLES / "v1-snapshot.pftrace.gz") as trace:
+def test_a_budget_with_nothing_to_measure_never_passes():
+    with et_perfetto.load(gpu_profile([0])) as trace:
         for write in (trace.html, trace.svg):
-            with pytest.raises(et_perfetto.InputError, match="nothing to measure"):
-                write(budgets={"file": 1})
+            text = write(budgets={"file": 1, "scratch": 1, "cuda:0": "2GiB"})
+            for phrase in (
+                "is incomplete",
+                "The file budget has nothing",
+                "The scratch budget has",
+                "1.00 GiB to spare",
+            ):
+                assert phrase in text
+            with pytest.raises(et_perfetto.InputError, match="RAM budget has nothing to measure"):
+                write(budgets={"file": 1, "ram": 1})
 
 
 def test_an_exceeded_budget_of_the_last_arena_is_on_the_first_screen(page, tmp_path):

@@ -5,7 +5,20 @@ import re
 
 import pytest
 from builders import single, tensor
-from pages import CLASSIFIER, GIB, NARROW, canvas_texts, contrast, gpu_profile, overprinted, pixel, point, settle, show
+from pages import (
+    CLASSIFIER,
+    GIB,
+    NARROW,
+    SAMPLES,
+    canvas_texts,
+    contrast,
+    gpu_profile,
+    overprinted,
+    pixel,
+    point,
+    settle,
+    show,
+)
 from playwright.sync_api import expect
 
 import et_perfetto
@@ -180,6 +193,15 @@ def test_a_conflict_names_both_tensors(page, tmp_path):
     page.locator(".live li", has_text="Conflict").click()
     expect(page.locator(".picked b")).to_have_text(both)
     assert not overprinted(canvas_texts(page))
+
+
+def test_a_conflict_names_no_tensor_that_only_lies_under_it(page, tmp_path):
+    with et_perfetto.load(SAMPLES / "inputs/cond_twice.pte") as trace:
+        show(page, tmp_path, trace)
+        first, second = trace.report("overlaps")
+    assert first.step < second.step and first.tensor_offset == second.tensor_offset
+    page.mouse.move(*point(page, first.step, first.tensor_offset + first.overlap_bytes / 2))
+    expect(page.locator("#tooltip b")).to_have_text([first.tensor, first.other_tensor])
 
 
 def test_search_finds_what_the_page_shows(page, tmp_path, example):

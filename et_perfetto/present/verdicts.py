@@ -1,8 +1,10 @@
 """What `check` says of the plan and the budgets, for the page and the SVG. Neither judges anything itself."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
+from ..errors import InputError
 from ..query import check, soundness
 from ..query.budgets import Budgets
 from ..query.overview import ArenaUsage
@@ -12,6 +14,7 @@ from ..query.status import FAIL, OK, WARNING, CheckRow
 from ..units import count_of, format_size
 
 _WORST_FIRST = (FAIL, WARNING, OK)
+_NOT_CHECKED = "not checked"
 
 
 class Line(NamedTuple):
@@ -29,8 +32,29 @@ def rows(session: Session, budgets: Budgets) -> list[CheckRow]:
     if budgets == Budgets():
         found = [row for row in soundness.rows(session) if row.status != OK]
     else:
-        found = check.run(session, budgets).records(CheckRow)
+        found = _checked(session, budgets)
     return sorted(found, key=lambda row: _WORST_FIRST.index(row.status))
+
+
+def _checked(session: Session, budgets: Budgets) -> list[CheckRow]:
+    """Scripts may give any input a budget of scratch or file, so the refusal of one is shown instead of raised."""
+    try:
+        return check.run(session, budgets).records(CheckRow)
+    except InputError:
+        if refusal := _refusal(session, Budgets(scratch=budgets.scratch)):
+            return [refusal, *rows(session, replace(budgets, scratch=None))]
+        if refusal := _refusal(session, Budgets(file=budgets.file)):
+            return [refusal, *rows(session, replace(budgets, file=None))]
+        raise
+
+
+def _refusal(session: Session, budgets: Budgets) -> CheckRow | None:
+    try:
+        if budgets != Budgets():
+            check.run(session, budgets)
+    except InputError as error:
+        return CheckRow(WARNING, _NOT_CHECKED, detail=str(error))
+    return None
 
 
 def of_arena(found: Sequence[CheckRow], arena: ArenaUsage) -> CheckRow | None:
@@ -49,7 +73,9 @@ def headline(found: Sequence[CheckRow]) -> str:
     """Like `The check fails, with 2 failures and 1 warning`."""
     failures, warnings = (sum(row.status == status for row in found) for status in (FAIL, WARNING))
     counts = [count_of(count, noun) for count, noun in ((failures, "failure"), (warnings, "warning")) if count]
-    return f"The check {'fails' if failures else 'passes'}" + (f", with {' and '.join(counts)}" if counts else "")
+    is_incomplete = any(row.check == _NOT_CHECKED for row in found)
+    outcome = "fails" if failures else "is incomplete" if is_incomplete else "passes"
+    return f"The check {outcome}" + (f", with {' and '.join(counts)}" if counts else "")
 
 
 def line(row: CheckRow) -> Line:

@@ -54,9 +54,10 @@ class MapCard {
     return `Live at ${stepLabel(memory, step)}: ${count}, ${formatSize(unionOf(boxes))}`;
   }
 
+  /** On a conflict, a tensor that merely lies under it would be taken for a part of it. */
   areasAt({ x, y }, reach) {
-    const { conflicts, boxes } = this.memory;
-    return [...this.view.areasAt(conflicts, x, y, reach), ...this.view.areasAt(boxes, x, y, reach)];
+    const conflicts = this.view.areasAt(this.memory.conflicts, x, y, reach);
+    return conflicts.length ? conflicts : this.view.areasAt(this.memory.boxes, x, y, reach);
   }
 
   /** A finger cannot hover, so a tooltip that it raised would stay. */

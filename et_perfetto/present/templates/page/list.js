@@ -49,8 +49,12 @@ class AreaList {
     const button = element("button", "", ...(area.problem ? [element("span", "problem", conflictTitle(area))] : this.cells(area)));
     button.onpointermove = (event) => card.hover([area], event);
     button.onpointerleave = () => card.hover([]);
-    // Picking can move the list, so a press must wait for its click.
-    button.onfocus = () => button.matches(":focus-visible") && card.pick([area]);
+    button.onfocus = () => {
+      // Picking can move the list, so a press must wait for its click.
+      if (!button.matches(":focus-visible")) return;
+      card.pick([area]);
+      button.scrollIntoView({ block: "nearest" });
+    };
     button.onclick = () => {
       card.view.zoomTo(area);
       card.pick([area]);
