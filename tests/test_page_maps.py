@@ -195,13 +195,16 @@ def test_a_conflict_names_both_tensors(page, tmp_path):
     assert not overprinted(canvas_texts(page))
 
 
-def test_a_conflict_names_no_tensor_that_only_lies_under_it(page, tmp_path):
+def test_conflicts_in_one_place_are_all_named(page, tmp_path):
     with et_perfetto.load(SAMPLES / "inputs/cond_twice.pte") as trace:
         show(page, tmp_path, trace)
-        first, second = trace.report("overlaps")
-    assert first.step < second.step and first.tensor_offset == second.tensor_offset
+        conflicts = trace.report("overlaps")
+    first = conflicts[0]
+    here = [row for row in conflicts if row.step == first.step]
     page.mouse.move(*point(page, first.step, first.tensor_offset + first.overlap_bytes / 2))
-    expect(page.locator("#tooltip b")).to_have_text([first.tensor, first.other_tensor])
+    expect(page.locator("#tooltip .problem")).to_contain_text([row.problem for row in here])
+    named = {name for row in here for name in (row.tensor, row.other_tensor)}
+    assert len(named) > 2 and set(page.locator("#tooltip b").all_text_contents()) == named
 
 
 def test_search_finds_what_the_page_shows(page, tmp_path, example):
