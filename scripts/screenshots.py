@@ -14,7 +14,7 @@ import et_perfetto  # noqa: E402
 from et_perfetto.present import map_data, svg  # noqa: E402
 
 
-def page_picture(browser, source, picture, scheme="light", height=1210, **options):
+def page_picture(browser, source, picture, scheme="light", height=1155, **options):
     with tempfile.TemporaryDirectory() as folder, et_perfetto.load(source) as trace:
         trace.html(Path(folder, "page.html"), **options)
         tab = browser.new_page(viewport={"width": 1400, "height": height}, color_scheme=scheme)
