@@ -24,8 +24,8 @@ def page_picture(browser, source, picture, scheme="light", height=1155, **option
 
 
 def ui_picture(browser, picture, *arguments):
-    with browsers.serving(*arguments, "--offline") as (_, url):
-        tab = browser.new_page(viewport={"width": 1400, "height": 900})
+    with browsers.serving(*arguments, "--offline", "--port", 0) as (_, url):
+        tab = browser.new_page(viewport={"width": 1400, "height": 1130})
         tab.goto(url)
         tab.wait_for_selector("td")
         tab.wait_for_timeout(500)
@@ -68,7 +68,7 @@ def other_models():
 def main():
     with browsers.chromium(browsers.find_chromium()) as browser:
         page_picture(browser, ROOT / "examples", ROOT / "docs/images/memory-map.png", budgets={1: "560KiB"})
-        ui_picture(browser, ROOT / "docs/images/perfetto-ui.png", ROOT / "examples", "--tensor-runs", "all")
+        ui_picture(browser, ROOT / "docs/images/perfetto-ui.png", ROOT / "examples/xnnpack")
         before_and_after_picture(browser, ROOT / "docs/images/optimize.png")
         for folder in map(Path, sys.argv[1:2]):
             for name, source in other_models():

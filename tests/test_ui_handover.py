@@ -112,14 +112,10 @@ def shows_the_unet(browser):
     return browser.evaluate("document.title.startsWith('unet.pftrace') && document.body.innerText.includes('524288')")
 
 
-def click_the_button_if_asked(browser):
-    """Returns whether the launcher asked."""
-    wait_for(lambda: len(browser.tabs()) > 1 or browser.evaluate("document.body.innerText.includes('on a click')"))
-    if len(browser.tabs()) > 1:
-        return False
+def click_the_button(browser):
+    wait_for(lambda: browser.evaluate("document.body.innerText.includes('only on a click')"))
     box = "document.querySelector('button').getBoundingClientRect()"
     browser.click(*(round(browser.evaluate(f"{box}.{edge}")) + 5 for edge in ("left", "top")))
-    return True
 
 
 @pytest.mark.parametrize("route", ["fetched", "posted", "offline"])
@@ -133,7 +129,7 @@ def test_firefox(route, stock_ui, tmp_path):
     ):
         firefox.goto(url)
         if route == "posted":
-            assert click_the_button_if_asked(firefox)
+            click_the_button(firefox)
         wait_for(lambda: shows_the_unet(firefox))
         assert len(firefox.tabs()) == (2 if route == "posted" else 1)
 
@@ -146,7 +142,7 @@ def test_webkit(route, stock_ui, tmp_path):
         assert urlsplit(url).port == 9001
         webkit.goto(url)
         if route == "posted":
-            click_the_button_if_asked(webkit)
+            click_the_button(webkit)
         wait_for(lambda: shows_the_unet(webkit))
         assert len(webkit.tabs()) == (2 if route == "posted" else 1)
 
