@@ -15,6 +15,7 @@ from support import CORPUS, ROOT, needs_corpus, pick, report, verdict
 from torch._higher_order_ops.map import map as map_rows
 
 import et_perfetto
+from et_perfetto.query import maps, overview
 
 SAMPLES = ROOT / "tests" / "samples"
 ROW = torch.tensor([1])
@@ -150,6 +151,20 @@ def test_a_conds_result_may_be_cloned_onto_itself():
         return torch.cond(second, torch.clone, torch.clone, (early,)) * early
 
     assert outcome(model)[:3] == (True, "ok", "ok")
+
+
+@pytest.mark.parametrize("steps", [0, 1])
+def test_a_fault_that_only_the_caller_meets_is_drawn_inside_the_method(steps):
+    calls = [("aten::sin", [0], 1)][:steps]
+    data = single([floats(0, 4), floats(16, 4), floats(32, 4)], calls, arenas=[48], outputs=[2])
+    with et_perfetto.load(data) as trace:
+        assert pick(trace.report("overlaps"), "kind", "read_step") == [("unwritten", steps)]
+        [marker] = trace.query("SELECT ts FROM slice WHERE category = 'et_conflict'")
+        [lifetimes] = trace.query("SELECT max(ts + dur) AS finish FROM slice WHERE category = 'et_tensor'")
+        assert marker.ts < lifetimes.finish
+        [arena] = overview.arenas(trace._session)
+        [mark] = maps.conflicts(trace._session, arena)
+        assert mark.first_step == mark.last_step == arena.last_step
 
 
 def test_a_hundred_conds_are_not_two_to_the_hundred_paths():

@@ -96,4 +96,6 @@ class ArenaTracks:
                 "effect": conflict.effect,
                 "remedy": conflict.remedy,
             }
-            self.writer.mark(track, self.interval(conflict.step).middle, conflict.problem, et_conflict=fields)
+            # The caller reads the outputs one step past the last, where nothing is drawn.
+            drawn_step = min(conflict.step, self.method.last_step)
+            self.writer.mark(track, self.interval(drawn_step).middle, conflict.problem, et_conflict=fields)

@@ -2,8 +2,9 @@
 -- or on the end of the one tensor that it concerns. Errors come first.
 
 SELECT
-  c.step AS first_step,
-  max(c.step, min(t.last_step, coalesce(o.last_step, t.last_step))) AS last_step,
+  -- The caller reads the outputs one step past the last, which is off the map.
+  min(c.step, m.last_step) AS first_step,
+  max(min(c.step, m.last_step), min(t.last_step, coalesce(o.last_step, t.last_step))) AS last_step,
   iif(o.id IS NULL, t.offset + t.size_bytes - c.overlap_bytes, max(t.offset, o.offset)) AS y,
   c.overlap_bytes AS size_bytes,
   c.problem,
@@ -11,6 +12,7 @@ SELECT
   c.tensor_id,
   c.other_tensor_id
 FROM et_conflicts AS c
+CROSS JOIN et_methods AS m ON m.method = c.method
 CROSS JOIN et_tensors AS t ON t.id = c.tensor_id
 LEFT JOIN et_tensors AS o ON o.id = c.other_tensor_id
 WHERE c.arena_id = $arena_id
