@@ -14,6 +14,9 @@ from typing import NamedTuple
 
 import et_perfetto
 
+# Every benchmark imports this module first, and builds its inputs with the tests' exporters.
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
+
 # A child's peak memory starts at its parent's, so a small process stands between torch and what is measured.
 _RUNNER = """
 import os, subprocess, sys, time
@@ -33,20 +36,36 @@ class Cost(NamedTuple):
         return f"{self.seconds:.2f} s, {self.mebibytes:.0f} MiB"
 
 
-def python(*arguments, repeats=3):
-    """The median of several runs."""
-    costs = []
-    for _ in range(repeats):
-        command = [sys.executable, "-c", _RUNNER, sys.executable, *map(str, arguments)]
-        result = subprocess.run(command, capture_output=True, text=True)
-        if result.returncode:
-            sys.exit(f"{arguments} failed:\n{result.stderr}")
-        costs.append(map(float, result.stdout.split()))
+def python(*arguments):
+    """A command that runs this Python."""
+    return [sys.executable, *map(str, arguments)]
+
+
+def ours(*arguments):
+    """A command of et_perfetto."""
+    return python("-m", "et_perfetto", *arguments)
+
+
+def _once(command):
+    result = subprocess.run(python("-c", _RUNNER, *command), capture_output=True, text=True)
+    if result.returncode:
+        sys.exit(f"{command} failed:\n{result.stderr}")
+    return Cost(*map(float, result.stdout.split()))
+
+
+def _median(costs):
     return Cost(*map(statistics.median, zip(*costs, strict=True)))
 
 
-def ours(*arguments, repeats=5):
-    return python("-m", "et_perfetto", *arguments, repeats=repeats)
+def cost_of(command, repeats):
+    """The median of several runs."""
+    return _median(_once(command) for _ in range(repeats))
+
+
+def in_turns(first, second, repeats):
+    """The medians of two commands. They alternate, so that a slow minute of the machine hits both."""
+    rounds = [(_once(first), _once(second)) for _ in range(repeats)]
+    return tuple(map(_median, zip(*rounds, strict=True)))
 
 
 def seconds(call, repeats=1):
@@ -70,7 +89,7 @@ def start(description, *columns):
     folder.mkdir(parents=True, exist_ok=True)
     # Bytecode is compiled on install, and the engine once per machine. Neither is what is measured.
     compileall.compile_dir(Path(et_perfetto.__file__).parent, quiet=1)
-    ours("summary", Path(__file__).parent.parent / "examples", repeats=1)
+    _once(ours("summary", Path(__file__).parent.parent / "examples"))
     print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
     row(*columns)
     row(*["---"] * len(columns))

@@ -2,7 +2,7 @@
 
 import measure
 import workloads
-from measure import ours, row
+from measure import in_turns, ours, row
 from workloads import kept
 
 import et_perfetto
@@ -34,8 +34,8 @@ def arena_row(name, program, folder):
     with et_perfetto.load(program, reports_only=True) as trace:
         instructions = len(trace.report("instructions"))
     repeats = 3 if instructions < 50_000 else 1
-    cost = ours("optimize", program, "-o", output, repeats=repeats)
-    converting = ours("convert", program, "-o", folder / "output.pftrace", repeats=repeats)
+    optimize, convert = ours("optimize", program, "-o", output), ours("convert", program, "-o", folder / "out.pftrace")
+    cost, converting = in_turns(optimize, convert, repeats)
     row(
         name,
         f"{instructions:,}",

@@ -2,7 +2,7 @@
 
 import measure
 import workloads
-from measure import ours, python, row, seconds
+from measure import cost_of, in_turns, ours, python, row, seconds
 
 import et_perfetto
 
@@ -22,7 +22,8 @@ def llama(folder, output):
 
     program, manager, chrome = workloads.llama(folder, 32), workloads.llama_manager(32), folder / "memory.json"
     name = f"Llama, {len(manager.executorch_program.execution_plan[0].chains[0].instructions):,} instructions"
-    theirs, cost = seconds(lambda: generate_memory_trace(manager, str(chrome))), ours("convert", program, "-o", output)
+    theirs = seconds(lambda: generate_memory_trace(manager, str(chrome)))
+    cost = cost_of(ours("convert", program, "-o", output), repeats=9)
     row(
         f"{name}: `convert`",
         cost,
@@ -37,7 +38,7 @@ def llama(folder, output):
     )
     chrome.unlink()
     heavy = workloads.heavy_llama(folder, 4)
-    light, more = (ours("convert", each, "-o", output, repeats=9) for each in (program, heavy))
+    light, more = in_turns(ours("convert", program, "-o", output), ours("convert", heavy, "-o", output), repeats=9)
     growth = f"{more.seconds / light.seconds - 1:+.0%} time, {more.mebibytes / light.mebibytes - 1:+.0%} memory"
     row("The same with 4 GiB of weights", more, f"without them: {light}", growth)
     heavy.unlink()
@@ -45,7 +46,7 @@ def llama(folder, output):
 
 def long_program(folder, output):
     program = workloads.chain(folder, 10_000)
-    theirs, cost = python("-c", DESERIALIZE, program, repeats=5), ours("report", "peak_usage", program, repeats=9)
+    theirs, cost = in_turns(python("-c", DESERIALIZE, program), ours("report", "peak_usage", program), repeats=9)
     row(
         "10,000 instructions: `report peak_usage`",
         cost,
@@ -57,7 +58,7 @@ def long_program(folder, output):
 def plan_beside_a_dump(folder, output):
     files = workloads.timed_run(folder, 1_200_000)
     plan = ("report", "peak_usage", files / "model.pte")
-    alone, beside = ours(*plan, repeats=9), ours(*plan, files / "model.etdp", repeats=9)
+    alone, beside = in_turns(ours(*plan), ours(*plan, files / "model.etdp"), repeats=9)
     row(
         "`report peak_usage` with a dump of 1,200,000 events",
         beside,
@@ -69,8 +70,8 @@ def plan_beside_a_dump(folder, output):
 def dumps(folder, output):
     for events, run in (("events", workloads.timed_run), ("XNNPACK events", workloads.delegated_run)):
         files = run(folder, 120_000)
-        theirs = python("-c", INSPECT, files / "model.etdp", files / "model.etrecord")
-        cost = ours("convert", files, "-o", output)
+        inspector = python("-c", INSPECT, files / "model.etdp", files / "model.etrecord")
+        theirs, cost = in_turns(inspector, ours("convert", files, "-o", output), repeats=5)
         gain = f"{theirs.seconds / cost.seconds:.0f}x faster, {theirs.mebibytes / cost.mebibytes:.1f}x less memory"
         row(f"120,000 {events} with program and record: `convert`", cost, f"`Inspector`: {theirs}", gain)
 
@@ -88,7 +89,7 @@ def profiles(folder, output):
     with et_perfetto.load(output) as trace:
         assert not trace.notes, f"the conversion fell back to less work: {trace.notes}"
     saved = workloads.kineto(folder, 500)
-    cost = ours("convert", saved, "-o", output, repeats=1)
+    cost = cost_of(ours("convert", saved, "-o", output), repeats=1)
     row(
         "Kineto JSON: `convert`",
         cost,

@@ -4,8 +4,7 @@ import sys
 from pathlib import Path
 
 import measure
-import workloads  # noqa: F401 (it puts tests/ on the path)
-from measure import ours, row
+from measure import in_turns, ours, row
 
 import et_perfetto
 
@@ -29,9 +28,9 @@ def compare(name, program, target):
         rows = trace.query("SELECT part, size_bytes FROM et_ram_parts UNION ALL SELECT part, size_bytes FROM et_totals")
     predicted = {each.part: each.size_bytes for each in rows}
     errors = {part: predicted[part] - size for part, size in measured.items()}
-    slower = ours("summary", program, repeats=7).seconds / ours("summary", UNET, repeats=7).seconds
+    cost, small = in_turns(ours("summary", program), ours("summary", UNET), repeats=7)
     sizes = (f"{predicted['ram_total']:,}", f"{measured['ram_total']:,}")
-    row(name, *sizes, *(f"{error:+,} B" for error in errors.values()), f"{slower:.2f}x")
+    row(name, *sizes, *(f"{error:+,} B" for error in errors.values()), f"{cost.seconds / small.seconds:.2f}x")
     return max(abs(errors[part]) / size for part, size in measured.items())
 
 

@@ -3,7 +3,7 @@
 import measure
 import shapes
 import workloads
-from measure import ours, row, seconds
+from measure import cost_of, ours, row, seconds
 
 import et_perfetto
 
@@ -37,7 +37,7 @@ def report_times(source):
 
 
 def growth(title, small, big):
-    before, after = ours(*small, repeats=3), ours(*big, repeats=1)
+    before, after = cost_of(ours(*small), repeats=3), cost_of(ours(*big), repeats=1)
     row(title, before, after, f"{after.seconds / before.seconds:.1f}x, {after.mebibytes / before.mebibytes:.1f}x")
 
 

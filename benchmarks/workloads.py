@@ -4,10 +4,6 @@ import functools
 import json
 import shutil
 import struct
-import sys
-from pathlib import Path
-
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 
 
 def kept(build):
