@@ -26,6 +26,7 @@ _, status, usage = os.wait4(child.pid, 0)
 print(time.perf_counter() - started, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
 sys.exit(os.waitstatus_to_exitcode(status))
 """
+_LEAST_TURN_SECONDS = 3
 
 
 class Cost(NamedTuple):
@@ -53,19 +54,27 @@ def _once(command):
     return Cost(*map(float, result.stdout.split()))
 
 
-def _median(costs):
-    return Cost(*map(statistics.median, zip(*costs, strict=True)))
+def _mean(costs):
+    return Cost(*map(statistics.fmean, zip(*costs, strict=True)))
 
 
 def cost_of(command, repeats):
-    """The median of several runs."""
-    return _median(_once(command) for _ in range(repeats))
+    """The mean of several runs."""
+    return _mean(_once(command) for _ in range(repeats))
+
+
+def _turn(command):
+    """A short command is repeated, or it would sample only a moment of the machine's changing speed."""
+    costs = [_once(command)]
+    while sum(cost.seconds for cost in costs) < _LEAST_TURN_SECONDS:
+        costs.append(_once(command))
+    return _mean(costs)
 
 
 def in_turns(first, second, repeats):
-    """The medians of two commands. They alternate, so that a slow minute of the machine hits both."""
-    rounds = [(_once(first), _once(second)) for _ in range(repeats)]
-    return tuple(map(_median, zip(*rounds, strict=True)))
+    """The means of two commands. They alternate, so that a slow minute of the machine hits both."""
+    rounds = [(_turn(first), _turn(second)) for _ in range(repeats)]
+    return tuple(map(_mean, zip(*rounds, strict=True)))
 
 
 def seconds(call, repeats=1):
@@ -74,7 +83,7 @@ def seconds(call, repeats=1):
         started = time.perf_counter()
         call()
         times.append(time.perf_counter() - started)
-    return statistics.median(times)
+    return statistics.fmean(times)
 
 
 def row(*cells):

@@ -38,7 +38,7 @@ def llama(folder, output):
     )
     chrome.unlink()
     heavy = workloads.heavy_llama(folder, 4)
-    light, more = in_turns(ours("convert", program, "-o", output), ours("convert", heavy, "-o", output), repeats=9)
+    light, more = in_turns(ours("convert", program, "-o", output), ours("convert", heavy, "-o", output), repeats=5)
     growth = f"{more.seconds / light.seconds - 1:+.0%} time, {more.mebibytes / light.mebibytes - 1:+.0%} memory"
     row("The same with 4 GiB of weights", more, f"without them: {light}", growth)
     heavy.unlink()
@@ -58,7 +58,7 @@ def long_program(folder, output):
 def plan_beside_a_dump(folder, output):
     files = workloads.timed_run(folder, 1_200_000)
     plan = ("report", "peak_usage", files / "model.pte")
-    alone, beside = in_turns(ours(*plan), ours(*plan, files / "model.etdp"), repeats=9)
+    alone, beside = in_turns(ours(*plan), ours(*plan, files / "model.etdp"), repeats=3)
     row(
         "`report peak_usage` with a dump of 1,200,000 events",
         beside,

@@ -28,7 +28,7 @@ def compare(name, program, target):
         rows = trace.query("SELECT part, size_bytes FROM et_ram_parts UNION ALL SELECT part, size_bytes FROM et_totals")
     predicted = {each.part: each.size_bytes for each in rows}
     errors = {part: predicted[part] - size for part, size in measured.items()}
-    cost, small = in_turns(ours("summary", program), ours("summary", UNET), repeats=7)
+    cost, small = in_turns(ours("summary", program), ours("summary", UNET), repeats=3)
     sizes = (f"{predicted['ram_total']:,}", f"{measured['ram_total']:,}")
     row(name, *sizes, *(f"{error:+,} B" for error in errors.values()), f"{cost.seconds / small.seconds:.2f}x")
     return max(abs(errors[part]) / size for part, size in measured.items())

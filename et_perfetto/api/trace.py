@@ -260,22 +260,27 @@ def open_trace(
     find_problems: Callable[[], Problems] | None,
 ) -> Trace:
     """Converts in memory, and hands the result to a trace processor."""
-    sink = io.BytesIO()
-    with conversion.prepare(inputs, options) as job:
-        job.write(sink, reports_only=reports_only)
-        was_finished = job.existing_trace is not None
-        loaded = _Loaded(
-            data=sink.getvalue(),
-            input_paths=job.paths,
-            default_output=job.default_output(".pftrace"),
-            method=options.method,
-            hides_methods=job.selection is not None,
-            runs=options.runs,
-            reports_only=reports_only,
-        )
-    shown = loaded.data if options.runs is None else envelope.with_runs_selected(loaded.data, options.runs)
-    session = Session(shown, engine, find_problems or job.find_problems)
+    # Imported here, since converting needs no engine.
+    from ..query.engine import processors
+
     with contextlib.ExitStack() as on_error:
+        with conversion.prepare(inputs, options) as job:
+            launch = processors.Launch(engine)
+            on_error.callback(launch.abandon)
+            sink = io.BytesIO()
+            job.write(sink, reports_only=reports_only)
+            was_finished = job.existing_trace is not None
+            loaded = _Loaded(
+                data=sink.getvalue(),
+                input_paths=job.paths,
+                default_output=job.default_output(".pftrace"),
+                method=options.method,
+                hides_methods=job.selection is not None,
+                runs=options.runs,
+                reports_only=reports_only,
+            )
+        shown = loaded.data if options.runs is None else envelope.with_runs_selected(loaded.data, options.runs)
+        session = Session(launch.load(shown), find_problems or job.find_problems)
         on_error.callback(session.close)
         if was_finished and options.arena_names:
             assemble.require_arenas(options.arena_names, set(session.values("all_mem_ids")))

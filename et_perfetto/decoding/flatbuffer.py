@@ -6,6 +6,7 @@ type is one numpy gather.
 
 from __future__ import annotations
 
+import copy
 import mmap
 from collections.abc import Sequence
 from enum import IntEnum
@@ -85,7 +86,13 @@ class Tables:
         return len(self.positions)
 
     def __getitem__(self, selection: Any) -> Tables:
-        return Tables(self.buffer, np.atleast_1d(self.positions[selection]))
+        """Their layouts are already read and checked, so they are taken over."""
+        chosen = copy.copy(self)
+        chosen.positions = np.atleast_1d(self.positions[selection])
+        chosen.present = np.atleast_1d(self.present[selection])
+        chosen._vtables = np.atleast_1d(self._vtables[selection])
+        chosen._vtable_sizes = np.atleast_1d(self._vtable_sizes[selection])
+        return chosen
 
     def known(self, slots: type[IntEnum]) -> Tables:
         """Notes on the buffer when a table sets a field past `slots`, which is named after the schema's table."""

@@ -1,7 +1,6 @@
 """One trace in one trace processor: queries and reports as plain rows."""
 
 import itertools
-import os
 import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
@@ -42,13 +41,8 @@ class Table(NamedTuple):
 class Session:
     """A trace in a running trace processor, until `close`. Refuses a trace that did not load whole."""
 
-    def __init__(
-        self, trace: bytes, engine: str | os.PathLike[str] | None, find_problems: Callable[[], Problems] | None = None
-    ) -> None:
-        # Imported here, since converting needs no engine.
-        from .engine import processors
-
-        self.processor = processors.start(trace, engine)
+    def __init__(self, processor: Any, find_problems: Callable[[], Problems] | None = None) -> None:
+        self.processor = processor
         # For a trace that was written without its planning problems.
         self.find_problems = find_problems
         self._searched: dict[str, str] = {}

@@ -1,11 +1,13 @@
 """Turns stored methods into analysed ones: lifetimes, arenas, occupancy and shared state."""
 
+import math
 from collections import Counter
+
+import numpy as np
 
 from ...model.accesses import Access
 from ...model.capture import Arena, Method, Tensor
 from ...model.program import StoredMethod
-from ...units import align
 from . import liveness, occupancy
 
 DEFAULT_ALIGNMENT = 16
@@ -52,13 +54,18 @@ def _bound_ambiguity(method: Method, other_reading: Method, steps: range) -> Non
 def infer_alignment(tensors: list[Tensor], arena_end: int) -> int:
     """The file does not store it. The right one rounds the most tensors' ends up to another's start."""
     starts = {tensor.offset or 0 for tensor in tensors} | {arena_end}
-    ends = {(tensor.offset or 0) + tensor.size for tensor in tensors}
+    ends = np.array([(tensor.offset or 0) + tensor.size for tensor in tensors], np.int64)
+    common_divisor = math.gcd(*starts)
     candidates = [
         alignment
         for alignment in (DEFAULT_ALIGNMENT, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8, 4, 2, 1)
-        if all(start % alignment == 0 for start in starts)
+        if common_divisor % alignment == 0
     ]
-    return max(candidates, key=lambda alignment: len(starts & {align(end, alignment) for end in ends}))
+
+    def starts_met(alignment: int) -> int:
+        return len(starts.intersection((-(-ends // alignment) * alignment).tolist()))
+
+    return max(candidates, key=starts_met)
 
 
 def mark_shared_state(methods: list[Method]) -> None:

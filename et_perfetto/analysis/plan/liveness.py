@@ -4,6 +4,8 @@ It takes the plan to be sound, and reads an overlap as an alias where one is pla
 plan is sound is for verify/ to say.
 """
 
+from functools import cached_property
+
 from ...model import kernels
 from ...model.accesses import Access, Effect
 from ...model.capture import Instruction, Method, Tensor, TensorKind
@@ -68,8 +70,12 @@ class _Walk:
         self.continued_as: dict[Tensor, Tensor] = {}
         self.last_writers: dict[int, RangeMap[Tensor | None]] = {each: RangeMap(None) for each in stored.arena_sizes}
         self.tensors_mapped = 0
-        self.same_slot = _previous_in_same_slot(self.values)
         self.step = ENTRY_STEP
+
+    @cached_property
+    def same_slot(self) -> dict[int, int]:
+        """By value, the one before it in the same slot. A plan without views or state never asks."""
+        return _previous_in_same_slot(self.values)
 
     def run(self) -> Method:
         self._bind_entry()

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from perfetto.common.exceptions import PerfettoException
 from perfetto.trace_processor import TraceProcessor, TraceProcessorConfig
@@ -18,8 +18,13 @@ from ... import progress, resources
 from ...errors import SWITCH_ENGINE, EngineError
 from .. import package
 
+if TYPE_CHECKING:
+    from .wasm_host import WasmTransport
+
 ENGINE_VARIABLE = "ET_PERFETTO_TRACE_PROCESSOR"
 _CHUNK = 2 << 20
+# An encoded TPM_APPEND_TRACE_DATA. The engine sets up its protobuf importer on the first packet, which is slow.
+_APPEND_EMPTY_PACKET = bytes.fromhex("0a07 1001 aa0602 0a00")
 
 
 class EmbeddedBackend(TraceProcessorRpc):
@@ -59,16 +64,14 @@ class EmbeddedTraceProcessor(TraceProcessor):
     protos: Any
     _shared_protos: ClassVar[Any] = None
 
+    def __init__(self, transport: "WasmTransport", trace: Iterator[bytes]) -> None:
+        self._transport = transport
+        super().__init__(trace=trace)
+
     def _create_backend(self, remote: str | None, addr: str | None) -> EmbeddedBackend:
-        try:
-            from .wasm_host import WasmTransport
-        except (ImportError, OSError, RuntimeError) as error:
-            raise EngineError(
-                f"The embedded trace processor needs wasmtime ({error}). Install it, or {SWITCH_ENGINE}."
-            ) from None
         # Each client builds half a megabyte of message classes, which only a full collection would free later.
         self.protos = EmbeddedTraceProcessor._shared_protos = EmbeddedTraceProcessor._shared_protos or self.protos
-        backend = EmbeddedBackend(WasmTransport(), self.protos)
+        backend = EmbeddedBackend(self._transport, self.protos)
         backend.register_package(package.NAME, package.modules())
         return backend
 
@@ -94,14 +97,40 @@ def _package_argument() -> Iterator[str]:
         yield copy.as_posix() + (f"@{package.NAME}" if "@" in temporary else "")
 
 
-def start(trace: bytes, engine: str | os.PathLike[str] | None) -> Any:
-    """`engine` is a path, `download` or `embedded`. Without one, the environment decides."""
-    choice = os.fspath(engine or os.environ.get(ENGINE_VARIABLE) or "embedded")
-    if choice == "embedded":
+class Launch:
+    """A trace processor for a trace that is still being written. The embedded one starts in the meantime."""
+
+    def __init__(self, engine: str | os.PathLike[str] | None) -> None:
+        """`engine` is a path, `download` or `embedded`. Without one, the environment decides."""
+        self._choice = os.fspath(engine or os.environ.get(ENGINE_VARIABLE) or "embedded")
+        self._transport = _start_embedded() if self._choice == "embedded" else None
+
+    def load(self, trace: bytes) -> Any:
+        """The trace processor, with this trace in it."""
+        if self._transport is None:
+            return _start_native(self._choice, trace)
         try:
-            return EmbeddedTraceProcessor(trace=_chunks(trace))
+            return EmbeddedTraceProcessor(self._transport, _chunks(trace))
         except PerfettoException as error:
             raise EngineError(f"The trace processor rejected the trace ({error}). Convert its inputs again.") from None
+
+    def abandon(self) -> None:
+        """Frees what has started, when there will be no trace or it did not load."""
+        if self._transport:
+            self._transport.close()
+
+
+def _start_embedded() -> "WasmTransport":
+    try:
+        from .wasm_host import WasmTransport
+    except (ImportError, OSError, RuntimeError) as error:
+        raise EngineError(
+            f"The embedded trace processor needs wasmtime ({error}). Install it, or {SWITCH_ENGINE}."
+        ) from None
+    return WasmTransport(first_request=_APPEND_EMPTY_PACKET)
+
+
+def _start_native(choice: str, trace: bytes) -> Any:
     path = (
         None
         if choice == "download"

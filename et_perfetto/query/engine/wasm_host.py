@@ -3,9 +3,10 @@
 import contextlib
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from concurrent.futures import TimeoutError as StillRunning
+from functools import partial
 from typing import Any
 
 import wasmtime
@@ -26,20 +27,25 @@ OUT_OF_MEMORY = (
 
 
 class WasmTransport:
-    """One instance of the engine. Once it is closed, interrupted or crashed, every `send` raises an EngineError."""
+    """One instance of the engine. Once it is closed, interrupted or crashed, every `send` raises an EngineError.
 
-    def __init__(self) -> None:
+    It starts in the background, and then handles `first_request`, whose reply is dropped.
+    """
+
+    def __init__(self, first_request: bytes = b"") -> None:
         self._replies = bytearray()
         self._read_position = 0
         self._heap_exhausted = False
         self._stopped: str | None = None
         try:
-            self._start()
+            boot = self._instantiate()
         except wasmtime.WasmtimeError as error:
             cause = str(error).strip().splitlines()[-1].strip()
             raise EngineError(f"The embedded trace processor cannot start ({cause}). Please {SWITCH_ENGINE}.") from None
+        self._begin(boot, partial(self._deliver, first_request))
 
-    def _start(self) -> None:
+    def _instantiate(self) -> Callable[[], None]:
+        """Returns the rest of the start. That is nearly all WebAssembly, so it can run beside Python."""
         self._engine, module = wasm_module.load()
         self._store = store = wasmtime.Store(self._engine)
         # No files, environment or standard streams: the engine's own logging goes nowhere.
@@ -66,7 +72,12 @@ class WasmTransport:
         exports["__wasm_call_ctors"](store)
         on_reply = wasmtime.Func(store, wasmtime.FuncType([wasmtime.ValType.i32()] * 2, []), self._on_reply)
         callback = exports["__indirect_function_table"].grow(store, 1, on_reply)
-        self._request_at = exports["trace_processor_rpc_init"](store, callback, _REQUEST_BYTES) & _UNSIGNED
+        rpc_init = exports["trace_processor_rpc_init"]
+
+        def boot() -> None:
+            self._request_at: int = rpc_init(store, callback, _REQUEST_BYTES) & _UNSIGNED
+
+        return boot
 
     def _abort(self, *_: int) -> None:
         raise wasmtime.Trap("abort")
@@ -89,31 +100,48 @@ class WasmTransport:
         start = pointer & _UNSIGNED
         self._replies += self._memory.read(self._store, start, start + (length & _UNSIGNED))
 
-    def _deliver(self, data: bytes, outcome: Future[None]) -> None:
-        try:
-            for start in range(0, len(data), _REQUEST_BYTES):
-                piece = bytearray(data[start : start + _REQUEST_BYTES])
-                self._memory.write(self._store, piece, self._request_at)
-                self._on_request(self._store, len(piece))
-            outcome.set_result(None)
-        except Exception as error:
-            outcome.set_exception(error)
+    def _deliver(self, data: bytes) -> None:
+        for start in range(0, len(data), _REQUEST_BYTES):
+            piece = bytearray(data[start : start + _REQUEST_BYTES])
+            self._memory.write(self._store, piece, self._request_at)
+            self._on_request(self._store, len(piece))
 
     def send(self, data: bytes) -> None:
         """All replies have arrived when this returns."""
         if self._stopped:
             raise EngineError(f"The trace processor {self._stopped}. Load the trace again.")
-        self._replies, self._read_position, self._heap_exhausted = bytearray(), 0, False
-        self._store.set_epoch_deadline(1)
-        # Python handles Ctrl-C only on the main thread, and not while that is inside WebAssembly.
+        with self._stopping_on_failure():
+            self._wait()
+            self._replies, self._read_position, self._heap_exhausted = bytearray(), 0, False
+            self._begin(partial(self._deliver, data))
+            self._wait()
+
+    def _begin(self, *steps: Callable[[], None]) -> None:
+        """On a thread, since Python handles Ctrl-C only on the main one, and not while that is inside WebAssembly."""
         outcome: Future[None] = Future()
-        worker = threading.Thread(target=self._deliver, args=(data, outcome), daemon=True)
+
+        def work() -> None:
+            try:
+                for step in steps:
+                    step()
+                outcome.set_result(None)
+            except Exception as error:
+                outcome.set_exception(error)
+
+        self._store.set_epoch_deadline(1)
+        self._outcome, self._worker = outcome, threading.Thread(target=work, daemon=True)
+        self._worker.start()
+
+    def _wait(self) -> None:
+        while not self._outcome.done():
+            with contextlib.suppress(StillRunning):
+                self._outcome.exception(_WAKE_SECONDS)
+        self._outcome.result()
+
+    @contextlib.contextmanager
+    def _stopping_on_failure(self) -> Iterator[None]:
         try:
-            worker.start()
-            while not outcome.done():
-                with contextlib.suppress(StillRunning):
-                    outcome.exception(_WAKE_SECONDS)
-            outcome.result()
+            yield
         except (wasmtime.Trap, wasmtime.WasmtimeError):
             self._discard("crashed earlier")
             if self._heap_exhausted:
@@ -124,8 +152,6 @@ class WasmTransport:
             ) from None
         except BaseException:
             self._engine.increment_epoch()
-            if worker.is_alive():
-                worker.join()
             self._discard("was interrupted")
             raise
 
@@ -139,6 +165,8 @@ class WasmTransport:
 
     def _discard(self, reason: str) -> None:
         if not self._stopped:
+            if self._worker.is_alive():
+                self._worker.join()
             self._stopped = reason
             self._replies = bytearray()
             self._store.close()

@@ -141,13 +141,14 @@ def _short_blobs(tables: Tables, slot: int) -> list[bytes]:
         # They share their bytes, and must not be copied once for each use.
         return [blob or b"" for blob in tables.blobs(slot)]
     blobs = np.full(len(tables), b"", object)
-    for length in set(lengths.tolist()) - {0}:
+    for length in set(lengths[lengths > 0].tolist()):
         rows = np.flatnonzero(lengths == length)
         at_every_byte: NDArray[np.void] = np.ndarray(
             (buffer.size - length + 1,), f"V{length}", buffer.data, strides=(1,)
         )
         blobs[rows] = at_every_byte[starts[rows]].astype(object)
-    return list(blobs.tolist())
+    found: list[bytes] = blobs.tolist()
+    return found
 
 
 def _output_elements(debug_events: Tables, block_of: Integers) -> dict[int, tuple[int, ...]]:
