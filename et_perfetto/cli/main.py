@@ -1,29 +1,18 @@
 """The entry point: start-up, and how every way of ending becomes an exit status."""
 
 import gc
-import os
 import sys
 import warnings
 from typing import NoReturn
 
 from ..errors import Error, QueryError
 from ..text import printable
-from . import streams
+from . import start_up, streams
 
 BAD_INPUT = 2
 OUR_FAULT = 70
 INTERRUPTED = 130
 PIPE_CLOSED = 141
-
-
-def _speed_up() -> None:
-    # `perfetto` imports these where they are installed, which takes longer than most reports.
-    for optional in ("pandas", "polars"):
-        sys.modules.setdefault(optional, None)  # type: ignore[arg-type]
-    # A command's objects live until it ends, so looking for garbage among them is wasted.
-    gc.disable()
-    # numpy would start a thread per core for linear algebra that is never used.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 def _fail(message: str, status: int = BAD_INPUT) -> int:
@@ -56,7 +45,7 @@ def main() -> NoReturn:
     # Every warning of ours is also printed as a note.
     warnings.simplefilter("ignore")
     try:
-        _speed_up()
+        start_up.speed_up()
         status = _run()
         sys.stdout.flush()
     except QueryError as error:

@@ -15,7 +15,7 @@ from .envelope import FACTS_TRACK
 
 
 def write_instructions(tracks: ArenaTracks, instructions: Sequence[Instruction]) -> None:
-    """One row for all the steps that differ in nothing else, in the order that instructions.sql reads."""
+    """One row for all the steps that differ in nothing else, in the order that instruction_rows.sql reads."""
     method, arguments = tracks.method, tracks.arguments
     steps_like: dict[tuple[str, str, Origin, int | None], list[int]] = defaultdict(list)
     for each in instructions:
@@ -41,12 +41,12 @@ def write_instructions(tracks: ArenaTracks, instructions: Sequence[Instruction])
 
 
 def write_live_bytes(tracks: ArenaTracks, arena: Arena) -> None:
-    """One row for each step of the method, in the order that arenas.sql reads."""
+    """One row for each step of the method, in the order that arena_peaks.sql reads."""
     method, arguments = tracks.method, tracks.arguments
-    rows = [
-        (sample.live_bytes, sample.highest_byte, arguments.operator_id(method, sample.instruction))
-        for sample in arena.samples
-    ]
+    rows = []
+    for sample in arena.samples:
+        operator_id = arguments.operator_id(method, sample.instruction)
+        rows.append(f"{sample.live_bytes},{_or_null(sample.highest_byte)},{_or_null(operator_id)}")
     _write(
         tracks,
         et_packed_samples={
@@ -55,6 +55,10 @@ def write_live_bytes(tracks: ArenaTracks, arena: Arena) -> None:
             "first_step": method.first_step,
         },
     )
+
+
+def _or_null(number: int | None) -> int | str:
+    return "null" if number is None else number
 
 
 def _json(rows: Sequence[object]) -> str:

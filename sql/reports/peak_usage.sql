@@ -12,7 +12,7 @@
 -- @columns arena
 -- @column note Why the peak may be too low.
 
-INCLUDE PERFETTO MODULE executorch.arenas;
+INCLUDE PERFETTO MODULE executorch.arena_peaks;
 
 SELECT method, mem_id, planned_bytes, peak_live_bytes, slack_bytes, peak_step, peak_operator, arena, note
 FROM et_peak_usage
