@@ -169,3 +169,10 @@ def test_two_hundred_traces_leak_nothing():
     before, after = load(10), load(200)
     assert after[0] - before[0] < 30 << 20
     assert after[1] <= before[1] and after[2] <= before[2] + 1
+
+
+def test_an_input_that_is_refused_leaves_no_engine_starting():
+    before = set(threading.enumerate())
+    with pytest.raises(et_perfetto.InputError, match="damaged"):
+        et_perfetto.load(PTE.read_bytes()[:2000])
+    assert set(threading.enumerate()) <= before

@@ -14,3 +14,5 @@ class Contents:
     tensors: bool
     # The tensors that each kernel reads and writes.
     data_flow: bool
+    # What a selective build must link.
+    kernels: bool

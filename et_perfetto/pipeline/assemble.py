@@ -6,7 +6,7 @@ Readers that a plain .pte does not need are imported on use, to keep its start-u
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from ..analysis import naming
+from ..analysis import linking, naming
 from ..analysis.ram.loading import Files
 from ..analysis.weights import inventory
 from ..analysis.weights.names import name_weights
@@ -148,6 +148,9 @@ def _add_program(
         analysed = programs.analyse(program)
     capture.methods, capture.file_parts = [each.method for each in analysed], program.parts
     capture.notes += program.notes
+    if options.only is None or options.only.kernels:
+        for each in analysed:
+            each.method.kernels = linking.kernels_of(each.stored)
     capture.verified = True
     has_unknown_fields = any(note.endswith(SKIPPED_UNKNOWN) for note in program.notes)
     capture.find_problems = partial(programs.problems, analysed, may_change=not has_unknown_fields)

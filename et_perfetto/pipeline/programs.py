@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from .. import limits
-from ..analysis import linking
 from ..analysis.plan import arenas
 from ..backends import registry
 from ..model import accesses
@@ -51,7 +50,7 @@ def analyse(program: Program) -> list[AnalysedMethod]:
     for stored in program.methods:
         own = accesses.of_method(stored)
         method = arenas.analyse(stored, own)
-        method.stored, method.kernels = stored, linking.kernels_of(stored)
+        method.stored = stored
         for instruction, stored_instruction in zip(method.instructions, stored.instructions, strict=True):
             if stored_instruction.node:
                 instruction.nodes = [stored_instruction.node]

@@ -73,6 +73,7 @@ class Report:
             conflicts="category = 'et_conflict'" in sql,
             tensors="category = 'et_tensor'" in sql,
             data_flow="'et_operator.reads" in sql or "'et_operator.writes" in sql,
+            kernels="category = 'et_linked_kernel'" in sql,
         )
 
     def sql(self, given: Mapping[str, package.Value]) -> str:

@@ -1,6 +1,7 @@
 """Reads an ETDump."""
 
 import math
+from collections.abc import Callable, Iterator
 from functools import cache
 
 import numpy as np
@@ -25,7 +26,8 @@ from .etdump_slots import (
     Value,
 )
 
-_BATCH = 100_000
+# Of events. The arrays for so few stay in the cache, and their memory is used again.
+_BATCH = 1 << 13
 _SIZE_PREFIX_BYTES = 4
 _OFFSET_BYTES = 4
 # The schema's default for a backend's numeric id.
@@ -92,15 +94,19 @@ def _profile_events(events: Tables, block_of: Integers) -> Dump:
     def name_id(name: bytes) -> int:
         return names.setdefault(_text(name), len(names))
 
+    # Every run repeats the same few labels.
+    label = cache(_label)
     for at in progress.track("Reading events", range(0, len(events), _BATCH)):
         rows = slice(at, at + _BATCH)
         batch = events[rows].child(Event.PROFILE_EVENT).known(ProfileEvent)
-        name_ids[rows] = list(map(name_id, _short_blobs(batch, ProfileEvent.NAME)))
+        from_backend = _is_from_backend(batch)
+        name_ids[rows] = NO_NAME
+        name_ids[rows][~from_backend] = list(map(name_id, _short_blobs(batch[~from_backend], ProfileEvent.NAME)))
         steps[rows] = _steps(batch)
         starts[rows] = batch.scalar(ProfileEvent.START_TIME, "<u8")
         ends[rows] = batch.scalar(ProfileEvent.END_TIME, "<u8")
-        labels.update(_backend_labels(batch, first_row=at))
-    name_ids[list(labels)] = NO_NAME
+        backend_rows = at + np.flatnonzero(from_backend)
+        labels.update(zip(backend_rows.tolist(), _backend_labels(batch[from_backend], label), strict=True))
     return Dump(block_of, name_ids, list(names), steps, starts, ends, labels)
 
 
@@ -111,18 +117,22 @@ def _steps(events: Tables) -> Integers:
     return np.where(of_whole_method | (instructions < 0), NO_STEP, instructions)
 
 
-def _backend_labels(events: Tables, first_row: int) -> dict[int, BackendLabel]:
-    numbers = events.scalar(ProfileEvent.DELEGATE_DEBUG_ID_INT, "<i4", _NO_DEBUG_ID)
-    from_backend = (numbers != _NO_DEBUG_ID) | events.has(ProfileEvent.DELEGATE_DEBUG_ID_STR)
-    backend_events = events[from_backend]
-    # Every run repeats the same few labels.
-    labels = map(
-        cache(_label),
-        numbers[from_backend].tolist(),
-        _short_blobs(backend_events, ProfileEvent.DELEGATE_DEBUG_ID_STR),
-        _short_blobs(backend_events, ProfileEvent.DELEGATE_DEBUG_METADATA),
+def _debug_ids(events: Tables) -> Integers:
+    return events.scalar(ProfileEvent.DELEGATE_DEBUG_ID_INT, "<i4", _NO_DEBUG_ID)
+
+
+def _is_from_backend(events: Tables) -> NDArray[np.bool_]:
+    has_number: NDArray[np.bool_] = _debug_ids(events) != _NO_DEBUG_ID
+    return has_number | events.has(ProfileEvent.DELEGATE_DEBUG_ID_STR)
+
+
+def _backend_labels(events: Tables, label: Callable[[int, bytes, bytes], BackendLabel]) -> Iterator[BackendLabel]:
+    return map(
+        label,
+        _debug_ids(events).tolist(),
+        _short_blobs(events, ProfileEvent.DELEGATE_DEBUG_ID_STR),
+        _short_blobs(events, ProfileEvent.DELEGATE_DEBUG_METADATA),
     )
-    return dict(zip((first_row + np.flatnonzero(from_backend)).tolist(), labels, strict=True))
 
 
 def _label(number: int, text: bytes, metadata: bytes) -> BackendLabel:
@@ -137,6 +147,8 @@ def _short_blobs(tables: Tables, slot: int) -> list[bytes]:
     """Like `Tables.blobs`, but faster for many with few lengths: each is one gather. An absent one is empty."""
     starts, lengths = tables.extents(slot)
     buffer = tables.buffer
+    if not lengths.any():
+        return [b""] * len(tables)
     if lengths.sum() > buffer.size:
         # They share their bytes, and must not be copied once for each use.
         return [blob or b"" for blob in tables.blobs(slot)]
