@@ -180,8 +180,10 @@ def test_optimize_writes_words(tmp_path):
         (f"char m[] = {{{BYTES},, 0}};", "not a byte"),
         (f"char m[] = {{{BYTES}}};\nint M_LEN = {SIZE + 16};", "but declares"),
         (f"char a[] = {{{BYTES}}}, b[] = {{{listed(OTHER)}}};", "2 different"),
+        (f"char m[] = {{\n#if BIG\n{BYTES}\n#endif\n}};", "preprocessor line"),
+        (f"char m[] = {{{BYTES},\n#ifdef PAD\n0\n#endif\n}};", "preprocessor line"),
     ],
-    ids=["cut", "too large", "lost number", "lost line", "two models"],
+    ids=["cut", "too large", "lost number", "lost line", "two models", "directive first", "directive last"],
 )
 def test_damage_is_refused(text, cause):
     with pytest.raises(et_perfetto.InputError, match=cause):

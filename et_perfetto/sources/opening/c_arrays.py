@@ -30,6 +30,7 @@ _BRACKETS = re.compile(_NAME + rb"\s{0,20}\[(?P<length>[^\[\]]{0,200})\](?P<row>
 _CONTAINER = re.compile(
     rb"\b(?:array\s?<[\w\s:]{1,40},(?P<length>[^<>]{1,200})|vector\s?<[\w\s:]{1,40})>\s*(?:const\s+)?" + _NAME
 )
+_DIRECTIVES = re.compile(rb"(?:#[^\r\n]{0,300}\s{1,100}){1,10}")
 # Brackets in these are not the array's.
 _NOT_DECLARATION = re.compile(c_syntax.COMMENT + rb'|"[^"\r\n]*"|#[^\r\n]*')
 
@@ -160,6 +161,9 @@ def _leading_values(text: Bytes, position: int, shape: Shape) -> list[int]:
 
 def _list_at(text: Bytes, start: int, code_start: int) -> Array | None:
     first = c_syntax.past_blank(text, start)
+    # Passed over here, so that the array is found, and then refused for its real cause.
+    if directives := _DIRECTIVES.match(text, first):
+        first = c_syntax.past_blank(text, directives.end())
     shape = Shape.ROWS if text[first : first + 1] == b"{" else Shape.LIST
     if not (opening := _recognised(_leading_values(text, first, shape))):
         return None
@@ -231,6 +235,8 @@ def _parse(body: bytes, array: Array) -> bytes:
     if array.shape is Shape.STRING:
         return b"".join(c_syntax.unescaped(body[each.start : each.stop]) for each in _adjacent_strings(body, 0))
     body = c_syntax.plain(body)
+    if b"#" in body:
+        raise FormatError("its C array has a preprocessor line inside it", "Pass the output of `cc -E -P` instead")
     if array.shape is not Shape.ROWS:
         return _parse_list(body, array.width)
     rows = [_parse_list(row.lstrip(SPACE + b",{"), array.width) for row in body.split(b"}")[:-1]]
