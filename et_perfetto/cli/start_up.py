@@ -21,17 +21,16 @@ def speed_up() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
-class _StandIn(ModuleType):
+def _import_on_first_use(name: str) -> None:
     """Unlike with importlib's LazyLoader, a second `import` statement does not count as a use."""
 
-    def __getattr__(self, attribute: str) -> object:
-        if sys.modules.get(self.__name__) is self:
-            del sys.modules[self.__name__]
-        return getattr(importlib.import_module(self.__name__), attribute)
+    class StandIn(ModuleType):
+        def __getattr__(self, attribute: str) -> object:
+            if sys.modules.get(name) is self:
+                del sys.modules[name]
+            return getattr(importlib.import_module(name), attribute)
 
-
-def _import_on_first_use(name: str) -> None:
     if name not in sys.modules:
         package, _, member = name.rpartition(".")
-        sys.modules[name] = _StandIn(name)
+        sys.modules[name] = StandIn(name)
         setattr(importlib.import_module(package), member, sys.modules[name])

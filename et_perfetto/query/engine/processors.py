@@ -103,12 +103,17 @@ class Launch:
     def __init__(self, engine: str | os.PathLike[str] | None) -> None:
         """`engine` is a path, `download` or `embedded`. Without one, the environment decides."""
         self._choice = os.fspath(engine or os.environ.get(ENGINE_VARIABLE) or "embedded")
-        self._transport = _start_embedded() if self._choice == "embedded" else None
+        self._transport: WasmTransport | None = None
+        if self._choice == "embedded":
+            # A fault in the input should be told first, so `load` tries again and raises then.
+            with contextlib.suppress(EngineError):
+                self._transport = _start_embedded()
 
     def load(self, trace: bytes) -> Any:
         """The trace processor, with this trace in it."""
-        if self._transport is None:
+        if self._choice != "embedded":
             return _start_native(self._choice, trace)
+        self._transport = self._transport or _start_embedded()
         try:
             return EmbeddedTraceProcessor(self._transport, _chunks(trace))
         except PerfettoException as error:
