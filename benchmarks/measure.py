@@ -54,27 +54,27 @@ def _once(command):
     return Cost(*map(float, result.stdout.split()))
 
 
-def _mean(costs):
+def mean(costs):
     return Cost(*map(statistics.fmean, zip(*costs, strict=True)))
 
 
 def cost_of(command, repeats):
     """The mean of several runs."""
-    return _mean(_once(command) for _ in range(repeats))
+    return mean(_once(command) for _ in range(repeats))
 
 
-def _turn(command):
+def turn(command):
     """A short command is repeated, or it would sample only a moment of the machine's changing speed."""
     costs = [_once(command)]
     while sum(cost.seconds for cost in costs) < _LEAST_TURN_SECONDS:
         costs.append(_once(command))
-    return _mean(costs)
+    return mean(costs)
 
 
 def in_turns(first, second, repeats):
     """The means of two commands. They alternate, so that a slow minute of the machine hits both."""
-    rounds = [(_turn(first), _turn(second)) for _ in range(repeats)]
-    return tuple(map(_mean, zip(*rounds, strict=True)))
+    rounds = [(turn(first), turn(second)) for _ in range(repeats)]
+    return tuple(map(mean, zip(*rounds, strict=True)))
 
 
 def seconds(call, repeats=1):

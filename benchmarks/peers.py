@@ -1,5 +1,7 @@
 """et_perfetto beside ExecuTorch's and PyTorch's own tools. Needs about 5 GB of disk."""
 
+import statistics
+
 import measure
 import workloads
 from measure import cost_of, in_turns, ours, python, row, seconds
@@ -22,8 +24,11 @@ def llama(folder, output):
 
     program, manager, chrome = workloads.llama(folder, 32), workloads.llama_manager(32), folder / "memory.json"
     name = f"Llama, {len(manager.executorch_program.execution_plan[0].chains[0].instructions):,} instructions"
-    theirs = seconds(lambda: generate_memory_trace(manager, str(chrome)))
-    cost = cost_of(ours("convert", program, "-o", output), repeats=9)
+    their_times, costs = [], []
+    for _ in range(3):
+        their_times.append(seconds(lambda: generate_memory_trace(manager, str(chrome))))
+        costs.append(measure.turn(ours("convert", program, "-o", output)))
+    theirs, cost = statistics.fmean(their_times), measure.mean(costs)
     row(
         f"{name}: `convert`",
         cost,
