@@ -35,7 +35,8 @@ def totals(*inputs, column="total"):
 
 def placed(*inputs):
     with conversion.prepare(inputs, Options()) as job:
-        return assemble.assemble(job.sources, job.options).timeline.runs[0].backend_events
+        [call] = assemble.assemble(job.sources, job.options).timeline.runs[0].backend_calls
+    return call.timed()
 
 
 @pytest.mark.parametrize("logged", ["llama::custom_sdpa.out", "native_call_llama::custom_sdpa.out"])
@@ -161,7 +162,7 @@ def test_vulkans_shaders_have_kernel_names_nanoseconds_and_nodes():
             shader("image_to_nchw_float", 4, 11_230, 11_240),
         )
     )
-    assert [(each.identifier, each.node_id, each.clock, each.amount, each.unit) for each in placed(data)] == [
+    assert [(each.identifier, each.node_id, each.clock, amount, each.unit) for each, _, _, amount in placed(data)] == [
         ("ETVK_COMPUTE_GRAPH_EXECUTE", None, "runtime", 8900, "ns"),
         ("clamp_float", 3, "foreign", 500, "ns"),
         ("clamp_float #2", 4, "foreign", 200, "ns"),

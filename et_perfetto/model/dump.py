@@ -8,8 +8,9 @@ from typing import NamedTuple
 from .arrays import Integers
 from .program import InstructionKind
 
-# The name id of a backend event, and the step of an event of the method as a whole.
+# The name id of a backend event, the label id of any other, and the step of an event of the method as a whole.
 NO_NAME = -1
+NO_LABEL = -1
 NO_STEP = -1
 
 
@@ -53,8 +54,9 @@ class Dump:
     steps: Integers
     starts: Integers
     ends: Integers
-    # By row.
-    backend_labels: dict[int, BackendLabel]
+    # Indexes into `labels`, or NO_LABEL.
+    label_ids: Integers
+    labels: list[BackendLabel]
     allocator_events: list[AllocatorEvent] = field(default_factory=list)
     # By block, the element count of each tensor that its runs returned, where those were logged.
     output_elements: dict[int, tuple[int, ...]] = field(default_factory=dict)

@@ -1,7 +1,10 @@
 """A dump's events grouped into runs, on one clock."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
+
+import numpy as np
 
 from .arrays import Integers
 from .dump import AllocatorEvent
@@ -24,22 +27,51 @@ class CallType(NamedTuple):
 
 
 class BackendEvent(NamedTuple):
-    """An event that a delegate recorded, placed on the runtime's clock."""
+    """An event that a delegate recorded, without its times, which differ from run to run."""
 
-    # Index into the run's `steps`; None where the delegate call itself was not recorded.
-    call: int | None
     step: int
     identifier: int | str
     metadata: bytes
     clock: BackendClock
     inferred: bool
-    start: int
-    end: int
-    # The duration or value as recorded, in `unit`.
-    amount: int
     unit: str
     # The operator in the delegate's blob, where the event names one.
     node_id: int | None = None
+
+
+class TimedEvent(NamedTuple):
+    """A backend event, placed on the runtime's clock."""
+
+    event: BackendEvent
+    start: int
+    end: int
+    # The duration or value as recorded, in the event's unit.
+    amount: int
+
+
+class BackendCall(NamedTuple):
+    """What a backend recorded in one call: at least one event. It is in columns, since a dump may have millions."""
+
+    # Index into the run's `steps`; None where the delegate call itself was not recorded.
+    position: int | None
+    events: tuple[BackendEvent, ...]
+    # A row for each event: its start and its end.
+    times: Integers
+    amounts: Integers
+    # Set where the events are known to follow one another on the runtime's clock.
+    is_sequence: bool = False
+
+    @classmethod
+    def of(cls, position: int | None, timed: Sequence[TimedEvent]) -> "BackendCall":
+        """The reverse of `timed`."""
+        times = np.array([(each.start, each.end) for each in timed], np.int64)
+        amounts = np.array([each.amount for each in timed], np.int64)
+        return cls(position, tuple(each.event for each in timed), times, amounts)
+
+    def timed(self) -> list[TimedEvent]:
+        """Each event with its own times."""
+        starts, ends = self.times.T.tolist()
+        return list(map(TimedEvent, self.events, starts, ends, self.amounts.tolist()))
 
 
 @dataclass(slots=True)
@@ -62,7 +94,7 @@ class Run:
     stepped: bool = False
     # The element count of each tensor that it returned, where the dump logged those.
     output_elements: tuple[int, ...] = ()
-    backend_events: list[BackendEvent] = field(default_factory=list)
+    backend_calls: list[BackendCall] = field(default_factory=list)
     index: int = 0
     method: str = ""
     load_time: int | None = None

@@ -1,6 +1,5 @@
 """Gives each delegate call its layers, and matches a dump's backend events to them."""
 
-from itertools import groupby
 from operator import attrgetter
 
 from ..analysis import layer_origins
@@ -31,14 +30,12 @@ def match_events(capture: Capture, program: str) -> None:
     seen = set()
     unmatched = 0
     for run in capture.timeline.runs:
-        for (position, step), group in groupby(run.backend_events, attrgetter("call", "step")):
-            events = list(group)
-            call, signature = (
-                calls.get((run.method, step)),
-                (run.method, step, tuple(map(attrgetter("identifier"), events))),
-            )
+        for recorded in run.backend_calls:
+            events, step = recorded.events, recorded.events[0].step
+            call = calls.get((run.method, step))
+            signature = run.method, step, tuple(map(attrgetter("identifier"), events))
             # The events of a call that was not recorded may have been cut short.
-            if not (call and call.delegate) or position is None or signature in seen:
+            if not (call and call.delegate) or recorded.position is None or signature in seen:
                 continue
             seen.add(signature)
             try:

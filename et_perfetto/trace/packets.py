@@ -178,12 +178,13 @@ def _head(event_length: int, tail_length: int) -> bytes:
 def _tails(times: list[int]) -> list[bytes]:
     """The sequence id and a timestamp. Varints may be padded, so one width serves the whole batch."""
     prefix = _SEQUENCE_TAG + _varint(SEQUENCE_ID) + _TIMESTAMP_TAG
-    column = np.array(times, np.int64)[:, None]
+    column = np.array(times, np.int64)
     width = len(_varint(int(column.max())))
     table = np.empty((len(times), len(prefix) + width), np.uint8)
     table[:, : len(prefix)] = list(prefix)
-    table[:, len(prefix) :] = column >> np.arange(0, 7 * width, 7) & 0x7F
-    # The top bit of a digit says that another follows.
-    table[:, len(prefix) : -1] |= 0x80
+    for digit in range(width):
+        # The top bit of a digit says that another follows.
+        top_bit = 0x80 if digit < width - 1 else 0
+        table[:, len(prefix) + digit] = (column >> 7 * digit).astype(np.uint8) & 0x7F | top_bit
     rows_as_bytes: list[bytes] = table.view(f"V{len(prefix) + width}").ravel().tolist()
     return rows_as_bytes

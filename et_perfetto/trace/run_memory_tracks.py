@@ -13,7 +13,7 @@ from ..analysis.runs import replay
 from ..analysis.runs.replay import ENTRY_POSITION, Stretch, Usage
 from ..model.arrays import Integers
 from ..model.capture import Instruction, Method, Tensor
-from ..model.timeline import BackendEvent, Run
+from ..model.timeline import Run, TimedEvent
 from . import packets
 from .arguments import Arguments, arena_label, short_tensor_name, tensor_label
 from .layout import Row, address_rows
@@ -189,7 +189,7 @@ class RunMemoryTracks:
 
     def _draw_workspaces(self, method: Method, run: Run, calls: list[Instruction], times: list[Interval]) -> None:
         """A workspace is drawn only if the dump times layers in each of its calls: a gap would read as empty."""
-        events_by_call, _ = replay.split_backend_events(run)
+        events_by_call = _nested_events(run)
         for tracks in self._tracks[method.name].workspaces:
             timed = [
                 TimedCall(call.step, _layer_times(call, times[position], events_by_call.get(position, [])))
@@ -230,12 +230,17 @@ def _which(drawn_runs: list[int]) -> str:
     return f" (run {drawn_runs[0]})" if len(drawn_runs) == 1 else ""
 
 
-def _layer_times(call: Instruction, time: Interval, events: list[BackendEvent]) -> list[Interval]:
+def _nested_events(run: Run) -> dict[int, list[TimedEvent]]:
+    nested, _ = replay.split_backend_events(run)
+    return {position: call.timed() for position, call in nested.items()}
+
+
+def _layer_times(call: Instruction, time: Interval, timed: list[TimedEvent]) -> list[Interval]:
     """Each layer lasts until the next begins, and one without an event takes no time. Empty if none has one."""
     starts: dict[int, int] = {}
-    for event in events:
-        if (layer := call.layer_of(event)) is not None:
-            starts.setdefault(layer, event.start)
+    for each in timed:
+        if (layer := call.layer_of(each.event)) is not None:
+            starts.setdefault(layer, each.start)
     if not starts:
         return []
     edges_backwards = [time.end]
@@ -248,14 +253,14 @@ def _layer_times(call: Instruction, time: Interval, events: list[BackendEvent]) 
 def _module_spans(method: Method, run: Run) -> Iterator[ModuleSpan]:
     """A delegate call gives way to its layers, where their times are known."""
     instructions = method.instructions_by_step()
-    events_by_call, _ = replay.split_backend_events(run)
+    events_by_call = _nested_events(run)
     calls = zip(run.steps.tolist(), run.starts.tolist(), run.ends.tolist(), strict=True)
     for position, (step, start, end) in enumerate(calls):
         call = instructions[step]
         layer_spans = [
-            ModuleSpan(call.module_of(layer), event.start, event.end)
-            for event in events_by_call.get(position, ())
-            if (layer := call.layer_of(event)) is not None
+            ModuleSpan(call.module_of(layer), each.start, each.end)
+            for each in events_by_call.get(position, ())
+            if (layer := call.layer_of(each.event)) is not None
         ]
         yield from layer_spans or [ModuleSpan(call.origin.module, start, end)]
 

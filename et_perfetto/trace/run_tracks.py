@@ -3,8 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
-from itertools import chain
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +14,7 @@ from ..analysis.runs.replay import TIMES_PER_CALL
 from ..model.capture import Method
 from ..model.dump import KERNEL_PREFIX
 from ..model.origin import NO_ORIGIN
-from ..model.timeline import NO_TIME, BackendClock, BackendEvent, BackendEventKey, CallType, Run, Timeline
+from ..model.timeline import NO_TIME, BackendClock, BackendEvent, BackendEventKey, CallType, Run, TimedEvent, Timeline
 from . import packets
 from .arguments import Arguments, Fields, operator_label
 from .envelope import FACTS_TRACK
@@ -30,8 +28,6 @@ _LOOSE_BACKEND_TRACKS: dict[BackendClock, str] = {
     "foreign": "Backend events on another clock (placement inferred)",
     "value": "Backend values (placement inferred)",
 }
-_TIMES = attrgetter("start", "end")
-_TIMELESS = attrgetter(*(name for name in BackendEvent._fields if name not in ("call", "start", "end", "amount")))
 
 
 class _Script(NamedTuple):
@@ -72,8 +68,8 @@ class RunTracks:
         self.memory = RunMemoryTracks(writer, arguments, list(self.methods.values()), workspaces, timeline.runs, group)
         # By the name of the track that takes them.
         self.loose: dict[str, list[_LooseSlice]] = defaultdict(list)
-        self._encoded_children: dict[tuple[str, tuple[object, ...]], list[bytes]] = {}
         self._script = lru_cache(maxsize=64)(self._encode_script)
+        self._children = lru_cache(maxsize=1 << 12)(self._encode_children)
         self._backend_begin = lru_cache(maxsize=1 << 16)(self._encode_backend_begin)
 
     def draw(self, flow_ids: Iterator[int] | None) -> None:
@@ -129,22 +125,15 @@ class RunTracks:
             after_call_begins = TIMES_PER_CALL * call + 1
             add_recorded(slice(written, after_call_begins))
             written = after_call_begins
-            self._draw_children(run.method, children)
+            self.writer.extend(children.times.ravel().tolist(), self._children(run.method, children.events))
         add_recorded(slice(written, None))
         self.writer.add(run.end, packets.end(self.runs_track))
         self._set_aside_backend_events(run, loose)
 
-    def _draw_children(self, method_name: str, children: list[BackendEvent]) -> None:
-        """Runs repeat the same events at other times, so a call's are encoded only once."""
-        key = method_name, tuple(map(_TIMELESS, children))
-        if key not in self._encoded_children:
-            begins = (
-                self._backend_begin(method_name, each._replace(call=None, start=0, end=0, amount=0))
-                for each in children
-            )
-            end = packets.end(self.runs_track)
-            self._encoded_children[key] = [packet for begin in begins for packet in (begin, end)]
-        self.writer.extend(chain.from_iterable(map(_TIMES, children)), self._encoded_children[key])
+    def _encode_children(self, method_name: str, events: tuple[BackendEvent, ...]) -> list[bytes]:
+        """The beginning and end of each. Runs repeat the same events at other times."""
+        end = packets.end(self.runs_track)
+        return [packet for event in events for packet in (self._backend_begin(method_name, event), end)]
 
     def _encode_backend_begin(self, method_name: str, event: BackendEvent) -> bytes:
         fields = self._backend_fields(method_name, event)
@@ -179,14 +168,15 @@ class RunTracks:
         for step, start, end, fields in calls:
             operator = operator_label(instructions[step].operator)
             self._set_aside("Calls that overlap", start, end, operator, et_call={**fields, "run": run.index})
-        self._set_aside_backend_events(run, run.backend_events)
+        for call in run.backend_calls:
+            self._set_aside_backend_events(run, call.timed())
 
-    def _set_aside_backend_events(self, run: Run, events: Iterable[BackendEvent]) -> None:
-        for event in events:
+    def _set_aside_backend_events(self, run: Run, timed: Iterable[TimedEvent]) -> None:
+        for event, start, end, amount in timed:
             fields = self._backend_fields(run.method, event)
-            fields.update(run=run.index, amount=event.amount)
+            fields.update(run=run.index, amount=amount)
             track_name = _LOOSE_BACKEND_TRACKS[event.clock]
-            self._set_aside(track_name, event.start, event.end, _backend_name(event), et_backend_event=fields)
+            self._set_aside(track_name, start, end, _backend_name(event), et_backend_event=fields)
 
     def _draw_loose_slices(self) -> None:
         for track_name, slices in self.loose.items():

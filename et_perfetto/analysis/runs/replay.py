@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from dataclasses import replace
-from itertools import groupby, pairwise
+from itertools import pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ import numpy as np
 from ...model.arrays import Integers
 from ...model.capture import Method, Tensor
 from ...model.program import ENTRY_STEP
-from ...model.timeline import NO_TIME, BackendEvent, Run
+from ...model.timeline import NO_TIME, BackendCall, Run, TimedEvent
 from ..plan import occupancy
 from .matching import has_jumps
 
@@ -105,25 +105,24 @@ def is_orderly(run: Run) -> bool:
     return bool((times[:-1] <= times[1:]).all())
 
 
-def split_backend_events(run: Run) -> tuple[dict[int, list[BackendEvent]], list[BackendEvent]]:
-    """Those that follow one another inside their call, by call in order; and the rest.
+def split_backend_events(run: Run) -> tuple[dict[int, BackendCall], list[TimedEvent]]:
+    """Those that follow one another inside their call, by position in order; and the rest.
 
     Where one holds others, they are the ones kept, since they say more.
     """
-    nested: dict[int, list[BackendEvent]] = {}
-    loose: list[BackendEvent] = []
-    for call, events in groupby(run.backend_events, attrgetter("call")):
-        if call is None:
-            loose += events
-            continue
-        siblings = nested.get(call, [])
-        reached = siblings[-1].end if siblings else 0
-        for event in sorted(events, key=attrgetter("end", "start")):
-            if event.clock == "runtime" and event.start >= reached:
-                siblings.append(event)
-                reached = event.end
-            else:
-                loose.append(event)
-        if siblings:
-            nested[call] = siblings
+    nested: dict[int, BackendCall] = {}
+    loose: list[TimedEvent] = []
+    for call in run.backend_calls:
+        if call.position is None:
+            loose += call.timed()
+        elif call.is_sequence and call.position not in nested:
+            nested[call.position] = call
+        else:
+            # An event with another step cuts a call's events in two.
+            siblings = nested[call.position].timed() if call.position in nested else []
+            for each in sorted(call.timed(), key=attrgetter("end", "start")):
+                follows = each.event.clock == "runtime" and (not siblings or each.start >= siblings[-1].end)
+                (siblings if follows else loose).append(each)
+            if siblings:
+                nested[call.position] = BackendCall.of(call.position, siblings)
     return nested, loose

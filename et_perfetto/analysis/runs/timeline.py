@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ... import progress
 from ...model.arrays import Integers
-from ...model.dump import CALL_KINDS, KERNEL_PREFIX, NO_NAME, NO_STEP, BackendLabel, Dump
+from ...model.dump import CALL_KINDS, KERNEL_PREFIX, NO_LABEL, NO_NAME, NO_STEP, BackendLabel, Dump
 from ...model.timeline import NO_TIME, CallType, Run, Span, Timeline
 from . import clocks
 from .backend_events import NO_CALL, Unplaced
@@ -140,6 +140,9 @@ class _Events:
         self.clock = clock
         self.notes: list[str] = []
         self.roles = roles = _roles(dump)
+        # A backend can also time its work under a plain name, which then serves as the label.
+        self.labels = dump.labels + [BackendLabel(name, b"") for name in dump.names]
+        self.label_ids = np.where(dump.label_ids == NO_LABEL, len(dump.labels) + dump.name_ids, dump.label_ids)
         self.is_of_run = ~np.isin(roles, (_Role.OTHER, _Role.SETUP, _Role.LOAD))
         # A backend's events may be on another clock, so they stay at 0 here.
         self.from_runtime = ~np.isin(roles, (_Role.BACKEND, _Role.SETUP))
@@ -239,7 +242,8 @@ class _Events:
         has_call = np.isin(self.roles[parents], _CALLS) & (dump.steps[parents] == dump.steps[rows])
         calls = np.searchsorted(self.calls, parents) - np.searchsorted(self.calls, first_rows)[runs]
         return Unplaced(
-            labels=[dump.backend_labels.get(row) or self._scope_label(row) for row in rows.tolist()],
+            label_ids=self.label_ids[rows],
+            labels=self.labels,
             runs=runs,
             calls=np.where(has_call, calls, NO_CALL),
             steps=dump.steps[rows],
@@ -249,11 +253,8 @@ class _Events:
             parent_ends=np.where(has_call, self.end_ticks[parents], run_ends[runs]),
         )
 
-    def _scope_label(self, row: int) -> BackendLabel:
-        return BackendLabel(self.dump.names[self.dump.name_ids[row]], b"")
-
     def _span(self, row: int) -> Span:
-        identifier = (self.dump.backend_labels.get(row) or self._scope_label(row)).identifier
+        identifier = self.labels[self.label_ids[row]].identifier
         name = f"backend event {identifier}" if isinstance(identifier, int) else identifier
         return Span(name, int(self.starts[row]), int(self.ends[row]), int(self.dump.blocks[row]))
 

@@ -1,8 +1,10 @@
 """Reads an ETDump."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
 from functools import cache
+from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +13,7 @@ from ... import limits, progress
 from ...decoding.flatbuffer import Buffer, Bytes, Tables, split
 from ...errors import UPGRADE, FormatError, damaged
 from ...model.arrays import Integers
-from ...model.dump import NO_NAME, NO_STEP, AllocatorEvent, BackendLabel, Dump
+from ...model.dump import NO_LABEL, NO_NAME, NO_STEP, AllocatorEvent, BackendLabel, Dump
 from ...text import storable
 from .etdump_slots import (
     AllocationEvent,
@@ -34,6 +36,9 @@ _OFFSET_BYTES = 4
 _NO_DEBUG_ID = -1
 # The runtime's own limit.
 _MOST_DIMENSIONS = 16
+
+# A backend event's numeric id, text id and metadata.
+_StoredLabel = tuple[int, bytes, bytes]
 
 
 def read(data: Bytes) -> Dump:
@@ -86,28 +91,27 @@ def _identifier(data: Bytes, start: int) -> bytes:
 
 
 def _profile_events(events: Tables, block_of: Integers) -> Dump:
-    name_ids, steps, starts, ends = np.zeros((4, len(events)), np.int64)
+    name_ids, label_ids, steps, starts, ends = np.zeros((5, len(events)), np.int64)
     names: dict[str, int] = {}
-    labels: dict[int, BackendLabel] = {}
+    # Every run repeats the same few labels. A new one gets the next number.
+    labels: dict[_StoredLabel, int] = defaultdict(count().__next__)
 
     @cache
     def name_id(name: bytes) -> int:
         return names.setdefault(_text(name), len(names))
 
-    # Every run repeats the same few labels.
-    label = cache(_label)
     for at in progress.track("Reading events", range(0, len(events), _BATCH)):
         rows = slice(at, at + _BATCH)
         batch = events[rows].child(Event.PROFILE_EVENT).known(ProfileEvent)
         from_backend = _is_from_backend(batch)
-        name_ids[rows] = NO_NAME
+        name_ids[rows], label_ids[rows] = NO_NAME, NO_LABEL
         name_ids[rows][~from_backend] = list(map(name_id, _short_blobs(batch[~from_backend], ProfileEvent.NAME)))
+        label_ids[rows][from_backend] = list(map(labels.__getitem__, _stored_labels(batch[from_backend])))
         steps[rows] = _steps(batch)
         starts[rows] = batch.scalar(ProfileEvent.START_TIME, "<u8")
         ends[rows] = batch.scalar(ProfileEvent.END_TIME, "<u8")
-        backend_rows = at + np.flatnonzero(from_backend)
-        labels.update(zip(backend_rows.tolist(), _backend_labels(batch[from_backend], label), strict=True))
-    return Dump(block_of, name_ids, list(names), steps, starts, ends, labels)
+    decoded = [BackendLabel(_text(text) or number, metadata) for number, text, metadata in labels]
+    return Dump(block_of, name_ids, list(names), steps, starts, ends, label_ids, decoded)
 
 
 def _steps(events: Tables) -> Integers:
@@ -126,17 +130,13 @@ def _is_from_backend(events: Tables) -> NDArray[np.bool_]:
     return has_number | events.has(ProfileEvent.DELEGATE_DEBUG_ID_STR)
 
 
-def _backend_labels(events: Tables, label: Callable[[int, bytes, bytes], BackendLabel]) -> Iterator[BackendLabel]:
-    return map(
-        label,
+def _stored_labels(events: Tables) -> Iterator[_StoredLabel]:
+    return zip(
         _debug_ids(events).tolist(),
         _short_blobs(events, ProfileEvent.DELEGATE_DEBUG_ID_STR),
         _short_blobs(events, ProfileEvent.DELEGATE_DEBUG_METADATA),
+        strict=True,
     )
-
-
-def _label(number: int, text: bytes, metadata: bytes) -> BackendLabel:
-    return BackendLabel(_text(text) or number, metadata)
 
 
 def _text(data: bytes) -> str:

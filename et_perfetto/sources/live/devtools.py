@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...errors import FormatError
-from ...model.dump import CALL_KINDS, NO_NAME, NO_STEP, BackendLabel, Dump
+from ...model.dump import CALL_KINDS, NO_LABEL, NO_NAME, NO_STEP, BackendLabel, Dump
 from ...model.record import RecordGraph
 from ...text import storable
 from ..executorch import etrecord
@@ -83,6 +83,8 @@ def _as_dump(runs: list[list[_Event]], unit: str | None) -> Dump:
     events = [event for run in runs for event in run]
     names = list(dict.fromkeys(event.name for event in events if event.name))
     name_ids = {name: index for index, name in enumerate(names)}
+    labels = list(dict.fromkeys(event.label for event in events if event.label))
+    label_ids = {label: index for index, label in enumerate(labels)}
     may_have_loops = "JF_CALL" in name_ids
     return Dump(
         blocks=np.repeat(np.arange(len(runs)), [len(run) for run in runs]),
@@ -91,7 +93,8 @@ def _as_dump(runs: list[list[_Event]], unit: str | None) -> Dump:
         steps=np.array([event.step for event in events], np.int64),
         starts=np.array([event.start for event in events], np.int64),
         ends=np.array([event.end for event in events], np.int64),
-        backend_labels={row: event.label for row, event in enumerate(events) if event.label},
+        label_ids=np.array([label_ids[event.label] if event.label else NO_LABEL for event in events], np.int64),
+        labels=labels,
         notes=[_LOOPS_DROPPED] if may_have_loops else [],
         unit=unit,
         may_skip_steps=may_have_loops,
