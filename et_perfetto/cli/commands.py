@@ -90,20 +90,8 @@ def report(
         et-perfetto report peak_tensors model.pte --format csv
         et-perfetto report lineage model.pte -p tensor=add_3
     """
-    # Made first, so that a wrong name or parameter is refused before a large input is read.
-    sql = api.report_sql(name, **parameters)
-    if show_sql and not inputs:
-        for selector in ("method", "runs"):
-            if settings[selector] is not None:
-                raise click.UsageError(f"With --{selector}, --show-sql needs the input too.")
-        first_line = sql.partition("\n")[0]
-        if first_line.startswith("-- Note: "):
-            terminal.say(first_line.removeprefix("-- "))
-        sys.stdout.write(sql)
-        return
     if show_sql:
-        with loaded(inputs, settings) as trace:
-            sys.stdout.write(trace.report_sql(name, **parameters))
+        _show_sql(name, inputs, parameters, settings)
         return
     with terminal.showing_progress():
         rows = api.report(name, *inputs, parameters=parameters, **settings)
@@ -113,6 +101,22 @@ def report(
     if not rows and described.if_empty:
         sys.stdout.flush()
         terminal.say(described.if_empty)
+
+
+def _show_sql(name: str, inputs: tuple[str, ...], parameters: dict[str, str], settings: dict[str, Any]) -> None:
+    # Made first, so that a wrong name or parameter is refused before a large input is read.
+    sql = api.report_sql(name, **parameters)
+    if inputs:
+        with loaded(inputs, settings) as trace:
+            sys.stdout.write(trace.report_sql(name, **parameters))
+        return
+    for selector in ("method", "runs"):
+        if settings[selector] is not None:
+            raise click.UsageError(f"With --{selector}, --show-sql needs the input too.")
+    first_line = sql.partition("\n")[0]
+    if first_line.startswith("-- Note: "):
+        terminal.say(first_line.removeprefix("-- "))
+    sys.stdout.write(sql)
 
 
 @cli.command()

@@ -11,7 +11,7 @@ import mmap
 from collections.abc import Sequence
 from enum import IntEnum
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,7 @@ from ..model.arrays import Integers
 from ..text import storable
 
 Bytes = bytes | bytearray | memoryview | mmap.mmap
+Items = TypeVar("Items", list[Any], tuple[Any, ...])
 
 
 class Buffer:
@@ -171,6 +172,11 @@ class Tables:
         at, counts = self._elements(slot, np.dtype(dtype).itemsize)
         return split(self.buffer.gather(at, dtype).tolist(), counts)
 
+    def tuples(self, slot: int, dtype: str) -> list[tuple[int, ...]]:
+        """Like `vectors`, and quicker than making a tuple of each."""
+        at, counts = self._elements(slot, np.dtype(dtype).itemsize)
+        return split(tuple(self.buffer.gather(at, dtype).tolist()), counts)
+
     def double_vectors(self, slot: int) -> list[list[float]]:
         """A vector of doubles from every table."""
         at, counts = self._elements(slot, 8)
@@ -219,6 +225,6 @@ class Tables:
         return int((4 + (counts[starts >= 0][first] * width + terminator + 3) // 4 * 4).sum())
 
 
-def split(items: list[Any], counts: Integers) -> list[list[Any]]:
-    """Cuts `items` into consecutive lists of these lengths."""
+def split(items: Items, counts: Integers) -> list[Items]:
+    """Cuts `items` into consecutive pieces of these lengths."""
     return [items[start:end] for start, end in pairwise([0, *np.cumsum(counts).tolist()])]

@@ -12,7 +12,6 @@ from ..model.assumptions import Assumptions, Loader, Target
 from ..model.delegate_memory import Basis, DelegateMemory
 from ..model.program import Delegate, Program
 from ..model.ram import Prediction
-from ..sources.executorch import runner_log
 from ..sources.opening.inputs import Input, blamed_on
 from .options import Options
 from .programs import AnalysedMethod
@@ -86,6 +85,8 @@ def predict(
 
 def add_runner_log(prediction: Prediction, log: Input, program: Program) -> list[str]:
     """Puts the log's figures beside the prediction, if it is about this program. Returns notes."""
+    from ..sources.executorch import runner_log
+
     with blamed_on(log.name):
         figures = runner_log.read(log.data())
     ours = program.layout.file_bytes

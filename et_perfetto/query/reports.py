@@ -1,9 +1,9 @@
 """The reports: one file each in sql/reports, whose header comment is its help text."""
 
-import difflib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 from .. import arguments, resources
@@ -135,11 +135,23 @@ def _parse(name: str, source: str, common_columns: Mapping[str, str]) -> Report:
 
 
 @cache
+def _paths() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(resources.SQL_REPORTS.glob("*.sql"))}
+
+
+@cache
+def _common_columns() -> dict[str, str]:
+    return _columns(_lines_of((resources.SQL_REPORTS / "common" / "columns.sql").read_text("utf-8")), {})
+
+
+@cache
+def _read(name: str) -> Report:
+    return _parse(name, _paths()[name].read_text("utf-8"), _common_columns())
+
+
 def all_reports() -> dict[str, Report]:
     """Every report, by name."""
-    paths = sorted(resources.SQL_REPORTS.glob("*.sql"))
-    common_columns = _columns(_lines_of((resources.SQL_REPORTS / "common" / "columns.sql").read_text("utf-8")), {})
-    return {path.stem: _parse(path.stem, path.read_text("utf-8"), common_columns) for path in paths}
+    return {name: _read(name) for name in _paths()}
 
 
 def by_question() -> dict[str, list[Report]]:
@@ -150,8 +162,11 @@ def by_question() -> dict[str, list[Report]]:
 
 def find_report(name: str) -> Report:
     """The report of that name, in any case and with - for _. Suggests the nearest if there is none."""
-    if report := all_reports().get(arguments.text("A report's name", name).lower().replace("-", "_")):
-        return report
-    close = difflib.get_close_matches(name, all_reports(), n=1)
+    spelled = arguments.text("A report's name", name).lower().replace("-", "_")
+    if spelled in _paths():
+        return _read(spelled)
+    import difflib
+
+    close = difflib.get_close_matches(name, _paths(), n=1)
     suggestion = f"Did you mean {close[0]}? " if close else ""
     raise InputError(f"There is no report {name!r}. {suggestion}`et-perfetto reports` lists them.")

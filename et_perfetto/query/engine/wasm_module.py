@@ -33,7 +33,7 @@ def web_root() -> Path:
 def _checksum(path: Path) -> str:
     crc32 = 0
     with path.open("rb") as file:
-        while chunk := file.read(1 << 20):
+        while chunk := file.read(1 << 18):
             crc32 = zlib.crc32(chunk, crc32)
     return f"{crc32:08x}"
 

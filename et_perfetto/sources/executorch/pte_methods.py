@@ -9,7 +9,6 @@ from ...decoding.flatbuffer import Tables, split
 from ...errors import UPGRADE, FormatError, damaged
 from ...model.arrays import Integers
 from ...model.program import CompileSpec, Delegate, Extent, StoredInstruction, StoredMethod, TensorValue
-from ..stacks import Frame, format_stack, origin_of
 from . import pte_values, slots
 from .slots import ONLY_FIELD, ExecutionPlan, InstructionArguments
 
@@ -200,6 +199,9 @@ def _stack_traces(chains: Tables, instructions: list[StoredInstruction], debug_i
         return 0
     frames, counts = stacks.children(ONLY_FIELD)
     if debug_info:
+        # Imported here, since few programs embed stacks.
+        from ..stacks import Frame, format_stack, origin_of
+
         files, functions = frames.strings(slots.Frame.FILENAME), frames.strings(slots.Frame.NAME)
         lines = frames.scalar(slots.Frame.LINENO, "<i4").tolist()
         code = [line.strip() for line in frames.strings(slots.Frame.CONTEXT)]

@@ -98,8 +98,8 @@ def _tensors(tables: Tables, arena_count: int) -> list[TensorValue]:
     limits.require_at_most("dimensions", int(tables.lengths(slots.Tensor.SIZES).max(initial=0)), limits.TENSOR_RANK)
     columns = zip(
         tables.scalar(slots.Tensor.SCALAR_TYPE, "i1").tolist(),
-        map(tuple, tables.vectors(slots.Tensor.SIZES, "<i4")),
-        map(tuple, tables.vectors(slots.Tensor.DIM_ORDER, "u1")),
+        tables.tuples(slots.Tensor.SIZES, "<i4"),
+        tables.tuples(slots.Tensor.DIM_ORDER, "u1"),
         places(tables.child(slots.Tensor.ALLOCATION_INFO), arena_count),
         (tables.scalar(slots.Tensor.SHAPE_DYNAMISM, "i1") > 0).tolist(),
         tables.scalar(slots.Tensor.DATA_BUFFER_IDX, "<u4").tolist(),

@@ -13,8 +13,6 @@ from typing import BinaryIO, NamedTuple, cast
 from ... import limits, progress
 from ...decoding.flatbuffer import Bytes
 from ...errors import FormatError, damaged
-from .. import console
-from ..executorch import runner_log
 from . import sniff
 from .sniff import Kind
 
@@ -102,6 +100,8 @@ def _in_c_source(stream: BinaryIO) -> list[Unwrapped]:
 
 
 def _in_log(stream: BinaryIO) -> list[Unwrapped]:
+    from .. import console
+    from ..executorch import runner_log
     from . import base64_logs
 
     text = console.shown(contents(stream))
@@ -120,6 +120,7 @@ def _may_be_log(kind: Kind, head: bytes, stream: BinaryIO, size: int) -> bool:
     """A log's first line can look like JSON, and its noise like a pickle. A real profile is not copied to tell."""
     if kind not in (Kind.JSON, Kind.SNAPSHOT) or size > limits.LOG_BYTES or b'"traceEvents"' in head:
         return False
+    from ..executorch import runner_log
     from . import base64_logs
 
     text = contents(stream)
