@@ -98,6 +98,12 @@ def test_nested_events_are_counted_once_in_self_total():
     assert totals(data)["outer"] == 1700
 
 
+def test_an_event_of_another_step_does_not_hide_those_before_it():
+    before, after = backend_event("before", 11_000, 12_000), backend_event("after", 13_000, 13_500)
+    data = dump(delegated(before, backend_event("stray", 12_100, 12_300, step=1), after))
+    assert totals(data).items() >= {"before": 1000, "stray": 200, "after": 500}.items()
+
+
 def test_a_backends_events_during_a_load_make_no_run():
     def during_load(*arguments):
         logged = backend_event(*arguments)
