@@ -178,7 +178,14 @@ def test_offline_at_a_terminal_serves_until_ctrl_c_but_not_for_a_script(caller):
     # The first terminal that a new session opens becomes its own, as a shell's is.
     take_terminal = f"import os, sys; os.open({os.ttyname(theirs)!r}, os.O_RDWR); os.execvp(sys.argv[1], sys.argv[1:])"
     starter = [sys.executable, "-c", take_terminal, *command]
-    with open(ours) as screen, subprocess.Popen(starter, stdout=theirs, start_new_session=True) as process:
+    process = subprocess.Popen(
+        starter,
+        stdout=theirs,
+        start_new_session=True,
+        # Tests that run as a background job ignore SIGINT, and their children would inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    with open(ours) as screen, process:
         try:
             os.close(theirs)
             url = re.search(r"http://\S+", screen.readline())[0]
