@@ -77,13 +77,10 @@ def in_turns(first, second, repeats):
     return tuple(map(mean, zip(*rounds, strict=True)))
 
 
-def seconds(call, repeats=1):
-    times = []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - started)
-    return statistics.fmean(times)
+def seconds(call):
+    started = time.perf_counter()
+    call()
+    return time.perf_counter() - started
 
 
 def row(*cells):

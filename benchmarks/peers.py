@@ -83,8 +83,11 @@ def dumps(folder, output):
 
 def profiles(folder, output):
     profile = workloads.training_profile(20)
-    theirs = seconds(lambda: profile.export_memory_timeline(str(folder / "timeline.json"), "cpu"), 3)
-    cost = seconds(lambda: et_perfetto.convert(profile, output=output), 3)
+    their_times, our_times = [], []
+    for _ in range(9):
+        their_times.append(seconds(lambda: profile.export_memory_timeline(str(folder / "timeline.json"), "cpu")))
+        our_times.append(seconds(lambda: et_perfetto.convert(profile, output=output)))
+    theirs, cost = statistics.fmean(their_times), statistics.fmean(our_times)
     row(
         "Live profile of 20 training steps: `convert()`",
         f"{cost:.2f} s",
