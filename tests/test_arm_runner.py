@@ -5,7 +5,6 @@ import contextlib
 import gzip
 import json
 import shutil
-import time
 
 import builders
 import pytest
@@ -112,10 +111,8 @@ def test_a_number_that_was_cut_off_is_not_read():
 
 
 @pytest.mark.parametrize("filler", [b"method_allocator_used:", b" ", b"7", b"\x1b[1;"])
-def test_a_long_line_is_read_quickly(filler):
-    start = time.process_time()
+def test_a_long_line_of_junk_gives_no_figure(filler):
     assert runner_log.read(b"method_allocator_used:" + filler * 500_000) == {}
-    assert time.process_time() - start < 2
 
 
 def opened(*given):

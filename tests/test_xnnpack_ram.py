@@ -3,7 +3,7 @@
 import contextlib
 import json
 import random
-import time
+import sys
 
 import pytest
 import ram_probe
@@ -275,15 +275,32 @@ def test_a_damaged_blob_raises_nothing_but_a_format_error(seed):
             predict(blob[:length])
 
 
-def test_time_is_about_linear_in_the_nodes():
-    def seconds(blocks):
+def lines_run(call):
+    """A measure of work that, unlike time, is the same on a busy machine."""
+    count = 0
+
+    def on_event(frame, event, argument):
+        nonlocal count
+        count += event == "line"
+        return on_event
+
+    earlier = sys.gettrace()
+    sys.settrace(on_event)
+    try:
+        call()
+    finally:
+        sys.settrace(earlier)
+    return count
+
+
+def test_work_is_about_linear_in_the_nodes():
+    def work(blocks):
         graph = GraphBuilder()
         latest = graph.input([2, 8], "fp16")
         for _ in range(blocks):
             latest = graph.binary(xnn.XNNAdd, latest, graph.unary(xnn.XNNTanh, latest), output_range=(0.0, 6.0))
         graph.outputs.append(latest)
-        blob, start = graph.blob(), time.process_time()
-        predict(blob, Target.ARM64_A53)
-        return time.process_time() - start
+        blob = graph.blob()
+        return lines_run(lambda: predict(blob, Target.ARM64_A53))
 
-    assert seconds(1200) < 50 * seconds(60)
+    assert work(1200) < 25 * work(60)
