@@ -1,6 +1,7 @@
 """What tests share that needs no torch."""
 
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -16,6 +17,11 @@ COMMAND = [sys.executable, "-m", "et_perfetto"]
 HOSTILE = "</script><img src=x onerror=alert(1)>\x1b[31m'; DROP TABLE x;--|é"
 
 needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="the reference corpus is not beside this checkout")
+
+
+def hear_ctrl_c():
+    """For `preexec_fn`. A shell's background job ignores Ctrl-C, and its children inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def cli(*arguments, env=None, text=True, **options):

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 from perfetto.trace_processor import TraceProcessor, TraceProcessorConfig
-from support import COMMAND, PTE, assert_refused, cli, pick, report
+from support import COMMAND, PTE, assert_refused, cli, hear_ctrl_c, pick, report
 
 import et_perfetto
 from et_perfetto.query.engine import wasm_host
@@ -128,8 +128,7 @@ def test_ctrl_c_stops_a_query(embedded):
         stderr=subprocess.PIPE,
         text=True,
         env={**os.environ, **EMBEDDED},
-        # A shell's background job ignores Ctrl-C, and its children inherit that.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=hear_ctrl_c,
     )
     try:
         while process.poll() is None and int(Path(f"/proc/{process.pid}/stat").read_text().split()[13]) < 200:

@@ -21,7 +21,7 @@ import pytest
 from browsers import assert_loaded, serving
 from other_browsers import wait_for
 from playwright.sync_api import expect
-from support import COMMAND, PTE, ROOT, cli, trace_bytes
+from support import COMMAND, PTE, ROOT, cli, hear_ctrl_c, trace_bytes
 
 from et_perfetto.query.engine import wasm_module
 
@@ -178,13 +178,7 @@ def test_offline_at_a_terminal_serves_until_ctrl_c_but_not_for_a_script(caller):
     # The first terminal that a new session opens becomes its own, as a shell's is.
     take_terminal = f"import os, sys; os.open({os.ttyname(theirs)!r}, os.O_RDWR); os.execvp(sys.argv[1], sys.argv[1:])"
     starter = [sys.executable, "-c", take_terminal, *command]
-    process = subprocess.Popen(
-        starter,
-        stdout=theirs,
-        start_new_session=True,
-        # Tests that run as a background job ignore SIGINT, and their children would inherit that.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
+    process = subprocess.Popen(starter, stdout=theirs, start_new_session=True, preexec_fn=hear_ctrl_c)
     with open(ours) as screen, process:
         try:
             os.close(theirs)
