@@ -71,10 +71,16 @@ def turn(command):
     return mean(costs)
 
 
+def alternately(first, second, repeats):
+    """The results of each of two measurements. They alternate, so that a slow minute of the machine hits both."""
+    rounds = [(first(), second()) for _ in range(repeats)]
+    return tuple(zip(*rounds, strict=True))
+
+
 def in_turns(first, second, repeats):
-    """The means of two commands. They alternate, so that a slow minute of the machine hits both."""
-    rounds = [(turn(first), turn(second)) for _ in range(repeats)]
-    return tuple(map(mean, zip(*rounds, strict=True)))
+    """The means of two commands."""
+    first_costs, second_costs = alternately(lambda: turn(first), lambda: turn(second), repeats)
+    return mean(first_costs), mean(second_costs)
 
 
 def seconds(call):

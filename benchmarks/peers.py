@@ -4,7 +4,7 @@ import statistics
 
 import measure
 import workloads
-from measure import cost_of, in_turns, ours, python, row, seconds
+from measure import alternately, cost_of, in_turns, ours, python, row, seconds
 
 import et_perfetto
 
@@ -24,10 +24,11 @@ def llama(folder, output):
 
     program, manager, chrome = workloads.llama(folder, 32), workloads.llama_manager(32), folder / "memory.json"
     name = f"Llama, {len(manager.executorch_program.execution_plan[0].chains[0].instructions):,} instructions"
-    their_times, costs = [], []
-    for _ in range(3):
-        their_times.append(seconds(lambda: generate_memory_trace(manager, str(chrome))))
-        costs.append(measure.turn(ours("convert", program, "-o", output)))
+    their_times, costs = alternately(
+        lambda: seconds(lambda: generate_memory_trace(manager, str(chrome))),
+        lambda: measure.turn(ours("convert", program, "-o", output)),
+        repeats=3,
+    )
     theirs, cost = statistics.fmean(their_times), measure.mean(costs)
     row(
         f"{name}: `convert`",
@@ -83,10 +84,11 @@ def dumps(folder, output):
 
 def profiles(folder, output):
     profile = workloads.training_profile(20)
-    their_times, our_times = [], []
-    for _ in range(9):
-        their_times.append(seconds(lambda: profile.export_memory_timeline(str(folder / "timeline.json"), "cpu")))
-        our_times.append(seconds(lambda: et_perfetto.convert(profile, output=output)))
+    their_times, our_times = alternately(
+        lambda: seconds(lambda: profile.export_memory_timeline(str(folder / "timeline.json"), "cpu")),
+        lambda: seconds(lambda: et_perfetto.convert(profile, output=output)),
+        repeats=9,
+    )
     theirs, cost = statistics.fmean(their_times), statistics.fmean(our_times)
     row(
         "Live profile of 20 training steps: `convert()`",
