@@ -20,8 +20,14 @@ def show(page, tmp_path, trace, **options):
 
 
 def settle(page):
-    """Waits until what was asked for has been drawn."""
-    page.evaluate("() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    """Waits until every map is drawn. A scroll or a new size asks for a drawing only during the next frame."""
+    page.evaluate(
+        """async () => {
+            await new Promise(requestAnimationFrame);
+            do await new Promise(requestAnimationFrame);
+            while (cards.some((card) => card.awaitsFrame));
+        }"""
+    )
 
 
 def point(page, step, offset):
@@ -48,7 +54,8 @@ def pixel(page, step, offset):
 
 def canvas_texts(page):
     """Redraws the first map, and gives each text that the browser is asked to draw, with its edges."""
-    return page.evaluate(
+    settle(page)
+    texts = page.evaluate(
         """async () => {
             const { pen } = cards[0].painter, texts = [];
             pen.fillText = (text, x, y) => {
@@ -63,6 +70,8 @@ def canvas_texts(page):
             return texts;
         }"""
     )
+    assert texts, "the map was not drawn"
+    return texts
 
 
 def overprinted(texts):

@@ -287,6 +287,19 @@ def test_labels_are_whole_and_apart_at_large_offsets(page, tmp_path, width):
     assert all(text["left"] >= 0 and text["right"] <= room for text in texts) and not overprinted(texts)
 
 
+def test_asking_again_does_not_put_a_drawing_off(page, tmp_path, example):
+    show(page, tmp_path, example)
+    steps = page.evaluate(
+        """() => new Promise((done) => {
+            const [card] = cards;
+            requestAnimationFrame(() => card.redraw());
+            card.zoom(0.5);
+            requestAnimationFrame(() => done(card.canvas.dataset.steps));
+        })"""
+    )
+    assert steps == "{} {}".format(*shown_steps(page)) != "-1 21"
+
+
 def test_the_script_rounds_sizes_as_python_does(page, tmp_path, example):
     show(page, tmp_path, example)
     chance = random.Random(0)

@@ -4,7 +4,7 @@ class MapCard {
   constructor(section, memory) {
     Object.assign(this, { section, memory, step: memory.peakStep, colouring: memory.colourings[0] });
     // `found` is a set of boxes during a search. `hovered` and `picked` hold boxes and conflicts.
-    Object.assign(this, { found: null, hovered: [], picked: [], dragged: null });
+    Object.assign(this, { found: null, hovered: [], picked: [], dragged: null, awaitsFrame: false });
     this.part(".still").remove();
     this.part(".panes").hidden = false;
     this.canvas = this.part("canvas");
@@ -20,9 +20,12 @@ class MapCard {
   /** A program can have hundreds of maps. Those that are folded away wait until they are unfolded. */
   get isFolded() { return Boolean(this.section.closest("details:not([open])")); }
 
+  /** Draws in the next frame, once however often it is asked, and as the card is by then. */
   redraw() {
-    cancelAnimationFrame(this.pending);
-    this.pending = requestAnimationFrame(() => {
+    if (this.awaitsFrame) return;
+    this.awaitsFrame = true;
+    requestAnimationFrame(() => {
+      this.awaitsFrame = false;
       if (this.isFolded || !this.canvas.clientWidth) return;
       const { canvas, step, found, dragged, view: { steps, bytes } } = this;
       this.painter.draw({ step, found, dragged, colours: this.colouring.ofBoxes, pointedAt: [...this.picked, ...this.hovered] });
