@@ -1,6 +1,7 @@
 """Recording a dump on this machine. Each run starts a Python that imports torch, so a test makes few."""
 
 import gzip
+import platform
 import subprocess
 import sys
 
@@ -39,6 +40,22 @@ def test_a_folder_gets_a_dump_that_the_next_run_replaces(tmp_path):
     assert "host times" in result.stderr
     assert all(line.startswith(("Note: ", "Wrote ")) for line in result.stderr.splitlines())
     assert pick(report("runs", tmp_path), "run", "method") == [(run, "forward") for run in range(3)]
+
+
+def test_the_dump_itself_says_that_it_holds_host_times(tmp_path):
+    from executorch.devtools import Inspector
+
+    dump = et_perfetto.run(PTE, output=tmp_path / "host.etdp", count=2)
+    with et_perfetto.load(et_perfetto.convert(PTE, dump, output=tmp_path / "host.pftrace")) as trace:
+        [note] = trace.notes
+        assert "host times" in note and platform.machine() in note and "host times" in trace.html()
+        runs = trace.report("runs")
+    assert not any("host times" in note for note in report("runs", PTE, DUMP).notes)
+
+    events = [event for block in Inspector(etdump_path=str(dump)).event_blocks for event in block.events]
+    [milliseconds] = [event.perf_data.raw for event in events if event.name == "Method::execute"]
+    assert pick(runs, "unit") == ["ns", "ns"]
+    assert [row.duration / 1e6 for row in runs] == pytest.approx(milliseconds)
 
 
 def test_no_input_is_replaced(tmp_path):

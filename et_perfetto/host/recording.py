@@ -12,7 +12,7 @@ from ..model.method_call import MethodCall, Value
 from ..model.program import StoredMethod
 from ..pipeline import assemble, conversion
 from ..pipeline.options import Options
-from ..sources.executorch import bundled_inputs
+from ..sources.executorch import bundled_inputs, host_mark
 from ..sources.opening import inputs
 from ..sources.opening.inputs import Input, blamed_on
 from ..sources.opening.sniff import Kind
@@ -47,7 +47,7 @@ def record(
                     dump = runtime.execute(program, calls, record_dump=True).dump
                 else:
                     dump = runtime.execute_generated(program, order, record_dump=True).dump
-            sink.write(dump)
+            sink.write(host_mark.add(dump, platform.machine()))
 
         names = ", ".join(each.name for each in methods)
         notes = [

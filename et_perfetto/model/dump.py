@@ -61,7 +61,7 @@ class Dump:
     # By block, the element count of each tensor that its runs returned, where those were logged.
     output_elements: dict[int, tuple[int, ...]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    # Set when the source knows it, as an Inspector or a runner's log does.
+    # Set when the source knows it, as an Inspector, a runner's log or a dump from `run` does.
     unit: str | None = None
     # An Inspector keeps one iteration of each loop, so its runs can skip steps.
     may_skip_steps: bool = False

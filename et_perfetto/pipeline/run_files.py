@@ -39,7 +39,7 @@ def _read(source: Input) -> Dump:
     if source.kind != Kind.DUMP:
         return devtools.read_inspector(source.content)
     dump = etdump.read(source.data())
-    dump.unit = source.time_unit
+    dump.unit = source.time_unit or dump.unit
     return dump
 
 

@@ -15,6 +15,7 @@ from ...errors import UPGRADE, FormatError, damaged
 from ...model.arrays import Integers
 from ...model.dump import NO_LABEL, NO_NAME, NO_STEP, AllocatorEvent, BackendLabel, Dump
 from ...text import storable
+from . import host_mark
 from .etdump_slots import (
     AllocationEvent,
     Allocator,
@@ -67,6 +68,13 @@ def read(data: Bytes) -> Dump:
     is_debug = events.has(Event.DEBUG_EVENT)
     dump.output_elements = _output_elements(events[is_debug].child(Event.DEBUG_EVENT), block_of[is_debug])
     dump.notes = root.buffer.unknown_field_notes("ETDump")
+    if machine := host_mark.machine_of(root.buffer.data):
+        # The runtime in ExecuTorch's Python package counts nanoseconds.
+        dump.unit = "ns"
+        dump.notes.append(
+            f"The ETDump holds host times, from `et-perfetto run` on {machine}. "
+            "A device's times and their shares differ."
+        )
     return dump
 
 
