@@ -87,6 +87,17 @@ def test_exports_give_the_same_bits_in_what_headroom_promised(optimized, tmp_pat
     assert optimized(data)[0] == small
 
 
+@pytest.mark.parametrize(("trailer", "size"), [(b"signature", 606_208), (bytes(100), 524_288)], ids=["signed", "zeros"])
+def test_nothing_is_promised_for_a_file_that_is_only_copied(optimized, tmp_path, trailer, size):
+    data = PTE.read_bytes() + trailer
+    _, [row, _] = optimized(data)
+    assert row.after_bytes == size
+    for source, options in ((data, {"reports_only": True}), (et_perfetto.convert(data, output=tmp_path / "t"), {})):
+        with et_perfetto.load(source, **options) as trace:
+            assert pick(trace.report("headroom"), "optimized_bytes") == [size]
+            assert any("signature" in note for note in trace.notes) == (size == row.before_bytes)
+
+
 def test_each_step_gives_its_part_and_can_be_turned_off(optimized):
     x = torch.randn(8, 32)
     data, large = lowered(branches, x).buffer, 16 * x.nbytes

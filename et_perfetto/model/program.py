@@ -216,3 +216,5 @@ class Program:
     notes: list[str]
     # A window on the file that copies nothing. It is valid while the input is open.
     bytes_at: Callable[[Extent], memoryview]
+    # Fields or trailing bytes that could depend on an offset, so that `optimize` only copies the file.
+    has_unknown_parts: bool

@@ -10,7 +10,7 @@ from ..analysis import linking, naming
 from ..analysis.ram.loading import Files
 from ..analysis.weights import inventory
 from ..analysis.weights.names import name_weights
-from ..errors import SKIPPED_UNKNOWN, InputError
+from ..errors import InputError
 from ..model.capture import Capture
 from ..sources.opening.inputs import Input, blamed_on
 from ..sources.opening.sniff import PROGRAMS, Kind
@@ -152,8 +152,7 @@ def _add_program(
         for each in analysed:
             each.method.kernels = linking.kernels_of(each.stored)
     capture.verified = True
-    has_unknown_fields = any(note.endswith(SKIPPED_UNKNOWN) for note in program.notes)
-    capture.find_problems = partial(programs.problems, analysed, may_change=not has_unknown_fields)
+    capture.find_problems = partial(programs.problems, analysed, may_change=not program.has_unknown_parts)
     assumptions = ram.assumptions_for(program, options, has_runner_log=log is not None)
     memories = ram.ask_backends(program, assumptions)
     layers.attach(analysed, memories)

@@ -4,6 +4,8 @@ import struct
 from collections.abc import Callable
 from functools import cache
 
+import numpy as np
+
 from ... import limits
 from ...decoding.flatbuffer import Buffer, Bytes, Tables
 from ...errors import UPGRADE, FormatError, damaged
@@ -15,6 +17,7 @@ from .slots import ONLY_FIELD
 # The extended header's magic and length, the flatbuffer's size, and where segments start.
 _HEADER = struct.Struct("<8x4sIQQ")
 _HEADER_START = 8
+_TRAILER = "The program is followed by other bytes, such as a signature. `optimize` shrinks it only without them."
 
 
 def read(data: Bytes, debug_info: bool) -> Program:
@@ -66,6 +69,9 @@ def read_pieces(head: Bytes, file_size: int, bytes_at: Callable[[Extent], memory
     _claim_tensor_data(root, segments, [tensor for tensor in saved if not tensor.external], layout)
     named_data = layout.claim_named_data(root.all_children(slots.Program.NAMED_DATA), segments)
     notes = _read_original_steps(buffer, _HEADER_START + header_size, methods, layout)
+    has_trailer = _has_trailer(head, structure_size, segments)
+    if has_trailer:
+        notes.append(_TRAILER)
     return Program(
         methods=methods,
         parts=layout.parts("instructions, values and names", sum(plan.stack_trace_bytes for plan in decoded)),
@@ -73,7 +79,14 @@ def read_pieces(head: Bytes, file_size: int, bytes_at: Callable[[Extent], memory
         layout=Layout(file_size, structure_size, named_data, _constant_segment_bytes(root, segments)),
         notes=buffer.unknown_field_notes("program") + notes,
         bytes_at=bytes_at,
+        has_unknown_parts=has_trailer or bool(buffer.unknown_fields),
     )
+
+
+def _has_trailer(data: Bytes, structure_size: int, segments: list[Extent]) -> bool:
+    """Whether more than zeros follow the program. Reading the gaps between segments too would page in weights."""
+    end = max([structure_size, *(segment.start + segment.size for segment in segments if segment.size)])
+    return bool(np.frombuffer(memoryview(data)[end:], np.uint8).any())
 
 
 def _read_original_steps(buffer: Buffer, start: int, methods: list[StoredMethod], layout: FileLayout) -> list[str]:
