@@ -1,6 +1,7 @@
 """Outputs that are open files, folders or loops, and standard streams that do not work."""
 
 import os
+import shutil
 import subprocess
 import sys
 
@@ -40,6 +41,15 @@ def test_a_closed_standard_output_fails_only_what_prints(tmp_path):
     assert_refused(cli("check", SMALL, preexec_fn=lambda: os.close(1)), "cannot write the output")
     assert cli("convert", SMALL, "-o", tmp_path / "out", preexec_fn=lambda: os.closerange(0, 3)).returncode == 0
     assert (tmp_path / "out").read_bytes() == et_perfetto.convert(SMALL, output=tmp_path / "expected").read_bytes()
+
+
+@pytest.mark.parametrize("missing", ["protos", "sql/queries"])
+def test_a_file_missing_from_the_installation_is_named(missing, tmp_path):
+    for folder in ("et_perfetto", "protos", "sql"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    shutil.rmtree(tmp_path / missing)
+    result = cli("summary", SMALL, env={"PYTHONPATH": str(tmp_path)}, cwd=tmp_path)
+    assert_refused(result, str(tmp_path / missing), "reinstall")
 
 
 def test_a_standard_error_that_does_not_work_changes_no_verdict():

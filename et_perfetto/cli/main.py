@@ -20,6 +20,15 @@ def _fail(message: str, status: int = BAD_INPUT) -> int:
     return status
 
 
+def _explain(error: OSError) -> str:
+    """Inputs and outputs have errors of their own. What is left is a stream, or a file that the user did not name."""
+    cause = error.strerror or error
+    if error.filename is None:
+        return f"cannot write the output ({cause}). Check that it is open and has room."
+    remedy = "Check its folder and permissions, or reinstall et_perfetto if the file is part of it."
+    return f"{printable(str(error.filename))}: {cause}. {remedy}"
+
+
 def _run() -> int:
     import click
 
@@ -61,7 +70,7 @@ def main() -> NoReturn:
         status = PIPE_CLOSED
     except OSError as error:
         streams.discard(sys.stdout)
-        status = _fail(f"cannot write the output ({error.strerror or error}). Check that it is open and has room.")
+        status = _fail(_explain(error))
     except Exception as error:
         if sys.flags.dev_mode:
             raise
