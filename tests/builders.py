@@ -85,3 +85,8 @@ def allocation(allocator, size):
 def dump(*blocks, allocators=()):
     runs = [etdump.RunData("Execute", -1, [etdump.Allocator(name) for name in allocators], events) for events in blocks]
     return serialize_to_etdump_flatcc(etdump.ETDumpFlatCC(0, runs))
+
+
+def chain_of(count):
+    values = [tensor(0, 8) for _ in range(count + 1)]
+    return plan(values, [(f"aten::op{step % 3}", [0], step + 1) for step in range(count)], arenas=[8])

@@ -26,6 +26,10 @@ def unchanged(method):
     return MethodEdit(range(len(method.instructions)), range(method.value_count), {}, method.arena_sizes)
 
 
+def reordered(data, order):
+    return written(data, {"forward": unchanged(read(data).methods[0])._replace(order=order)})
+
+
 def edits_for(data, seed, shift=64):
     generator = random.Random(seed)
     return {method.name: _edit(method, generator, shift) for method in read(data).methods}

@@ -19,15 +19,14 @@ from executorch.devtools.bundled_program.config import MethodTestCase, MethodTes
 from executorch.exir import schema
 from executorch.exir._serialize._program import deserialize_pte_binary
 from executorch.runtime import Runtime, Verification
-from random_edits import edits_for, read, unchanged, written
-from support import CORPUS, PTE, ROOT, needs_corpus, pick, report
+from random_edits import edits_for, read, reordered, unchanged, written
+from support import CORPUS, PTE, ROOT, needs_corpus
 
-import et_perfetto
 from et_perfetto import progress
 from et_perfetto.decoding.flatbuffer import Buffer
 from et_perfetto.errors import FormatError
 from et_perfetto.rewrite.files import writer
-from et_perfetto.sources.executorch import original_steps, slots
+from et_perfetto.sources.executorch import slots
 
 FIXTURES = [PTE, *sorted((ROOT / "tests" / "samples" / "inputs").glob("*.pte"))]
 
@@ -241,55 +240,19 @@ def test_named_data_keeps_its_own_alignment_when_a_constant_goes():
     assert [(result.index(content) - base) % alignment for alignment, content in named.items()] == [0, 0, 0]
 
 
-def chain_of(count):
-    values = [builders.tensor(0, 8) for _ in range(count + 1)]
-    return builders.plan(values, [(f"aten::op{step % 3}", [0], step + 1) for step in range(count)], arenas=[8])
-
-
-def reordered(data, order):
-    return written(data, {"forward": unchanged(read(data).methods[0])._replace(order=order)})
-
-
 def test_stack_traces_move_with_their_instructions_when_some_have_none():
-    plan = chain_of(4)
+    plan = builders.chain_of(4)
     plan.chains[0].stacktrace = [schema.FrameList([schema.Frame("m.py", line, "f", "x")]) for line in (1, 2)]
     [chain] = deserialized(reordered(builders.program(plan), [1, 3, 0, 2]))[0].execution_plan[0].chains
     assert [[frame.lineno for frame in each.items] for each in chain.stacktrace] == [[2], [], [1]]
 
 
 def test_a_free_and_a_missing_list_item_are_renumbered():
-    plan = chain_of(2)
+    plan = builders.chain_of(2)
     plan.values.append(schema.EValue(schema.OptionalTensorList([-1, 0, 2])))
     plan.chains[0].instructions += [schema.Instruction(schema.FreeCall(value)) for value in (0, 2)]
     data = builders.program(plan)
     assert_only_the_edits_differ(data, {"forward": unchanged(read(data).methods[0])._replace(values=[2, 1, 0, 3])})
-
-
-@pytest.mark.parametrize("count", [3, 256, 257])
-def test_original_steps_compose_and_go_when_the_order_is_back(count):
-    data = builders.program(chain_of(count))
-    rotation = [*range(1, count), 0]
-    once = reordered(data, rotation)
-    assert read(once).methods[0].original_steps == rotation
-    assert read(written(once, {})).methods[0].original_steps == rotation
-    assert read(reordered(once, rotation)).methods[0].original_steps == [*range(2, count), 0, 1]
-    assert reordered(once, [count - 1, *range(count - 1)]) == written(data, {})
-    sizes = dict(pick(report("file_size", once), "part", "size_bytes"))
-    assert sizes["debug_info"] == 20 + count * (1 if count <= 256 else 2)
-    assert sum(sizes.values()) == len(once)
-
-
-def test_steps_past_65536_take_four_bytes():
-    steps = list(reversed(range(65537)))
-    assert original_steps.decode(original_steps.encode({1: steps}), [0, 65537]) == {1: steps}
-
-
-def test_damaged_original_steps_are_noted_and_never_composed():
-    data = bytearray(reordered(builders.program(chain_of(3)), [2, 0, 1]))
-    data[data.index(b"os00") + 20] ^= 1
-    program = read(bytes(data))
-    assert program.methods[0].original_steps is None and "reordered" in program.notes[0]
-    assert "original order" in writer.obstacle(io.BytesIO(data))
 
 
 @pytest.mark.parametrize(
@@ -297,7 +260,7 @@ def test_damaged_original_steps_are_noted_and_never_composed():
     [{"order": [0, 0]}, {"values": [0, 1]}, {"values": [0, 1, 2, 2]}, {"offsets": {9: 0}}, {"arena_sizes": {2: 8}}],
 )
 def test_an_edit_that_does_not_fit_writes_nothing(change):
-    data, sink = builders.program(chain_of(2)), io.BytesIO()
+    data, sink = builders.program(builders.chain_of(2)), io.BytesIO()
     with pytest.raises(ValueError, match=r"step|value|arena"):
         writer.write(io.BytesIO(data), {"forward": unchanged(read(data).methods[0])._replace(**change)}, sink)
     assert not sink.tell()
@@ -322,7 +285,7 @@ def with_overlapping_segments(data):
 
 
 def test_what_would_be_lost_or_misread_is_an_obstacle():
-    delegated, bare = exported("xnnpack")[0], builders.program(chain_of(2))
+    delegated, bare = exported("xnnpack")[0], builders.program(builders.chain_of(2))
     oversized = builders.program(with_constants("one", 1, 2), constants=[b"", bytes(16), bytes(2000)])
     obstacles = [
         ("field of Operator", with_unknown_field(bare)),
@@ -390,45 +353,3 @@ def test_weights_are_streamed(in_segment, tmp_path):
         progress.listener.reset(token)
     assert peak < 4 << 20 and sink.size > 32 << 20
     assert len(reports) > 10 and reports[-1][2] == sink.size
-
-
-class Branches(torch.nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.left, self.right = torch.nn.Linear(32, 32), torch.nn.Linear(32, 32)
-        self.register_buffer("first", torch.zeros(8, 32))
-        self.register_buffer("second", torch.zeros(8, 32))
-
-    def forward(self, x):
-        left = self.left(x.sin()).cumsum(0)
-        right = self.right(x.cos()).cumsum(0)
-        self.first.add_(left.var(0, keepdim=True))
-        self.second.add_(right.log_softmax(0))
-        return torch.nn.functional.silu(left) * torch.addcmul(right, x, x.tanh())
-
-
-@pytest.mark.parametrize("xnnpack", [False, True])
-def test_the_original_record_gives_a_reordered_program_the_same_lines(xnnpack, tmp_path):
-    from executorch.exir.memory_planning import MemoryPlanningAlgorithmSuite, naive
-    from executorch.exir.passes import MemoryPlanningPass
-
-    inputs = models.matrix()
-    planning = MemoryPlanningPass(MemoryPlanningAlgorithmSuite([naive]))
-    program = torch.export.export(Branches().requires_grad_(False), inputs)
-    manager = exports.lower(program, xnnpack=xnnpack, record=True, memory_planning_pass=planning)
-    pte, original_dump, record = exports.record_run(manager, [("forward", inputs)], tmp_path)
-    columns = ("operator", "module", "source", "node")
-    before = pick(report("instructions", pte, record), *columns)
-    assert len(report("instructions", original_dump, record)) == len(before)
-    for seed in range(3):
-        order = random_edits.order_for(read(manager.buffer).methods[0], random.Random(seed))
-        assert order != sorted(order)
-        result = reordered(manager.buffer, order)
-        loaded = Runtime.get().load_program(result, enable_etdump=True, debug_buffer_size=0)
-        loaded.load_method("forward").execute(inputs)
-        loaded.write_etdump_result_to_file(str(dump := tmp_path / "reordered.etdp"), str(tmp_path / ".debug"))
-        assert pick(report("instructions", result, dump, record), *columns) == [before[step] for step in order]
-        for name, named in (("weights", ("name", "module")), ("tensors", ("kind", "name"))):
-            assert set(pick(report(name, result, record), *named)) == set(pick(report(name, pte, record), *named))
-        with pytest.raises(et_perfetto.InputError, match="optimized program"):
-            report("instructions", dump, record)
