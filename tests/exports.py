@@ -91,15 +91,20 @@ def run(manager, inputs, times=1):
     return [output.clone() for _ in range(times) for output in forward.execute(inputs)]
 
 
+def record_dump(pte, calls, dump):
+    """Runs `calls`, which are (method, inputs), on a program's path or bytes, and writes their dump."""
+    program = Runtime.get().load_program(pte, enable_etdump=True, debug_buffer_size=0)
+    load = functools.cache(program.load_method)
+    for method, inputs in calls:
+        load(method).execute(inputs)
+    program.write_etdump_result_to_file(str(dump), str(dump.with_name(".debug")))
+
+
 def record_run(manager, calls, folder):
     """Saves the program and its record, and a dump of `calls`, which are (method, inputs)."""
     folder.mkdir(parents=True, exist_ok=True)
     pte, dump, record = (folder / f"model.{suffix}" for suffix in ("pte", "etdp", "etrecord"))
     manager.save(str(pte))
     manager.get_etrecord().save(str(record))
-    program = Runtime.get().load_program(pte, enable_etdump=True, debug_buffer_size=0)
-    load = functools.cache(program.load_method)
-    for method, inputs in calls:
-        load(method).execute(inputs)
-    program.write_etdump_result_to_file(str(dump), str(folder / ".debug"))
+    record_dump(pte, calls, dump)
     return pte, dump, record

@@ -5,11 +5,11 @@ import functools
 import re
 
 import builders
+import exports
 import pytest
 import ram_probe
 import remedies
 import torch
-from executorch.runtime import Runtime
 from support import CORPUS, ROOT, needs_corpus, pick, report
 from torch import nn
 from torch.utils.checkpoint import checkpoint
@@ -147,11 +147,7 @@ def test_findings_name_the_operator_and_its_line(exported):
 
 
 def timed(folder, inputs, tmp_path):
-    program = Runtime.get().load_program(folder / "model.pte", enable_etdump=True, debug_buffer_size=0)
-    forward = program.load_method("forward")
-    for _ in range(2):
-        forward.execute(inputs)
-    program.write_etdump_result_to_file(str(tmp_path / "run.etdp"), str(tmp_path / "debug"))
+    exports.record_dump(folder / "model.pte", [("forward", inputs)] * 2, tmp_path / "run.etdp")
     return et_perfetto.load(folder / "model.pte", tmp_path / "run.etdp")
 
 

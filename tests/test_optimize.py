@@ -347,9 +347,7 @@ def test_the_original_record_gives_the_new_program_its_lines(optimized, tmp_path
     once, _ = optimized(pte, in_place=False)
     twice, _ = optimized(once)
     for small in (once, twice):
-        program = Runtime.get().load_program(small, enable_etdump=True, debug_buffer_size=0)
-        program.load_method("forward").execute((x,))
-        program.write_etdump_result_to_file(str(tmp_path / "new.etdp"), str(tmp_path / "debug"))
+        exports.record_dump(small, [("forward", (x,))], tmp_path / "new.etdp")
         assert operators(small) != operators(pte.read_bytes())
         assert lines(small, tmp_path / "new.etdp", record) == lines(pte, dump, record)
 

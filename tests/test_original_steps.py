@@ -9,7 +9,6 @@ import models
 import pytest
 import random_edits
 import torch
-from executorch.runtime import Runtime
 from random_edits import read, reordered, written
 from support import pick, report
 
@@ -77,9 +76,8 @@ def test_the_original_record_gives_a_reordered_program_the_same_lines(xnnpack, t
         order = random_edits.order_for(read(manager.buffer).methods[0], random.Random(seed))
         assert order != sorted(order)
         result = reordered(manager.buffer, order)
-        loaded = Runtime.get().load_program(result, enable_etdump=True, debug_buffer_size=0)
-        loaded.load_method("forward").execute(inputs)
-        loaded.write_etdump_result_to_file(str(dump := tmp_path / "reordered.etdp"), str(tmp_path / ".debug"))
+        dump = tmp_path / "reordered.etdp"
+        exports.record_dump(result, [("forward", inputs)], dump)
         assert pick(report("instructions", result, dump, record), *columns) == [before[step] for step in order]
         for name, named in (("weights", ("name", "module")), ("tensors", ("kind", "name"))):
             assert set(pick(report(name, result, record), *named)) == set(pick(report(name, pte, record), *named))
