@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from . import signals
 from .errors import OutputError
 
 FilePath = str | os.PathLike[str]
@@ -29,7 +30,7 @@ class Descriptor(NamedTuple):
 def replacing(path: FilePath) -> Iterator[BinaryIO]:
     """A pipe, a device or an open file such as /dev/stdout is written directly, and keeps what it held."""
     require_file_name(path)
-    with _blamed_on(path), _opened(path) as sink:
+    with signals.unwinding_first(), _blamed_on(path), _opened(path) as sink:
         yield sink
 
 
@@ -40,6 +41,14 @@ def require_file_name(path: FilePath) -> None:
         raise OutputError(f"{name or '.'}: it names a folder. Give the name of the file to write there.")
     with _blamed_on(path), contextlib.suppress(FileNotFoundError):
         os.stat(path)
+
+
+def would_lose_data(path: FilePath) -> bool:
+    """Whether `replacing` it destroys anything: a file that is not empty, or a disk."""
+    if descriptor_behind(path) or not os.path.exists(path):
+        return False
+    status = os.stat(path)
+    return stat.S_ISBLK(status.st_mode) or (stat.S_ISREG(status.st_mode) and status.st_size > 0)
 
 
 def descriptor_behind(path: FilePath) -> Descriptor | None:

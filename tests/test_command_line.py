@@ -114,21 +114,16 @@ def test_the_default_output_is_beside_the_input(tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["my model.PTE", "my model.html", "my model.pftrace"]
 
 
-def test_an_input_or_a_model_is_never_replaced(tmp_path):
-    model, trace = shutil.copy(PTE, tmp_path), et_perfetto.convert(PTE, output=tmp_path / "model.pftrace")
-    (tmp_path / "link").symlink_to(trace)
-    before = trace.read_bytes()
-    assert_refused(cli("convert", DUMP, "-o", model), "will not be replaced")
-    assert_refused(cli("html", trace, "-o", tmp_path / "link"), "one of the inputs")
-    assert_refused(cli("convert", PTE, "-o", tmp_path / "absent/out"), "cannot write")
-    assert trace.read_bytes() == before and (tmp_path / PTE.name).read_bytes() == PTE.read_bytes()
-
-
 def test_a_full_disk_keeps_the_earlier_output(tmp_path):
     resource = pytest.importorskip("resource")
     (tmp_path / "out").write_text("earlier")
     result = cli(
-        "convert", PTE, "-o", tmp_path / "out", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999))
+        "convert",
+        PTE,
+        "-o",
+        tmp_path / "out",
+        "--force",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999)),
     )
     assert_refused(result, "cannot write")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]

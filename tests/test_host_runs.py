@@ -34,7 +34,7 @@ def as_numpy(array):
 
 def test_a_folder_gets_a_dump_that_the_next_run_replaces(tmp_path):
     (tmp_path / "model.pte.gz").write_bytes(gzip.compress(exports.manager("decoder").buffer))
-    (output := tmp_path / "host.etdp").write_bytes(DUMP.read_bytes())
+    output = et_perfetto.run(PTE, output=tmp_path / "host.etdp", count=1)
     result = cli("run", tmp_path, "-o", output, "--count", 3)
     assert (result.returncode, result.stdout) == (0, ""), result.stderr
     assert "host times" in result.stderr
@@ -65,9 +65,17 @@ def test_no_input_is_replaced(tmp_path):
     np.save(values, np.zeros((1, 3, 64, 64)))
     for output in (model, dump, values):
         before = output.read_bytes()
-        with pytest.raises(et_perfetto.OutputError):
-            et_perfetto.run(model, dump, inputs=[values], output=output)
+        with pytest.raises(et_perfetto.OutputError, match="one of the inputs"):
+            et_perfetto.run(model, dump, inputs=[values], output=output, force=True)
         assert output.read_bytes() == before
+
+
+def test_a_dump_from_a_device_is_replaced_only_by_force(tmp_path):
+    (dump := tmp_path / "device.etdp").write_bytes(DUMP.read_bytes())
+    assert_refused(cli("run", PTE, "-o", dump), "device.etdp", "--force")
+    assert dump.read_bytes() == DUMP.read_bytes()
+    assert cli("run", PTE, "-o", dump, "--force", "--count", 1).returncode == 0
+    assert len(report("runs", PTE, dump)) == 1
 
 
 def test_methods_of_one_structure_get_their_run_methods(tmp_path):
@@ -134,7 +142,9 @@ def test_inputs_that_the_runtime_rejects_give_its_reason_and_lose_nothing(tmp_pa
     token, position = exports.case("decoder")[1]
     np.savez(tmp_path / "inputs.npz", token=token + 1000, position=position)
     (output := tmp_path / "host.etdp").write_bytes(DUMP.read_bytes())
-    assert_refused(cli("run", model, "--input", tmp_path / "inputs.npz", "-o", output), "in forward", "indices")
+    assert_refused(
+        cli("run", model, "--input", tmp_path / "inputs.npz", "-o", output, "--force"), "in forward", "indices"
+    )
     assert output.read_bytes() == DUMP.read_bytes()
 
 

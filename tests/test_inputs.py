@@ -113,7 +113,7 @@ def test_broken_input_is_refused_and_the_output_kept(content, cause, tmp_path):
     source, output = tmp_path / "model.pte", tmp_path / "out.pftrace"
     source.write_bytes(content)
     output.write_text("earlier")
-    assert_refused(cli("convert", source, "-o", output), str(source), cause)
+    assert_refused(cli("convert", source, "-o", output, "--force"), str(source), cause)
     assert output.read_text() == "earlier" and len(list(tmp_path.iterdir())) == 2
 
 

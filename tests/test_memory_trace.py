@@ -29,7 +29,7 @@ def test_it_takes_upstreams_arguments():
     def arguments(function):
         return [(each.name, each.default) for each in inspect.signature(function).parameters.values()]
 
-    assert arguments(et_perfetto.generate_memory_trace) == arguments(upstream)
+    assert arguments(et_perfetto.generate_memory_trace) == [*arguments(upstream), ("force", False)]
 
 
 @pytest.mark.parametrize("offsets", [False, True])

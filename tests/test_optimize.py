@@ -289,7 +289,7 @@ def faulty_planner(monkeypatch):
 def test_a_rewrite_that_the_proof_rejects_leaves_the_output_as_it_was(tmp_path, faulty_planner):
     (output := tmp_path / "small.pte").write_text("earlier")
     with pytest.raises(et_perfetto.RewriteError, match="nothing was written"):
-        et_perfetto.optimize(PTE, output=output)
+        et_perfetto.optimize(PTE, output=output, force=True)
     assert [each.read_text() for each in tmp_path.iterdir()] == ["earlier"]
 
 

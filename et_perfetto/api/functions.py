@@ -10,7 +10,7 @@ from typing import Any
 
 from .. import arguments, resources
 from ..errors import InputError, OutputError
-from ..pipeline import assemble, conversion, options
+from ..pipeline import assemble, conversion, options, outputs
 from ..present.rows import Rows, Verdict
 from ..query import package, searches
 from ..query.reports import by_question, find_report
@@ -25,8 +25,10 @@ ArenaNames = Mapping[int, str] | Mapping[str, str]
 def convert(
     *inputs: object,
     output: FilePath | None = None,
+    force: bool = False,
     method: str | None = None,
     debug_info: bool = True,
+    source_text: bool = False,
     time_unit: str | None = None,
     tick_rate: str | float | None = None,
     tensor_runs: Runs | None = None,
@@ -39,12 +41,14 @@ def convert(
 ) -> Path:
     """Writes a native Perfetto trace and returns its path, which by default is beside the input.
 
+    It replaces an earlier trace, and with `force` any file but an input.
     `on_note` is called with each assumption or gap that a reader of the trace should know about.
     `runs` is refused, since a trace holds every run. Give it to `load`.
     """
     chosen = options.parse(
         method=method,
         debug_info=debug_info,
+        source_text=source_text,
         time_unit=time_unit,
         tick_rate=tick_rate,
         tensor_runs=tensor_runs,
@@ -59,7 +63,7 @@ def convert(
     given = unwrap(inputs, chosen)
     if given.reports_only:
         raise InputError(conversion.ONLY_FOR_REPORTS)
-    written = conversion.to_file(given.inputs, given.options, output)
+    written = conversion.to_file(given.inputs, given.options, output, force)
     if on_note:
         for note in written.notes:
             on_note(note)
@@ -70,6 +74,7 @@ def load(
     *inputs: object,
     method: str | None = None,
     debug_info: bool = True,
+    source_text: bool = False,
     time_unit: str | None = None,
     tick_rate: str | float | None = None,
     tensor_runs: Runs | None = None,
@@ -89,6 +94,7 @@ def load(
     chosen = options.parse(
         method=method,
         debug_info=debug_info,
+        source_text=source_text,
         time_unit=time_unit,
         tick_rate=tick_rate,
         tensor_runs=tensor_runs,
@@ -202,6 +208,8 @@ def generate_memory_trace(
     enable_memory_offsets: bool = False,
     method_name: str = "forward",
     ommit_metadata: bool = False,
+    *,
+    force: bool = False,
 ) -> None:
     """A drop-in for ExecuTorch's function of this name.
 
@@ -216,7 +224,8 @@ def generate_memory_trace(
     with conversion.prepare([executorch_program_manager], chosen) as job:
         if len(job.sources) != 1 or job.sources[0].kind not in PROGRAMS:
             raise InputError("generate_memory_trace needs a program. Pass the result of to_executorch(), or a .pte.")
-        with conversion.output_file(output, job.paths) as sink:
+        is_own = chrome_json.is_own if is_json else outputs.is_trace
+        with outputs.Output(output, force, is_own).opened(job.files) as sink:
             if is_json:
                 method = assemble.assemble(job.sources, chosen).methods[0]
                 chrome_json.write(method, sink, offsets=enable_memory_offsets, metadata=not ommit_metadata)
@@ -224,11 +233,13 @@ def generate_memory_trace(
                 job.write(sink)
 
 
-def trace_handler(folder: FilePath, *, name: str = "profile", debug_info: bool = True) -> Callable[[Any], None]:
+def trace_handler(
+    folder: FilePath, *, name: str = "profile", debug_info: bool = True, source_text: bool = False
+) -> Callable[[Any], None]:
     """An `on_trace_ready` handler that writes `profile-0.pftrace` and onwards, skipping names in use."""
     # Checked now, since the handler first runs when the profile has already been taken.
     arguments.path("folder", folder)
-    arguments.flag("debug_info", debug_info)
+    options.parse(debug_info=debug_info, source_text=source_text)
 
     def write(profile: Any) -> None:
         try:
@@ -236,6 +247,7 @@ def trace_handler(folder: FilePath, *, name: str = "profile", debug_info: bool =
         except OSError as error:
             raise OutputError(f"{folder}: cannot create it ({error.strerror}). Choose another folder.") from None
         paths = (Path(folder, f"{name}-{number}.pftrace") for number in itertools.count())
-        convert(profile, output=next(path for path in paths if not path.exists()), debug_info=debug_info)
+        unused = next(path for path in paths if not path.exists())
+        convert(profile, output=unused, debug_info=debug_info, source_text=source_text)
 
     return write

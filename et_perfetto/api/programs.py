@@ -14,6 +14,7 @@ _MOST_RUNS = 1_000_000
 def run(
     *model: object,
     output: FilePath,
+    force: bool = False,
     method: str | None = None,
     count: int = 5,
     inputs: Sequence[object] | None = None,
@@ -34,7 +35,8 @@ def run(
         raise arguments.refusal("on_note", on_note, "a function")
     notes = recording.record(
         model,
-        arguments.path("output", output),
+        output,
+        force=force,
         method=None if method is None else arguments.text("method", method),
         count=runs,
         given=inputs,
@@ -48,6 +50,7 @@ def run(
 def optimize(
     *model: object,
     output: FilePath,
+    force: bool = False,
     repair: bool = False,
     reorder: bool = True,
     in_place: bool = True,
@@ -64,6 +67,6 @@ def optimize(
     choices = Choices(
         arguments.flag("repair", repair), arguments.flag("reorder", reorder), arguments.flag("in_place", in_place)
     )
-    path, compares = arguments.path("output", output), arguments.flag("compare_outputs", compare_outputs)
-    savings, notes = optimizer.optimize(model, path, choices, compares)
+    compares = arguments.flag("compare_outputs", compare_outputs)
+    savings, notes = optimizer.optimize(model, output, choices, force=force, compare_outputs=compares)
     return Rows(Table(Saving._fields, list(savings)), notes)

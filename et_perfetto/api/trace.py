@@ -7,7 +7,7 @@ import contextlib
 import html
 import io
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,7 @@ from .. import arguments
 from ..errors import InputError
 from ..model.planning import Problems
 from ..model.run_selection import RunSelection
-from ..pipeline import assemble, conversion
+from ..pipeline import assemble, conversion, outputs
 from ..pipeline.options import Options
 from ..present.rows import Rows, Verdict
 from ..query import budgets as budget_reader
@@ -25,6 +25,8 @@ from ..query import overview, package, run_selection
 from ..query.reports import find_report
 from ..query.session import Session
 from ..resources import HOSTED_UI
+from ..sources.opening.identity import Identity
+from ..sources.opening.inputs import Derived
 from ..trace import envelope
 
 FilePath = str | os.PathLike[str]
@@ -45,7 +47,8 @@ class _Loaded:
     """The bytes that the trace processor was given, and how they came about."""
 
     data: bytes
-    input_paths: Sequence[Path]
+    files: tuple[Identity, ...]
+    has_named_input: bool
     default_output: Path
     # The method that was asked for.
     method: str | None
@@ -130,15 +133,16 @@ class Trace:
         *,
         budgets: budget_reader.Given | None = None,
         title: str | None = None,
+        force: bool = False,
     ) -> str:
         """The self-contained page with the memory map. A notebook displays it."""
         from ..present import formats, page, paths
 
         formats.require_fitting_name(output, is_svg=False)
         limits = budget_reader.resolve(self._session, budgets)
-        named = paths.title_for(self._loaded.default_output) if self._loaded.input_paths else "model"
+        named = paths.title_for(self._loaded.default_output) if self._loaded.has_named_input else "model"
         heading = arguments.text("title", title or named)
-        return self._keep(page.render(self._session, limits, heading), output)
+        return self._keep(page.render(self._session, limits, heading), output, force)
 
     def svg(
         self,
@@ -146,17 +150,20 @@ class Trace:
         *,
         budgets: budget_reader.Given | None = None,
         colour_by: str = "kind",
+        force: bool = False,
     ) -> str:
         """The memory map as a static picture, coloured by `kind`, `module` or `operator`. A notebook displays it."""
         from ..present import formats, svg
 
         formats.require_fitting_name(output, is_svg=True)
         limits = budget_reader.resolve(self._session, budgets)
-        return self._keep(svg.render(self._session, limits, colour_by), output)
+        return self._keep(svg.render(self._session, limits, colour_by), output, force)
 
-    def _keep(self, text: str, output: FilePath | None) -> str:
+    def _keep(self, text: str, output: FilePath | None, force: bool) -> str:
+        from ..present import formats
+
         if output is not None:
-            with conversion.output_file(output, self._loaded.input_paths) as sink:
+            with outputs.Output(output, force, formats.is_page_or_picture).opened(self._loaded.files) as sink:
                 sink.write(text.encode())
         return Markup(text)
 
@@ -170,10 +177,10 @@ class Trace:
             raise InputError(conversion.ONLY_FOR_REPORTS)
         return self._loaded.data
 
-    def save(self, output: FilePath) -> None:
-        """Writes the `.pftrace`."""
+    def save(self, output: FilePath, *, force: bool = False) -> None:
+        """Writes the `.pftrace`. It replaces an earlier trace, and with `force` any file but an input."""
         data = self._whole_data()
-        with conversion.output_file(output, self._loaded.input_paths) as sink:
+        with outputs.Output(output, force, outputs.is_trace).opened(self._loaded.files) as sink:
             sink.write(data)
 
     def open(
@@ -202,7 +209,7 @@ class Trace:
     def _tab_name(self) -> str:
         """Many exports are called model.pte, and only their folders tell them apart."""
         path = self._loaded.default_output
-        folder = path.absolute().parent.name if path.stem == "model" and self._loaded.input_paths else ""
+        folder = path.absolute().parent.name if path.stem == "model" and self._loaded.has_named_input else ""
         return f"{folder}-{path.stem}" if folder else path.stem
 
     def _repr_html_(self) -> str:
@@ -235,7 +242,7 @@ def unwrap(inputs: Iterable[object], options: Options) -> Unwrapped:
             plain.append(each)
             continue
         loaded = each._loaded
-        plain.append(loaded.data)
+        plain.append(Derived(loaded.data, loaded.files))
         reports_only |= loaded.reports_only
         find_problems = each._session.find_problems
         if loaded.method is not None:
@@ -272,7 +279,8 @@ def open_trace(
             was_finished = job.existing_trace is not None
             loaded = _Loaded(
                 data=sink.getvalue(),
-                input_paths=job.paths,
+                files=job.files,
+                has_named_input=any(each.path for each in job.sources),
                 default_output=job.default_output(".pftrace"),
                 method=options.method,
                 hides_methods=job.selection is not None,

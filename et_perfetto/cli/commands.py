@@ -54,6 +54,7 @@ def summary(inputs: tuple[str, ...], form: str, **settings: Any) -> None:
 @cli.command()
 @options.inputs
 @click.option("-o", "--output", metavar="OUT", help="The default is beside the input. - is standard output.")
+@options.force
 @options.conversion
 @options.refused_runs
 def convert(inputs: tuple[str, ...], output: str | None, **settings: Any) -> None:

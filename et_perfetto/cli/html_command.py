@@ -18,9 +18,10 @@ from .terminal import STANDARD_OUTPUT
     metavar="OUT",
     help="The default is beside the input. A name ending in .svg gets a still picture of the maps.",
 )
+@options.force
 @options.budgets
 @options.loading
-def html(inputs: tuple[str, ...], output: str | None, budgets: dict[str, str], **settings: Any) -> None:
+def html(inputs: tuple[str, ...], output: str | None, force: bool, budgets: dict[str, str], **settings: Any) -> None:
     """Write one self-contained page: RAM, flash, time, findings and memory maps.
 
     The page shows what `check` says of any budgets. Only `check` exits 1 when one is exceeded.
@@ -34,5 +35,5 @@ def html(inputs: tuple[str, ...], output: str | None, budgets: dict[str, str], *
             return
         path = Path(output) if output else trace.default_path(".html")
         write = trace.svg if path.suffix.lower() == ".svg" else trace.html
-        write(output or path, budgets=budgets)
+        write(output or path, budgets=budgets, force=force)
     terminal.say_written(path)

@@ -43,6 +43,7 @@ conversion = _together(
         callback=lambda context, parameter, given: not given,
         help="Leave out node names, modules and source lines.",
     ),
+    click.option("--source-text", is_flag=True, help="Keep lines of source code, and not only their numbers."),
     click.option(
         "--arena-name",
         "arena_names",
@@ -91,6 +92,8 @@ loading = _together(
 )
 # For a command that hands over a whole trace, so that it can say where the option belongs.
 refused_runs = click.option("--runs", hidden=True)
+
+force = click.option("--force", is_flag=True, help="Replace a file that is not an earlier output of this command.")
 
 form = click.option(
     "--format",

@@ -14,6 +14,7 @@ from .terminal import STANDARD_OUTPUT
 @click.command()
 @click.argument("model", metavar="MODEL...", nargs=-1, required=True)
 @click.option("-o", "--output", metavar="DUMP", required=True, help="The ETDump to write. - is standard output.")
+@options.force
 @click.option("--count", metavar="N", type=click.IntRange(1), default=5, help="Runs of each method. The default is 5.")
 @click.option("--method", metavar="NAME", help="Run only this method.")
 @click.option(
@@ -23,7 +24,9 @@ from .terminal import STANDARD_OUTPUT
     multiple=True,
     help="A .npy for each input in order, or one .npz with them all. The default is generated inputs.",
 )
-def run(model: tuple[str, ...], output: str, count: int, method: str | None, inputs: tuple[str, ...]) -> None:
+def run(
+    model: tuple[str, ...], output: str, force: bool, count: int, method: str | None, inputs: tuple[str, ...]
+) -> None:
     """Record an ETDump on this machine. Needs the live extra.
 
     MODEL is a program with any .ptd files that it needs, or their folder. The times are the host's, not a device's.
@@ -36,7 +39,9 @@ def run(model: tuple[str, ...], output: str, count: int, method: str | None, inp
         raise click.UsageError("A dump is binary. Redirect it, or name a file with -o.")
     notes: list[str] = []
     with terminal.showing_progress():
-        path = api.run(*model, output=output, method=method, count=count, inputs=inputs or None, on_note=notes.append)
+        path = api.run(
+            *model, output=output, force=force, method=method, count=count, inputs=inputs or None, on_note=notes.append
+        )
     terminal.say_notes(notes)
     if output != STANDARD_OUTPUT:
         terminal.say_written(path)
@@ -45,6 +50,7 @@ def run(model: tuple[str, ...], output: str, count: int, method: str | None, inp
 @click.command()
 @click.argument("model", metavar="MODEL...", nargs=-1, required=True)
 @click.option("-o", "--output", metavar="OUT", required=True, help="The new program. - is standard output.")
+@options.force
 @click.option("--repair", is_flag=True, help="Accept an unsound plan, and give each value the storage that was meant.")
 @click.option("--no-reorder", is_flag=True, help="Keep the instructions in their order.")
 @click.option("--no-in-place", is_flag=True, help="Let no further kernel write over its argument.")
@@ -53,6 +59,7 @@ def run(model: tuple[str, ...], output: str, count: int, method: str | None, inp
 def optimize(
     model: tuple[str, ...],
     output: str,
+    force: bool,
     repair: bool,
     no_reorder: bool,
     no_in_place: bool,
@@ -72,6 +79,7 @@ def optimize(
         rows = api.optimize(
             *model,
             output=output,
+            force=force,
             repair=repair,
             reorder=not no_reorder,
             in_place=not no_in_place,

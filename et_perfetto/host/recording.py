@@ -4,16 +4,17 @@ import contextlib
 import os
 import platform
 from collections.abc import Sequence
-from pathlib import Path
+from typing import BinaryIO
 
 from .. import progress
 from ..errors import InputError
 from ..model.method_call import MethodCall, Value
 from ..model.program import StoredMethod
-from ..pipeline import assemble, conversion
+from ..pipeline import assemble
 from ..pipeline.options import Options
+from ..pipeline.outputs import Output
 from ..sources.executorch import bundled_inputs, host_mark
-from ..sources.opening import inputs
+from ..sources.opening import identity, inputs, sniff, unwrapping
 from ..sources.opening.inputs import Input, blamed_on
 from ..sources.opening.sniff import Kind
 from ..units import count_of
@@ -25,21 +26,24 @@ def record(
     model: Sequence[object],
     output: str | os.PathLike[str],
     *,
+    force: bool,
     method: str | None,
     count: int,
     given: Sequence[object] | None,
 ) -> list[str]:
     """Runs each method `count` times, or only `method`, and writes the dump. Returns notes on it."""
+    target = Output(output, force, _is_host_dump)
     runtime.require_runtime()
     with contextlib.ExitStack() as stack:
-        sources = inputs.open_all(model, stack)
+        sources = target.without_own(inputs.open_all(model, stack))
         program = programs.read(sources)
         methods = _methods_to_run(program, method)
         order = [each.name for each in methods for _ in range(count)]
         known, origin = _known_inputs(programs.find(sources), methods, given)
 
         # Opened first, so that a wrong name is refused before the program runs.
-        with conversion.output_file(output, _protected(sources, [*model, *(given or ())]), renews=[Kind.DUMP]) as sink:
+        arrays = [identity.of_path(each) for each in given or () if isinstance(each, str | os.PathLike)]
+        with target.opened([*inputs.files_of(sources), *arrays]) as sink:
             progress.report("Running", 0, 0)
             with blamed_on(program.name):
                 if known:
@@ -94,10 +98,9 @@ def _known_inputs(
     return {}, "generated inputs" + (" at their largest shapes" if is_dynamic else "")
 
 
-def _protected(sources: Sequence[Input], named: Sequence[object]) -> list[Path]:
-    """Every input, but for an earlier dump that only came along with the model's folder."""
-    paths = [Path(each) for each in named if isinstance(each, str | os.PathLike)]
-    return paths + [source.path for source in sources if source.path and source.kind != Kind.DUMP]
+def _is_host_dump(existing: BinaryIO) -> bool:
+    is_dump = sniff.recognise(unwrapping.head_of(existing)) is Kind.DUMP
+    return is_dump and host_mark.machine_of(unwrapping.contents(existing)) is not None
 
 
 def _tells_runs_apart(program: Input, dump: bytes, order: list[str]) -> bool:

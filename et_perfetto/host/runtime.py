@@ -17,6 +17,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from .. import signals
 from ..decoding.flatbuffer import Bytes
 from ..errors import Error, InputError, OutputError
 from ..model.method_call import MethodCall, Value
@@ -73,7 +74,7 @@ def execute(
     called = {call.method for call in calls}
     instructions = [each for method in program.stored.methods if method.name in called for each in method.instructions]
     try:
-        with tempfile.TemporaryDirectory(prefix="et-perfetto-") as name:
+        with signals.unwinding_first(), tempfile.TemporaryDirectory(prefix="et-perfetto-") as name:
             folder = Path(name).resolve()
             request = Request(
                 program=_saved(folder / "program.pte", program.data),

@@ -3,33 +3,29 @@
 import contextlib
 import gc
 import os
-import sys
 import warnings
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from .. import arguments, atomic
-from ..errors import SKIPPED_UNKNOWN, FormatError, InputError, OutputError
+from ..errors import SKIPPED_UNKNOWN, FormatError, InputError
 from ..model.assumptions import Assumptions
 from ..model.planning import Problems
 from ..sources.opening import inputs, sniff
+from ..sources.opening.identity import Identity
 from ..sources.opening.sniff import Kind
 from ..text import storable
 from ..trace import envelope, writer
-from . import assemble, assumptions
+from . import assemble, assumptions, outputs
 from .options import Options
 
-STANDARD_OUTPUT = "-"
 CANNOT_CUT = "A method cannot be cut out of a finished trace. Convert the original inputs with that method."
 CANNOT_CUT_RUNS = (
     "A trace always holds every run. Leave out --runs here, and give it to summary, report, query, html or diff."
 )
 ONLY_FOR_REPORTS = "A trace that was loaded with reports_only is not whole. Load its inputs again without that."
-
-_IRREPLACEABLE = (Kind.PROGRAM, Kind.BUNDLE, Kind.EXTERNAL_DATA, Kind.DUMP, Kind.RECORD)
 
 
 @contextlib.contextmanager
@@ -54,9 +50,9 @@ class Conversion:
     find_problems: Callable[[], Problems] | None = None
 
     @property
-    def paths(self) -> list[Path]:
-        """The inputs that are files, which no output may replace."""
-        return [source.path for source in self.sources if source.path]
+    def files(self) -> tuple[Identity, ...]:
+        """What no output may replace."""
+        return inputs.files_of(self.sources)
 
     @property
     def existing_trace(self) -> inputs.Input | None:
@@ -134,47 +130,6 @@ def prepare(given: Iterable[object], options: Options) -> Iterator[Conversion]:
         yield Conversion(inputs.open_all(given, stack), options)
 
 
-@contextlib.contextmanager
-def output_file(
-    path: str | os.PathLike[str], protected: Iterable[Path], *, renews: Container[Kind] = ()
-) -> Iterator[BinaryIO]:
-    """Writes `path` whole or not at all, or standard output for `-`.
-
-    Refuses to replace a `protected` file or a model, which a slip like `-o model.pte run.etdp` would lose.
-    A file of a kind that the caller `renews` is replaced all the same.
-    """
-    if arguments.path("output", path) == STANDARD_OUTPUT:
-        if not hasattr(sys.stdout, "buffer"):
-            raise OutputError("Standard output takes only text here. Name a file.")
-        sys.stdout.flush()
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
-        return
-    require_replaceable(path, protected, renews=renews)
-    with atomic.replacing(path) as sink:
-        yield sink
-
-
-def require_replaceable(
-    path: str | os.PathLike[str], protected: Iterable[Path], *, renews: Container[Kind] = ()
-) -> None:
-    """The refusals of `output_file`, for a caller that has long work to do before it writes."""
-    if path == STANDARD_OUTPUT:
-        return
-    atomic.require_file_name(path)
-    with contextlib.suppress(OSError):
-        if os.path.isfile(path):
-            with open(path, "rb") as existing:
-                kind = sniff.recognise(existing.read(64))
-            if kind in _IRREPLACEABLE and kind not in renews:
-                raise OutputError(
-                    f"{path}: it holds a model's own data, and will not be replaced. Choose another output."
-                )
-    with contextlib.suppress(OSError):
-        if any(source.exists() and source.samefile(path) for source in protected):
-            raise OutputError(f"{path}: it is one of the inputs. Choose another name for the output.")
-
-
 class Written(NamedTuple):
     """Where a trace went, and the notes that converting added to it."""
 
@@ -182,7 +137,7 @@ class Written(NamedTuple):
     notes: list[str]
 
 
-def to_file(given: Iterable[object], options: Options, output: str | os.PathLike[str] | None) -> Written:
+def to_file(given: Iterable[object], options: Options, output: str | os.PathLike[str] | None, force: bool) -> Written:
     """Converts to `output`, or else to a file beside the input."""
     if options.runs is not None:
         raise InputError(CANNOT_CUT_RUNS)
@@ -190,5 +145,5 @@ def to_file(given: Iterable[object], options: Options, output: str | os.PathLike
         if job.selection is not None:
             raise InputError(CANNOT_CUT)
         target = job.default_output(".pftrace") if output is None else output
-        with output_file(target, job.paths) as sink:
+        with outputs.Output(target, force, outputs.is_trace).opened(job.files) as sink:
             return Written(Path(target), job.write(sink))

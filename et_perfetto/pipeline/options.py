@@ -25,6 +25,7 @@ class Options:
 
     method: str | None = None
     debug_info: bool = True
+    source_text: bool = False
     time_unit: str | None = None
     tick_rate: str | float | None = None
     tensor_runs: Literal["all"] | Sequence[int] | None = None
@@ -44,6 +45,7 @@ def parse(
     *,
     method: object = None,
     debug_info: object = True,
+    source_text: object = False,
     time_unit: object = None,
     tick_rate: str | float | None = None,
     tensor_runs: object = None,
@@ -59,6 +61,7 @@ def parse(
     return Options(
         method=None if method is None else arguments.text("method", method),
         debug_info=arguments.flag("debug_info", debug_info),
+        source_text=arguments.flag("source_text", source_text),
         time_unit=None if time_unit is None else _time_unit(time_unit),
         tick_rate=tick_rate,
         tensor_runs=None if tensor_runs is None else _tensor_runs(tensor_runs),

@@ -4,20 +4,21 @@ import contextlib
 import io
 import os
 import shutil
-import sys
 import tempfile
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from .. import progress
 from ..errors import InputError, OutputError, RewriteError
 from ..pipeline import conversion, programs
+from ..pipeline.outputs import Output
 from ..sources.opening import inputs, unwrapping
 from ..sources.opening.inputs import Input, blamed_on
 from ..sources.opening.sniff import PROGRAMS, Kind
 from ..units import count_of
-from . import comparison, planner, proof
+from . import comparison, earlier_output, planner, proof
 from .files import c_header, writer
 from .planner import Choices, Plan, Saving
 
@@ -42,19 +43,23 @@ class Outcome(NamedTuple):
 
 
 def optimize(
-    given: Sequence[object], output: str | os.PathLike[str], choices: Choices, compare_outputs: bool
+    given: Sequence[object], output: str | os.PathLike[str], choices: Choices, *, force: bool, compare_outputs: bool
 ) -> Outcome:
     """Writes `output` only once the new program is proven to compute what the old one does."""
     with contextlib.ExitStack() as stack:
-        sources = _without_earlier_output(inputs.open_all(given, stack), given, output)
-        source = _as_file(_the_program(sources))
+        found = list(map(_as_file, inputs.open_all(given, stack)))
+        is_own = partial(earlier_output.is_own, sources=found)
+        target = Output(output, force, partial(is_own, writes_copy=True))
+        sources = target.without_own(found)
+        if not any(each.kind in PROGRAMS for each in sources):
+            # The earlier result is the only program, so it is the input.
+            sources = found
+        target.require_replaceable(inputs.files_of(sources))
+        source = _the_program(sources)
         as_text = _writes_text(source, output)
-        protected = [each.path for each in sources if each.path]
-        conversion.require_replaceable(output, protected, renews=PROGRAMS)
-        if _is_streamed_from(given, output):
-            raise OutputError(f"{output}: it is one of the inputs. Choose another name for the output.")
         with blamed_on(source.name), conversion.collector_paused():
             plan = _plan(source, choices)
+        target = Output(output, force, partial(is_own, writes_copy=not plan.edits))
         result = _rewritten(source, plan, as_text, output, stack) if plan.edits else source
         if compare_outputs:
             data_files = [each for each in sources if each.kind == Kind.EXTERNAL_DATA]
@@ -62,34 +67,12 @@ def optimize(
         if source.kind == Kind.BUNDLE and Path(output).suffix.lower() == ".pte":
             plan.notes.append("The output is a bundle like the input, so a runner of plain .pte files cannot load it.")
         written = result.c_source if as_text and result.c_source else result.content
-        with conversion.output_file(output, protected, renews=PROGRAMS) as sink:
+        with target.opened(inputs.files_of(sources)) as sink:
             progress.report("Saving", 0, 0)
             written.seek(0)
             shutil.copyfileobj(written, sink)
         file = Saving("file", None, None, _size(source.content), _size(result.content))
         return Outcome([*plan.savings, file], plan.notes)
-
-
-def _without_earlier_output(
-    sources: list[Input], given: Sequence[object], output: str | os.PathLike[str]
-) -> list[Input]:
-    """A model's folder can hold the last run's result. That is no input, unless it is the only program there."""
-
-    def is_output(path: object) -> bool:
-        return isinstance(path, str | os.PathLike) and os.path.realpath(path) == os.path.realpath(output)
-
-    others = [each for each in sources if not is_output(each.path)]
-    return others if any(each.kind in PROGRAMS for each in others) and not any(map(is_output, given)) else sources
-
-
-def _is_streamed_from(given: object, output: str | os.PathLike[str]) -> bool:
-    """Standard input and an open file come with no path, yet can be the file at `output`."""
-    if isinstance(given, list | tuple):
-        return any(_is_streamed_from(each, output) for each in given)
-    stream = sys.stdin if isinstance(given, str) and given == "-" else given
-    with contextlib.suppress(OSError, ValueError):
-        return isinstance(stream, io.IOBase) and os.path.samestat(os.fstat(stream.fileno()), os.stat(output))
-    return False
 
 
 def _the_program(sources: list[Input]) -> Input:

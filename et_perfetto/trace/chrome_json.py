@@ -1,10 +1,18 @@
 """Writes the Chrome layout of ExecuTorch's own memory trace, for the scripts that parse it."""
 
 import json
+import re
 from collections import defaultdict
 from typing import BinaryIO
 
 from ..model.capture import Method, Tensor
+
+_OWN_START = re.compile(rb'\{"traceEvents": \[\n(\]|\{"ts": \d+, "tid": \d+, "name": .*, "cat": "memory_allocation", )')
+
+
+def is_own(existing: BinaryIO) -> bool:
+    """Whether `write` wrote this file."""
+    return bool(_OWN_START.match(existing.read(1 << 16)))
 
 
 def write(method: Method, sink: BinaryIO, *, offsets: bool, metadata: bool) -> None:

@@ -21,6 +21,7 @@ _HEADER_MAGIC = b"eh00"
 # The magic, the header's size, the flatbuffer's size, where segments start and, from ExecuTorch 1.0, their size.
 _HEADER = struct.Struct("<4sIQQQ")
 _OLD_HEADER_SIZE = _HEADER.size - 8
+_NO_STEPS = (b"", original_steps.NOTHING_REORDERED)
 
 
 class ProgramFile:
@@ -45,6 +46,7 @@ class ProgramFile:
 
         block_start = _PREFIX_SIZE + self._header_size
         block = _read_block(source, Extent(extent.start + block_start, structure_size - block_start))
+        self.was_rewritten = bool(block)
         structure = Extent(extent.start, structure_size)
         self._root = decoder.decode(source, structure, schemas.PROGRAM, block_start + len(block))
         if self._root[Program.VERSION]:
@@ -53,7 +55,7 @@ class ProgramFile:
         for plan in self._plans:
             methods.require_intact(plan)
         step_counts = [len(methods.instructions_of(plan)) for plan in self._plans]
-        self._original_steps = original_steps.decode(block, step_counts) if block else {}
+        self._original_steps = original_steps.decode(block, step_counts) if block not in _NO_STEPS else {}
         area = Extent(extent.start + base, extent.size - base if self._has_base else 0)
         if not self._has_base and not pieces.is_padding(source, area.start, extent.start + extent.size):
             raise FormatError("it has bytes after its tables that this version does not know", UPGRADE)
@@ -89,6 +91,8 @@ class ProgramFile:
 
 
 def _read_block(source: BinaryIO, room: Extent) -> bytes:
-    """The block of original steps at the start of `room`, or nothing."""
+    """The block of original steps or the bare mark at the start of `room`, or nothing."""
     prefix = pieces.read(source, Extent(room.start, max(0, min(room.size, original_steps.PREFIX.size))))
+    if prefix.startswith(original_steps.NOTHING_REORDERED):
+        return original_steps.NOTHING_REORDERED
     return pieces.read(source, Extent(room.start, original_steps.size_of(prefix, room.size)))

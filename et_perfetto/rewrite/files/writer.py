@@ -40,6 +40,11 @@ def obstacle(source: BinaryIO) -> str | None:
     return None
 
 
+def wrote(source: BinaryIO) -> bool:
+    """Whether this is a result of `write`, with nothing added since. Raises FormatError for what is no program."""
+    return _open(source)[1].was_rewritten
+
+
 def _open(source: BinaryIO) -> tuple[Row | None, ProgramFile]:
     whole = Extent(0, source.seek(0, io.SEEK_END))
     if pieces.read(source, _IDENTIFIER) != _BUNDLE_IDENTIFIER:

@@ -7,6 +7,8 @@ All numbers are little-endian:
     for each reordered method: u32 index of the method, u32 number of steps, the original step of each step
 
 A step takes 1, 2 or 4 bytes: the fewest that hold the method's last step.
+
+A rewritten program in which nothing is reordered has the four bytes "eo00" there. Either shows who wrote the file.
 """
 
 import struct
@@ -16,17 +18,18 @@ from collections.abc import Mapping, Sequence
 from ...errors import FormatError
 
 _MAGIC = b"os00"
+NOTHING_REORDERED = b"eo00"
 PREFIX = struct.Struct("<4sII")
 _METHOD = struct.Struct("<II")
 
 
 def encode(steps_by_method: Mapping[int, Sequence[int]]) -> bytes:
-    """Nothing, if no method is reordered."""
+    """The block, or the bare mark if no method is reordered."""
     body = b"".join(
         _METHOD.pack(method, len(steps)) + _steps_layout(len(steps)).pack(*steps)
         for method, steps in sorted(steps_by_method.items())
     )
-    return PREFIX.pack(_MAGIC, PREFIX.size + len(body), zlib.crc32(body)) + body if body else b""
+    return PREFIX.pack(_MAGIC, PREFIX.size + len(body), zlib.crc32(body)) + body if body else NOTHING_REORDERED
 
 
 def size_of(prefix: bytes, room: int) -> int:

@@ -5,13 +5,14 @@ import io
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 from ...decoding.flatbuffer import Bytes
 from ...errors import FormatError, InputError
-from . import unwrapping
+from . import identity, unwrapping
+from .identity import Identity
 from .sniff import DamagedDumpError, Kind
 
 _MODEL_SUFFIXES = {".pte", ".bpte", ".ptd", ".etdp", ".etdump", ".etrecord"}
@@ -40,10 +41,26 @@ class Input:
     time_unit: str | None = None
     # The C header or source file that held it as an array, if one did: decompressed, and in UTF-8 if it was UTF-16.
     c_source: BinaryIO | None = None
+    # The files that it was read or made from, which no output may replace.
+    files: tuple[Identity, ...] = ()
+    came_by_folder: bool = False
 
     def data(self) -> Bytes:
         """A file's bytes, mapped rather than read. Not for live objects."""
         return unwrapping.contents(self.content)
+
+
+@dataclass(frozen=True)
+class Derived:
+    """Bytes that were made from files, as a loaded trace is."""
+
+    data: bytes
+    files: tuple[Identity, ...]
+
+
+def files_of(inputs: Iterable[Input]) -> tuple[Identity, ...]:
+    """All that these were read or made from."""
+    return tuple(file for each in inputs for file in each.files)
 
 
 @contextlib.contextmanager
@@ -83,16 +100,20 @@ def _open(item: object, stack: contextlib.ExitStack) -> list[Input]:
     if kind := _live_kind(item):
         return [Input(f"the {kind.value}", kind, item)]
     if isinstance(item, bytes | bytearray | memoryview):
-        return _unwrapped("the bytes given", io.BytesIO(item), stack, seekable=True)
+        return _unwrapped("the bytes given", io.BytesIO(item), (), stack)
+    if isinstance(item, Derived):
+        return _unwrapped("the trace given", io.BytesIO(item.data), item.files, stack)
     if isinstance(item, str) and item == "-":
-        return _unwrapped("standard input", sys.stdin.buffer if sys.stdin else io.BytesIO(), stack, seekable=False)
+        return _open_stream("standard input", sys.stdin.buffer if sys.stdin else io.BytesIO(), stack)
     if isinstance(item, str | os.PathLike):
         name, path = os.fsdecode(item), Path(item)
         with blamed_on(name):
             stream = stack.enter_context(path.open("rb"))
-            return _unwrapped(name, stream, stack, seekable=path.is_file(), path=path)
+        file = identity.of_open_file(stream)
+        found = _unwrapped(name, stream, (file,), stack) if file else _open_stream(name, stream, stack)
+        return [replace(each, path=path) for each in found]
     if isinstance(item, io.BufferedIOBase | io.RawIOBase):
-        return _unwrapped(str(getattr(item, "name", "the file given")), cast(BinaryIO, item), stack, seekable=False)
+        return _open_stream(str(getattr(item, "name", "the file given")), cast(BinaryIO, item), stack)
     raise InputError(
         f"An object of type {type(item).__name__} is not an input. Pass a path, bytes, a binary file, "
         "the result of to_executorch(), an Inspector or a torch.profiler.profile."
@@ -107,12 +128,17 @@ def _live_kind(item: object) -> Kind | None:
     return None
 
 
-def _unwrapped(
-    name: str, stream: BinaryIO, stack: contextlib.ExitStack, *, seekable: bool, path: Path | None = None
-) -> list[Input]:
+def _open_stream(name: str, stream: BinaryIO, stack: contextlib.ExitStack) -> list[Input]:
     with blamed_on(name):
-        found = unwrapping.unwrap(stream if seekable else unwrapping.seekable_copy(stream, stack), stack)
-    return [Input(name, each.kind, each.stream, path, each.time_unit, each.c_source) for each in found]
+        copy = unwrapping.seekable_copy(stream, stack)
+        file = identity.of_open_file(stream) or identity.of_contents(copy)
+    return _unwrapped(name, copy, (file,), stack)
+
+
+def _unwrapped(name: str, stream: BinaryIO, files: tuple[Identity, ...], stack: contextlib.ExitStack) -> list[Input]:
+    with blamed_on(name):
+        found = unwrapping.unwrap(stream, stack)
+    return [Input(name, each.kind, each.stream, None, each.time_unit, each.c_source, files) for each in found]
 
 
 def _open_folder(folder: Path, stack: contextlib.ExitStack) -> list[Input]:
@@ -131,7 +157,7 @@ def _open_folder(folder: Path, stack: contextlib.ExitStack) -> list[Input]:
                     raise
                 continue
             if all(map(_belongs_in_folder, found)):
-                inputs += found
+                inputs += [replace(each, came_by_folder=True) for each in found]
                 stack.enter_context(own.pop_all())
     if not inputs:
         raise InputError(f"{folder}: the folder holds no model, dump, profile or trace. Pass the files themselves.")
