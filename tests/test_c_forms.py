@@ -120,7 +120,7 @@ def test_a_compiler_agrees_before_and_after_a_rewrite(tmp_path):
 
 @pytest.mark.parametrize("form", ONLY_READ)
 def test_a_form_that_cannot_be_written_is_refused(form):
-    with pytest.raises(FormatError, match=r"Name a \.pte as the output|one number"):
+    with pytest.raises(FormatError, match=r"[Nn]ame a \.pte as the output"):
         rewritten(ONLY_READ[form].encode(), OTHER)
 
 
@@ -143,7 +143,7 @@ def test_a_backslash_in_the_text_beside_a_row_hides_no_row():
     assert read(f"char m[] = {{{with_text(MODEL)}}};".replace("|\n", "\\\n", 20).encode()) == [MODEL]
 
 
-def test_the_lengths_of_srec_cat():
+def test_the_lengths_of_srec_cat_are_in_doubt():
     def srec(data):
         size, end = f"0x{len(data):08X}", f"0x{0xA000 + len(data):08X}"
         return (
@@ -152,7 +152,16 @@ def test_the_lengths_of_srec_cat():
             f"#define M_FINISH      {end}\n#define M_LENGTH      {size}\n"
         ).encode()
 
-    assert rewritten(srec(MODEL), OTHER).upper() == srec(OTHER).upper()
+    assert rewritten(srec(MODEL), MODEL).upper() == srec(MODEL).upper()
+    with pytest.raises(FormatError, match="may state its old size"):
+        rewritten(srec(MODEL), OTHER)
+
+
+def test_a_count_of_words_is_in_doubt_while_it_changes():
+    text = f"uint32_t m[] = {{{listed(MODEL, hex, 4)}}};\nint words = {SIZE // 4};".encode()
+    with pytest.raises(FormatError, match="int words"):
+        rewritten(text, OTHER)
+    assert rewritten(text, MODEL[:-1]).endswith(b"words = %d;" % (SIZE // 4))
 
 
 def test_a_stated_length_leaves_out_what_fills_the_last_word():

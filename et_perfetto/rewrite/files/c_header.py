@@ -17,6 +17,7 @@ from ...sources.opening.c_arrays import Array, Shape
 from ...sources.opening.sniff import PROGRAMS
 from ...units import align
 from . import c_lengths, pieces
+from .c_lengths import INSTEAD
 
 # Of each end of an array, to learn its style from.
 _SAMPLE_BYTES = 1 << 16
@@ -25,7 +26,7 @@ _NUMBER_OR_COMMENT = re.compile(c_syntax.COMMENT + rb"|(?P<number>[-+]?\d[\w']*)
 _COMMENT_AND_SPACE = re.compile(rb"(?<![ \t])[ \t]*(?:" + c_syntax.COMMENT + rb")")
 _MOST_COPIES = 16
 _WORD_FORMATS = {1: "B", 2: "H", 4: "I", 8: "Q"}
-_INSTEAD = "Name a .pte as the output, and make the header from that"
+_MOST_PADDING = 16
 
 
 class _Style(NamedTuple):
@@ -38,7 +39,8 @@ class _Style(NamedTuple):
     per_line: int
     separator: bytes
     line_separator: bytes
-    # What lies between the braces and the numbers.
+    # The text that gives way to the new numbers, and what is written before and after them.
+    replaced: range
     opening: bytes
     closing: bytes
 
@@ -48,38 +50,40 @@ def write(template: BinaryIO, data: BinaryIO, sink: BinaryIO) -> None:
 
     `template` is an `Input.c_source`, and `data` is seekable. Comments between the old numbers are left out.
     Zeros fill the last element of an array that is wider than bytes.
-    Raises FormatError, before anything is written, if there is no array or it cannot hold `data`.
+    Raises FormatError, before anything is written, if the array cannot take `data` or a length is in doubt.
     """
     text = unwrapping.contents(template)
     arrays = [array for array in c_arrays.locate(text) if array.kind in PROGRAMS]
     _require_writable(arrays)
     # All hold the same bytes, or the file would not have been read.
-    old_size, new_size = len(c_arrays.contents(text, arrays[0])), data.seek(0, io.SEEK_END)
-    starts, ends = [0, *(each.span.stop for each in arrays)], [*(each.span.start for each in arrays), len(text)]
-    around = c_lengths.update(
-        [bytes(text[start:end]) for start, end in zip(starts, ends, strict=True)],
-        [array.declaration for array in arrays if array.declaration],
-        c_lengths.Sizes(old_size, new_size, arrays[0].width),
-    )
+    sizes = _sizes(c_arrays.contents(text, arrays[0]), data.seek(0, io.SEEK_END), arrays[0].width)
     styles = [_style_of(text, array.span, array.width) for array in arrays]
+    starts, ends = [0, *(each.replaced.stop for each in styles)], [*(each.replaced.start for each in styles), len(text)]
+    declarations = [array.declaration for array in arrays if array.declaration]
+    around = c_lengths.update(text, list(map(range, starts, ends)), declarations, sizes)
     for before, style in zip(around, styles, strict=False):
         sink.write(before + style.opening)
-        for lines in _format(data, new_size, style):
+        for lines in _format(data, sizes.new, style):
             sink.write(lines)
         sink.write(style.closing)
     sink.write(around[-1])
+
+
+def _sizes(old: bytes, new_size: int, width: int) -> c_lengths.Sizes:
+    tail = old[-_MOST_PADDING:]
+    return c_lengths.Sizes(len(old), new_size, width, padding=len(tail) - len(tail.rstrip(b"\0")))
 
 
 def _require_writable(arrays: list[Array]) -> None:
     if not arrays:
         raise damaged("it holds no C array of a program")
     if len(arrays) > _MOST_COPIES or len({array.width for array in arrays}) > 1:
-        raise FormatError("its copies of the C array are too many or too different to rewrite", _INSTEAD)
+        raise FormatError("its copies of the C array are too many or too different to rewrite", INSTEAD)
     for array in arrays:
         if array.shape in (Shape.ROWS, Shape.STRING):
-            raise FormatError("its C array is written as rows or as a string, which are only read", _INSTEAD)
+            raise FormatError("its C array is written as rows or as a string, which are only read", INSTEAD)
         if array.shape is Shape.LIST and not array.declaration:
-            raise FormatError("its C array is part of a structure or a macro, whose length cannot be found", _INSTEAD)
+            raise FormatError("its C array is part of a structure or a macro, whose length cannot be found", INSTEAD)
 
 
 def _format(data: BinaryIO, size: int, style: _Style) -> Iterator[bytes]:
@@ -108,11 +112,13 @@ def _style_of(text: Bytes, array: range, width: int) -> _Style:
     marks = [_without_comments(each).strip(c_syntax.SPACE) for each in (opening, closing)]
     has_only_commas = all(each.strip(c_syntax.SPACE) == b"," for each in separators)
     if not (found and has_only_commas and marks in ([b"", b""], [b"", b","])):
-        raise FormatError("its C array is not a list of plain numbers", _INSTEAD)
+        raise FormatError("its C array is not a list of plain numbers", INSTEAD)
     breaks = [index for index, each in enumerate(separators, 1) if _ends_line(each)]
     if gaps != separators:
         # The comments say what each line holds, so they would be wrong now.
-        opening, closing = _without_comments(opening), _without_comments(closing)
+        replaced, opening, closing = array, _without_comments(opening), _without_comments(closing)
+    else:
+        replaced, opening, closing = range(array.start + len(opening), array.stop - len(closing)), b"", b""
     return _Style(
         width=width,
         spell=lru_cache(_CHUNK)(_spelling([each["number"] for each in found], width)),
@@ -120,6 +126,7 @@ def _style_of(text: Bytes, array: range, width: int) -> _Style:
         per_line=breaks[1] - breaks[0] if len(breaks) > 1 else sum(breaks),
         separator=min((each for each in separators if not _ends_line(each)), key=len, default=b", "),
         line_separator=min((separators[index - 1] for index in breaks), key=len, default=b""),
+        replaced=replaced,
         opening=opening,
         closing=closing,
     )

@@ -1,41 +1,36 @@
-"""Finds the numbers in C text that state an array's length, and changes them."""
+"""Keeps the C text around an array true when the array's size changes.
+
+Two numbers are certain to be its length: its declared dimension, and the `NAME_len` of `xxd -i`. Those are changed.
+Any other number that equals the old size may be a length or a coincidence, so it is refused.
+"""
 
 import re
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from ...decoding.flatbuffer import Bytes
 from ...errors import FormatError
 from ...sources.opening import c_syntax
-from ...sources.opening.c_arrays import LENGTH_WORD, Declaration
+from ...sources.opening.c_arrays import Declaration
 from ...units import divide_up
+from . import c_numbers
 
-_NUMBER = rb"(?P<number>0[xX][0-9a-fA-F]{1,15}|[1-9](?:'?\d){0,14})(?=[uUlL]*\b(?!'))"
-# Parentheses and casts around a number.
-_OPEN, _CLOSE = rb"(?:\([\w ]{1,40}\)|[ \t(]){0,20}", rb"[uUlL]*[ \t)]{0,20}"
-_NAME = rb"\b(?P<name>[A-Za-z_]\w{0,300})"
-_DEFINE = rb"#[ \t]{0,20}define[ \t]{1,200}" + _NAME + rb"[ \t]{1,200}"
-_DEFINITIONS = (
-    re.compile(_NAME + rb"\s{0,200}[={]\s{0,200}" + _OPEN + _NUMBER + _CLOSE + rb"(?=\s{0,200}[;,}])"),
-    re.compile(_DEFINE + _OPEN + _NUMBER + _CLOSE + rb"(?=[ \t]{0,200}(?:[\r\n]|\Z|/[/*]))"),
-    # A table with one entry, which srec_cat writes for its sections.
-    re.compile(_NAME + rb"\[\] =\s{0,20}\{\s{0,20}" + _NUMBER + rb"(?=,?\s{0,20}\})"),
-)
-_ARITHMETIC = rb"[ \t(]{0,20}\d\w{0,20}[ \t)]{0,20}(?:[-+*/]|<<)[ \t(]{0,20}\d"
-_SUMS = (re.compile(_NAME + rb"\s{0,200}=" + _ARITHMETIC), re.compile(_DEFINE + _ARITHMETIC))
+INSTEAD = "Name a .pte as the output, and make the header from that"
+
+# One number, with any parentheses and casts around it.
+_LITERAL = rb"(?:\([A-Za-z_][\w ]{0,40}\)|[ \t(]){0,20}" + c_numbers.INTEGER + rb"[ \t)]{0,20}"
+# In each of these, %s stands for a name.
 _DIMENSIONS = (
-    re.compile(_NAME + rb"\s{0,20}\[" + _OPEN + _NUMBER + _CLOSE + rb"\]"),
-    re.compile(rb",\s{0,20}" + _OPEN + _NUMBER + _CLOSE + rb">\s{0,20}(?:const )?" + _NAME),
+    rb"\b%s\s{0,20}\[" + _LITERAL + rb"\]",
+    rb",\s{0,20}" + _LITERAL + rb">\s{0,20}(?:const )?%s\b",
 )
-_LITERAL = re.compile(_OPEN + _NUMBER + _CLOSE)
-# In a comment, such as `Size: 1024` or `1024 bytes`.
-_REMARKS = (
-    re.compile(rb"\b(?:size|length):[ \t]{0,20}" + _NUMBER, re.I),
-    re.compile(rb"(?<![\w,.])" + _NUMBER + rb" bytes\b"),
+_DEFINITIONS = (
+    rb"\b%s\s{0,200}[={]\s{0,200}" + _LITERAL + rb"(?=\s{0,200}[;,}])",
+    rb"#[ \t]{0,20}define[ \t]{1,200}%s[ \t]{1,200}" + _LITERAL + rb"(?=[\r\n]|\Z|/[/*])",
 )
-# A length with one of these in its name, in lower case, is of something else.
-_OTHER_MEMORY = re.compile(rb"arena|pool|heap|stack|scratch|work|planned|alloc|tensor|input|output|(?<![a-z])s?ram")
-# Some tools end an array with a few zeros that its stated length leaves out.
-_MOST_PADDING = 64
+_LINE_END = re.compile(rb"\r\n?|\n")
+_SHOWN_BEFORE, _SHOWN_AFTER = 60, 30
+_MOST_OTHER_LINES = 5
 
 
 class Sizes(NamedTuple):
@@ -44,6 +39,8 @@ class Sizes(NamedTuple):
     old: int
     new: int
     width: int
+    # The zeros that end the old contents. A tool may have added them, and left them out of the length.
+    padding: int
 
     @property
     def old_count(self) -> int:
@@ -55,85 +52,68 @@ class Sizes(NamedTuple):
         """Of elements."""
         return divide_up(self.new, self.width)
 
+    def restated(self, length: int) -> int | None:
+        """What a length of the old contents becomes, in its own unit. None if it is no such length."""
+        if length == self.old_count and self.width > 1:
+            return self.new_count
+        return self.new if self.old - self.padding <= length <= self.old_count * self.width else None
 
-def update(texts: list[bytes], arrays: list[Declaration], sizes: Sizes) -> list[bytes]:
-    """`texts` are the pieces of a file around the contents of these arrays."""
-    code = c_syntax.plain(b"\n".join(texts))
+
+def update(text: Bytes, pieces: Sequence[range], arrays: list[Declaration], sizes: Sizes) -> list[bytes]:
+    """These pieces of the text, which are all that is kept of it. Raises FormatError if one may state the old size."""
+    codes = [bytes(text[piece.start : piece.stop]) for piece in pieces]
+    if sizes.new == sizes.old:
+        return codes
+    plain = c_syntax.plain(b"\n".join(codes))
     for array in arrays:
-        _require_room(array, code, sizes)
-        _require_plain_length(array, code)
-    return [_update(text, arrays, sizes) for text in texts]
+        _require_room(array, plain, sizes)
+    updated, stale = [], []
+    for piece, code in zip(pieces, codes, strict=True):
+        certain = {span: new for array in arrays for span, new in _certain_lengths(code, array, sizes)}
+        for number in c_numbers.find(code):
+            if number.span not in certain and sizes.restated(number.value) not in (None, number.value):
+                stale.append(piece.start + number.span.start)
+        updated.append(_with_numbers(code, certain))
+    if stale:
+        raise _refusal(text, sorted(stale), sizes)
+    return updated
 
 
-def _update(text: bytes, arrays: list[Declaration], sizes: Sizes) -> bytes:
-    def dimension(found: re.Match[bytes]) -> int | None:
-        is_ours = any(found["name"] == array.name for array in arrays)
-        return sizes.new_count if is_ours and _value(found) == sizes.old_count else None
-
-    def definition(found: re.Match[bytes]) -> int | None:
-        return next(filter(None, (_new_value(found["name"], _value(found), each, sizes) for each in arrays)), None)
-
-    def remark(found: re.Match[bytes]) -> int | None:
-        return sizes.new if _value(found) == sizes.old else None
-
-    for patterns, new_value in ((_DIMENSIONS, dimension), (_DEFINITIONS, definition), (_REMARKS, remark)):
-        for pattern in patterns:
-            text = _restated(text, pattern, new_value)
-    return text
+def _stated(patterns: Sequence[bytes], name: bytes, code: bytes) -> Iterator[c_numbers.Number]:
+    for pattern in patterns:
+        for found in re.finditer(pattern % re.escape(name), code):
+            yield c_numbers.Number(range(*found.span("digits")), c_numbers.value_of(found["digits"]))
 
 
-def _restated(text: bytes, pattern: re.Pattern[bytes], new_value: Callable[[re.Match[bytes]], int | None]) -> bytes:
-    """Each match's number in its own base, unless `new_value` gives None."""
-
-    def restate(found: re.Match[bytes]) -> bytes:
-        if (new := new_value(found)) is None:
-            return found[0]
-        number = found["number"]
-        if number[:2].lower() == b"0x":
-            digits = b"%0*x" % (len(number) - 2, new)
-            spelled = number[:2] + (digits.upper() if number[2:].isupper() else digits)
-        else:
-            spelled = b"%d" % new
-        start, end = (position - found.start() for position in found.span("number"))
-        return found[0][:start] + spelled + found[0][end:]
-
-    return pattern.sub(restate, text)
+def _certain_lengths(code: bytes, array: Declaration, sizes: Sizes) -> Iterator[tuple[range, int]]:
+    """Where each one's digits are, and its new value."""
+    dimensions = list(_stated(_DIMENSIONS, array.name, code))
+    if array.length:
+        dimensions += _stated(_DEFINITIONS, array.length, code)
+    # A larger dimension is a capacity, and stays.
+    yield from ((each.span, sizes.new_count) for each in dimensions if each.value == sizes.old_count)
+    # The second is from `xxd -i -C`.
+    for name in (array.name + b"_len", array.name.upper() + b"_LEN"):
+        for each in _stated(_DEFINITIONS, name, code):
+            if (new := sizes.restated(each.value)) is not None:
+                yield each.span, new
 
 
-def _value(found: re.Match[bytes]) -> int:
-    return int(found["number"].replace(b"'", b""), 0)
-
-
-def _is_named_after(array: Declaration, name: bytes, word: bytes) -> bool:
-    own_name, name = array.name.lower(), name.lower()
-    return name.startswith(own_name) and bool(re.fullmatch(rb"_?" + word, name[len(own_name) :]))
-
-
-def _new_value(name: bytes, value: int, array: Declaration, sizes: Sizes) -> int | None:
-    """A length counts bytes or elements, as its old value shows. None if the name is not a length of this array."""
-    if name == array.length:
-        return sizes.new_count if value == sizes.old_count else None
-    if _is_named_after(array, name, LENGTH_WORD):
-        if sizes.old - _MOST_PADDING < value <= sizes.old_count * sizes.width:
-            return sizes.new
-        return sizes.new_count if sizes.old_count - _MOST_PADDING < value <= sizes.old_count else None
-    if _is_named_after(array, name, rb"finish") and value >= sizes.old:
-        # The address after its last byte, from srec_cat.
-        return value - sizes.old + sizes.new
-    own_name, name = array.name.lower(), name.lower()
-    rest = name.replace(own_name, b"") if len(own_name) > 2 else name
-    if not re.search(LENGTH_WORD + rb"|words|count", name) or _OTHER_MEMORY.search(rest):
-        return None
-    return {sizes.old_count: sizes.new_count, sizes.old: sizes.new}.get(value)
+def _with_numbers(code: bytes, values: dict[range, int]) -> bytes:
+    for span in sorted(values, key=lambda span: span.start, reverse=True):
+        digits = c_numbers.spelled_like(code[span.start : span.stop], values[span])
+        code = code[: span.start] + digits + code[span.stop :]
+    return code
 
 
 def _require_room(array: Declaration, code: bytes, sizes: Sizes) -> None:
     """A C compiler only warns when it cuts an array's contents short."""
     if not array.length or sizes.new_count <= sizes.old_count:
         return
-    stated = [each for pattern in _DEFINITIONS for each in pattern.finditer(code) if each["name"] == array.length]
-    stated += filter(None, [_LITERAL.fullmatch(array.length)])
-    if not stated or any(sizes.old_count != _value(each) < sizes.new_count for each in stated):
+    stated = [each.value for each in _stated(_DEFINITIONS, array.length, code)]
+    if literal := re.fullmatch(_LITERAL, array.length):
+        stated.append(c_numbers.value_of(literal["digits"]))
+    if not stated or any(sizes.old_count != each < sizes.new_count for each in stated):
         length = array.length.decode("ascii", "replace")
         raise FormatError(
             f"its C array has the length {length!r}, which may not hold {sizes.new:,} bytes",
@@ -141,11 +121,19 @@ def _require_room(array: Declaration, code: bytes, sizes: Sizes) -> None:
         )
 
 
-def _require_plain_length(array: Declaration, code: bytes) -> None:
-    """A length that stayed as it was would cut the new program short, or run past it."""
-    for found in (each for pattern in _SUMS for each in pattern.finditer(code)):
-        if _is_named_after(array, found["name"], LENGTH_WORD):
-            raise FormatError(
-                f"its length {found['name'].decode()} is a calculation, which cannot be brought up to date",
-                "Write it as one number, or with sizeof",
-            )
+def _refusal(text: Bytes, positions: list[int], sizes: Sizes) -> FormatError:
+    first, *others = dict.fromkeys(_line_number(text, each) for each in positions[: 1 + _MOST_OTHER_LINES])
+    at = positions[0]
+    before = _LINE_END.split(bytes(text[max(0, at - _SHOWN_BEFORE) : at]))[-1]
+    after = _LINE_END.split(bytes(text[at : at + _SHOWN_AFTER]))[0]
+    line = (before + after).decode(errors="replace").strip()
+    also = f", as may line{'s' * (len(others) > 1)} {', '.join(map(str, others))}" if others else ""
+    return FormatError(
+        f"the program goes from {sizes.old:,} to {sizes.new:,} bytes, and line {first} (`{line}`) "
+        f"may state its old size{also}",
+        f"Write the length with sizeof, or take it out. Otherwise, {INSTEAD[0].lower()}{INSTEAD[1:]}",
+    )
+
+
+def _line_number(text: Bytes, position: int) -> int:
+    return 1 + sum(1 for _ in _LINE_END.finditer(text, 0, position))

@@ -17,7 +17,7 @@ from . import c_syntax, sniff
 from .c_syntax import SPACE
 from .sniff import Kind
 
-LENGTH_WORD = rb"(?:len|length|size|sz|bytes)"
+_LENGTH_WORD = rb"(?:len|length|size|sz|bytes)"
 _WIDTHS = (1, 2, 4, 8)
 _LEADING_ELEMENTS = 16
 _LEADING_CHARACTERS = 64
@@ -227,7 +227,7 @@ def _declared_length(text: Bytes, array: Array) -> int | None:
         return None
     name = re.escape(array.declaration.name)
     after = c_syntax.plain(bytes(text[array.span.stop : array.span.stop + _NEARBY]))
-    found = re.search(rb"\b%s_?%s\s*=\s*(0x[0-9a-f]{1,15}|[1-9]\d{0,14})[ul]*\s*;" % (name, LENGTH_WORD), after, re.I)
+    found = re.search(rb"\b%s_?%s\s*=\s*(0x[0-9a-f]{1,15}|[1-9]\d{0,14})[ul]*\s*;" % (name, _LENGTH_WORD), after, re.I)
     return int(found[1], 0) if found else None
 
 
