@@ -5,7 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Iterable
 from tokenize import TokenError
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from ..errors import FormatError, InputError
 from ..model.method_call import Value
 from ..model.program import StoredMethod, TensorValue
+from ..sources.opening import archives, sniff, unwrapping
 from ..sources.opening.inputs import blamed_on
 from ..units import count_of
 from . import arrays
@@ -20,6 +21,7 @@ from .generated_inputs import traced_scalar
 
 # numpy's codes for booleans, integers, floats and complex numbers.
 _NUMBER_KINDS = "biufc"
+_SAVE = "Save the inputs with numpy.save or numpy.savez"
 _UNREADABLE = (ValueError, EOFError, SyntaxError, NotImplementedError, TokenError, zipfile.BadZipFile, zlib.error)
 
 
@@ -43,15 +45,27 @@ def read(items: Iterable[object]) -> list[Given]:
 
 def _read_file(path: str) -> list[Given]:
     with blamed_on(path), open(path, "rb") as file:
+        _require_numpy_file(file)
         try:
             loaded = np.load(file, allow_pickle=False)
             if isinstance(loaded, np.ndarray):
                 return [Given(path, loaded)]
             return [Given(f"{key} in {path}", np.asarray(loaded[key])) for key in loaded.files]
         except _UNREADABLE:
-            raise FormatError(
-                "it is not a whole .npy or .npz file of numbers", "Save the inputs with numpy.save or numpy.savez"
-            ) from None
+            raise FormatError("it is not a whole .npy or .npz file of numbers", _SAVE) from None
+
+
+def _require_numpy_file(file: BinaryIO) -> None:
+    """numpy takes any zip archive for an .npz, and its members for arrays."""
+    head = unwrapping.head_of(file)
+    members = (archives.member_names(file) if head.startswith(b"PK") else None) or []
+    if sniff.is_legacy_torch_save(head) or archives.is_torch_save(members):
+        raise FormatError(
+            "it is a torch.save file, which is not read since loading one can run code",
+            'Give an .npz, as from numpy.savez("inputs.npz", *(tensor.numpy() for tensor in inputs))',
+        )
+    if not all(name.endswith(".npy") for name in members):
+        raise FormatError("it is a zip archive, but not an .npz file", _SAVE)
 
 
 def _from_object(name: str, item: Any) -> Given:

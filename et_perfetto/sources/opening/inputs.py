@@ -13,12 +13,10 @@ from ...decoding.flatbuffer import Bytes
 from ...errors import FormatError, InputError
 from . import identity, unwrapping
 from .identity import Identity
-from .sniff import DamagedDumpError, Kind
+from .sniff import DamagedDumpError, Kind, OtherFormatError
 
-_MODEL_SUFFIXES = {".pte", ".bpte", ".ptd", ".etdp", ".etdump", ".etrecord"}
-_RECORD_MARKER = b"ETRECORD_V"
-# A zip archive lists its members at its end.
-_ZIP_DIRECTORY_BYTES = 1 << 20
+_MODEL_SUFFIXES = (".pte", ".bpte", ".ptd", ".etdp", ".etdump", ".etrecord")
+_BACKUP_SUFFIXES = (".bak", ".backup", ".old", ".orig")
 # By class name, so that recognising an object imports nothing.
 _LIVE_KINDS = {
     ("executorch", "ExecutorchProgramManager"): Kind.LIVE_PROGRAM,
@@ -145,18 +143,19 @@ def _open_folder(folder: Path, stack: contextlib.ExitStack) -> list[Input]:
     """Takes the files that hold a model's data, and passes over the rest."""
     with blamed_on(str(folder)):
         paths = sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
-    inputs = []
+    # A backup comes after its original.
+    paths.sort(key=lambda path: path.suffix.lower() in _BACKUP_SUFFIXES)
+    inputs: list[Input] = []
     for path in paths:
         with contextlib.ExitStack() as own:
             try:
                 found = _open(path, own)
             except InputError as error:
                 # Passing over one of these would quietly leave part of the model out.
-                is_named_as_ours = any(suffix.lower() in _MODEL_SUFFIXES for suffix in path.suffixes)
-                if is_named_as_ours or isinstance(error.__context__, DamagedDumpError):
+                if _is_damaged_input(path, error.__context__):
                     raise
                 continue
-            if all(map(_belongs_in_folder, found)):
+            if all(_belongs_in_folder(each, inputs) for each in found):
                 inputs += [replace(each, came_by_folder=True) for each in found]
                 stack.enter_context(own.pop_all())
     if not inputs:
@@ -169,15 +168,40 @@ def _open_folder(folder: Path, stack: contextlib.ExitStack) -> list[Input]:
     return profiles or [each for each in inputs if each.kind == Kind.TRACE] or inputs
 
 
-def _belongs_in_folder(found: Input) -> bool:
-    """Any zip archive, pickle or JSON file is recognised as ours, so these get a second look."""
-    import zipfile
+def _is_damaged_input(path: Path, cause: BaseException | None) -> bool:
+    """`model.pte` and `model.pte.gz` must be readable. `model.pte.sha256` need not, being of another format."""
+    if _is_named_as_ours(path) or isinstance(cause, DamagedDumpError):
+        return True
+    is_ours_inside = isinstance(cause, FormatError) and not isinstance(cause, OtherFormatError)
+    return is_ours_inside and any(suffix.lower() in _MODEL_SUFFIXES for suffix in path.suffixes)
 
-    head = unwrapping.head_of(found.content)
-    if found.kind == Kind.RECORD:
-        if _RECORD_MARKER in head:
+
+def _is_named_as_ours(path: Path) -> bool:
+    return path.name.lower().removesuffix(".gz").endswith(_MODEL_SUFFIXES)
+
+
+def _is_backup(path: Path, taken: list[Input]) -> bool:
+    """Like `model.pte~`, `model.pte.1` or `model.bak`, beside one of these."""
+    if _is_named_as_ours(path):
+        return False
+    for original in filter(None, (each.path for each in taken)):
+        if original.suffix and path.name.startswith(original.name) and not path.name[len(original.name)].isalnum():
             return True
-        return zipfile.is_zipfile(found.content) and _RECORD_MARKER in found.data()[-_ZIP_DIRECTORY_BYTES:]
+        if path.suffix.lower() in _BACKUP_SUFFIXES and path.stem == original.stem:
+            return True
+    return False
+
+
+def _belongs_in_folder(found: Input, taken: list[Input]) -> bool:
+    """Any pickle or JSON file is recognised as ours, so these get a second look."""
+    if found.path and _is_backup(found.path, [each for each in taken if _is_same_form(each, found)]):
+        return False
+    head = unwrapping.head_of(found.content)
     if found.kind == Kind.SNAPSHOT:
         return b"segments" in head or b"device_traces" in head
     return found.kind != Kind.JSON or b'"traceEvents"' in head
+
+
+def _is_same_form(one: Input, other: Input) -> bool:
+    """`model.pte.log` and `model.pte.h` are no backups of `model.pte`."""
+    return one.kind == other.kind and bool(one.c_source) == bool(other.c_source)

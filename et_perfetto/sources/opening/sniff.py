@@ -12,6 +12,10 @@ class DamagedDumpError(FormatError):
     """A log holds a dump, which cannot be used. Unlike other text, it is not passed over in a folder."""
 
 
+class OtherFormatError(FormatError):
+    """A file is in none of our formats, as against being one of ours and damaged."""
+
+
 class Kind(Enum):
     """The format of an input. The value is what messages call it."""
 
@@ -37,14 +41,16 @@ FLATBUFFERS = tuple(_IDENTIFIERS.values())
 _FLATBUFFER = re.compile(rb"...[\x00-\x1f](?P<letters>[A-Z]{2})\d(\d|\Z)", re.DOTALL)
 _IDENTIFIER_OFFSET = 4
 _SIZE_PREFIX_BYTES = 4
-_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*(\{\s*["}]|\[\s*(-?\d+\s*[,\]]|\]\s*,)|\]\s*$))')
+_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*(\{\s*["}]|\[\s*(-?\d[\d.eE+-]*\s*[,\]]|\]\s*,)|\]\s*$))')
 _PICKLE = re.compile(rb"\x80[\x02-\x05]|\([dl]p\d|[}\]]q[\x00\x01]")
+_TORCH_SAVE_MAGIC = 0x1950A86A20F9469CFC6C.to_bytes(10, "little")
 _HTML = re.compile(rb"<(!doctype html|html|head|body|\?xml|!--)")
 # Its IR version, then the tag of another field.
 _ONNX = re.compile(rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a\x42]")
 _NOT_TEXT = re.compile(rb"[\x00-\x08\x10-\x1a\x80-\xbf]")
 # The tag of `Trace.packet`, which opens every Perfetto trace.
 _PACKET_TAG = b"\x0a"
+_EMPTY_ZIP = b"PK\x05\x06"
 _EXPORT = "Export the model with ExecuTorch's to_executorch(), and pass the .pte"
 _SUPPORTED = "Pass a .pte, .ptd, ETDump, ETRecord, PyTorch profile, CUDA snapshot or et_perfetto trace"
 
@@ -63,7 +69,7 @@ def recognise(head: bytes) -> Kind | None:
         return Kind.RECORD
     if _JSON.match(head):
         return Kind.JSON
-    return Kind.SNAPSHOT if _PICKLE.match(head) else None
+    return Kind.SNAPSHOT if _PICKLE.match(head) and not is_legacy_torch_save(head) else None
 
 
 def _flatbuffer_kind(head: bytes) -> Kind | None:
@@ -71,22 +77,36 @@ def _flatbuffer_kind(head: bytes) -> Kind | None:
     return _IDENTIFIERS.get(found["letters"]) if found else None
 
 
-def explain(head: bytes) -> FormatError:
+def is_legacy_torch_save(head: bytes) -> bool:
+    """The form without a zip archive, which opens with a pickle of one number."""
+    return head.startswith(b"\x80") and _TORCH_SAVE_MAGIC in head[:32]
+
+
+def torch_save_error() -> OtherFormatError:
+    """For either form, given where a model or a profile belongs."""
+    return OtherFormatError("it is a torch.save file, which holds pickled objects and no program", _EXPORT)
+
+
+def explain(head: bytes) -> OtherFormatError:
     """What an unrecognised file most likely is."""
     text = head.removeprefix(b"\xef\xbb\xbf").lstrip().lower()
     if not text:
-        return FormatError("the file is empty")
+        return OtherFormatError("the file is empty")
     if text.startswith(b"version https://git-lfs"):
-        return FormatError("it is a Git LFS pointer, not the file itself", "Run `git lfs pull`")
+        return OtherFormatError("it is a Git LFS pointer, not the file itself", "Run `git lfs pull`")
+    if is_legacy_torch_save(head):
+        return torch_save_error()
+    if head.startswith(_EMPTY_ZIP):
+        return OtherFormatError("it is an empty zip archive")
     if _HTML.match(text):
-        return FormatError("it is an HTML page, probably saved by a failed download", "Download the raw file")
+        return OtherFormatError("it is an HTML page, probably saved by a failed download", "Download the raw file")
     if head.startswith(b"TFL3", _IDENTIFIER_OFFSET):
-        return FormatError("it is a TFLite model, which et_perfetto does not read", _EXPORT)
+        return OtherFormatError("it is a TFLite model, which et_perfetto does not read", _EXPORT)
     if _ONNX.match(head):
-        return FormatError("it looks like an ONNX model, which et_perfetto does not read", _EXPORT)
+        return OtherFormatError("it looks like an ONNX model, which et_perfetto does not read", _EXPORT)
     if head.startswith(_PACKET_TAG) and _NOT_TEXT.search(head[:64]):
-        return FormatError(
+        return OtherFormatError(
             "it looks like a Perfetto trace that et_perfetto did not write",
             "Pass the model or profile itself, or a trace from `et-perfetto convert`",
         )
-    return FormatError("its format is not recognised", _SUPPORTED)
+    return OtherFormatError("its format is not recognised", _SUPPORTED)

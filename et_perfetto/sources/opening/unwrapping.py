@@ -65,6 +65,10 @@ def unwrap(stream: BinaryIO, stack: contextlib.ExitStack) -> list[Unwrapped]:
         head, size = head_of(stream), stream.seek(0, os.SEEK_END)
         stream.seek(0)
         if kind := sniff.recognise(head):
+            if kind is Kind.RECORD:
+                from . import archives
+
+                archives.require_record(stream, head)
             in_log = _in_log(stream) if _may_be_log(kind, head, stream, size) else []
             return in_log or [Unwrapped(kind, stream, None)]
         if head.startswith(_GZIP + _DEFLATE):
