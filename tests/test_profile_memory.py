@@ -71,7 +71,7 @@ RARE_FORMS = {
 def test_rare_forms_together():
     rows = report("tensors", pickle.dumps(RARE_FORMS))
     assert sorted(pick(rows, "first_step", "last_step", "source")) == [
-        (0, 3, "/home/u/net.py:12"),
+        (0, 3, "net.py:12"),
         (1, 1, "MmBackward0"),
         (3, 3, None),
     ]
@@ -81,13 +81,13 @@ def test_the_source_of_each_kind_of_stack():
     stacks = [
         (NATIVE, None),
         ([BACKWARD, *NATIVE], "MmBackward0"),
-        ([*NATIVE, BACKWARD, TORCH, USER], "/home/u/net.py:12"),
-        ([TORCH, HELPER, ("/usr/lib/python3.11/copy.py", 5, "deepcopy"), USER], "/home/u/net.py:12"),
-        ([("C:\\v\\Lib\\site-packages\\einops\\a.py", 2, "f"), USER], "/home/u/net.py:12"),
-        ([("/tmp/torchinductor_u/ab/cab.py", 40, "call"), USER], "/home/u/net.py:12"),
-        ([TORCH, HELPER, PACKAGED_MODEL, USER], "/v/dist-packages/transformers/llama.py:80"),
-        ([TORCH, HELPER, ("/usr/lib/python3.11/threading.py", 9, "run")], "/v/site-packages/einops/_backends.py:2"),
-        ([TORCH, ("./train", 3, "<module>")], "./train:3"),
+        ([*NATIVE, BACKWARD, TORCH, USER], "net.py:12"),
+        ([TORCH, HELPER, ("/usr/lib/python3.11/copy.py", 5, "deepcopy"), USER], "net.py:12"),
+        ([("C:\\v\\Lib\\site-packages\\einops\\a.py", 2, "f"), USER], "net.py:12"),
+        ([("/tmp/torchinductor_u/ab/cab.py", 40, "call"), USER], "net.py:12"),
+        ([TORCH, HELPER, PACKAGED_MODEL, USER], "transformers/llama.py:80"),
+        ([TORCH, HELPER, ("/usr/lib/python3.11/threading.py", 9, "run")], "einops/_backends.py:2"),
+        ([TORCH, ("./train", 3, "<module>")], "train:3"),
     ]
     history = [entry("alloc", MIB * n, frames=frames(*stack)) for n, (stack, _) in enumerate(stacks)]
     assert pick(report("tensors", snapshot(*history)), "source") == [source for _, source in stacks]
@@ -117,7 +117,7 @@ def test_a_list_of_segments_from_torch_2_0(protocol):
     history = [{"addr": 4096, "real_size": 1000, "frames": frames(USER)}]
     segments = [segment(MIB, block(1024, history=history), block(MIB - 1024, "inactive", history=history))]
     rows = report("peak_tensors", pickle.dumps(segments, protocol))
-    assert pick(rows, "size_bytes", "source") == [(1000, "/home/u/net.py:12")]
+    assert pick(rows, "size_bytes", "source") == [(1000, "net.py:12")]
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from ..model.capture import Capture
 from ..sources.opening.inputs import Input, blamed_on
 from ..sources.opening.sniff import PROGRAMS, Kind
 from ..text import storable
-from . import external_data, layers, programs, ram
+from . import external_data, layers, programs, ram, source_files
 from .options import Options
 from .programs import AnalysedMethod
 
@@ -60,6 +60,8 @@ def assemble(inputs: Sequence[Input], options: Options) -> Capture:
             capture = profiles.capture_of(alone, options.debug_info)
     else:
         capture = _join(inputs, options)
+    if options.debug_info:
+        source_files.shorten(capture, options.source_text)
     if (options.target or options.assume) and not capture.prediction:
         raise InputError("A target and assumptions are for predicting a program's RAM. Pass its .pte too.")
     require_arenas(options.arena_names, {arena.mem_id for method in capture.methods for arena in method.arenas})
@@ -93,7 +95,7 @@ def _join(inputs: Sequence[Input], options: Options) -> Capture:
     if log and not (program or dump):
         raise InputError(f"{log.name}: it holds the runner's memory figures, but no dump. Pass its .pte too.")
     if recorded and not (program or dump):
-        # Any zip archive arrives here, and the reader says what it really is.
+        # One that is damaged is refused for that.
         from . import record_files
 
         record_files.read_record(recorded, debug_info=False)

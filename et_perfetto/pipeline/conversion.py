@@ -82,7 +82,7 @@ class Conversion:
             with inputs.blamed_on(trace.name):
                 data = memoryview(trace.data())
                 header = envelope.verify(data)
-                self._require_nothing_to_redo(header)
+                self._require_nothing_to_redo(data, header)
             names = {mem_id: storable(name) for mem_id, name in self.options.arena_names.items()}
             envelope.copy(data, header, sink, arena_names=names, selection=self.selection)
             return []
@@ -96,10 +96,12 @@ class Conversion:
                 warnings.warn(note, stacklevel=4)
         return capture.notes + [arena.note for method in capture.methods for arena in method.arenas if arena.note]
 
-    def _require_nothing_to_redo(self, header: envelope.Header) -> None:
+    def _require_nothing_to_redo(self, data: memoryview, header: envelope.Header) -> None:
         remedy = "Convert the original inputs with that option"
         if header.has_debug_info and not self.options.debug_info:
             raise FormatError("debug information cannot be taken out of a finished trace", remedy)
+        if self.options.source_text and not envelope.has_source_text(data):
+            raise FormatError("source text cannot be added to a finished trace", remedy)
         if (self.options.target or self.options.assume) and not self._was_predicted_as_asked(header):
             raise FormatError("a finished trace's RAM cannot be predicted again", remedy)
         if self.options.run_methods:
@@ -113,6 +115,17 @@ class Conversion:
             return False
         was = Assumptions(assumptions.target(stated.pop("target", None)), **assumptions.fields(stated))
         return replace(was, target=self.options.target or was.target, **self.options.assume) == was
+
+    def still_private(self) -> list[str]:
+        """Notes on what a copy of a finished trace holds, which converting its inputs would leave out."""
+        if not (trace := self.existing_trace):
+            return []
+        data = memoryview(trace.data())
+        held = [] if envelope.verify(data).has_short_paths else ["any full paths that its inputs had"]
+        if not self.options.source_text and envelope.has_source_text(data):
+            held.append("lines of source code")
+        remedy = "To leave those out, convert the original inputs again."
+        return [f"A finished trace is copied as it is, with {' and '.join(held)}. {remedy}"] if held else []
 
     def default_output(self, suffix: str) -> Path:
         """Beside the model, or else the first input."""
@@ -146,4 +159,9 @@ def to_file(given: Iterable[object], options: Options, output: str | os.PathLike
             raise InputError(CANNOT_CUT)
         target = job.default_output(".pftrace") if output is None else output
         with outputs.Output(target, force, outputs.is_trace).opened(job.files) as sink:
-            return Written(Path(target), job.write(sink))
+            notes = job.write(sink)
+        for note in job.still_private():
+            # Python callers may never read the notes.
+            warnings.warn(note, stacklevel=3)
+            notes.append(note)
+        return Written(Path(target), notes)

@@ -1,7 +1,7 @@
-"""Picks the user's own line out of a stack."""
+"""Reads and writes stacks, and picks the user's own line out of one."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -25,7 +25,11 @@ _NATIVE_FILE = re.compile(
 _BACKWARD_FUNCTION = re.compile(
     r"torch::autograd::(?:generated::)?((?=\w*Backward)\w+|AccumulateGrad|CopySlices)::apply"
 )
-_FRAME = re.compile(r'^\s*File "(.*)", line (\d+)', re.MULTILINE)
+_FRAME = re.compile(r'^[ \t]*File "(.*)", line (-?\d+)', re.MULTILINE)
+# Stacks share most of their lines.
+_frame_in = lru_cache(maxsize=16_384)(_FRAME.match)
+# How PyTorch's profiler names a call: `net.py(12): forward`.
+PYTHON_CALL = re.compile(r"(?P<file>.*)\((?P<line>-?\d+)\): (?P<function>.*)")
 
 
 class Frame(NamedTuple):
@@ -74,6 +78,22 @@ def user_source(stack: str) -> str | None:
     """`file:line` of the innermost frame outside torch in an export's traceback, where all else is the model."""
     frames = reversed(_FRAME.findall(stack))
     return next((f"{file}:{line}" for file, line in frames if is_user_file(file)), None)
+
+
+def files_in(stack: str) -> list[str]:
+    """The file of each frame in traceback text."""
+    return [frame[1] for frame in map(_frame_in, stack.split("\n")) if frame]
+
+
+def renamed(stack: str, names: Mapping[str, str], source_text: bool) -> str:
+    """Traceback text with other names for its files. Without `source_text`, only the lines that name a frame stay."""
+    lines = []
+    for line in stack.split("\n"):
+        if frame := _frame_in(line):
+            lines.append(line[: frame.start(1)] + names[frame[1]] + line[frame.end(1) :])
+        elif source_text:
+            lines.append(line)
+    return "\n".join(lines)
 
 
 def format_stack(frames: Iterable[Frame]) -> str:

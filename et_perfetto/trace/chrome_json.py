@@ -6,6 +6,7 @@ from collections import defaultdict
 from typing import BinaryIO
 
 from ..model.capture import Method, Tensor
+from ..paths import without_folders
 
 _OWN_START = re.compile(rb'\{"traceEvents": \[\n(\]|\{"ts": \d+, "tid": \d+, "name": .*, "cat": "memory_allocation", )')
 
@@ -43,7 +44,7 @@ def _fixed_fields(method: Method, tensor: Tensor, metadata: bool) -> str:
         "op_name": operator.replace("::", "."),
         "Memory ID": tensor.mem_id,
         "fqn": tensor.origin.module or "",
-        "source": str(tensor.origin.stack),
+        "source": without_folders(str(tensor.origin.stack)),
         "bytes": tensor.size,
     }
     event = {

@@ -20,6 +20,7 @@ ROOT_TRACK = 1
 FACTS_TRACK = 2**31 - 1
 
 _TRACE_ID_PREFIX = int.from_bytes(b"et_trace", "big")
+_FRAME_WITH_CODE = re.compile(rb'", line \d+, in [^\0-\x1f]{1,1000}\n {4}(?!File ")')
 
 _CUT_SHORT = "the trace is truncated or damaged: its checksum is missing or wrong"
 _CONVERT_AGAIN = "Copy it again, or convert its inputs again"
@@ -29,6 +30,7 @@ class Header(NamedTuple):
     """What a copy needs to know of a trace. `time` is where its facts are drawn."""
 
     has_debug_info: bool
+    has_short_paths: bool
     time: int
     # As `Assumptions.spelled` gives them. Empty if nothing was predicted.
     assumptions: Mapping[str, str]
@@ -40,7 +42,8 @@ def open_envelope(sink: BinaryIO, root_name: str, time: int, **header: Any) -> P
     writer.packet(extension_descriptor={"extension_set": DESCRIPTOR_SET})
     writer.track(root_name, None)
     writer.declare(FACTS_TRACK, "Facts", ROOT_TRACK, description="Facts that the SQL package reads.")
-    writer.mark(FACTS_TRACK, time, "et_perfetto", et_header={"format_version": FORMAT_VERSION, **header})
+    fields = {"format_version": FORMAT_VERSION, "has_short_paths": True, **header}
+    writer.mark(FACTS_TRACK, time, "et_perfetto", et_header=fields)
     writer.flush()
     return writer
 
@@ -117,7 +120,13 @@ def verify(data: memoryview) -> Header:
     body_size = max(0, len(data) - len(_footer(0, time)))
     if data[body_size:] != _footer(zlib.crc32(data[:body_size]), time):
         raise FormatError(_CUT_SHORT, _CONVERT_AGAIN)
-    return Header(header.has_debug_info, time, {field.name: value for field, value in header.assumptions.ListFields()})
+    assumptions = {field.name: value for field, value in header.assumptions.ListFields()}
+    return Header(header.has_debug_info, header.has_short_paths, time, assumptions)
+
+
+def has_source_text(data: memoryview) -> bool:
+    """Whether a frame in any of its stacks has a line of code under it."""
+    return bool(_FRAME_WITH_CODE.search(data))
 
 
 def method_names(data: memoryview) -> list[str]:

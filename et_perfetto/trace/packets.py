@@ -1,18 +1,26 @@
-"""Encodes tracks and events, and streams them out as packets."""
+"""Encodes tracks and events, and streams them out as packets.
+
+All text from an input passes here as a slice or a track, so this is where any full path in it is cut short.
+"""
 
 import struct
 import zlib
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, BinaryIO
 
 import numpy as np
 
+from ..paths import without_folders
 from .schema import CounterDescriptor, Event, Trace, TracePacket, TrackDescriptor, TrackEvent
 
 SEQUENCE_ID = 1
 _BATCH = 20_000
 _BEGIN, _END, _COUNTER = TrackEvent.TYPE_SLICE_BEGIN, TrackEvent.TYPE_SLICE_END, TrackEvent.TYPE_COUNTER
+
+_SLASH, _BACKSLASH = b"/\\"
+# These hold base64 and JSON of our own making, and `source` has its short path already.
+_FIELDS_LEFT_ALONE = frozenset(("encoded", "rows", "source"))
 
 # Protobuf's wire types.
 _VARINT, _FIXED64, _LENGTH_DELIMITED = 0, 1, 2
@@ -54,7 +62,7 @@ def begin(
 ) -> bytes:
     """The start of a slice. Its one argument, an extension by name, is also its category."""
     # Only the argument goes through a message: building one costs more than all the rest.
-    text = name.encode()
+    text = (without_folders(name) if "/" in name or "\\" in name else name).encode()
     opening = _opening(_BEGIN, track, category) if category else _opening(_BEGIN, track, *arguments)
     fields = [opening, _NAME_TAG, _varint(len(text)), text]
     for flow in flows_out or ():
@@ -62,8 +70,27 @@ def begin(
     for flow in flows_in or ():
         fields += _FLOW_IN_TAG, _fixed64(flow)
     if arguments:
-        fields.append(Event(**arguments).SerializeToString())
+        fields.append(_encoded(arguments))
     return b"".join(fields)
+
+
+def _encoded(arguments: dict[str, dict[str, Any]]) -> bytes:
+    encoded: bytes = Event(**arguments).SerializeToString()
+    if _SLASH in encoded or _BACKSLASH in encoded:
+        for extension, fields in arguments.items():
+            for field in _text_fields(extension):
+                text = fields.get(field)
+                if text and ("/" in text or "\\" in text) and (short := without_folders(text)) != text:
+                    fields = fields | {field: short}
+                    encoded = Event(**arguments | {extension: fields}).SerializeToString()
+    return encoded
+
+
+@cache
+def _text_fields(extension: str) -> list[str]:
+    fields = Event.DESCRIPTOR.fields_by_name[extension].message_type.fields
+    texts = (field.name for field in fields if isinstance(field.default_value, str))
+    return [name for name in texts if name not in _FIELDS_LEFT_ALONE]
 
 
 def with_flows_in(event: bytes, flows: Iterable[int]) -> bytes:
@@ -113,6 +140,7 @@ class PacketWriter:
 
     def declare(self, uuid: int, name: str, parent: int | None, **fields: Any) -> None:
         """Makes a track under a uuid that the caller chose."""
+        name = without_folders(name)
         descriptor = TrackDescriptor(uuid=uuid, name=name, parent_uuid=parent, sibling_order_rank=uuid, **fields)
         self.packet(track_descriptor=descriptor)
 

@@ -15,6 +15,7 @@ from ..model.capture import Method
 from ..model.dump import KERNEL_PREFIX
 from ..model.origin import NO_ORIGIN
 from ..model.timeline import NO_TIME, BackendClock, BackendEvent, BackendEventKey, CallType, Run, TimedEvent, Timeline
+from ..paths import without_folders
 from . import packets
 from .arguments import Arguments, Fields, operator_label
 from .envelope import FACTS_TRACK
@@ -149,7 +150,7 @@ class RunTracks:
         return {
             "operator_id": self.arguments.operator_id(self.methods[method_name], event.step),
             "id": event.identifier if isinstance(event.identifier, int) else None,
-            "metadata_hex": event.metadata.hex() or None,
+            "metadata_hex": _metadata_hex(event.metadata) if event.metadata else None,
             "clock": event.clock,
             "placement": "inferred" if event.inferred else "measured",
             "unit": event.unit,
@@ -221,6 +222,11 @@ def _run_fields(run: Run) -> Fields:
         "load_time": run.load_time,
         "complete": run.complete,
     }
+
+
+def _metadata_hex(metadata: bytes) -> str:
+    """Some backends store text here."""
+    return without_folders(metadata.decode("latin-1")).encode("latin-1").hex()
 
 
 def _backend_name(event: BackendEvent) -> str:

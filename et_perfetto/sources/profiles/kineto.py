@@ -10,10 +10,9 @@ from ...model import devices
 from ...model.devices import DeviceEvent
 from ...model.profile import NO_LINK, Action, MemoryEvent, Profile, Role, is_operator_name
 from ...text import storable
-from ..stacks import is_model_code
+from ..stacks import PYTHON_CALL, is_model_code
 from . import activities, numbers
 
-_PYTHON_CALL = re.compile(r"(?P<file>.*)\((?P<line>\d+)\): (?P<function>.*)")
 _WRAPPERS = ("autograd::engine::", "ProfilerStep#", "Optimizer.", "Torch-Compiled Region", "TorchDynamo")
 _BACKWARD = re.compile(r"\w+Backward\d*")
 
@@ -131,7 +130,7 @@ def _classify(category: str, name: str) -> _SpanType:
 
 def _model_line(frame: str) -> str | None:
     """`net.py:12` from `net.py(12): forward`, if that is model code."""
-    call = _PYTHON_CALL.match(frame)
+    call = PYTHON_CALL.match(frame)
     return f"{call['file']}:{call['line']}" if call and is_model_code(call["file"], call["function"]) else None
 
 
