@@ -41,7 +41,7 @@ def main():
     errors = ("Workspace", "Packed", "Whole RAM", "With loading")
     folder = measure.start(__doc__, "Model", "Predicted", "Measured", *errors, "`summary`, against the U-Net's")
     if (target := ram_probe.host_target()) is None:
-        sys.exit("XNNPACK picks kernels on this CPU that no target models. Use a machine with AVX2 and no AVX-512.")
+        sys.exit("This CPU can run the kernels of no target. Use x86-64 with AVX2, or 64-bit Arm.")
     programs = {name: export(folder) / "model.pte" for name, export in full_size_models.MODELS.items()}
     worst = max(compare(name, program, target.value) for name, program in programs.items())
     sys.exit(worst > TOLERANCE)

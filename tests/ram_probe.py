@@ -3,7 +3,8 @@
     measured = measure("model.pte", loader="mmap", threads=4)
     measured.xnnpack_packed_bytes, measured.methods["forward"].method_allocator_bytes
 
-It needs Linux with glibc, and a C++17 compiler. Bytes are as requested, without malloc's headers.
+It needs Linux with glibc, and a C++17 compiler. Bytes are as requested, without malloc's headers. The probe hides
+from XNNPACK what this CPU has beyond `host_target()`, such as AVX-512, so hosts of one target give the same figures.
 
 The Arm targets can be measured under emulation, given Debian's qemu-user and g++-aarch64-linux-gnu:
 
@@ -25,7 +26,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple, NoReturn
+from typing import Literal, NamedTuple
 
 import pytest
 
@@ -113,29 +114,32 @@ def measure(
 
 @functools.cache
 def host_target() -> Target | None:
-    """The target whose kernels XNNPACK picks on this CPU. None if there is no such target, as with AVX-512."""
+    """The target that the probe measures on this CPU. None if it can run no target's kernels, as without AVX2."""
     cpuinfo = Path("/proc/cpuinfo")
     features = set(cpuinfo.read_text().split()) if cpuinfo.exists() else set()
     if platform.machine() == "x86_64":
-        has_better_kernels = features & {"avx512f", "avx_vnni", "avx_vnni_int8"}
-        return Target.X86_AVX2 if {"avx2", "fma", "f16c"} <= features and not has_better_kernels else None
-    if platform.machine() != "aarch64" or "asimd" not in features or "sme" in features:
+        return Target.X86_AVX2 if {"avx2", "fma", "f16c"} <= features else None
+    if platform.machine() != "aarch64" or "asimd" not in features:
         return None
     if "i8mm" in features:
         return Target.ARM64_I8MM
     return Target.ARM64 if "asimddp" in features else Target.ARM64_A53
 
 
+def require_host_target() -> Target:
+    """The same, for a test, which is skipped where there is none."""
+    return host_target() or pytest.skip("this CPU can run the kernels of no target; x86-64 needs AVX2")
+
+
 @functools.cache
 def host_probe() -> Path:
-    """The probe for the installed wheel. Where it cannot be built, the test is skipped, or fails in CI."""
+    """The probe for the installed wheel. Where it cannot be built, the test is skipped."""
     if platform.libc_ver()[0] != "glibc":
-        _unavailable("the RAM probe needs Linux with glibc")
+        pytest.skip("the RAM probe needs Linux with glibc")
     compiler = next(filter(None, map(shutil.which, [os.environ.get("CXX", "c++"), "g++", "clang++"])), None)
     if compiler is None:
-        _unavailable("the RAM probe needs a C++ compiler; install g++, or set CXX")
-    wheel = importlib.metadata.distribution("executorch")
-    return build_probe(compiler, Path(str(wheel.locate_file("executorch"))), wheel.version)
+        pytest.skip("the RAM probe needs a C++ compiler; install g++, or set CXX")
+    return build_probe(compiler, installed("executorch"), importlib.metadata.version("executorch"))
 
 
 def emulated_targets() -> list[Target]:
@@ -151,15 +155,24 @@ def emulated_probe(target: Target) -> tuple[str | Path, ...]:
     return "qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-cpu", EMULATED_CPUS[target], probe
 
 
+def installed(package: str) -> Path:
+    """A package's folder, found without the seconds that importing it takes."""
+    return Path(str(importlib.metadata.distribution(package).locate_file(package)))
+
+
+def header_flags(package: Path) -> list[str]:
+    """What a compiler needs to read the headers in a wheel's `executorch` folder."""
+    folders = [package / "include", package / "include/executorch/runtime/core/portable_type/c10"]
+    return ["-std=c++17", "-w", "-DC10_USING_CUSTOM_GENERATED_MACROS", *(f"-I{folder}" for folder in folders)]
+
+
 def build_probe(compiler: str, package: Path, version: str) -> Path:
     """Compiles the probe against a wheel's `executorch` folder, unless some process has done so already."""
     command = [
         compiler,
-        "-std=c++17",
-        "-w",
-        "-DC10_USING_CUSTOM_GENERATED_MACROS",
-        f"-I{package}/include",
-        f"-I{package}/include/executorch/runtime/core/portable_type/c10",
+        *header_flags(package),
+        # For cpuinfo.h. It comes last, since torch has its own copy of c10.
+        f"-idirafter{installed('torch')}/include",
         # The libraries must find the probe's malloc and hooks, and be loaded although they only register themselves.
         "-rdynamic",
         "-Wl,--no-as-needed",
@@ -179,12 +192,6 @@ def build_probe(compiler: str, package: Path, version: str) -> Path:
             _call([*command, *sorted(SOURCES.glob("*.cpp")), *libraries, "-o", unfinished])
             unfinished.rename(probe)
     return probe
-
-
-def _unavailable(reason: str) -> NoReturn:
-    if os.environ.get("CI"):
-        pytest.fail(reason)
-    pytest.skip(reason)
 
 
 def _call(command: Sequence[str | Path]) -> None:

@@ -218,7 +218,7 @@ def machine(request):
     if request.param:
         return Machine(request.param, ram_probe.emulated_probe(request.param))
     ram_probe.host_probe()
-    return Machine(ram_probe.host_target() or pytest.skip("XNNPACK picks kernels for this CPU that no target has"))
+    return Machine(ram_probe.require_host_target())
 
 
 def measure(data, tmp_path, **options):

@@ -131,8 +131,7 @@ def runtime(request, tmp_path):
     if request.param:
         return Runtime(request.param, ram_probe.emulated_probe(request.param), tmp_path)
     ram_probe.host_probe()
-    target = ram_probe.host_target() or pytest.skip("XNNPACK picks kernels for this CPU that no target has")
-    return Runtime(target, (), tmp_path)
+    return Runtime(ram_probe.require_host_target(), (), tmp_path)
 
 
 @pytest.mark.parametrize("seed", range(40))

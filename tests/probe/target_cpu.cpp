@@ -1,0 +1,63 @@
+// Shows XNNPACK the CPU of one of our targets in place of this one, by editing what the cpuinfo library has found.
+// It only takes features away, so every kernel that XNNPACK then picks does run here. Linking this in is enough.
+#include <cpuinfo.h>
+#include <dlfcn.h>
+#include <link.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "heap.h"
+
+namespace {
+
+using Features = decltype(cpuinfo_isa);
+
+#if CPUINFO_ARCH_X86_64
+// A cache's size decides how many rows a dynamic layer quantizes at once. This is that of x86-avx2.
+constexpr uint32_t kL2Bytes = 512 << 10;
+
+void hide_newer_features(Features& has) {
+  // XNNPACK asks for avx512f beside each other AVX-512 flag and AMX, except for these two.
+  has.avx512f = has.avx512fp16 = has.avx512bf16 = false;
+  has.avxvnni = has.avx_vnni_int8 = false;
+}
+#else
+// The Arm targets assume the worst, which is that the size is unknown.
+constexpr uint32_t kL2Bytes = 0;
+
+void hide_newer_features(Features& has) { has.sme = has.sme2 = false; }
+#endif
+
+// The wheel has no cpuinfo.h, so the layout comes from torch's, and must be that of the wheel's library.
+Features& found_features() {
+  void* address = dlsym(RTLD_NEXT, "cpuinfo_isa");
+  Dl_info library;
+  ElfW(Sym)* symbol = nullptr;
+  dladdr1(address, &library, reinterpret_cast<void**>(&symbol), RTLD_DL_SYMENT);
+  if (!symbol || symbol->st_size != sizeof(Features)) {
+    fputs("ExecuTorch's cpuinfo library does not match torch's cpuinfo.h\n", stderr);
+    _Exit(1);
+  }
+  return *static_cast<Features*>(address);
+}
+
+bool initialize_as_target() {
+  heap::Scope scope(heap::Label::Ignored);
+  if (!reinterpret_cast<bool (*)()>(dlsym(RTLD_NEXT, "cpuinfo_initialize"))()) return false;
+  hide_newer_features(found_features());
+  // Cores that XNNPACK knows by name, such as Zen, Cortex-A53 and Cortex-X4, get kernels with other tiles.
+  for (uint32_t i = 0; i < cpuinfo_get_uarchs_count(); i++) {
+    const_cast<cpuinfo_uarch_info*>(cpuinfo_get_uarch(i))->uarch = cpuinfo_uarch_unknown;
+  }
+  static cpuinfo_cache l2 = {.size = kL2Bytes, .line_size = 64};
+  const_cast<cpuinfo_processor*>(cpuinfo_get_processor(0))->cache.l2 = &l2;
+  return true;
+}
+
+}  // namespace
+
+extern "C" bool cpuinfo_initialize() {
+  static bool initialized = initialize_as_target();
+  return initialized;
+}
