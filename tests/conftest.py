@@ -9,6 +9,27 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 
 
+def _refuse_skip_in_ci(report):
+    """CI must not pass on tests that never ran. Only the corpus, which a clone does not have, may be missing."""
+    from support import needs_corpus
+
+    if os.environ.get("CI") and report.skipped and not hasattr(report, "wasxfail"):
+        reason = report.longrepr[2].removeprefix("Skipped: ")
+        if reason != needs_corpus.kwargs["reason"]:
+            report.outcome, report.longrepr = "failed", f"CI is set, so this must run, but: {reason}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return _refuse_skip_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return _refuse_skip_in_ci((yield))
+
+
 @pytest.fixture(scope="session")
 def example():
     from support import DUMP, PTE, RECORD
@@ -25,7 +46,7 @@ def browser():
 
     path = browsers.find_chromium()
     if path is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("no Chromium was found; install it, or set CHROMIUM")
+        pytest.skip("no Chromium was found; install it, or set CHROMIUM")
     with browsers.chromium(path) as running:
         yield running
 
