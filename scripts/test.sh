@@ -14,7 +14,7 @@ apt_install() {
 }
 
 has_chromium() { PYTHONPATH=tests python -c 'import browsers, sys; sys.exit(not browsers.find_chromium())'; }
-# Without a browser its tests are skipped, except where CI is set: there they fail.
+# A test whose tool is missing is skipped, except where CI is set: there it fails.
 has_chromium || apt_install chromium || python -m playwright install chromium ||
   echo "Chromium could not be installed." >&2
 
@@ -23,10 +23,11 @@ has openssl || apt_install openssl || echo "OpenSSL could not be installed." >&2
 has firefox-esr || has firefox || apt_install firefox-esr || echo "Firefox could not be installed." >&2
 has WebKitWebDriver Xvfb || apt_install webkit2gtk-driver xvfb || echo "WebKit could not be installed." >&2
 
-# The tests compile a probe of the real runtime. Without a compiler they are skipped, or fail where CI is set.
-has "${CXX:-c++}" || apt_install g++ || echo "A C++ compiler could not be installed." >&2
+# The tests compile a probe of the real runtime.
+has cc c++ || apt_install g++ || echo "A C++ compiler could not be installed." >&2
 
 ruff check .
 ruff format --check .
 mypy
-pytest "$@"
+# Each worker loads torch and may start a browser, so their number is capped. Pass -n 0 for one process.
+pytest -n auto --maxprocesses 4 "$@"
