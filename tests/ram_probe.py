@@ -8,8 +8,8 @@ from XNNPACK what this CPU has beyond `host_target()`, such as AVX-512, so hosts
 
 The Arm targets can be measured under emulation, given Debian's qemu-user and g++-aarch64-linux-gnu:
 
-    pip download executorch==1.5.1 --platform manylinux_2_28_aarch64 --no-deps && unzip executorch-*.whl
-    EXECUTORCH_AARCH64=$PWD/executorch pytest tests/test_xnnpack_costs.py
+    pip download executorch==1.5.1 --platform manylinux_2_28_aarch64 --no-deps && unzip -d /tmp/arm executorch-*.whl
+    EXECUTORCH_AARCH64=/tmp/arm/executorch pytest tests/test_xnnpack_costs.py
 """
 
 import fcntl
@@ -21,6 +21,7 @@ import os
 import platform
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections import Counter
 from collections.abc import Sequence
@@ -38,6 +39,12 @@ LIBRARIES = ["", "_backend_xnnpack", "_threadpool", "_kernels_optimized", "_kern
 CACHE_ENTRY_PADDING = 64
 # The emulator gives these CPUs' features, but not their names or cache sizes.
 EMULATED_CPUS = {Target.ARM64: "cortex-a76", Target.ARM64_I8MM: "max,sme=off", Target.ARM64_A53: "cortex-a53"}
+CALL_MAIN = """
+import ctypes, os, sys
+ctypes.CDLL(sys.argv[1])
+words = [os.fsencode(word) for word in sys.argv[2:]]
+sys.exit(ctypes.CDLL(sys.argv[2]).main(len(words), (ctypes.c_char_p * len(words))(*words)))
+"""
 
 
 class MethodUse(NamedTuple):
@@ -132,14 +139,21 @@ def require_host_target() -> Target:
 
 
 @functools.cache
-def host_probe() -> Path:
+def host_probe(*flags: str) -> Path:
     """The probe for the installed wheel. Where it cannot be built, the test is skipped."""
     if platform.libc_ver()[0] != "glibc":
         pytest.skip("the RAM probe needs Linux with glibc")
     compiler = next(filter(None, map(shutil.which, [os.environ.get("CXX", "c++"), "g++", "clang++"])), None)
     if compiler is None:
         pytest.skip("the RAM probe needs a C++ compiler; install g++, or set CXX")
-    return build_probe(compiler, installed("executorch"), importlib.metadata.version("executorch"))
+    return build_probe(compiler, installed("executorch"), importlib.metadata.version("executorch"), flags)
+
+
+def probe_inside_python(library: Path) -> tuple[str | Path, ...]:
+    """A `command` for `measure` that loads more kernels, from a library that links only against Python's symbols."""
+    # The probe's malloc reads thread-local variables, which must not be allocated on their first use.
+    probe = host_probe("-shared", "-fPIC", "-ftls-model=initial-exec")
+    return "env", f"LD_PRELOAD={probe}", sys.executable, "-I", "-c", CALL_MAIN, library, probe
 
 
 def emulated_targets() -> list[Target]:
@@ -166,10 +180,11 @@ def header_flags(package: Path) -> list[str]:
     return ["-std=c++17", "-w", "-DC10_USING_CUSTOM_GENERATED_MACROS", *(f"-I{folder}" for folder in folders)]
 
 
-def build_probe(compiler: str, package: Path, version: str) -> Path:
+def build_probe(compiler: str, package: Path, version: str, flags: Sequence[str] = ()) -> Path:
     """Compiles the probe against a wheel's `executorch` folder, unless some process has done so already."""
     command = [
         compiler,
+        *flags,
         *header_flags(package),
         # For cpuinfo.h. It comes last, since torch has its own copy of c10.
         f"-idirafter{installed('torch')}/include",

@@ -1,7 +1,6 @@
 """The method allocator and the temp allocator, against what the real runtime asked of them."""
 
 import json
-import sysconfig
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -178,12 +177,8 @@ def test_language_model_kernels_equal_the_runtime(call, inputs, tmp_path):
     path = saved(exports.lower(torch.export.export(models.Function(call), inputs)), tmp_path)
     # The wheel has these kernels only in the library that it loads into Python.
     [library] = Path(find_spec("executorch.extension.llm.custom_ops").origin).parent.glob("*custom_ops_aot_lib.so")
-    if not sysconfig.get_config_var("Py_ENABLE_SHARED"):
-        pytest.skip("the probe can load these kernels only beside a shared libpython")
-    python = Path(*sysconfig.get_config_vars("LIBDIR", "INSTSONAME"))
-    command = ["env", f"LD_PRELOAD={python}:{library}"]
     for threads in (1, 2):
-        measured = ram_probe.measure(path, threads=threads, command=[*command, ram_probe.host_probe()])
+        measured = ram_probe.measure(path, threads=threads, command=ram_probe.probe_inside_python(library))
         use = predict(read(path.read_bytes()).methods[0], temp_allocator=TempAllocator.MALLOC, threads=threads)
         assert use.temp == (measured.methods["forward"].temp_run_bytes, Basis.EXACT, None)
 
