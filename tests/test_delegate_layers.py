@@ -6,6 +6,7 @@ import json
 import re
 
 import builders
+import dump_times
 import exports
 import pytest
 import torch
@@ -58,7 +59,7 @@ def branches():
 
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
-    return exports.record_run(branches(), [("forward", IMAGE)] * 4, tmp_path_factory.mktemp("branches"))
+    return dump_times.record_run(branches(), [("forward", IMAGE)] * 4, tmp_path_factory.mktemp("branches"))
 
 
 @pytest.fixture(scope="module")
@@ -314,7 +315,7 @@ def test_the_corpus_events_match_in_the_measured_order(dump):
 
 
 def test_diff_has_layers_beside_their_whole_call_and_weights_by_module(files, tmp_path):
-    quantized = exports.record_run(lowered(Branches(), IMAGE, "static"), [("forward", IMAGE)] * 2, tmp_path)
+    quantized = dump_times.record_run(lowered(Branches(), IMAGE, "static"), [("forward", IMAGE)] * 2, tmp_path)
     rows = {(row.section, row.item): row for row in et_perfetto.diff(files, quantized)}
     assert rows["layer time", "convolution"].old < rows["operator time", "delegate:XnnpackBackend"].old
     assert rows["module weights", "wide"].old == sum(each.nbytes for each in Branches().wide.parameters())

@@ -19,8 +19,14 @@ from support import COMMAND, PTE, assert_refused, cli, hear_ctrl_c, pick, report
 import et_perfetto
 from et_perfetto.query.engine import wasm_host
 
-ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count() FROM n"
+# It starts by filling 600 MB, which shows from outside that it is running, however slow the machine is.
+ENDLESS = (
+    "WITH RECURSIVE n(i) AS (SELECT length(hex(zeroblob(200000000))) UNION ALL SELECT i + 1 FROM n) "
+    "SELECT count() FROM n"
+)
+ENDLESS_BYTES = 500_000_000
 EMBEDDED = {"ET_PERFETTO_TRACE_PROCESSOR": "embedded"}
+needs_proc = pytest.mark.skipif(not Path("/proc/self").exists(), reason="needs /proc")
 
 
 @pytest.fixture
@@ -121,7 +127,11 @@ def test_a_cache_that_cannot_be_written():
     assert (result.returncode, result.stderr) == (0, "")
 
 
-@pytest.mark.skipif(not Path("/proc/self").exists(), reason="needs /proc")
+def resident_bytes(pid="self"):
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+
+@needs_proc
 def test_ctrl_c_stops_a_query(embedded):
     process = subprocess.Popen(
         [*COMMAND, "query", ENDLESS, PTE],
@@ -131,7 +141,7 @@ def test_ctrl_c_stops_a_query(embedded):
         preexec_fn=hear_ctrl_c,
     )
     try:
-        while process.poll() is None and int(Path(f"/proc/{process.pid}/stat").read_text().split()[13]) < 200:
+        while process.poll() is None and resident_bytes(process.pid) < ENDLESS_BYTES:
             time.sleep(0.1)
         process.send_signal(signal.SIGINT)
         assert process.communicate(timeout=60)[1] == "et-perfetto: interrupted.\n"
@@ -140,18 +150,29 @@ def test_ctrl_c_stops_a_query(embedded):
         process.kill()
 
 
+@needs_proc
 def test_an_interrupt_that_wakes_no_wait_stops_a_query(embedded):
     """That is how Ctrl-C arrives on Windows before Python 3.14."""
+    gc.collect()
+    before, ended = resident_bytes(), threading.Event()
+
+    def interrupt_once_it_runs():
+        while resident_bytes() - before < ENDLESS_BYTES:
+            if ended.wait(0.1):
+                return
+        _thread.interrupt_main()
+
     earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
-            threading.Timer(0.3, _thread.interrupt_main).start()
+            threading.Thread(target=interrupt_once_it_runs).start()
             embedded.query(ENDLESS)
     finally:
+        ended.set()
         signal.signal(signal.SIGINT, earlier)
 
 
-@pytest.mark.skipif(not Path("/proc/self").exists(), reason="needs /proc")
+@needs_proc
 def test_two_hundred_traces_leak_nothing():
     def load(count):
         for number in range(count):
@@ -162,8 +183,7 @@ def test_two_hundred_traces_leak_nothing():
                 trace.close()
         del trace
         gc.collect()
-        resident = int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-        return resident, len(os.listdir("/proc/self/fd")), len(os.listdir("/proc/self/task"))
+        return resident_bytes(), len(os.listdir("/proc/self/fd")), len(os.listdir("/proc/self/task"))
 
     before, after = load(10), load(200)
     assert after[0] - before[0] < 30 << 20

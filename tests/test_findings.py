@@ -5,6 +5,7 @@ import functools
 import re
 
 import builders
+import dump_times
 import exports
 import pytest
 import ram_probe
@@ -148,6 +149,7 @@ def test_findings_name_the_operator_and_its_line(exported):
 
 def timed(folder, inputs, tmp_path):
     exports.record_dump(folder / "model.pte", [("forward", inputs)] * 2, tmp_path / "run.etdp")
+    dump_times.make_certain(tmp_path / "run.etdp")
     return et_perfetto.load(folder / "model.pte", tmp_path / "run.etdp")
 
 
@@ -170,7 +172,7 @@ GUARD = ["where.self_out", "eq.Scalar_out", "any.out", "logical_not.out", "full_
 )
 def test_the_work_that_took_the_time_is_gone(exported, tmp_path, rule, shape, blamed):
     with timed(exported(rule, False), [torch.randn(shape)], tmp_path) as trace:
-        # The rule's own view, since whether a share is large enough to list depends on the machine.
+        # The rule's own view, since the report lists only the large shares.
         rows = trace.query(f"SELECT time, finding FROM _et_finding_{rule} WHERE resource = 'time'")
         [row] = [row for row in rows if len(rows) == 1 or row.finding.startswith(blamed[0])]
         times = [each for each in trace.query("SELECT * FROM et_work_time") if each.operator in blamed]
