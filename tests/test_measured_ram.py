@@ -1,0 +1,115 @@
+"""The predicted RAM on each target, against figures that the real runtime gave for the programs in samples/ram.
+
+The Arm figures were measured under emulation. They are stored, so every host checks them, with no emulator.
+"""
+
+import functools
+from collections import Counter
+
+import pytest
+import ram_probe
+import ram_samples
+from ram_samples import SETUPS, Figures
+from support import report
+
+from et_perfetto.analysis.ram.runtime_types import runtime_types
+from et_perfetto.model.assumptions import Target
+from et_perfetto.model.program import ListKind
+
+SAMPLES = ram_samples.samples()
+PROGRAMS = list(dict.fromkeys(sample.program for sample in SAMPLES))
+# The small records of XNNPACK and of the loaders are counted by rule of thumb.
+TOLERANCE_BYTES = 4096
+# The prediction is wrong for these. When it is right for one, its test fails until the name is taken out.
+LOW_WHILE_LOADING = {
+    "a transposed convolution": [
+        *(f"deconvolutions_{precision}" for precision in ("fp32", "fp16", "static", "dynamic")),
+        *("layers_used_twice", "random_graph_6", "random_graph_10"),
+    ],
+    "a matrix product of two inputs": [
+        *("matrix_products_fp32", "matrix_products_fp16", "int8_product", "linears_weights_as_inputs"),
+    ],
+}
+
+
+def samples_of(program):
+    return [sample for sample in SAMPLES if sample.program == program]
+
+
+@functools.cache
+def predicted(sample):
+    setup = SETUPS[sample.setup]
+    assume = {
+        "loader": setup.loader,
+        "temp_allocator": setup.temp_allocator,
+        "threads": setup.threads,
+        "workspace": "shared" if setup.shared_workspace else "separate",
+        "weight_cache": "on" if setup.weight_cache else "off",
+    }
+    data, sizes = ram_samples.read_program(sample.program), Counter()
+    for row in report("provision", data, target=sample.target, assume=assume, reports_only=True):
+        assert row.basis in ("exact", "modelled"), row
+        sizes[row.part] += row.size_bytes
+    return sizes
+
+
+def outside_the_heap(sample):
+    # The probe leaves out the buffer that it owns.
+    buffer = len(ram_samples.read_program(sample.program)) if SETUPS[sample.setup].loader == "buffer" else 0
+    return sample.figures.planned + sample.figures.method_allocator + sample.figures.temp + buffer
+
+
+def test_each_program_was_measured_on_each_target_that_has_a_wheel():
+    assert set(ram_samples.FOLDER.glob("*.pte.gz")) == set(map(ram_samples.program_path, PROGRAMS))
+    for target in ("x86-avx2", "arm64", "arm64-i8mm", "arm64-a53"):
+        assert [sample[:2] for sample in SAMPLES if sample.target == target] == [*dict.fromkeys(s[:2] for s in SAMPLES)]
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_the_parts_are_predicted_to_the_byte_and_the_total_closely(program):
+    for sample in samples_of(program):
+        sizes, real = predicted(sample), sample.figures
+        parts = ("arena", "method_allocator", "delegate_workspace", "packed_weights", "delegate_tables")
+        expected = [real.planned, real.method_allocator, real.workspace, real.packed, real.tables]
+        assert [sizes[part] for part in parts] == expected, sample
+        assert sizes["ram_total"] == pytest.approx(outside_the_heap(sample) + real.heap, abs=TOLERANCE_BYTES), sample
+
+
+def known_faults(program):
+    return [
+        pytest.mark.xfail(reason=f"the prediction misses what {layer} takes while it loads", strict=True)
+        for layer, programs in LOW_WHILE_LOADING.items()
+        if program in programs
+    ]
+
+
+@pytest.mark.parametrize("program", [pytest.param(each, marks=known_faults(each)) for each in PROGRAMS])
+def test_the_peak_while_loading_is_predicted_closely(program):
+    for sample in samples_of(program):
+        peak = outside_the_heap(sample) + max(sample.figures.heap, sample.figures.load_peak_heap)
+        assert predicted(sample)["ram_load_peak"] == pytest.approx(peak, abs=TOLERANCE_BYTES), sample
+
+
+def test_this_host_measures_what_is_stored_for_its_target(tmp_path, monkeypatch):
+    """So the figures are not stale, and the probe hides from XNNPACK all that sets this CPU apart."""
+    target = ram_probe.require_host_target()
+    # The runtime keeps the path on its heap.
+    monkeypatch.chdir(tmp_path)
+    for sample in (each for each in SAMPLES if each.target == target.value):
+        (tmp_path / "model.pte").write_bytes(ram_samples.read_program(sample.program))
+        real, stored = Figures.of(ram_probe.measure("model.pte", **SETUPS[sample.setup]._asdict())), sample.figures
+        # The C++ library's own containers may grow otherwise in another release.
+        heap, peak = (pytest.approx(size, abs=TOLERANCE_BYTES) for size in (stored.heap, stored.load_peak_heap))
+        assert real == stored._replace(heap=heap, load_peak_heap=peak), sample[:3]
+
+
+def test_the_runtimes_types_on_32_bit_arm_are_as_its_compiler_lays_them_out():
+    types = runtime_types(Target.CORTEX_M.pointer_bytes, (1, 5))
+    ours = types._asdict() | {f"{kind.name.lower()}_item": types.list_item(kind) for kind in ListKind}
+
+    rows = ram_samples.read_table(ram_samples.TYPES_ON_ARM32)
+
+    measured = {name: (int(size), int(alignment)) for name, size, alignment in rows}
+    assert {name: ours[name] for name in measured} == measured
+    # The wheel's headers lack these, so only the corpus's figures check them.
+    assert set(ours) - set(measured) == {"external_constant", "delegate", "chain"}
