@@ -32,7 +32,7 @@ class RewriteError(Error):
 
 
 class CheckError(Error, AssertionError):
-    """A check or a diff failed. A test runner reports it as a failed assertion."""
+    """A check or a diff failed, or could not tell. A test runner reports it as a failed assertion."""
 
 
 class FormatError(Exception):

@@ -11,6 +11,7 @@ permissions:
 
 env:
   # For a microcontroller: cortex-m, and such as --budget ram=32KiB --budget flash=64KiB --budget graph_breaks=0
+  # A backend that hides its memory, such as Core ML, needs --allow-unknown in BUDGETS and on the diff below.
   TARGET: arm64
   BUDGETS: --budget ram=4MiB --budget flash=128KiB --budget partitions=1
   ALLOWED_GROWTH: 2%

@@ -181,7 +181,7 @@ def test_diff_orders_by_change_and_fails_only_on_growth():
     assert not et_perfetto.diff(old, new, threshold="10%").passed
     assert et_perfetto.diff(old, new, threshold="1MiB").passed
     assert et_perfetto.diff(new, old, threshold=0).passed
-    assert not et_perfetto.diff(old, old.buffer)
+    assert len(et_perfetto.diff(old, old.buffer)) == 0
 
 
 def test_diff_compares_time_per_warm_run():

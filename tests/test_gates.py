@@ -38,8 +38,10 @@ def test_weights_in_a_ptd_are_gated_or_asked_for():
     for name in ("", "m.pte"):
         assert not et_perfetto.diff(gates / "ptd_64" / name, gates / "ptd_1024" / name, threshold="2%").passed
     pte, ptd = (CORPUS / f"mcu/kws_u55_external.{suffix}" for suffix in ("pte", "ptd"))
-    with pytest.raises(et_perfetto.InputError, match=r"the new program needs a \.ptd"):
-        et_perfetto.diff([pte, ptd], pte, threshold="2%")
+    verdict = et_perfetto.diff([pte, ptd], pte, threshold="2%")
+    [flash] = verdict.unknowns
+    assert not verdict and flash.section == "flash" and "new figure is a lower bound: it needs a .ptd" in flash.detail
+    assert [row.change for row in verdict if row.item == "external"] == [None]
 
 
 def ran(*runs, methods=("forward",)):
@@ -67,27 +69,35 @@ def test_a_renamed_method_does_not_escape_beside_one_that_kept_its_name():
     old = ran((0, 100), (1, 100), methods=("decode", "prefill"))
     with pytest.raises(et_perfetto.InputError, match="only the old side ran prefill, and only the new encode"):
         et_perfetto.diff(old, ran((0, 100), (1, 1000), methods=("decode", "encode")), time_threshold="10%")
-    verdict = et_perfetto.diff(old, ran((0, 100), methods=("decode", "prefill")), time_threshold="10%")
-    assert verdict.passed and "prefill ran only on the old side" in verdict.notes[0]
+
+
+def test_a_time_threshold_cannot_tell_of_a_method_that_the_new_dump_left_out():
+    both, one = (ran(*runs, methods=("decode", "prefill")) for runs in ([(0, 100), (1, 100)], [(0, 100)]))
+    verdict = et_perfetto.diff(both, one, time_threshold="10%")
+    assert not verdict and pick(verdict.unknowns, "section", "method") == [("run time", "prefill")]
+    assert et_perfetto.diff(both, one, time_threshold="10%", allow_unknown=True)
+    assert et_perfetto.diff(one, both, time_threshold="10%")
+    assert et_perfetto.diff(both, ran((0, 100), methods=("decode",)), time_threshold="10%")
 
 
 @pytest.mark.parametrize("source", [DUMP, PTD, PROFILE], ids=lambda path: path.suffix)
-def test_a_scratch_budget_needs_a_program(source):
-    with et_perfetto.load(source) as trace, pytest.raises(et_perfetto.InputError, match="nothing to measure"):
-        trace.check({"scratch": "1MB"})
+def test_a_budget_of_a_program_needs_a_program(source):
+    budgets = dict.fromkeys(("ram", "flash", "scratch", "fast_scratch", "partitions", "graph_breaks"), 10**9)
+    with et_perfetto.load(source) as trace:
+        verdict = trace.check(budgets)
+    assert not verdict and pick(verdict, "status") == ["unknown"] * len(budgets)
+    assert all("has nothing to" in row.detail for row in verdict)
 
 
-def test_a_scratch_budget_needs_one_call_that_shows_its_scratch():
+def test_a_scratch_budget_needs_every_call_to_show_its_scratch():
     def calling(*backends):
         plans = [plan(VALUES, [(f"delegate:{each}", 0, 1)], arenas=[32], name=each) for each in backends]
         return et_perfetto.load(program(*plans, blob=ethos_u_blob(5000)))
 
     with calling("QnnBackend") as trace:
-        with pytest.raises(et_perfetto.InputError, match="nothing to measure"):
-            trace.check({"scratch": "1MB"})
-        assert not trace.check({"scratch": "1MB", 1: 1}).passed
+        assert pick(trace.check({"scratch": "1MB", "fast_scratch": 0}).unknowns, "check") == ["scratch", "fast scratch"]
     with calling("EthosUBackend", "QnnBackend") as trace:
-        assert pick(trace.check({"scratch": "1MB"})[1:], "status") == ["ok", "warning"]
+        assert pick(trace.check({"scratch": "1MB"})[1:], "status") == ["ok", "unknown"]
 
 
 def test_weights_and_a_dump_are_no_plan():

@@ -56,7 +56,7 @@ def test_a_profile_opens_with_its_devices_peak_and_time(page, tmp_path):
 def test_an_unknown_part_makes_the_ram_a_lower_bound(page, tmp_path):
     with et_perfetto.load(single([tensor(0, 16), tensor(16, 16)], [("delegate:Other", 0, 1)], arenas=[32])) as trace:
         show(page, tmp_path, trace, budgets={"ram": "1MiB"})
-    for text in ("RAM at least", "may fit the budget", "unknown", "A lower bound"):
+    for text in ("RAM at least", "cannot tell whether it fits the budget", "unknown", "A lower bound"):
         expect(page.locator("#ram")).to_contain_text(text)
 
 
@@ -69,13 +69,16 @@ def test_an_unknown_part_makes_the_ram_a_lower_bound(page, tmp_path):
         (SAMPLES / "inputs/cond_twice.pte", {"file": "1MiB"}),
         (SAMPLES / "v1-snapshot.pftrace.gz", {2: 1}),
         (SAMPLES / "v1-delegate.pftrace.gz", {"scratch": "1MiB", "ram": "1GiB"}),
+        (SAMPLES / "v1-timed.pftrace.gz", {1: "1GiB"}),
+        (SAMPLES / "gates/oom_fragmented.pickle", {"cuda:0": "1GiB", "ram": 1}),
     ],
-    ids=["all exceeded", "all met", "npu", "unsound", "snapshot", "early trace"],
+    ids=["all exceeded", "all met", "npu", "unsound", "snapshot", "early trace", "warning", "out of memory"],
 )
-def test_every_budget_has_the_verdict_of_check(page, tmp_path, source, budgets):
+@pytest.mark.parametrize("policy", [{}, {"allow_unknown": True, "strict": True}], ids=["default", "both options"])
+def test_every_budget_has_the_verdict_of_check(page, tmp_path, source, budgets, policy):
     with et_perfetto.load(source) as trace:
-        verdict, picture = trace.check(budgets), trace.svg(budgets=budgets)
-        show(page, tmp_path, trace, budgets=budgets)
+        verdict, picture = trace.check(budgets, **policy), trace.svg(budgets=budgets, **policy)
+        show(page, tmp_path, trace, budgets=budgets, **policy)
     on_page = [" ".join(text.split()) for text in page.locator("#check li").all_text_contents()]
     in_picture = " ".join(" ".join(ElementTree.fromstring(picture).itertext()).split())
     assert len(on_page) == len(verdict)
@@ -84,7 +87,7 @@ def test_every_budget_has_the_verdict_of_check(page, tmp_path, source, budgets):
         detail = row.detail.strip()
         assert any(line.startswith(f"{row.status} {subject}:") and line.endswith(detail) for line in on_page)
         assert f"{row.status}, {subject}:" in in_picture and detail in in_picture
-    headline = "The check passes" if verdict.passed else "The check fails"
+    headline = "The check " + ("passes" if verdict else "fails" if verdict.failures else "cannot tell")
     expect(page.locator("#check h2")).to_contain_text(headline)
     assert headline in in_picture
 
@@ -94,14 +97,12 @@ def test_a_budget_with_nothing_to_measure_never_passes():
         for write in (trace.html, trace.svg):
             text = write(budgets={"file": 1, "scratch": 1, "cuda:0": "2GiB"})
             for phrase in (
-                "is incomplete",
+                "The check cannot tell",
                 "The file budget has nothing",
                 "The scratch budget has",
                 "1.00 GiB to spare",
             ):
                 assert phrase in text
-            with pytest.raises(et_perfetto.InputError, match="RAM budget has nothing to measure"):
-                write(budgets={"file": 1, "ram": 1})
 
 
 def test_an_exceeded_budget_of_the_last_arena_is_on_the_first_screen(page, tmp_path):

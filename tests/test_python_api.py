@@ -4,8 +4,6 @@ import ast
 import csv
 import io
 import json
-import subprocess
-import sys
 import warnings
 from importlib.util import resolve_name
 
@@ -19,18 +17,12 @@ from et_perfetto import resources
 UNSOUND = ROOT / "tests/samples/inputs/cond_twice.pte"
 
 
-def test_a_failed_verdict_as_a_condition_is_true_and_warns_at_the_callers_line():
-    script = f"import et_perfetto\nassert et_perfetto.load({str(PTE)!r}).check({{1: 1}})"
-    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert result.returncode == 0 and "<string>:2: UserWarning: This verdict FAILED" in result.stderr
-
-
-def test_nothing_else_about_a_verdict_warns(example):
+def test_a_verdict_is_true_exactly_when_it_passed(example):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        assert example.check() and not et_perfetto.diff(example, example)
-        failed = example.check({1: 1})
-        assert not failed.passed and pick(failed.failures, "check") == ["arena 1"] and repr(failed)
+        unchanged, failed = et_perfetto.diff(example, example, threshold=0), example.check({1: 1})
+        assert example.check() and unchanged and len(unchanged) == 0
+        assert not failed and not failed.passed and pick(failed.failures, "check") == ["arena 1"]
 
 
 def test_raise_if_failed_lists_the_failures(example):

@@ -88,8 +88,8 @@ def test_loading_holds_the_weights_twice(host, tmp_path):
     assert_as_measured(sizes, ram_probe.measure(path))
     with et_perfetto.load(path, target=host.value) as trace:
         rows = trace.check({"ram": sizes["ram_total"]})
-        assert rows.passed and pick(rows[1:], "check", "status") == [("ram", "ok"), ("ram while loading", "warning")]
-    # The advice in that warning.
+        assert pick(rows.failures, "check", "used_bytes") == [("ram", sizes["ram_load_peak"])]
+    # The advice in that failure.
     assert by_part(path, assume={"loader": "mmap"})["ram_load_peak"] < 0.6 * sizes["ram_load_peak"]
 
 
@@ -121,7 +121,7 @@ def test_weights_in_a_ptd(host, tmp_path, xnnpack):
         [flash] = [row for row in trace.report("provision") if row.part == "flash_total"]
         assert flash.size_bytes == pte.stat().st_size + sum(each.nbytes for each in model.parameters())
         assert flash.basis == "at least" and ".ptd" in flash.note and ".ptd" in trace.notes[0]
-        assert trace.check({"flash": "1MB"})[1].status == "warning"
+        assert trace.check({"flash": "1MB"})[1].status == "unknown"
 
 
 def test_flash_is_promised_only_where_it_is_true():
@@ -139,12 +139,12 @@ def delegated(backend, blob):
 
 
 @pytest.mark.parametrize("backend", ["QnnBackend", "XnnpackBackend"])
-def test_an_unknown_part_can_fail_a_budget_but_not_plainly_pass_it(backend):
+def test_an_unknown_part_can_fail_a_budget_but_not_pass_it(backend):
     with et_perfetto.load(delegated(backend, b"?" * 5000)) as trace:
         rows = {row.part: row for row in trace.report("provision")}
         assert pick([rows["packed_weights"], rows["ram_total"]], "basis") == ["at least"] * 2
         assert rows["packed_weights"].size_bytes == 5000 and backend in rows["delegate_workspace"].note
-        assert [trace.check({"total": size})[1].status for size in (5000, "1GB")] == ["FAIL", "warning"]
+        assert [trace.check({"total": size})[1].status for size in (5000, "1GB")] == ["FAIL", "unknown"]
         assert trace.summary().startswith("RAM: at least")
 
 

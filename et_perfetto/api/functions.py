@@ -145,18 +145,20 @@ def diff(
     *,
     threshold: str | int | None = None,
     time_threshold: str | None = None,
+    allow_unknown: bool = False,
     runs: Runs | None = None,
 ) -> Verdict:
     """What changed, totals first. Each side is a `Trace`, an input, or a list of inputs.
 
     With a `threshold` like `"5%"` or `"4KiB"`, growth beyond it fails: of the RAM, the flash, an arena, a peak,
     delegate scratch or the file. `time_threshold`, like `"10%"`, does the same for a method's run time, and for
-    a first run that can be a prefill. `runs` selects the same runs on both sides, as in `load`.
+    a first run that can be a prefill. A threshold of which it cannot tell does not pass, unless `allow_unknown`.
+    `runs` selects the same runs on both sides, as in `load`.
     """
     from ..query import diff as comparison
+    from ..query import thresholds
 
-    limit = comparison.parse_limit(threshold, sizes=True)
-    time_limit = comparison.parse_limit(time_threshold, sizes=False)
+    gate = thresholds.parse(threshold, time_threshold, arguments.flag("allow_unknown", allow_unknown))
     with contextlib.ExitStack() as stack:
 
         def session(side: object) -> Session:
@@ -164,7 +166,7 @@ def diff(
                 return side._session
             return stack.enter_context(load(side, runs=runs, reports_only=True))._session
 
-        return Verdict(*comparison.compare(session(old), session(new), limit, time_limit))
+        return Verdict(*comparison.compare(session(old), session(new), gate))
 
 
 def reports(name: str | None = None) -> Rows:

@@ -24,6 +24,7 @@ from ..query import budgets as budget_reader
 from ..query import overview, package, run_selection
 from ..query.reports import find_report
 from ..query.session import Session
+from ..query.status import Policy
 from ..resources import HOSTED_UI
 from ..sources.opening.identity import Identity
 from ..sources.opening.inputs import Derived
@@ -57,6 +58,10 @@ class _Loaded:
     # The runs that were asked for. `data` holds them all, and the trace processor got a copy that hides the others.
     runs: RunSelection | None
     reports_only: bool
+
+
+def _policy(allow_unknown: bool, strict: bool) -> Policy:
+    return Policy(arguments.flag("allow_unknown", allow_unknown), arguments.flag("strict", strict))
 
 
 class Trace:
@@ -119,19 +124,27 @@ class Trace:
 
         return summary.render(self._session, format, arguments.whole_number("width", width), unicode)
 
-    def check(self, budgets: budget_reader.Given | None = None) -> Verdict:
-        """Verifies the plan, and budgets like `{"ram": "64MiB", "flash": 2_000_000, 1: "512KiB", "partitions": 1}`."""
+    def check(
+        self, budgets: budget_reader.Given | None = None, *, allow_unknown: bool = False, strict: bool = False
+    ) -> Verdict:
+        """Verifies the plan, and budgets like `{"ram": "64MiB", "flash": 2_000_000, 1: "512KiB", "partitions": 1}`.
+
+        A budget of which it cannot tell does not pass, unless `allow_unknown`. With `strict`, a warning fails.
+        """
         from ..query import check
 
         limits = budget_reader.resolve(self._session, budgets)
+        table = check.table(self._session, limits, _policy(allow_unknown, strict))
         is_predicted = limits.ram is not None or limits.scratch is not None
-        return Verdict(check.run(self._session, limits), self._assumed() if is_predicted else ())
+        return Verdict(table, self._assumed() if is_predicted else ())
 
     def html(
         self,
         output: FilePath | None = None,
         *,
         budgets: budget_reader.Given | None = None,
+        allow_unknown: bool = False,
+        strict: bool = False,
         title: str | None = None,
         force: bool = False,
     ) -> str:
@@ -142,13 +155,15 @@ class Trace:
         limits = budget_reader.resolve(self._session, budgets)
         named = paths.title_for(self._loaded.default_output) if self._loaded.has_named_input else "model"
         heading = arguments.text("title", title or named)
-        return self._keep(page.render(self._session, limits, heading), output, force)
+        return self._keep(page.render(self._session, limits, _policy(allow_unknown, strict), heading), output, force)
 
     def svg(
         self,
         output: FilePath | None = None,
         *,
         budgets: budget_reader.Given | None = None,
+        allow_unknown: bool = False,
+        strict: bool = False,
         colour_by: str = "kind",
         force: bool = False,
     ) -> str:
@@ -157,7 +172,7 @@ class Trace:
 
         formats.require_fitting_name(output, is_svg=True)
         limits = budget_reader.resolve(self._session, budgets)
-        return self._keep(svg.render(self._session, limits, colour_by), output, force)
+        return self._keep(svg.render(self._session, limits, _policy(allow_unknown, strict), colour_by), output, force)
 
     def _keep(self, text: str, output: FilePath | None, force: bool) -> str:
         from ..present import formats

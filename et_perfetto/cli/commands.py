@@ -14,7 +14,7 @@ from . import html_command, open_command, options, program_commands, report_list
 from .loading import loaded
 from .terminal import STANDARD_OUTPUT
 
-CHECK_FAILED = 1
+CHECK_FAILED, CANNOT_TELL = 1, 2
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -136,17 +136,22 @@ def query(sql: str, inputs: tuple[str, ...], form: str, limit: int | None, **set
 
 
 def _finish(verdict: api.Verdict) -> None:
-    if not verdict.passed:
+    if verdict.failures:
         raise click.exceptions.Exit(CHECK_FAILED)
+    if verdict.unknowns:
+        terminal.say("The gate cannot tell, so it does not pass. To accept what is unknown, give --allow-unknown.")
+        raise click.exceptions.Exit(CANNOT_TELL)
 
 
 @cli.command()
 @options.inputs
-@options.budgets
+@options.gate
 @options.form
 @options.loading
-def check(inputs: tuple[str, ...], budgets: dict[str, str], form: str, **settings: Any) -> None:
-    """Verify the plan and any budgets. Exits 1 on failure.
+def check(
+    inputs: tuple[str, ...], budgets: dict[str, str], allow_unknown: bool, strict: bool, form: str, **settings: Any
+) -> None:
+    """Verify the plan and any budgets. Exits 1 on failure, and 2 if it cannot tell.
 
     \b
         et-perfetto check model.pte --budget ram=1.5MB --budget flash=0x200000 --budget 1=512KiB
@@ -155,11 +160,14 @@ def check(inputs: tuple[str, ...], budgets: dict[str, str], form: str, **setting
     sizes = {key: size for key, size in budgets.items() if key.lower() not in COUNTED_BUDGETS}
     readings = [f"Budget {key}: {size} is {format_exact_size(parse_size(size))}" for key, size in sizes.items()]
     with loaded(inputs, settings) as trace:
-        verdict = trace.check(budgets)
+        verdict = trace.check(budgets, allow_unknown=allow_unknown, strict=strict)
     for reading in readings:
         terminal.say(reading)
     terminal.say_notes(verdict.notes)
     terminal.print_rows(verdict, form, limit=0)
+    sys.stdout.flush()
+    for row in verdict.unknowns:
+        terminal.say(f"Unknown: {', '.join(filter(None, (row.method, row.check)))}: {row.detail}")
     _finish(verdict)
 
 
@@ -177,6 +185,7 @@ def check(inputs: tuple[str, ...], budgets: dict[str, str], form: str, **setting
     help="Exit 1 if a method's run time grows by more, like 10%. "
     "A first run counts where it can be a prefill, or with --runs 0.",
 )
+@options.allow_unknown
 @options.rows
 @options.loading
 def diff(
@@ -184,6 +193,7 @@ def diff(
     new: str,
     threshold: str | None,
     time_threshold: str | None,
+    allow_unknown: bool,
     form: str,
     limit: int | None,
     **settings: Any,
@@ -191,13 +201,16 @@ def diff(
     """Show what changed: the totals, and then what explains them.
 
     OLD and NEW are each a file, a trace, or a folder with a model and its dump and record.
+    With a threshold, it exits 1 on failure, and 2 if it cannot tell.
 
     \b
         et-perfetto diff main.pte branch.pte --threshold 2% --format markdown
     """
     with contextlib.ExitStack() as stack, terminal.showing_progress():
         before, after = (stack.enter_context(api.load(side, reports_only=True, **settings)) for side in (old, new))
-        verdict = api.diff(before, after, threshold=threshold, time_threshold=time_threshold)
+        verdict = api.diff(
+            before, after, threshold=threshold, time_threshold=time_threshold, allow_unknown=allow_unknown
+        )
         notes = dict.fromkeys([*before.notes, *after.notes, *verdict.notes])
     terminal.say_notes(notes)
     if len(verdict) or form in ("csv", "json"):
@@ -206,6 +219,12 @@ def diff(
         print("No change.")
     sys.stdout.flush()
     for row in verdict.failures:
-        place = " ".join(filter(None, (row.method, row.item)))
-        terminal.say(f"FAIL: {row.section} ({place}) grew by {row.change:,} {row.unit}, past the threshold.")
+        growth = f" grew by {row.change:,} {row.unit}, past the threshold." if row.detail is None else f": {row.detail}"
+        terminal.say(f"FAIL: {_place(row)}{growth}")
+    for row in verdict.unknowns:
+        terminal.say(f"Unknown: {_place(row)}: {row.detail}")
     _finish(verdict)
+
+
+def _place(change: api.Row) -> str:
+    return f"{change.section} ({' '.join(filter(None, (change.method, change.item)))})"

@@ -118,9 +118,14 @@ budgets = click.option(
     metavar="MEM_ID=SIZE",
     multiple=True,
     callback=_pairs,
-    help="Like ram=64MiB or 1=512KiB. A key is ram, flash, a mem_id, an arena's name, scratch, fast_scratch or file. "
-    "partitions=N and graph_breaks=N are counts for each method.",
+    help="Like ram=64MiB or 1=512KiB. A key is ram (its peak, with loading), flash, a mem_id, an arena's name, "
+    "scratch, fast_scratch or file. partitions=N and graph_breaks=N are counts for each method.",
 )
+
+allow_unknown = click.option(
+    "--allow-unknown", is_flag=True, help="Accept what cannot be told, such as a total that is only a lower bound."
+)
+gate = _together(budgets, allow_unknown, click.option("--strict", is_flag=True, help="Fail on warnings."))
 
 parameters = click.option(
     "--param",

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from ..analysis.plan.packing import Block, pack
 from ..query import maps, overview
+from ..query.check import Checked
 from ..query.maps import Box, ConflictMark, WorkspaceContents
 from ..query.overview import ArenaUsage
 from ..query.session import Session
@@ -96,24 +97,25 @@ class MemoryMap:
         return max([1, self.peak_bytes, *(limit.size_bytes for limit in self.limits if limit.on_curve)])
 
 
-def build(session: Session, checked: Sequence[CheckRow] = ()) -> list[MemoryMap]:
-    """A map of each arena and workspace that holds tensors, largest first. `checked` are the rows of `check`."""
+def build(session: Session, checked: Checked | None = None) -> list[MemoryMap]:
+    """A map of each arena and workspace that holds tensors, largest first."""
+    rows, calls = checked or Checked([], {})
     arenas = [
-        _arena(session, arena, arena.peak_step, checked)
+        _arena(session, arena, arena.peak_step, rows)
         for arena in overview.arenas(session)
         if arena.peak_step is not None
     ]
-    workspaces = [_workspace(contents, checked) for contents in maps.workspaces(session)]
+    workspaces = [_workspace(each, calls.get(each.workspace.instruction_id)) for each in maps.workspaces(session)]
     return sorted([*arenas, *workspaces], key=lambda each: -each.needed_bytes)
 
 
 def leading(all_maps: list[MemoryMap], arenas: int, workspaces: int) -> list[MemoryMap]:
-    """The largest few of each sort. A model's layers repeat, so its workspaces would crowd out its arenas."""
+    """The largest few of each sort, since workspaces would crowd out the arenas, and all that need attention."""
     room = {"arena": arenas, "workspace": workspaces}
     chosen = []
     for each in all_maps:
         room[each.holder] -= 1
-        if room[each.holder] >= 0 or (each.holder == "arena" and each.needs_attention):
+        if room[each.holder] >= 0 or each.needs_attention:
             chosen.append(each)
     return chosen
 
@@ -140,7 +142,7 @@ def _arena(session: Session, arena: ArenaUsage, peak_step: int, checked: Sequenc
     )
 
 
-def _workspace(contents: WorkspaceContents, checked: Sequence[CheckRow]) -> MemoryMap:
+def _workspace(contents: WorkspaceContents, verdict: CheckRow | None) -> MemoryMap:
     workspace, boxes, curve = contents
     where = in_brackets(workspace.peak_module, workspace.peak_source)
     return MemoryMap(
@@ -156,7 +158,7 @@ def _workspace(contents: WorkspaceContents, checked: Sequence[CheckRow]) -> Memo
         boxes=boxes,
         curve=curve,
         conflicts=[],
-        verdict=verdicts.of_workspace(checked, workspace),
+        verdict=verdict,
         extent=_extent(workspace.workspace_bytes, boxes),
     )
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from ..query import overview
 from ..query.budgets import Budgets
 from ..query.session import Session
+from ..query.status import Policy
 from ..text import printable
 from . import (
     findings_summary,
@@ -35,9 +36,9 @@ class _Shown(NamedTuple):
     is_folded: bool
 
 
-def render(session: Session, budgets: Budgets, title: str) -> str:
+def render(session: Session, budgets: Budgets, policy: Policy, title: str) -> str:
     """The verdict of `check`, the RAM, flash and time, the findings, the maps and the tables."""
-    checked = verdicts.rows(session, budgets)
+    checked = verdicts.shown(session, budgets, policy)
     maps = map_data.build(session, checked)
     leading = set(map(id, map_data.leading(maps, _LEADING_ARENAS, _LEADING_WORKSPACES)))
     maps.sort(key=lambda each: id(each) not in leading)
@@ -51,9 +52,9 @@ def render(session: Session, budgets: Budgets, title: str) -> str:
         title=title,
         facts=[*time_summary.partition_sentences(session), *compiled_for],
         notes=overview.notes(session),
-        checked=checked,
+        checked=checked.rows,
         verdicts=verdicts,
-        cards=page_answer.cards(session, checked),
+        cards=page_answer.cards(session, checked.rows),
         findings=findings_summary.worded(session, sum(each.holder == "arena" for each in maps)),
         maps=shown,
         map_numbers={each.memory.verdict: each.number for each in reversed(shown)},

@@ -40,7 +40,7 @@ def _ram(session: Session, totals: dict[str, Amount], verdict: CheckRow | None) 
     notes = [f"A lower bound: {'; '.join(causes)}."] if causes else []
     notes.append(f"Predicted for {assumed}." if assumed else ram_summary.UNPREDICTED)
     rows = [_ram_part(part, whole) for part in parts]
-    return Card("ram", "RAM", _figure(whole, total.is_lower_bound), caption, rows, notes, verdict)
+    return Card("ram", "RAM", _figure(whole, total.is_lower_bound), caption, rows, notes, verdict, whole)
 
 
 def _ram_part(part: Amount, whole: int) -> Part:

@@ -31,6 +31,8 @@ class Card(NamedTuple):
     notes: list[str]
     # The row of `check` that holds the whole against a budget.
     verdict: CheckRow | None = None
+    # The bytes of `figure`. The budget may hold more, such as what loading takes.
+    size_bytes: int | None = None
 
 
 def largest_parts(amounts: list[tuple[str, int]], whole: int, spell: Callable[[int], str]) -> list[Part]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..query import overview, profiles
+from ..query import overview, profiles, readings
 from ..query.overview import ArenaUsage
 from ..query.session import Session
 from ..query.status import CheckRow
@@ -17,6 +17,7 @@ _DEVICES = 2
 
 def memory(session: Session, checked: Sequence[CheckRow]) -> Iterator[Card]:
     """The peaks of the devices that use most, by category if the profile has those, and otherwise by source line."""
+    peaks = readings.peaks(session)
     for arena in [arena for arena in overview.arenas(session) if arena.peak_step is not None][:_DEVICES]:
         peak, reserved = arena.peak_live_bytes, profiles.peak_reserved(session, arena)
         caption = f"{peak:,} B live at the peak"
@@ -25,7 +26,8 @@ def memory(session: Session, checked: Sequence[CheckRow]) -> Iterator[Card]:
             caption += f". With its cache, the allocator reserved up to {format_size(reserved)}."
         parts = largest_parts(_peak_parts(session, arena), peak, format_size)
         verdict = verdicts.of_arena(checked, arena)
-        yield Card(f"device-{arena.mem_id}", arena_title(arena), format_size(peak), caption, parts, [], verdict)
+        figure = ("at least " if peaks[arena.arena_id].is_lower_bound else "") + format_size(peak)
+        yield Card(f"device-{arena.mem_id}", arena_title(arena), figure, caption, parts, [], verdict, peak)
 
 
 def _peak_parts(session: Session, arena: ArenaUsage) -> list[tuple[str, int]]:

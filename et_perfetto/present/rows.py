@@ -1,21 +1,16 @@
 """What reports and queries return."""
 
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, overload
 
 from .. import arguments
 from ..errors import CheckError, Error
 from ..query.session import Table
-from ..query.status import FAIL
+from ..query.status import FAIL, UNKNOWN, Status
 from ..units import count_of
 from . import tables
 
 _SHOWN = 50
-_FAILED_BUT_TRUE = (
-    "This verdict FAILED, but as a condition it is true, like any sequence that has rows. "
-    "Test verdict.passed, or call verdict.raise_if_failed()."
-)
 
 
 class Row(Mapping[str, Any]):
@@ -100,26 +95,38 @@ class Rows(Sequence[Row]):
 
 
 class Verdict(Rows):
-    """The rows of a check or a diff. Test `passed`: like any sequence, it is true whenever it has rows."""
+    """The rows of a check or a diff. It is true exactly when it passed, whether or not it has rows."""
+
+    def _with_status(self, status: Status) -> Rows:
+        column = self.columns.index("status")
+        return Rows(self._table._replace(rows=[row for row in self._table.rows if row[column] == status]))
 
     @property
     def failures(self) -> Rows:
         """The rows that have the status FAIL."""
-        status = self.columns.index("status")
-        return Rows(self._table._replace(rows=[row for row in self._table.rows if row[status] == FAIL]))
+        return self._with_status(FAIL)
+
+    @property
+    def unknowns(self) -> Rows:
+        """The rows of which the gate cannot tell, unless `allow_unknown` accepted them."""
+        return self._with_status(UNKNOWN)
 
     @property
     def passed(self) -> bool:
-        """Whether no row has the status FAIL."""
-        return not self.failures
+        """Whether nothing failed, and nothing is unknown."""
+        return not self.failures and not self.unknowns
 
     def raise_if_failed(self) -> None:
-        """Raises a `CheckError` that lists every failure. Warnings pass."""
+        """Unless it passed, raises a `CheckError` that lists every failure and every unknown."""
         __tracebackhide__ = True  # Has pytest show the caller's line.
+        lists = []
         if failures := self.failures:
-            raise CheckError(f"{count_of(len(failures), 'failure')}:\n{failures.format().rstrip()}")
+            lists.append(f"{count_of(len(failures), 'failure')}:\n{failures.format()}")
+        if unknowns := self.unknowns:
+            counted = count_of(len(unknowns), "unknown")
+            lists.append(f"{counted}, which allow_unknown=True would accept:\n{unknowns.format()}")
+        if lists:
+            raise CheckError("".join(lists).rstrip())
 
     def __bool__(self) -> bool:
-        if not self.passed:
-            warnings.warn(_FAILED_BUT_TRUE, stacklevel=2)
-        return len(self) > 0
+        return self.passed

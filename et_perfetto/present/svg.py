@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..errors import InputError
 from ..query.budgets import Budgets
 from ..query.session import Session
-from ..query.status import CheckRow
+from ..query.status import CheckRow, Policy
 from ..text import printable
 from ..units import count_of, format_exact_size
 from . import map_data, svg_map, templating, verdicts
@@ -57,12 +57,12 @@ def _wrapped(text: str, font_size: int) -> list[str]:
     return textwrap.wrap(text, int(room if text.isascii() else room / 2), break_on_hyphens=False)
 
 
-def render(session: Session, budgets: Budgets, colour_by: str) -> str:
-    """A panel for each arena, and for the largest workspace."""
+def render(session: Session, budgets: Budgets, policy: Policy, colour_by: str) -> str:
+    """A panel for each arena, for the largest workspace, and for every workspace that is over its budget."""
     if colour_by not in COLOURINGS:
         raise InputError(f"The map cannot be coloured by {colour_by!r}. Choose one of {', '.join(COLOURINGS)}.")
-    checked = verdicts.rows(session, budgets)
-    return draw(map_data.build(session, checked), checked, colour_by)
+    checked = verdicts.shown(session, budgets, policy)
+    return draw(map_data.build(session, checked), checked.rows, colour_by)
 
 
 def draw(maps: list[MemoryMap], checked: Sequence[CheckRow] = (), colour_by: str = COLOURINGS[0]) -> str:
@@ -77,7 +77,8 @@ def draw(maps: list[MemoryMap], checked: Sequence[CheckRow] = (), colour_by: str
     for memory in shown:
         sheet.write(_heading(memory), is_heading=True)
         if memory.verdict:
-            sheet.write(verdicts.margin(memory.verdict), is_heading=True, status=memory.verdict.status)
+            margin = verdicts.margin(memory.verdict, memory.needed_bytes)
+            sheet.write(margin, is_heading=True, status=memory.verdict.status)
         sheet.write(f"The peak is at {memory.peak_place}. Up: {memory.axis}. Across: {memory.step_name}s.")
         sheet.draw(svg_map.panel(memory, colour_by))
         sheet.skip()

@@ -32,6 +32,11 @@ class Budgets:
     graph_breaks: int | None = None
 
     @property
+    def is_empty(self) -> bool:
+        """Whether nothing is limited."""
+        return self == Budgets()
+
+    @property
     def has_counts(self) -> bool:
         """Whether partitions or graph breaks are limited."""
         return self.partitions is not None or self.graph_breaks is not None

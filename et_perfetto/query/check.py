@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..errors import InputError
-from ..units import count_of, format_exact_size, format_size
-from . import coverage, delegation, overview, ram, soundness
+from ..errors import SKIPPED_UNKNOWN, InputError
+from ..units import format_exact_size, format_size
+from . import delegation, overview, profiles, ram, readings, scratch, soundness
 from .budgets import Budgets
+from .judging import judge, nothing_to_measure
 from .overview import ArenaUsage
+from .readings import Reading
 from .session import Session, Table
-from .status import FAIL, OK, WARNING, CheckRow
+from .status import FAIL, OK, UNKNOWN, WARNING, CheckRow, Policy
 
 _NAMED = 3
 
@@ -19,162 +21,122 @@ class _Sized(NamedTuple):
     size_bytes: int
 
 
-class _Scratch(NamedTuple):
-    method: str
-    backend: str
-    scratch_bytes: int | None
-    step: int
-    unknown_calls: int
+class Checked(NamedTuple):
+    """All that a check finds. The command, the page and the SVG each show this."""
+
+    rows: list[CheckRow]
+    # How each delegate call stands against the budget of scratch, by instruction id. The worst are among the rows.
+    calls: dict[int, CheckRow]
 
 
-def run(session: Session, budgets: Budgets) -> Table:
-    """The plan's soundness, then each budget. Refuses an input that leaves nothing to check."""
-    rows = [*soundness.rows(session), *against_budgets(session, budgets)]
+def run(session: Session, budgets: Budgets, policy: Policy) -> Checked:
+    """The plan's soundness, then each budget with the totals first."""
+    rows = list(soundness.rows(session))
+    calls: dict[int, CheckRow] = {}
+    if budgets.ram is not None:
+        rows += _ram(session, budgets.ram)
+    if budgets.flash is not None:
+        rows.append(_flash(session, budgets.flash))
+    if budgets.arenas:
+        rows += _arenas(session, budgets.arenas)
+    if budgets.scratch is not None:
+        largest, calls = scratch.against(session, budgets.scratch)
+        rows += largest
+    if budgets.scratch is not None or budgets.fast_scratch is not None:
+        rows += scratch.fast_rows(session, budgets.fast_scratch)
+    if budgets.file is not None:
+        rows.append(_file(session, budgets.file))
+    if budgets.has_counts:
+        rows += delegation.rows(session, budgets)
+    if not budgets.is_empty:
+        skipped = [note for note in session.values("notes") if note.endswith(SKIPPED_UNKNOWN)]
+        rows += (CheckRow(WARNING, "input", detail=note) for note in skipped)
+    return Checked(list(map(policy.applied_to, rows)), {call: policy.applied_to(row) for call, row in calls.items()})
+
+
+def table(session: Session, budgets: Budgets, policy: Policy) -> Table:
+    """The rows of `run`. Refuses an input that leaves nothing to check."""
+    rows = run(session, budgets, policy).rows
     if not rows:
         raise InputError("There is nothing to check: the input has no memory plan. Pass a .pte, or give a budget.")
-    scratch = [row for row in rows if row.check == "scratch"]
-    if scratch and all(row.used_bytes is None for row in scratch) and all(row.status != FAIL for row in rows):
-        raise InputError(
-            "The scratch budget has nothing to measure: the file does not show what any of its delegate calls needs. "
-            "Measure that on the device, and leave this budget out."
-        )
     width = len(CheckRow._fields) if budgets.has_counts else CheckRow._fields.index("used_count")
     return Table(CheckRow._fields[:width], [row[:width] for row in rows])
 
 
-def against_budgets(session: Session, budgets: Budgets) -> Iterator[CheckRow]:
-    """The totals first."""
-    if budgets.ram is not None:
-        yield from _ram(session, budgets.ram)
-    if budgets.flash is not None:
-        yield _flash(session, budgets.flash)
-    if budgets.arenas:
-        yield from _arenas(session, budgets.arenas)
-    if budgets.scratch is not None:
-        yield from _scratch(session, budgets.scratch)
-    if budgets.scratch is not None or budgets.fast_scratch is not None:
-        yield from _fast_scratch(session, budgets.fast_scratch)
-    if budgets.file is not None:
-        yield _file(session, budgets.file)
-    if budgets.has_counts:
-        yield from delegation.rows(session, budgets)
-
-
-def _against_budget(
-    check: str, used: int, budget: int, *, advice: str = "", method: str | None = None, mem_id: int | None = None
-) -> CheckRow:
-    if used <= budget:
-        detail = f"{format_size(budget - used)} to spare in {format_exact_size(budget)}."
-        return CheckRow(OK, check, method, mem_id, used, budget, detail)
-    detail = f"{format_size(used - budget)} over {format_exact_size(budget)}. {advice}"
-    return CheckRow(FAIL, check, method, mem_id, used, budget, detail)
-
-
 def _listed(items: list[_Sized]) -> str:
-    return ", ".join(f"{item.name} ({format_size(item.size_bytes)})" for item in items)
-
-
-def _total_against_budget(check: str, total: ram.Amount, budget: int, advice: str) -> CheckRow:
-    """A lower bound can fail, but it cannot plainly pass."""
-    row = _against_budget(check, total.size_bytes or 0, budget, advice=advice)
-    if not total.is_lower_bound:
-        return row
-    if row.status == FAIL:
-        return row._replace(detail=f"At least {row.detail}")
-    return row._replace(
-        status=WARNING, detail=f"At most {row.detail} The figure is a lower bound, since {total.cause}."
-    )
+    return ", ".join(f"{item.name} ({format_size(item.size_bytes)})" for item in items[:_NAMED])
 
 
 def _ram(session: Session, budget: int) -> Iterator[CheckRow]:
-    totals = ram.totals(session)
-    if ram.RAM_TOTAL not in totals:
-        raise InputError("The RAM budget has nothing to measure. Pass a .pte; a profile's budgets are by device.")
-    total = totals[ram.RAM_TOTAL]
-    if ram.assumptions(session) is None:
-        total = total._replace(cause="this trace has no prediction; check the .pte itself")
+    """The budget holds the most that is needed at any moment."""
+    totals = readings.totals(session)
+    if not totals:
+        yield nothing_to_measure("ram", budget, "Pass a .pte; a profile's budgets are by device")
+        return
+    peak, running = totals[ram.RAM_LOAD_PEAK], totals[ram.RAM_TOTAL]
     parts = [_Sized(each.part.replace("_", " "), each.size_bytes) for each in ram.parts(session) if each.size_bytes]
-    row = _total_against_budget("ram", total, budget, f"Largest parts: {_listed(parts[:_NAMED])}.")
+    advice = f"Largest parts: {_listed(parts)}."
+    if peak.least > running.least:
+        advice = f"That is while it loads; it then holds {format_size(running.least)}. {_loading(session)} {advice}"
+    row = judge("ram", peak, budget, advice=advice)
     yield row
-    peak = totals[ram.RAM_LOAD_PEAK].size_bytes if ram.RAM_LOAD_PEAK in totals else None
-    if row.status != FAIL and peak is not None and peak > budget:
-        advice = "Loading holds the file's weights beside their packed copies; with loader=mmap it does not."
-        yield _against_budget("ram while loading", peak, budget, advice=advice)._replace(status=WARNING)
     if (context := ram.context(session, budget)) and (longest := context.estimated_longest_context) is not None:
-        allowed = f"{'at most' if total.is_lower_bound else 'about'} {longest:,} tokens"
+        allowed = f"{'about' if peak.is_known else 'at most'} {longest:,} tokens"
         detail = (
             f"As an estimate, the budget allows a context of {allowed}. This export has {context.context_length:,}."
         )
-        yield CheckRow(
-            OK if longest >= context.context_length else WARNING, "context", budget_bytes=budget, detail=detail
-        )
+        yield CheckRow(WARNING if row.status == FAIL else row.status, "context", budget_bytes=budget, detail=detail)
+
+
+def _loading(session: Session) -> str:
+    if session.value("loader") == "file":
+        return "The file loader holds weights beside their packed copies, which loader=mmap does not."
+    return "A delegate holds more while it packs its weights."
 
 
 def _flash(session: Session, budget: int) -> CheckRow:
-    if (total := ram.totals(session).get(ram.FLASH_TOTAL)) is None:
-        raise InputError("The flash budget has nothing to measure. Pass a .pte, or a trace that this release wrote.")
+    if (total := readings.totals(session).get(ram.FLASH_TOTAL)) is None:
+        return nothing_to_measure("flash", budget)
     parts = [_Sized(part.part, part.size_bytes + (part.external_bytes or 0)) for part in overview.file_parts(session)]
     parts.sort(key=lambda part: -part.size_bytes)
-    return _total_against_budget("flash", total, budget, f"Largest parts: {_listed(parts[:_NAMED])}.")
+    return judge("flash", total, budget, advice=f"Largest parts: {_listed(parts)}.")
 
 
 def _arenas(session: Session, budgets: dict[int, int]) -> Iterator[CheckRow]:
+    peaks = readings.peaks(session)
     for arena in sorted(overview.arenas(session), key=lambda arena: arena.arena_id):
         if (budget := budgets.get(arena.mem_id)) is None:
             continue
         check = f"arena {arena.mem_id}" + (f" {arena.name}" if arena.name else "")
-        advice = _what_to_shrink(session, arena, budget) if arena.needed_bytes > budget else ""
-        yield _against_budget(
-            check, arena.needed_bytes, budget, advice=advice, method=arena.method, mem_id=arena.mem_id
-        )
+        peak = peaks[arena.arena_id]
+        used = readings.of_arena(session, arena, peak)
+        advice = _what_to_shrink(session, arena, peak, budget) if used.least > budget else ""
+        row = judge(check, used, budget, advice=advice, method=arena.method, mem_id=arena.mem_id)
+        yield row if arena.planned_bytes is not None else _with_reserved(row, profiles.peak_reserved(session, arena))
 
 
-def _what_to_shrink(session: Session, arena: ArenaUsage, budget: int) -> str:
+def _with_reserved(row: CheckRow, reserved: int | None) -> CheckRow:
+    """An allocator frees its cache when memory runs short, but only whole segments. So it may or may not fit."""
+    budget = row.budget_bytes or 0
+    if reserved is None or reserved <= budget or row.status == FAIL:
+        return row
+    taken = f"The allocator reserved {format_size(reserved)}, and may not be able to give enough of that back."
+    opening = f"Cannot tell whether it fits {format_exact_size(budget)}." if row.status == OK else row.detail
+    return row._replace(status=UNKNOWN, detail=f"{opening} {taken}")
+
+
+def _what_to_shrink(session: Session, arena: ArenaUsage, peak: Reading, budget: int) -> str:
     largest = session.records(_Sized, "tensors_to_shrink", arena_id=arena.arena_id, count=_NAMED)
     advice = f"Largest at the peak: {_listed(largest)}." if largest else ""
-    if arena.planned_bytes is not None and arena.peak_live_bytes <= budget:
-        live = format_size(arena.peak_live_bytes)
+    if arena.planned_bytes is not None and peak.most is not None and peak.most <= budget:
+        live = format_size(peak.most)
         return f"Only {live} is ever live, so a tighter plan may fit: see headroom, and optimize. {advice}"
     return advice
-
-
-def _scratch(session: Session, budget: int) -> Iterator[CheckRow]:
-    if not coverage.input_facts(session).has_program:
-        raise InputError("The scratch budget has nothing to measure. Pass a .pte.")
-    needs = session.records(_Scratch, "largest_scratch")
-    for need in needs:
-        if need.scratch_bytes is not None:
-            advice = f"Shrink the {need.backend} partition at step {need.step}."
-            yield _against_budget("scratch", need.scratch_bytes, budget, advice=advice, method=need.method)
-        if need.unknown_calls:
-            calls = "" if need.scratch_bytes is None else f" in {count_of(need.unknown_calls, 'other call')}"
-            unknown = f"the file does not show what {need.backend} needs{calls}"
-            detail = f"Not checked against {format_exact_size(budget)}: {unknown}."
-            yield CheckRow(WARNING, "scratch", need.method, budget_bytes=budget, detail=detail)
-    if not needs:
-        yield _against_budget("scratch", 0, budget)
-
-
-def _fast_scratch(session: Session, budget: int | None) -> Iterator[CheckRow]:
-    """It lies in another memory than the rest of the scratch, so a budget for that does not cover it."""
-    need = next((part for part in ram.parts(session) if part.part == "fast_scratch"), None)
-    if budget is not None:
-        if ram.assumptions(session) is None:
-            raise InputError("The fast_scratch budget has nothing to measure. Pass a .pte.")
-        advice = "Compile with a smaller --arena-cache-size."
-        yield (
-            _total_against_budget("fast scratch", need, budget, advice)
-            if need
-            else _against_budget("fast scratch", 0, budget)
-        )
-    elif need and need.size_bytes:
-        detail = f"Another {format_size(need.size_bytes)} is needed in a fast memory. Budget it with fast_scratch=SIZE."
-        yield CheckRow(WARNING, "fast scratch", used_bytes=need.size_bytes, detail=detail)
 
 
 def _file(session: Session, budget: int) -> CheckRow:
     parts = [_Sized(part.part, part.size_bytes) for part in overview.file_parts(session)]
     if not parts:
-        raise InputError("The file budget has nothing to measure. Pass a .pte or a .ptd.")
-    size = sum(part.size_bytes for part in parts)
-    return _against_budget("file", size, budget, advice=f"Largest parts: {_listed(parts[:_NAMED])}.")
+        return nothing_to_measure("file", budget, "Pass a .pte or a .ptd")
+    size = readings.known(sum(part.size_bytes for part in parts))
+    return judge("file", size, budget, advice=f"Largest parts: {_listed(parts)}.")

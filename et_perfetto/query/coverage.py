@@ -11,8 +11,6 @@ class InputFacts(NamedTuple):
 
     is_profile: bool
     has_program: bool
-    # It needs a .ptd that was not given, and does not say how large that is.
-    lacks_weight_sizes: bool
 
 
 class _Runs(NamedTuple):
@@ -41,16 +39,10 @@ def require_sizes(old: InputFacts, new: InputFacts, *, share_a_size: bool, share
             "The size threshold has nothing to compare: the two sides have no arena, device or file in common. "
             "Pass each side's .pte, or two profiles of one device's memory. For times, give --time-threshold."
         )
-    if old.lacks_weight_sizes != new.lacks_weight_sizes:
-        side = "old" if old.lacks_weight_sizes else "new"
-        raise InputError(
-            f"The size threshold cannot compare the flash: the {side} program needs a .ptd of unknown size, which was "
-            "not given. Pass a folder that holds both."
-        )
 
 
-def require_times(old_side: Session, new_side: Session) -> list[str]:
-    """A time threshold needs whole runs of the same methods, on a clock that moved. Returns notes on the others."""
+def require_times(old_side: Session, new_side: Session) -> None:
+    """A time threshold needs whole runs of the same methods, on a clock that moved."""
     old, new = ({each.method: each for each in side.records(_Runs, "run_coverage")} for side in (old_side, new_side))
     common = sorted(old.keys() & new.keys())
     if not common:
@@ -77,7 +69,3 @@ def require_times(old_side: Session, new_side: Session) -> list[str]:
                 f"The time threshold cannot compare {method}: run {unfinished} has no end on the new side, so it "
                 "would count as fast. Record it again, or leave it out with --runs."
             )
-    return [
-        f"{method} ran only on the {'old' if method in old else 'new'} side, so the time threshold does not hold it."
-        for method in sorted(old.keys() ^ new.keys())
-    ]

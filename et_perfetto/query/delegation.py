@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..errors import InputError
 from ..units import count_of
+from . import coverage
 from .budgets import Budgets
 from .session import Session
-from .status import FAIL, OK, WARNING, CheckRow, Status
+from .status import FAIL, OK, UNKNOWN, WARNING, CheckRow, Status
 
 _NAMED = 8
 
@@ -22,8 +22,13 @@ class _Delegation(NamedTuple):
 def rows(session: Session, budgets: Budgets) -> Iterator[CheckRow]:
     """One for each budget and method."""
     methods = session.records(_Delegation, "delegation")
-    if not methods:
-        raise InputError("A budget of partitions or graph breaks has nothing to count. Pass a .pte.")
+    # A dump shows only the calls that ran.
+    if not (methods and coverage.input_facts(session).has_program):
+        for check, budget in (("partitions", budgets.partitions), ("graph breaks", budgets.graph_breaks)):
+            if budget is not None:
+                detail = f"The budget of {check} has nothing to count. Pass a .pte that computes something."
+                yield CheckRow(UNKNOWN, check, detail=detail, budget_count=budget)
+        return
     # A small method beside delegated ones is often left to kernels on purpose.
     undelegated: Status = WARNING if any(method.partitions for method in methods) else FAIL
 

@@ -1,44 +1,17 @@
 """Compares the figures of two traces."""
 
-from collections.abc import Callable, Iterator
-from enum import Enum
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..errors import InputError
-from ..quantities import parse_percent, parse_size
-from . import coverage, ram, times
+from . import coverage, ram, readings, thresholds, times
+from .figures import Key, Section, Side
+from .readings import Reading
 from .reports import View
 from .session import Session, Table
-from .status import FAIL
+from .status import ACCEPTED, FAIL, OK, UNKNOWN
+from .thresholds import Limit, Thresholds
 from .times import TimedMethod
-
-# Given the old figure and the growth, whether that is too much.
-Limit = Callable[[int, int], bool]
-
-
-class Section(Enum):
-    """The values of `et_figures.section`. Those that explain a total are shown in this order."""
-
-    RAM = "ram"
-    RAM_PART = "ram part"
-    FLASH = "flash"
-    ARENA = "arena"
-    PEAK = "peak"
-    DELEGATE_SCRATCH = "delegate scratch"
-    FILE = "file"
-    FILE_PART = "file part"
-    MODULE_WEIGHTS = "module weights"
-    OPERATOR_MEMORY = "operator memory"
-    MODULE_MEMORY = "module memory"
-    RUN_TIME = "run time"
-    FIRST_RUN_TIME = "first run time"
-    DEVICE_TIME = "device time"
-    OPERATOR_DEVICE_TIME = "operator device time"
-    MODULE_DEVICE_TIME = "module device time"
-    OPERATOR_TIME = "operator time"
-    LAYER_TIME = "layer time"
-    MODULE_TIME = "module time"
-
 
 # What a device must provide. The other sections only explain these, and may grow while the whole shrinks.
 _GATED_SIZES = (Section.RAM, Section.FLASH, Section.ARENA, Section.PEAK, Section.DELEGATE_SCRATCH, Section.FILE)
@@ -51,6 +24,8 @@ _ORDER = {
 }
 # A program with no figure in these has none, where any other input would leave them unknown.
 _KNOWN_OF_EVERY_PROGRAM = (Section.ARENA, Section.PEAK, Section.OPERATOR_MEMORY, Section.DELEGATE_SCRATCH)
+_NOT_HELD = readings.at_least(None, "that input does not hold it, so pass the .pte itself")
+_NOT_RUN = readings.at_least(None, "the method did not run there, so record it or choose another with --method")
 
 
 class Change(NamedTuple):
@@ -61,18 +36,12 @@ class Change(NamedTuple):
     item: str
     old: int | None
     new: int | None
-    change: int
+    # None unless both figures are known. `detail` then says why.
+    change: int | None
     percent: float | None
     unit: str
     status: str | None
-
-
-class _Figure(NamedTuple):
-    section: str
-    method: str | None
-    item: str
-    value: int
-    unit: str
+    detail: str | None = None
 
 
 class _Timing:
@@ -101,46 +70,29 @@ class _Timing:
                 yield f"{method} ran once on the {side} side, so its mean there is a first run, unlike the other's."
 
 
-class _Key(NamedTuple):
-    section: Section
-    method: str | None
-    item: str
-
-
-def parse_limit(text: str | int | None, *, sizes: bool) -> Limit | None:
-    """Reads a threshold like `5%`, or with `sizes` also one like `4KiB`."""
-    if text is None:
-        return None
-    if (fraction := parse_percent(str(text))) is not None:
-        return lambda old, growth: growth > old * fraction
-    if not sizes:
-        raise InputError(f"{text!r} is not a time threshold. Write it like 10%.")
-    most = parse_size(text)
-    return lambda old, growth: growth > most
-
-
-def compare(old: Session, new: Session, limit: Limit | None, time_limit: Limit | None) -> tuple[Table, list[str]]:
+def compare(old: Session, new: Session, gate: Thresholds) -> tuple[Table, list[str]]:
     """The figures that changed, totals first and then the largest, and notes on what was not compared."""
-    before, after = _figures(old), _figures(new)
-    old_facts, new_facts = coverage.input_facts(old), coverage.input_facts(new)
-    units = _comparable(before, after, are_programs=old_facts.has_program and new_facts.has_program)
+    before, after = Side(old), Side(new)
+    units = _comparable(before, after)
     if not units:
         raise InputError("The two inputs have no figures in common. Compare two models, two dumps or two profiles.")
-    if time_limit and Section.RUN_TIME not in units:
+    if gate.time and Section.RUN_TIME not in units:
         raise InputError("A time threshold needs an ETDump on both sides, in the same unit. Add them, or leave it out.")
-    if limit:
-        shared = {key.section for key in before.keys() & after.keys()}
+    if gate.size:
+        shared = {key.section for key in before.listed.keys() & after.listed.keys()}
+        share_a_size = not shared.isdisjoint(_GATED_SIZES)
         coverage.require_sizes(
-            old_facts, new_facts, share_a_size=not shared.isdisjoint(_GATED_SIZES), share_a_peak=Section.PEAK in shared
+            before.facts, after.facts, share_a_size=share_a_size, share_a_peak=Section.PEAK in shared
         )
-    notes = coverage.require_times(old, new) if time_limit else []
-    keys = before.keys() | after.keys()
+    if gate.time:
+        coverage.require_times(old, new)
     timing = _Timing(old, new) if Section.RUN_TIME in units else None
-    keys -= {
+    keys = {
         key
-        for key in keys
-        if key.section is Section.FIRST_RUN_TIME and not (timing and timing.shows_first_run(key.method))
+        for key in before.listed.keys() | after.listed.keys()
+        if key.section is not Section.FIRST_RUN_TIME or (timing and timing.shows_first_run(key.method))
     }
+    notes = []
     if skipped := sorted({key.section.value for key in keys if key.section not in units}):
         notes.append(f"Not compared, since only one side has it or the units differ: {', '.join(skipped)}.")
     if Section.RAM in units:
@@ -148,18 +100,28 @@ def compare(old: Session, new: Session, limit: Limit | None, time_limit: Limit |
     if timing:
         notes += timing.notes()
 
-    limits = {**dict.fromkeys(_GATED_SIZES, limit), **dict.fromkeys(_RUN_TIMES, time_limit)}
+    limits = {**dict.fromkeys(_GATED_SIZES, gate.size), **dict.fromkeys(_RUN_TIMES, gate.time)}
     changes = []
-    for key in keys:
+    for key in sorted(keys, key=lambda key: (key.section.value, key.method or "", key.item)):
+        limit, was, now = limits.get(key.section), before.reading(key), after.reading(key)
         if key.section not in units:
+            if limit and key.section in _GATED_SIZES:
+                was, now = (each if key in side.listed else _NOT_HELD for each, side in ((was, before), (now, after)))
+                changes.append(_uncertain_change(key, was, now, "bytes", limit))
             continue
-        was = before[key].value if key in before else None
-        now = after[key].value if key in after else None
-        if growth := (now or 0) - (was or 0):
-            percent = round(100 * growth / was, 1) if was else None
-            status = _status(key.section, was, now, limits.get(key.section))
-            unit = units[key.section]
-            changes.append(Change(key.section.value, key.method, key.item, was, now, growth, percent, unit, status))
+        if key.section is Section.RUN_TIME:
+            # A method that only the new dump ran has not become slower. One that it left out may have.
+            limit = None if was.size is None else limit
+            now = _NOT_RUN if now.size is None and key.method in new.values("method_names") else now
+        if was.is_known and now.is_known:
+            if was.least != now.least:
+                changes.append(_known_change(key, was, now, units[key.section], limit))
+        elif limit or was.size != now.size or (key.section in _GATED_SIZES and was.cause != now.cause):
+            changes.append(_uncertain_change(key, was, now, units[key.section], limit))
+        elif key.section in _GATED_SIZES:
+            notes.append(
+                f"No change is known in {key.section.value} ({key.item}). {_doubts(was, now, with_causes=True)}"
+            )
     changes.sort(key=_importance)
     for index, row in enumerate(changes):
         is_failed_first_run = row.status == FAIL and Section(row.section) is Section.FIRST_RUN_TIME
@@ -169,48 +131,60 @@ def compare(old: Session, new: Session, limit: Limit | None, time_limit: Limit |
                 f"The first run of {row.method} grew by {row.change:,} {row.unit}, past the threshold. "
                 "It is taken for a warm-up, and does not fail. To gate it, select it alone, as with --runs 0."
             )
+        elif row.status == UNKNOWN and gate.allow_unknown:
+            changes[index] = row._replace(status=ACCEPTED)
     return Table(Change._fields, list(changes), view=View()), notes
 
 
 def _prediction_notes(old: Session, new: Session) -> list[str]:
     before, after = ram.assumptions(old), ram.assumptions(new)
-    notes = [f"RAM is predicted for {after}."]
-    if before != after:
-        notes = [f"RAM is predicted for {before} on the old side, but for {after} on the new."]
-    for side, session in (("old", old), ("new", new)):
-        for total in ram.totals(session).values():
-            if total.is_lower_bound and total.part in (ram.RAM_TOTAL, ram.FLASH_TOTAL):
-                notes.append(f"The {side} {total.part} is only a lower bound: {total.cause}.")
-    return notes
+    if before and after and before != after:
+        return [f"RAM is predicted for {before} on the old side, but for {after} on the new."]
+    return [f"RAM is predicted for {after or before}."] if after or before else []
 
 
-def _figures(session: Session) -> dict[_Key, _Figure]:
-    figures = session.records(_Figure, "figures")
-    return {_Key(Section(figure.section), figure.method, figure.item): figure for figure in figures}
-
-
-def _comparable(before: dict[_Key, _Figure], after: dict[_Key, _Figure], *, are_programs: bool) -> dict[Section, str]:
+def _comparable(before: Side, after: Side) -> dict[Section, str]:
     """The sections that both sides know, each with its unit.
 
     A side with no dump or no debug information has unknown figures there, not zero ones.
     """
-    old_units = {key.section: figure.unit for key, figure in before.items()}
-    new_units = {key.section: figure.unit for key, figure in after.items()}
-    units = {section: unit for section, unit in old_units.items() if new_units.get(section) == unit}
-    if are_programs:
+    units = {section: unit for section, unit in before.units.items() if after.units.get(section) == unit}
+    if before.facts.has_program and after.facts.has_program:
         units.update(dict.fromkeys(_KNOWN_OF_EVERY_PROGRAM, "bytes"))
     return units
 
 
-def _status(section: Section, was: int | None, now: int | None, too_much: Limit | None) -> str | None:
-    # A method that only the new dump ran has not become slower.
-    newly_timed = was is None and section in _RUN_TIMES
-    if too_much and not newly_timed and too_much(was or 0, (now or 0) - (was or 0)):
-        return FAIL
-    if was is None:
-        return "added"
-    return "removed" if now is None else None
+def _known_change(key: Key, was: Reading, now: Reading, unit: str, limit: Limit | None) -> Change:
+    growth = now.least - was.least
+    percent = round(100 * growth / was.least, 1) if was.least else None
+    status = "added" if was.size is None else "removed" if now.size is None else None
+    if limit and thresholds.judge(was, now, limit).status == FAIL:
+        status = FAIL
+    return Change(key.section.value, key.method, key.item, was.size, now.size, growth, percent, unit, status)
+
+
+def _uncertain_change(key: Key, was: Reading, now: Reading, unit: str, limit: Limit | None) -> Change:
+    """It has no difference, which would read as a saving or as growth. Only a total repeats the causes."""
+    detail, status = _doubts(was, now, with_causes=key.section in (*_GATED_SIZES, *_RUN_TIMES)), None
+    if limit:
+        judged = thresholds.judge(was, now, limit)
+        detail, status = f"{judged.reason} {detail}", None if judged.status == OK else judged.status
+    return Change(key.section.value, key.method, key.item, was.size, now.size, None, None, unit, status, detail)
+
+
+def _doubts(was: Reading, now: Reading, with_causes: bool) -> str:
+    """Like `The new figure is a lower bound: Core ML plans its own memory on the device.`"""
+    sides = {"The old figure": was, "The new figure": now}
+    is_alike = was.doubt == now.doubt and (was.cause == now.cause or not with_causes)
+    if is_alike and not was.is_known and not now.is_known:
+        sides = {"Each figure": was}
+    return " ".join(
+        f"{side} is {reading.doubt}" + (f": {reading.cause}." if with_causes else ".")
+        for side, reading in sides.items()
+        if not reading.is_known
+    )
 
 
 def _importance(row: Change) -> tuple[int, int, str, str, str]:
-    return _ORDER[Section(row.section)], -abs(row.change), row.section, row.method or "", row.item
+    difference = abs((row.new or 0) - (row.old or 0))
+    return _ORDER[Section(row.section)], -difference, row.section, row.method or "", row.item

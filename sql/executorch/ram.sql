@@ -15,7 +15,7 @@ CREATE PERFETTO FUNCTION _et_basis_of_sum(size_bytes LONG, doubt LONG)
 RETURNS STRING AS
 SELECT CASE WHEN $size_bytes IS NULL THEN 'unknown' WHEN $doubt = 0 THEN 'exact' WHEN $doubt = 1 THEN 'modelled' ELSE 'at least' END;
 
--- The next four views have one shape. Rows with one `buffer` are the same memory when methods are loaded together:
+-- The next five views have one shape. Rows with one `buffer` are the same memory when methods are loaded together:
 --   method   part   item   name  mem_id  size_bytes  basis  cause  buffer          from_first_run  note
 --   forward  arena  arena  cpu   2       1024        exact  NULL   shared arena 2  0               shared: give every ...
 CREATE PERFETTO VIEW _et_arena_needs AS
@@ -74,6 +74,15 @@ SELECT
 FROM facts
 WHERE method IS NULL OR _et_is_selected!(method);
 
+-- The file loader copies a .ptd's table of contents, and weights whose sizes only that table may give.
+CREATE PERFETTO VIEW _et_missing_data_needs AS
+SELECT
+  NULL AS method, 'file_copy' AS part, 'file copy' AS item, '.ptd contents' AS name, NULL AS mem_id, NULL AS size_bytes,
+  'unknown' AS basis, 'it needs a .ptd that was not given' AS cause, 'missing .ptd' AS buffer, 0 AS from_first_run,
+  NULL AS note
+FROM et_assumptions
+WHERE loader = 'file' AND EXISTS (SELECT 1 FROM et_file_parts WHERE is_missing);
+
 -- What can be said of a trace that has no prediction: a dump alone, or one from an earlier release.
 CREATE PERFETTO VIEW _et_unpredicted_needs AS
 WITH backends AS (
@@ -100,6 +109,7 @@ FROM (
   SELECT * FROM _et_arena_needs
   UNION ALL SELECT * FROM _et_caller_needs
   UNION ALL SELECT * FROM _et_predicted_needs
+  UNION ALL SELECT * FROM _et_missing_data_needs
   UNION ALL SELECT * FROM _et_unpredicted_needs WHERE NOT EXISTS (SELECT 1 FROM et_assumptions)
 );
 

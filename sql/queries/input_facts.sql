@@ -2,5 +2,4 @@
 
 SELECT
   (SELECT kind FROM et_trace) = 'profile' AS is_profile,
-  EXISTS (SELECT 1 FROM et_file_parts WHERE part = 'graph' AND name != 'table of contents') AS has_program,
-  EXISTS (SELECT 1 FROM et_file_parts WHERE is_missing AND external_bytes IS NULL) AS lacks_weight_sizes;
+  EXISTS (SELECT 1 FROM et_file_parts WHERE part = 'graph' AND name != 'table of contents') AS has_program;

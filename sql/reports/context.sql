@@ -3,7 +3,7 @@
 -- These are estimates from the shapes in one export.
 -- @question fit 6
 -- @example examples/decoder -p ram=1MiB
--- @size ram The RAM budget, like 2GiB.
+-- @size ram The RAM budget, like 2GiB. It holds the peak with loading, as in `check`.
 -- @predicted
 -- @empty This report needs a whole program with get_max_context_len or get_max_seq_len, and state of that length.
 -- @column context_length The number of tokens that the program was exported for.
@@ -13,10 +13,12 @@
 -- @column bytes_per_token_pair What each pair of tokens adds, through attention masks.
 -- @column budget_bytes The budget that you gave.
 -- @column estimated_longest_context The longest context to export for within that budget.
+-- @column ram_basis The basis of the RAM. With `at least`, the longest context is only an upper bound.
 
 INCLUDE PERFETTO MODULE executorch.context;
 
 SELECT
   context_length, stated_by, state_bytes_per_token, bytes_per_token, bytes_per_token_pair, $ram AS budget_bytes,
-  _et_longest_context($ram) AS estimated_longest_context
+  _et_longest_context($ram) AS estimated_longest_context,
+  (SELECT basis FROM et_totals WHERE part = 'ram_load_peak') AS ram_basis
 FROM et_context;

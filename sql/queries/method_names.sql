@@ -1,0 +1,3 @@
+-- The names of the methods.
+
+SELECT method FROM et_methods;
