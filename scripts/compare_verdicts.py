@@ -2,7 +2,7 @@
 
     python scripts/compare_verdicts.py --seeds 300
 
-It needs the `test` extra, and takes about three seconds a seed. It exits 1 if a promise is broken.
+It needs the `test` extra, and takes about five seconds a seed. It exits 1 if a promise is broken.
 """
 
 import argparse
@@ -21,12 +21,16 @@ def main():
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--seeds", type=int, default=300)
     parser.add_argument("--moves", type=int, default=10, help="offsets to move in each file, one at a time")
+    parser.add_argument("--only", choices=["plans", "apps"], help="single methods, or programs as apps use them")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     counts = Counter()
     for seed in range(options.first, options.first + options.seeds):
         try:
-            counts += differential.judge(seed, options.moves)
+            if options.only != "apps":
+                counts += differential.judge(seed, options.moves)
+            if options.only != "plans":
+                counts += differential.judge_app(seed)
         except differential.Disagreement as disagreement:
             counts["DISAGREEMENTS"] += 1
             print("Disagreement at seed", *disagreement.args, flush=True)

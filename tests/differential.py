@@ -1,6 +1,7 @@
 """Holds `check`, `optimize` and `tight_planner` against the real runtime and eager PyTorch, on random models."""
 
 import copy
+import functools
 import random
 import tempfile
 import warnings
@@ -8,12 +9,14 @@ from collections import Counter
 from pathlib import Path
 
 import exports
+import random_apps
 import random_models
 import torch
 from executorch.exir import schema
 from executorch.exir._serialize import _program
 from executorch.exir.passes import MemoryPlanningPass
 from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
+from executorch.extension.pybindings import portable_lib
 from executorch.runtime import Runtime, Verification
 from support import verdict
 
@@ -41,6 +44,23 @@ def run(data, runs, output_count):
         program = Runtime.get().load_program(data, verification=Verification.InternalConsistency)
         forward = program.load_method("forward")
         return [each.clone() for inputs in runs for each in forward.execute(fresh(inputs))[-output_count:]]
+    except RuntimeError:
+        return None
+
+
+def run_in_turns(data, calls, one_buffer):
+    """The outputs of all `calls`, which are (method, inputs), on one loaded program. None if the runtime stops."""
+    if one_buffer:
+        program = Runtime.get().load_program(data, verification=Verification.InternalConsistency)
+        load = functools.cache(program.load_method)
+    else:
+        module = portable_lib._load_for_executorch_from_buffer(data)
+    try:
+        return [
+            each.clone()
+            for name, inputs in calls
+            for each in (load(name).execute(fresh(inputs)) if one_buffer else module.run_method(name, fresh(inputs)))
+        ]
     except RuntimeError:
         return None
 
@@ -192,8 +212,44 @@ def _judge_optimize(seed, stock, from_file, outputs_of, stock_outputs, expected)
             return "optimize on an unsound plan: cannot repair it, and says so"
         small = Path(folder, "small.pte").read_bytes()
     _program.deserialize_pte_binary(small)
+    require(not _was_unproven(rows), seed, "optimize", rows.notes)
     if from_file == "FAIL":
         require(close(outputs_of(small), expected) and verdict(small) == "ok", seed, "optimize --repair")
         return "optimize on an unsound plan: repaired"
     require(same_bits(outputs_of(small), stock_outputs) and verdict(small) in ("ok", from_file), seed, "optimize")
     return f"optimize: bit-identical, {'smaller' if rows[0].after_bytes < rows[0].before_bytes else 'as large'}"
+
+
+def _was_unproven(rows):
+    """Safe for the user, but it shows that the rewriter and the proof disagree."""
+    return any("could not be proven" in note for note in rows.notes)
+
+
+def judge_app(seed):
+    """Counts what happened. Raises a Disagreement if a way of running that was right gives other bits afterwards."""
+    try:
+        app = random_apps.app(seed)
+    except Exception:  # ExecuTorch cannot export every such model, and raises many types of error.
+        return Counter({"app: not exported": 1})
+    calls = [call for call in app.calls if run_in_turns(app.data, [call], one_buffer=False)]
+    if not calls or verdict(app.data) == "FAIL":
+        return Counter({"app: not run, or unsound": 1})
+    counts = Counter(["app: compared", *(f"app: with {trait}" for trait in app.traits)])
+    separate, shared = (run_in_turns(app.data, calls, one_buffer) for one_buffer in (False, True))
+    # Each method has one output. One that loses its state on one buffer was never right there.
+    losing = {name for (name, _), *both in zip(calls, separate, shared, strict=True) if not torch.equal(*both)}
+    right = [at for at, (name, _) in enumerate(calls) if "shared state" in app.traits or name not in losing]
+    counts["app: with a method that loses its state on one buffer"] += len(right) < len(calls)
+    for stock_kernels in (False, True):
+        with tempfile.TemporaryDirectory() as folder:
+            rows = et_perfetto.optimize(app.data, output=Path(folder, "small.pte"), stock_kernels=stock_kernels)
+            small = Path(folder, "small.pte").read_bytes()
+        require(not _was_unproven(rows), seed, app.traits, rows.notes)
+        require(verdict(small) in ("ok", verdict(app.data)), seed, app.traits, "check")
+        require(same_bits(run_in_turns(small, calls, one_buffer=False), separate), seed, app.traits, "separate")
+        actual = run_in_turns(small, calls, one_buffer=True)
+        require(same_bits([actual[at] for at in right], [shared[at] for at in right]), seed, app.traits, "one buffer")
+        counts["app: calls with the same bits"] += len(calls) + len(right)
+    counts["app: smaller"] += any(row.after_bytes < row.before_bytes for row in rows[:-1])
+    counts["app: with results in place"] += any(row.in_place_bytes for row in rows[:-1])
+    return counts

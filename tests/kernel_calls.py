@@ -1,6 +1,7 @@
 """Sample calls of every kernel in the table of kernel facts, and a way to run them at chosen offsets."""
 
 import math
+import re
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -281,6 +282,58 @@ def ignores_old_bytes(calls):
     return _equal_results(arena.run(), compared)
 
 
+def stray_changes(calls, shift):
+    """Runs the calls, moved by `shift` bytes. Gives their results' bits, and whether any other byte changed."""
+    arena = _Arena()
+    arena.size = shift
+    results = [each for call in calls for each in arena.add_call(call, guard=64)]
+    before, after = arena.filled(), arena.run()
+    bits = torch.cat([after[each.offset : each.offset + each.size] for each in results])
+    for each in results:
+        after[each.offset : each.offset + each.size] = before[each.offset : each.offset + each.size]
+    return bits, not torch.equal(before, after)
+
+
+def shapes_at_run_time(calls):
+    """The shape that each call gives its first result, whose bounds are one larger in each dimension."""
+    arena, outputs = _Arena(), []
+    for call in calls:
+        first, *others = call.results
+        roomy = tensor([size + 1 for size in first.shape], first.dtype, first.dim_order)._replace(dynamic=True)
+        arena.add_call(call._replace(results=(roomy, *others)))
+        outputs.append(arena.instructions[-1].instr_args.args[len(call.arguments)])
+    return [tuple(each.shape) for each in arena.run(outputs)]
+
+
+def pytorch_agrees(placement):
+    """Whether PyTorch's own out variant gives the same with its result on that argument. None if it cannot run."""
+    call = placement.call
+    namespace, name, overload = re.split(r"::|\.", call.operator)
+    if namespace != "aten":
+        return None
+    variant = getattr(getattr(torch.ops.aten, name), overload)
+
+    def typed(data, value):
+        stored = data.view(getattr(torch, value.dtype)).view([value.shape[dim] for dim in value.dim_order])
+        return stored.permute([value.dim_order.index(dim) for dim in range(len(value.shape))])
+
+    def first_result(is_placed):
+        data = {at: _data(each, at) for at, each in enumerate(call.arguments) if isinstance(each, TensorValue)}
+        results = [torch.zeros(each.size, dtype=torch.uint8) for each in call.results]
+        if is_placed:
+            results[0] = data[placement.position]
+        values = [typed(data[at], each) if at in data else each for at, each in enumerate(call.arguments)]
+        values += [typed(*each) if each[1].size else torch.empty(0) for each in zip(results, call.results, strict=True)]
+        variant(**{each.name: value for each, value in zip(variant._schema.arguments, values, strict=True)})
+        return results[0]
+
+    try:
+        apart = first_result(is_placed=False)
+    except RuntimeError:  # It lacks some dtypes that ExecuTorch has.
+        return None
+    return torch.equal(first_result(is_placed=True), apart)
+
+
 def _equal_results(memory, compared):
     def bits(results):
         return torch.cat([memory[each.offset : each.offset + each.size] for each in results])
@@ -308,13 +361,13 @@ class _Arena:
     def __init__(self):
         self.size, self.values, self.instructions, self.operators, self.contents = 0, [], [], {}, []
 
-    def add_call(self, call, placement=None):
+    def add_call(self, call, placement=None, guard=0):
         """Lays out a call in fresh bytes, and returns its results with their offsets."""
         arguments = []
         for position, argument in enumerate(call.arguments):
             room = placement.result.size + abs(placement.shift) if placement and position == placement.position else 0
             arguments.append(self._filled(argument, position, room))
-        results = [self._allocate(each) for each in call.results] if call.results else arguments[:1]
+        results = [self._allocate(each, guard) for each in call.results] if call.results else arguments[:1]
         if placement:
             offset = arguments[placement.position].offset + placement.shift
             results[placement.result_index] = placement.result._replace(offset=offset)
@@ -327,18 +380,23 @@ class _Arena:
         self.instructions.append(schema.Instruction(schema.KernelCall(operator, [*indices, returned])))
         return results
 
-    def run(self):
+    def filled(self):
         memory = torch.zeros(self.size, dtype=torch.uint8)
         for value, seed in self.contents:
             memory[value.offset : value.offset + value.size] = _data(value, seed)
+        return memory
+
+    def run(self, outputs=None):
+        """Gives the arena's bytes, or else these values."""
         whole = self._append(builders.tensor(0, self.size))
-        plan = builders.plan(self.values, [], arenas=[self.size], inputs=[whole], outputs=[whole])
+        plan = builders.plan(self.values, [], arenas=[self.size], inputs=[whole], outputs=outputs or [whole])
         plan.chains[0].instructions = self.instructions
         plan.operators = [schema.Operator(*name.partition(".")[::2]) for name in self.operators]
         # The runtime refuses a program without the empty first constant.
         stored = schema.Program(0, [plan], [schema.Buffer(b"")], [], [], schema.SubsegmentOffsets(0, []))
         program = Runtime.get().load_program(bytes(_program.serialize_pte_binary(_program.PTEFile(stored))))
-        return program.load_method("forward").execute([memory])[0].clone()
+        results = [each.clone() for each in program.load_method("forward").execute([self.filled()])]
+        return results if outputs else results[0]
 
     def _allocate(self, value, room=0):
         """Gives it fresh bytes, with `room` free on either side."""
@@ -364,6 +422,7 @@ class _Arena:
             dtype = scalar_type_enum(getattr(torch, argument.dtype))
             value = builders.tensor(argument.offset, list(argument.shape), dtype=dtype)
             value.dim_order = list(argument.dim_order)
+            value.shape_dynamism = schema.TensorShapeDynamism(argument.dynamic)
         elif isinstance(argument, Indices):
             value = schema.OptionalTensorList([self._value(argument.tensor)])
         elif isinstance(argument, tuple):

@@ -12,10 +12,12 @@ from executorch.exir._serialize import _program
 from et_perfetto.backends import registry
 from et_perfetto.errors import FormatError
 from et_perfetto.model.edits import MethodEdit
+from et_perfetto.model.kernels import Libraries
 from et_perfetto.rewrite import planner, proof
 from et_perfetto.rewrite.files import writer
 from et_perfetto.sources.executorch import pte
-from et_perfetto.verify.equivalence import first_difference
+from et_perfetto.verify import equivalence
+from et_perfetto.verify.equivalence.difference import DifferenceError
 
 
 def read(data):
@@ -49,9 +51,21 @@ def reserialized(data, change, **options):
     return bytes(_program.serialize_pte_binary(file, extract_delegate_segments=True, **options))
 
 
-def objection(old, new, order=None, repaired=False):
+def objection(old, new, order=None, repaired=False, **options):
     orders = {"forward": order} if order else {}
-    return proof.first_objection(io.BytesIO(old), io.BytesIO(new), orders, repaired=["forward"] * repaired)
+    return _first_objection(old, new, orders, repaired=["forward"] * repaired, **options)
+
+
+def _first_objection(old, new, orders, **options):
+    return next(map(str, proof.objections(io.BytesIO(old), io.BytesIO(new), orders, **options)), None)
+
+
+def first_difference(old, new, order, as_meant=False, **libraries):
+    try:
+        equivalence.prove(old, new, order, Libraries(**libraries), as_meant=as_meant)
+    except DifferenceError as error:
+        return str(error)
+    return None
 
 
 def difference(old, new, order=None, **options):
@@ -62,9 +76,9 @@ def difference(old, new, order=None, **options):
 
 def optimized(data):
     """What `optimize --repair` would write, and what the proof says of it."""
-    plan = planner.make(planner.analyse(read(data), repair=True), planner.Choices(repair=True))
+    plan = planner.make(planner.analyse(read(data), repair=True), planner.Choices(repair=True), unproven={})
     new, orders = written(data, plan.edits), {name: edit.order for name, edit in plan.edits.items()}
-    return new, proof.first_objection(io.BytesIO(data), io.BytesIO(new), orders, repaired=plan.repaired)
+    return new, _first_objection(data, new, orders, repaired=plan.repaired)
 
 
 def mutated(data, chance):
@@ -119,7 +133,7 @@ def judge(seed, mutations):
         for number in range(mutations):
             new, order = mutated(original, chance)
             # A refused program can crash the runtime, so it is not run.
-            is_accepted = difference(original, new, order) is None
+            is_accepted = difference(original, new, order, are_stock=True) is None
             is_same = is_accepted and differential.same_bits(outputs_of(new), wanted)
             differential.require(is_same == is_accepted, seed, "accepted a wrong mutation", number)
             counts["accepted" if is_accepted else "refused"] += 1

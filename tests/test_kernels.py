@@ -4,10 +4,33 @@ import math
 import re
 from importlib.resources import files
 
+import numpy as np
 import pytest
-from kernel_calls import CALLS, CHANNELS_LAST, IMAGE, LARGE, Placement, aten, like, same_bits, tensor
+from kernel_calls import (
+    CALLS,
+    CHANNELS_LAST,
+    IMAGE,
+    LARGE,
+    Placement,
+    aten,
+    like,
+    pytorch_agrees,
+    same_bits,
+    shapes_at_run_time,
+    tensor,
+)
 
-from et_perfetto.model.kernels import FACTS, PROVEN, Overwrite, facts_that_apply, may_run_in_place, overwrite
+from et_perfetto.model.kernels import (
+    FACTS,
+    PROVEN,
+    SIZINGS,
+    Libraries,
+    Overwrite,
+    Sizing,
+    facts_that_apply,
+    may_run_in_place,
+    overwrite,
+)
 from et_perfetto.model.overlap_rules import Overlap
 from et_perfetto.model.program import TensorValue
 
@@ -86,28 +109,52 @@ def test_verdicts_from_shapes_alone(operator, position, operand, result, verdict
     assert overwrite(operator, position, operand, result) == verdict
 
 
-COLUMN, GROWING = tensor((9, 1)), X._replace(dynamic=True)
+COLUMN, GROWING = tensor((9, 1)), LAST._replace(dynamic=True)
+ANY, STOCK, CADENCE = Libraries(), Libraries(are_stock=True), Libraries(are_stock=True, has_cadence=True)
 
 
 @pytest.mark.parametrize(
-    ("operator", "operand", "result", "arguments", "cadence", "allowed"),
+    ("operator", "arguments", "allowed"),
     [
-        ("aten::tanh.out", X, X, [X, X, X], False, True),
-        ("aten::tanh.out", X, X, [X, X, X], True, False),
-        ("aten::sin.out", X, X, [X, X, X], True, True),
-        ("aten::flip.out", X, X, [X, [0], X, X], False, False),
-        ("custom::sin.out", X, X, [X, X, X], False, False),
-        ("aten::mul.out", GROWING, GROWING, [GROWING] * 4, False, True),
-        ("aten::mul.out", GROWING, X, [GROWING, X, X, X], False, False),
-        ("aten::native_layer_norm.out", X, X, [X, [11], None, None, 0.1, X, COLUMN, COLUMN, [None] * 3], False, True),
-        (
-            "aten::native_layer_norm.out",
-            *(COLUMN, COLUMN, [COLUMN, [1], None, None, 0.1, COLUMN, COLUMN, COLUMN, [None] * 3], False, False),
-        ),
+        ("aten::tanh.out", [X, X, X], [ANY, STOCK]),
+        ("aten::sin.out", [X, X, X], [ANY, STOCK, CADENCE]),
+        ("aten::flip.out", [X, [0], X, X], []),
+        ("custom::sin.out", [X, X, X], []),
+        ("aten::mul.out", [LAST] * 4, [ANY, STOCK]),
+        ("aten::mul.out", [LAST, GROWING, LAST, LAST], []),
+        ("aten::cumsum.out", [X, 0, None, X, X], [STOCK, CADENCE]),
+        ("cortex_m::quantized_add.out", [BYTES] * 4, [STOCK, CADENCE]),
+        ("aten::native_layer_norm.out", [X, [11], None, None, 0.1, X, COLUMN, COLUMN, [None] * 3], [STOCK]),
+        ("aten::native_layer_norm.out", [COLUMN, [1], None, None, 0.1, COLUMN, COLUMN, COLUMN, [None] * 3], []),
     ],
 )
-def test_a_rewrite_may_use_only_what_holds_for_every_library(operator, operand, result, arguments, cadence, allowed):
-    assert may_run_in_place(operator, 0, operand, result, arguments, cadence=cadence) == allowed
+def test_a_rewrite_may_use_only_what_holds_for_the_libraries(operator, arguments, allowed):
+    first = arguments[0]
+    libraries = (ANY, STOCK, CADENCE)
+    assert [each for each in libraries if may_run_in_place(operator, 0, first, first, arguments, each)] == allowed
+
+
+@pytest.mark.parametrize("fact", [each for each in FACTS if each.binds_any_kernel], ids=lambda each: each.rule.__name__)
+def test_pytorch_itself_takes_each_result_that_any_kernel_must(fact):
+    for operator, positions in fact.kernels.items():
+        placed = (Placement(call, position) for call in CALLS[operator] for position in positions)
+        allowed = [each for each in placed if fact in facts(each) and each.operand.size < 4096]
+        outcomes = {pytorch_agrees(each) for each in allowed}
+        # The dim order copies are ExecuTorch's own names for clone and _to_copy.
+        assert outcomes - {None} == {True} or operator.startswith("dim_order_ops"), operator
+
+
+@pytest.mark.parametrize("operator", sorted(set(SIZINGS) - {"aten::copy_"}))
+def test_a_dynamic_result_takes_the_size_that_the_table_says(operator):
+    """Each call has roomy bounds for its result, which the kernel must then cut down."""
+    calls = [each for each in CALLS[operator] if each.results[0].size < 4096 and each.results[0].shape]
+    assert calls
+    for call, shape in zip(calls, shapes_at_run_time(calls), strict=True):
+        operands = [each.shape for each in call.arguments if isinstance(each, TensorValue)]
+        if SIZINGS[operator] is Sizing.FIRST_COUNT:
+            assert math.prod(shape) == math.prod(operands[0])
+        else:
+            assert shape == np.broadcast_shapes(*operands[: None if SIZINGS[operator] is Sizing.BROADCAST else 1]), call
 
 
 def convolution(groups):

@@ -1,6 +1,8 @@
 """`optimize` against the real runtime, with random weights, and against ExecuTorch's own deserializer."""
 
+import copy
 import functools
+import io
 import json
 import subprocess
 
@@ -21,6 +23,7 @@ from support import CORPUS, PTE, ROOT, assert_refused, cli, needs_corpus, pick, 
 
 import et_perfetto
 from et_perfetto.rewrite import planner
+from et_perfetto.rewrite.files import writer
 
 VERDICTS = ROOT / "tests" / "samples" / "verdicts"
 
@@ -30,7 +33,7 @@ def optimized(tmp_path):
     """Gives the new program's bytes and the rows, after holding it to what every result must meet."""
 
     def rewrite(data, **options):
-        rows = et_perfetto.optimize(data, output=tmp_path / "small.pte", **options)
+        rows = et_perfetto.optimize(data, output=tmp_path / "small.pte", force=True, **options)
         small = (tmp_path / "small.pte").read_bytes()
         plans = {plan.name: plan for plan in deserialize_pte_binary(small).program.execution_plan}
         for row in rows[:-1]:
@@ -278,19 +281,37 @@ def faulty_planner(monkeypatch):
 
     def faulty(*arguments):
         plan = make(*arguments)
-        edit = plan.edits["forward"]
-        plan.edits["forward"] = edit._replace(offsets=dict.fromkeys(edit.offsets, 0))
+        if edit := plan.edits.get("forward"):
+            plan.edits["forward"] = edit._replace(offsets=dict.fromkeys(edit.offsets, 0))
         return plan
 
     make = planner.make
     monkeypatch.setattr(planner, "make", faulty)
 
 
-def test_a_rewrite_that_the_proof_rejects_leaves_the_output_as_it_was(tmp_path, faulty_planner):
-    (output := tmp_path / "small.pte").write_text("earlier")
-    with pytest.raises(et_perfetto.RewriteError, match="nothing was written"):
-        et_perfetto.optimize(PTE, output=output, force=True)
-    assert [each.read_text() for each in tmp_path.iterdir()] == ["earlier"]
+def test_a_method_that_the_proof_objects_to_stays_as_it_was(optimized, faulty_planner):
+    x = torch.randn(8, 32)
+    exported = torch.export.export(models.Function(branches), (x,))
+    data = exports.lower({"forward": exported, "other": copy.deepcopy(exported)}).buffer
+    small, rows = optimized(data)
+    assert [(row.method, row.after_bytes < row.before_bytes) for row in rows[:-1]] == [
+        ("forward", False),
+        ("other", True),
+    ]
+    assert "Left alone in forward: its plan, since a smaller one could not be proven equal" in " ".join(rows.notes)
+    assert_same_bits(data, small, ("forward", (x,)), ("other", (x,)))
+    assert optimized(PTE)[0] == PTE.read_bytes()
+
+
+def test_a_file_that_the_proof_objects_to_is_copied(optimized, monkeypatch):
+    def with_another_weight(source, edits, sink):
+        write(source, edits, written := io.BytesIO())
+        sink.write(written.getvalue()[:-4] + b"lost")
+
+    write = writer.write
+    monkeypatch.setattr(writer, "write", with_another_weight)
+    small, rows = optimized(PTE)
+    assert small == PTE.read_bytes() and "the whole program, since a smaller one could not be proven" in rows.notes[0]
 
 
 def test_an_earlier_output_is_replaced_but_never_an_input(tmp_path):
@@ -361,7 +382,7 @@ def test_outputs_are_compared_with_external_weights_and_state(tmp_path):
 
 
 def test_the_comparison_catches_what_a_faulty_proof_would_pass(tmp_path, monkeypatch, faulty_planner):
-    monkeypatch.setattr("et_perfetto.rewrite.proof.first_objection", lambda *_, **__: None)
+    monkeypatch.setattr("et_perfetto.rewrite.proof.objections", lambda *_, **__: [])
     with pytest.raises(et_perfetto.RewriteError, match="gave other outputs"):
         et_perfetto.optimize(PTE, output=tmp_path / "small.pte", compare_outputs=True)
     assert not list(tmp_path.iterdir())
@@ -386,11 +407,11 @@ def test_the_corpus_reaches_the_known_sizes(tmp_path, path, most):
 
 @needs_corpus
 def test_every_sound_program_of_the_corpus_is_rewritten_or_copied(tmp_path):
-    paths = [
-        path for folder in ("plans", "mcu", "public", "runs", "xnnpack") for path in (CORPUS / folder).glob("*pte")
-    ]
+    folders = ("plans", "mcu", "public", "runs", "xnnpack", "open")
+    paths = [path for folder in folders for path in (CORPUS / folder).glob("**/*.*pte")]
     for path in sorted(path for path in paths if "lfs_pointer" not in path.name):
         before = verdict(path)
-        rows = et_perfetto.optimize(path, output=tmp_path / "small.pte", repair=before == "FAIL")
+        rows = et_perfetto.optimize(path, output=tmp_path / "small.pte", repair=before == "FAIL", force=True)
+        assert "could not be proven" not in " ".join(rows.notes), path
         assert verdict(tmp_path / "small.pte") in ("ok", before.replace("FAIL", "ok")), path
         assert all(row.after_bytes <= row.before_bytes for row in rows[:-1]), path

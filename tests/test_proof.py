@@ -1,7 +1,6 @@
 """The proof of a rewrite: it objects to each kind of fault in an order or a placement, and accepts what is right."""
 
 import dataclasses
-import io
 from collections import Counter
 
 import exports
@@ -10,11 +9,8 @@ import rewrites
 from builders import program, single, tensor
 from executorch.exir import schema
 from proof_cases import COS, DIAMOND, MM, MUL, SIN, accepts, apart, built, exported_layers, method, objects, square
-from rewrites import difference, edited, objection, optimized, read, reserialized
+from rewrites import difference, edited, first_difference, objection, optimized, read, reserialized
 from support import CORPUS, ROOT, needs_corpus
-
-from et_perfetto.rewrite import proof
-from et_perfetto.verify.equivalence import first_difference
 
 VERDICTS = ROOT / "tests" / "samples" / "verdicts"
 
@@ -157,7 +153,7 @@ def test_a_kernel_that_adds_to_its_result_needs_the_same_bytes_there():
 )
 def test_a_result_on_an_operand_must_be_safe_for_every_argument_there(operator, reads, is_safe):
     data = built([*apart(2), square(64), square(128)], [(SIN, [0], 1), (operator, reads, 3)])
-    found = difference(data, edited(data, offsets={3: 64}))
+    found = difference(data, edited(data, offsets={3: 64}), are_stock=True)
     assert found is None if is_safe else "now shares bytes" in found
 
 
@@ -165,7 +161,7 @@ def test_in_place_needs_the_same_start_and_a_known_library():
     data = built([square(0), square(80), square(160)], [(SIN, [0], 1), ("aten::tanh", [1], 2)])
     objects(data, "now shares bytes", offsets={2: 96})
     assert difference(data, edited(data, offsets={2: 80})) is None
-    assert "now shares bytes" in difference(data, edited(data, offsets={2: 80}), cadence=True)
+    assert "now shares bytes" in difference(data, edited(data, offsets={2: 80}), has_cadence=True)
 
 
 def test_an_overlap_that_nothing_is_known_of_stays_as_it_is():
@@ -213,8 +209,9 @@ def test_a_method_that_spared_the_state_of_another_still_does():
     other = method(apart(2), [(SIN, [0], 1)], name="other")
     data = program(with_state(state=512), other)
     assert "no longer safe" in objection(data, edited(data, method=1, offsets={1: 512}))
-    assert "no longer safe" in objection(data, edited(data, method=1, sizes={1: 128}))
-    accepts(data, method=1, sizes={1: 576})
+    assert "no longer safe" in objection(data, edited(data, offsets={0: 64}))
+    accepts(data, method=1, sizes={1: 128})
+    accepts(data, offsets={0: 320})
     accepts(program(with_state(state=0), other), offsets={0: 512})
 
 
@@ -362,7 +359,7 @@ def test_every_sound_program_equals_itself_wherever_it_lies():
     paths = [path for path in CORPUS.glob("**/*pte") if "verdicts" not in path.parts and "lfs" not in path.name]
     for path in (each for each in paths if each.stem not in unsound):
         data = path.read_bytes()
-        assert proof.first_objection(io.BytesIO(data), io.BytesIO(data), {}) is None, path
+        assert objection(data, data) is None, path
         for old in read(data).methods:
             assert first_difference(old, shifted(old), range(len(old.instructions))) is None, path
 

@@ -170,6 +170,6 @@ def test_files_are_read_from_disk_or_any_stream_with_progress(portable, tmp_path
     stages = []
     token = progress.listener.set(lambda stage, done, total: stages.append(stage))
     with (tmp_path / "plain").open("rb") as plain, gzip.open(tmp_path / "packed") as packed:
-        assert proof.first_objection(plain, packed, {}) is None
+        assert not proof.objections(plain, packed, {})
     progress.listener.reset(token)
     assert {"Proving", "Comparing weights"} == set(stages)

@@ -6,7 +6,7 @@ from importlib.resources import files
 import executorch.extension.llm.custom_ops.custom_ops  # noqa: F401 (declares the llama kernels)
 import pytest
 import torch
-from kernel_calls import CALLS, aten, ignores_old_bytes, tensor
+from kernel_calls import CALLS, aten, ignores_old_bytes, stray_changes, tensor
 
 from et_perfetto.model import purity
 from et_perfetto.model.kernels import shows_cadence
@@ -110,6 +110,13 @@ def test_a_result_does_not_depend_on_what_lay_in_its_bytes_unless_the_kernel_is_
 
     dependent = {each.operator for each, ignores in zip([*small, gradient], ignored, strict=True) if not ignores}
     assert dependent == purity.READ_THEIR_RESULT
+
+
+def test_a_kernel_writes_only_its_results_and_gives_the_same_bits_at_any_aligned_offset():
+    calls = [each for calls in CALLS.values() for each in calls if each.results and each.results[0].size < 32768]
+    runs = [stray_changes(calls, shift) for shift in (0, 16, 32)]
+    assert [has_strayed for _, has_strayed in runs] == [False] * 3
+    assert all(torch.equal(bits, runs[0][0]) for bits, _ in runs)
 
 
 @pytest.mark.parametrize(

@@ -54,18 +54,24 @@ def optimize(
     repair: bool = False,
     reorder: bool = True,
     in_place: bool = True,
+    stock_kernels: bool = False,
     compare_outputs: bool = False,
 ) -> Rows:
     """Rewrites a finished program to need less memory, proves it equal, and returns the bytes before and after.
 
     The rows' `notes` say what was left alone, and why. `repair` accepts an unsound plan, and gives each value the
     storage that its exporter meant. `compare_outputs` also runs both programs here, which needs the `live` extra.
+    `stock_kernels` promises that only ExecuTorch's own kernels will run it, so that more of them can work in place.
+    Given the ETRecord too, it writes the new program's record beside `output`.
     """
     from ..rewrite import optimizer
     from ..rewrite.planner import Choices, Saving
 
     choices = Choices(
-        arguments.flag("repair", repair), arguments.flag("reorder", reorder), arguments.flag("in_place", in_place)
+        arguments.flag("repair", repair),
+        arguments.flag("reorder", reorder),
+        arguments.flag("in_place", in_place),
+        arguments.flag("stock_kernels", stock_kernels),
     )
     compares = arguments.flag("compare_outputs", compare_outputs)
     savings, notes = optimizer.optimize(model, output, choices, force=force, compare_outputs=compares)

@@ -54,6 +54,9 @@ def run(
 @click.option("--repair", is_flag=True, help="Accept an unsound plan, and give each value the storage that was meant.")
 @click.option("--no-reorder", is_flag=True, help="Keep the instructions in their order.")
 @click.option("--no-in-place", is_flag=True, help="Let no further kernel write over its argument.")
+@click.option(
+    "--stock-kernels", is_flag=True, help="Only ExecuTorch's own kernels will run it, so more can work in place."
+)
 @click.option("--compare-outputs", is_flag=True, help="Also run both programs here. Needs the live extra.")
 @options.form
 def optimize(
@@ -63,12 +66,14 @@ def optimize(
     repair: bool,
     no_reorder: bool,
     no_in_place: bool,
+    stock_kernels: bool,
     compare_outputs: bool,
     form: str,
 ) -> None:
     """Rewrite a finished program to need less memory, and prove it equal.
 
     MODEL is a .pte, a bundle or a C header. Only --compare-outputs needs its .ptd files, which stay valid.
+    Add its ETRecord to get one that matches the new program, beside OUT.
 
     \b
         et-perfetto optimize model.pte -o small.pte
@@ -83,6 +88,7 @@ def optimize(
             repair=repair,
             reorder=not no_reorder,
             in_place=not no_in_place,
+            stock_kernels=stock_kernels,
             compare_outputs=compare_outputs,
         )
     with contextlib.redirect_stdout(sys.stderr if terminal.is_standard_output(output) else sys.stdout):

@@ -3,6 +3,8 @@
 import contextlib
 import importlib
 import pickle
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -25,9 +27,9 @@ class _Progress:
 
     def update(self, **fields: Any) -> None:
         self._reply = self._reply._replace(**fields)
-        partial = Path(f"{REPLY_FILE}.partial")
-        partial.write_bytes(pickle.dumps(self._reply))
-        partial.replace(REPLY_FILE)
+        unfinished = Path(f"{REPLY_FILE}.partial")
+        unfinished.write_bytes(pickle.dumps(self._reply))
+        unfinished.replace(REPLY_FILE)
 
 
 def _load_kernels(runtime: Any, kernels: set[str]) -> tuple[str, ...]:
@@ -93,23 +95,44 @@ def _serve(request: Request, progress: _Progress) -> None:
         missing_kernels=_load_kernels(runtime, request.kernels),
         missing_backends=tuple(sorted(request.backends - set(filter(runtime._is_available, registered)))),
     )
+    data_path = _one_data_file(request.data_files)
+    if request.is_trial:
+        _try_each(request, partial(runtime._load_for_executorch, request.program, data_path=data_path), progress)
+        return
     # A module gives each method arenas of its own, so that one method cannot spoil another's state.
-    module = runtime._load_for_executorch(
-        request.program, data_path=_one_data_file(request.data_files), enable_etdump=request.record_dump
-    )
+    load = runtime._load_program if request.share_arenas else runtime._load_for_executorch
+    module = load(request.program, data_path=data_path, enable_etdump=request.record_dump)
+
+    @cache
+    def method_named(name: str) -> Any:
+        return module.load_method(name) if request.share_arenas else partial(module.run_method, name)
+
     outputs, method = [], None
     for call in request.calls:
         if call.method != method:
             progress.update(stage=Stage.RUNNING, method=(method := call.method))
         # Made anew for each call, since a method can write to its inputs.
-        inputs = [_to_torch(value) for value in call.inputs]
-        results = module.run_method(call.method, inputs)
+        results = method_named(call.method)([_to_torch(value) for value in call.inputs])
         if request.keep_outputs:
             outputs.append([_from_torch(result) for result in results])
     progress.update(stage=Stage.SAVING, method=None)
     if request.record_dump and module.has_etdump():
         module.write_etdump_result_to_file(DUMP_FILE, None)
     progress.update(stage=Stage.DONE, outputs=tuple(outputs))
+
+
+def _try_each(request: Request, load: Callable[[], Any], progress: _Progress) -> None:
+    module, accepted = None, []
+    for call in request.calls:
+        module = module or load()
+        progress.update(stage=Stage.RUNNING)
+        try:
+            module.run_method(call.method, [_to_torch(value) for value in call.inputs])
+        except RuntimeError:
+            module = None
+        accepted.append(module is not None)
+        progress.update(accepted=tuple(accepted))
+    progress.update(stage=Stage.DONE)
 
 
 def main() -> None:

@@ -18,8 +18,12 @@ class Request(NamedTuple):
     calls: list[MethodCall]
     kernels: set[str]
     backends: set[str]
-    record_dump: bool
-    keep_outputs: bool
+    record_dump: bool = False
+    keep_outputs: bool = False
+    # Whether all methods get one buffer for each mem_id.
+    share_arenas: bool = False
+    # Whether a call that fails is passed over. The next one then gets the program afresh.
+    is_trial: bool = False
 
 
 class Stage(Enum):
@@ -43,3 +47,5 @@ class Reply(NamedTuple):
     error: str | None = None
     # For each call.
     outputs: tuple[list[Value], ...] = ()
+    # For each call of a trial so far.
+    accepted: tuple[bool, ...] = ()

@@ -5,6 +5,7 @@ call = MethodCall("forward", generated_inputs.generate(program.stored.methods[0]
 first, second = execute(program, [call, call], keep_outputs=True).outputs
 """
 
+import contextlib
 import importlib.util
 import os
 import pickle
@@ -13,7 +14,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -67,30 +68,18 @@ def require_runtime() -> None:
 
 
 def execute(
-    program: HostProgram, calls: Sequence[MethodCall], *, record_dump: bool = False, keep_outputs: bool = False
+    program: HostProgram,
+    calls: Sequence[MethodCall],
+    *,
+    record_dump: bool = False,
+    keep_outputs: bool = False,
+    share_arenas: bool = False,
 ) -> Execution:
     """Loads the program afresh and makes the calls in order. A method keeps its state from one call to the next."""
-    require_runtime()
-    called = {call.method for call in calls}
-    instructions = [each for method in program.stored.methods if method.name in called for each in method.instructions]
-    try:
-        with signals.unwinding_first(), tempfile.TemporaryDirectory(prefix="et-perfetto-") as name:
-            folder = Path(name).resolve()
-            request = Request(
-                program=_saved(folder / "program.pte", program.data),
-                data_files=[_saved(folder / f"{number}.ptd", data) for number, data in enumerate(program.data_files)],
-                calls=list(calls),
-                kernels={each.operator for each in instructions if each.kind == "kernel"},
-                backends={each.delegate.backend for each in instructions if each.delegate},
-                record_dump=record_dump,
-                keep_outputs=keep_outputs,
-            )
-            reply = _ask_child(program.name, request, folder)
-            dump = (folder / DUMP_FILE).read_bytes() if (folder / DUMP_FILE).exists() else b""
-    except OSError as error:
-        raise OutputError(
-            f"{program.name}: cannot run it from a temporary folder ({error.strerror}). Check TMPDIR's free space."
-        ) from None
+    with _staged(program, calls) as (request, folder):
+        request = request._replace(record_dump=record_dump, keep_outputs=keep_outputs, share_arenas=share_arenas)
+        reply = _ask_child(program.name, request, folder)
+        dump = (folder / DUMP_FILE).read_bytes() if (folder / DUMP_FILE).exists() else b""
     if record_dump and not dump:
         raise Error(
             "The installed ExecuTorch was built without the event tracer, so it records no times. "
@@ -122,6 +111,40 @@ def execute_generated(
                 raise
 
 
+def accepts(program: HostProgram, calls: Sequence[MethodCall]) -> list[bool]:
+    """Whether each call ends without an error or a crash."""
+    accepted: list[bool] = []
+    while len(accepted) < len(calls):
+        with _staged(program, calls[len(accepted) :]) as (request, folder):
+            reply = _ask_child(program.name, request._replace(is_trial=True), folder)
+        # A crash ends the process, and a new one goes on after that call.
+        accepted += reply.accepted if reply.stage is Stage.DONE else (*reply.accepted, False)
+    return accepted[: len(calls)]
+
+
+@contextlib.contextmanager
+def _staged(program: HostProgram, calls: Sequence[MethodCall]) -> Iterator[tuple[Request, Path]]:
+    """A request for these calls, and a folder that holds the files that it names."""
+    require_runtime()
+    called = {call.method for call in calls}
+    instructions = [each for method in program.stored.methods if method.name in called for each in method.instructions]
+    try:
+        with signals.unwinding_first(), tempfile.TemporaryDirectory(prefix="et-perfetto-") as name:
+            folder = Path(name).resolve()
+            request = Request(
+                program=_saved(folder / "program.pte", program.data),
+                data_files=[_saved(folder / f"{number}.ptd", data) for number, data in enumerate(program.data_files)],
+                calls=list(calls),
+                kernels={each.operator for each in instructions if each.kind == "kernel"},
+                backends={each.delegate.backend for each in instructions if each.delegate},
+            )
+            yield request, folder
+    except OSError as error:
+        raise OutputError(
+            f"{program.name}: cannot run it from a temporary folder ({error.strerror}). Check TMPDIR's free space."
+        ) from None
+
+
 def _saved(path: Path, data: Bytes) -> str:
     path.write_bytes(data)
     return str(path)
@@ -141,7 +164,7 @@ def _ask_child(name: str, request: Request, folder: Path) -> Reply:
     )
     reply: Reply = pickle.loads((folder / REPLY_FILE).read_bytes())
     # A crash on the way out takes nothing from the results.
-    if reply.stage is not Stage.DONE:
+    if reply.stage is not Stage.DONE and not (request.is_trial and reply.stage is Stage.RUNNING):
         raise _explain(name, reply, child.returncode, child.stdout.decode(errors="replace"))
     return reply
 

@@ -47,6 +47,16 @@ class Tensor:
     # (step, category), from the first step on. Only profiles have categories.
     categories: tuple[tuple[int, str], ...] = ()
 
+    @property
+    def byte_range(self) -> tuple[int, int]:
+        """[start, end) in its arena."""
+        return self.offset or 0, (self.offset or 0) + self.size
+
+    def shares_bytes(self, other: Tensor) -> bool:
+        """Whether the two overlap in an arena, at whatever times."""
+        starts, ends = zip(self.byte_range, other.byte_range, strict=True)
+        return self.mem_id is not None and self.mem_id == other.mem_id and max(starts) < min(ends)
+
 
 @dataclass(slots=True)
 class Instruction:

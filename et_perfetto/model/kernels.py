@@ -11,7 +11,7 @@ The facts describe ExecuTorch 1.5. tests/test_kernels.py runs each one that is m
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from enum import Enum
+from enum import Enum, auto
 from typing import NamedTuple
 
 from . import overlap_rules as rules
@@ -38,6 +38,29 @@ class Fact(NamedTuple):
     # PROVEN, or where the kernels' source lies in ExecuTorch's repository.
     evidence: str
     libraries: tuple[str, ...]
+    # Whether PyTorch lets the result lie there, so that any correct kernel must. Else it rests on these libraries.
+    binds_any_kernel: bool = False
+
+
+class Libraries(NamedTuple):
+    """What is known of the kernels that will run a program. Its file does not name them."""
+
+    # The user says that they are ExecuTorch's own.
+    are_stock: bool = False
+    # What `shows_cadence` says.
+    has_cadence: bool = False
+
+
+class Sizing(Enum):
+    """What size a kernel gives its first result at run time."""
+
+    # The shape to which all its tensor arguments broadcast.
+    BROADCAST = auto()
+    # The shape of its first tensor argument.
+    FIRST_SHAPE = auto()
+    # As many elements as that has.
+    FIRST_COUNT = auto()
+    UNKNOWN = auto()
 
 
 def overwrite(
@@ -58,22 +81,23 @@ def may_run_in_place(
     operand: TensorValue,
     result: TensorValue,
     arguments: Sequence[object],
-    *,
-    cadence: bool,
+    libraries: Libraries,
 ) -> bool:
-    """Whether a rewrite may put `result` on these bytes, whichever kernel library serves the operator.
+    """Whether a rewrite may put `result` on these bytes, if the two also have one size at run time.
 
-    It must hold for every argument on those bytes. `arguments` are as `StoredMethod.arguments_of` gives them, and
-    `cadence` is what `shows_cadence` says of the program.
+    It must hold for every argument on those bytes. `arguments` are as `StoredMethod.arguments_of` gives them.
     """
-    if cadence and operator in REPLACED_BY_CADENCE:
-        return False
-    # The operand can then be smaller than its bounds, and be broadcast.
-    if operand.dynamic and not result.dynamic:
+    if libraries.has_cadence and operator in REPLACED_BY_CADENCE:
         return False
     if any(isinstance(other, TensorValue) and other.shape == result.shape for other in _further_results(arguments)):
         return False
-    return overwrite(operator, position, operand, result, arguments) is Overwrite.SAFE
+    facts = facts_that_apply(operator, position, Overlap(operand, result, arguments))
+    return any(fact.verdict is Overwrite.SAFE and (fact.binds_any_kernel or libraries.are_stock) for fact in facts)
+
+
+def sizing(operator: str) -> Sizing:
+    """It is known only for kernels that may work in place."""
+    return SIZINGS.get(operator, Sizing.UNKNOWN)
 
 
 def _further_results(arguments: Sequence[object]) -> Sequence[object]:
@@ -134,13 +158,15 @@ _OTHER_BINARY = _kernels(
     """
     bitwise_and.Tensor_out bitwise_left_shift.Tensor_out bitwise_or.Tensor_out bitwise_right_shift.Tensor_out
     bitwise_xor.Tensor_out div.out_mode eq.Tensor_out floor_divide.out fmod.Tensor_out ge.Tensor_out gt.Tensor_out
-    le.Tensor_out logical_and.out logical_or.out logical_xor.out lt.Tensor_out masked_fill.Scalar_out maximum.out
-    minimum.out ne.Tensor_out remainder.Tensor_out
+    le.Tensor_out logical_and.out logical_or.out logical_xor.out lt.Tensor_out maximum.out minimum.out ne.Tensor_out
+    remainder.Tensor_out
     """,
     0,
     1,
-)
+) | _kernels("aten", "masked_fill.Scalar_out", 0)
 _TERNARY = _kernels("aten", "clamp.Tensor_out where.self_out", 0, 1, 2)
+_UNARY = _UNARY_ARITHMETIC | _OTHER_UNARY
+_SEVERAL_OPERANDS = _BINARY_ARITHMETIC | _OTHER_BINARY | _TERNARY
 
 # These call memcpy. C leaves equal pointers undefined there, but GCC and Clang need every C library to accept them.
 _PLAIN_COPIES = _kernels(
@@ -151,7 +177,9 @@ _PLAIN_COPIES = _kernels(
     """,
     0,
 )
+# A kernel may begin either of these by copying its first argument to the result.
 _COPIES_FROM_SOURCE = _kernels("aten", "copy.out copy_", 1)
+_MASKS = _kernels("aten", "masked_fill.Scalar_out", 1)
 # These copy their first argument, then change a part of the copy.
 _UPDATES = _kernels("aten", "index_put.out select_scatter.out slice_scatter.out", 0)
 _CAST = _kernels("aten", "_to_copy.out", 0)
@@ -163,12 +191,11 @@ _SHAPE_ONLY = _kernels("aten", "copy.out fill.Scalar_out fill.Tensor_out full_li
 # declares its pointers restrict.
 _ROW_BY_ROW = _kernels(
     "aten",
-    """
-    _native_batch_norm_legit.no_stats_out _native_batch_norm_legit_no_training.out _softmax.out cumsum.out
-    native_group_norm.out native_layer_norm.out
-    """,
+    "_native_batch_norm_legit.no_stats_out _softmax.out cumsum.out native_group_norm.out native_layer_norm.out",
     0,
 )
+# With given statistics it is pointwise: a scale and a shift for each channel.
+_BATCH_NORM = _kernels("aten", "_native_batch_norm_legit_no_training.out", 0)
 
 _LEFT_FACTORS = _kernels("aten", "bmm.out mm.out", 0) | _kernels("aten", "addmm.out", 1)
 _RIGHT_FACTORS = _kernels("aten", "bmm.out mm.out", 1) | _kernels("aten", "addmm.out", 2)
@@ -199,11 +226,13 @@ def _cortex_m(verdict: Overwrite, rule: Callable[[Overlap], bool], name: str, *p
 # - A narrower result, as of a comparison. One thread's results land on what another has yet to read.
 # - In-place operators other than copy_ and index_put_, such as add_. No library has a kernel for them.
 FACTS = (
-    Fact(_SAFE, rules.same_elements, _UNARY_ARITHMETIC | _OTHER_UNARY, PROVEN, _CPU),
-    Fact(_SAFE, rules.same_elements_in_step, _BINARY_ARITHMETIC | _OTHER_BINARY | _TERNARY, PROVEN, _CPU),
-    Fact(_SAFE, rules.same_bytes, _PLAIN_COPIES, PROVEN, _CPU),
+    Fact(_SAFE, rules.same_elements, _UNARY | _CAST | _DIM_ORDER_COPIES, PROVEN, _CPU, binds_any_kernel=True),
+    Fact(_SAFE, rules.same_elements_in_step, _SEVERAL_OPERANDS, PROVEN, _CPU, binds_any_kernel=True),
+    Fact(_SAFE, rules.same_bytes_in_order, _PLAIN_COPIES, PROVEN, _CPU, binds_any_kernel=True),
+    Fact(_SAFE, rules.same_contiguous_elements, _BATCH_NORM, PROVEN, _CPU, binds_any_kernel=True),
+    Fact(_SAFE, rules.same_elements_in_step, _MASKS, PROVEN, _CPU),
     Fact(_SAFE, rules.slices_nothing_off, _kernels("aten", "slice_copy.Tensor_out", 0), PROVEN, _CPU),
-    Fact(_SAFE, rules.same_elements, _CAST | _DIM_ORDER_COPIES | _COPIES_FROM_SOURCE, PROVEN, _CPU),
+    Fact(_SAFE, rules.same_elements, _COPIES_FROM_SOURCE, PROVEN, _CPU),
     Fact(_SAFE, rules.same_contiguous_elements, _ROW_BY_ROW | _UPDATES, PROVEN, _CPU),
     Fact(_SAFE, rules.moves_nothing, _TRANSPOSES, PROVEN, _CPU),
     Fact(_SAFE, rules.anywhere, _SHAPE_ONLY, PROVEN, _CPU),
@@ -232,6 +261,18 @@ FACTS = (
     _cortex_m(_UNSAFE, rules.permutes, "transpose", 0),
 )
 
+_RESHAPES = _kernels("aten", "squeeze_copy.dim_out squeeze_copy.dims_out unsqueeze_copy.out view_copy.out")
+_KEEP_SHAPE = _kernels("aten", "alias_copy.out clone.out detach_copy.out lift_fresh_copy.out")
+_FILLS = _kernels("aten", "fill.Scalar_out fill.Tensor_out full_like.out")
+
+# Left out are expand_copy and slice_copy, whose sizes are arguments, and the kernels that were only read.
+SIZINGS = {
+    **dict.fromkeys(_UNARY | _SEVERAL_OPERANDS | _COPIES_FROM_SOURCE, Sizing.BROADCAST),
+    **dict.fromkeys(_KEEP_SHAPE | _CAST | _DIM_ORDER_COPIES | _FILLS, Sizing.FIRST_SHAPE),
+    **dict.fromkeys(_BATCH_NORM | _ROW_BY_ROW | _UPDATES, Sizing.FIRST_SHAPE),
+    **dict.fromkeys(_RESHAPES | _TRANSPOSES, Sizing.FIRST_COUNT),
+}
+
 # Cadence's HiFi, Fusion G3 and Vision libraries have kernels of their own for these, of which nothing is proven. A
 # .pte does not say which library will run it. From backends/cadence/aot/functions_*.yaml.
 REPLACED_BY_CADENCE = frozenset(
@@ -242,10 +283,10 @@ REPLACED_BY_CADENCE = frozenset(
         bitwise_or.Scalar_out bitwise_or.Tensor_out bitwise_xor.Scalar_out bitwise_xor.Tensor_out bmm.out cat.out
         clamp.Tensor_out clamp.out div.out div.out_mode embedding.out eq.Tensor_out exp.out fmod.Scalar_out
         fmod.Tensor_out full.out ge.Scalar_out ge.Tensor_out gt.Scalar_out gt.Tensor_out hardtanh.out le.Scalar_out
-        le.Tensor_out lt.Scalar_out lt.Tensor_out masked_fill.Scalar_out maximum.out mean.out minimum.out mm.out
-        mul.Scalar_out mul.out native_layer_norm.out ne.Tensor_out permute_copy.out pow.Scalar_out
-        pow.Tensor_Scalar_out pow.Tensor_Tensor_out remainder.Tensor_out rsqrt.out select_copy.int_out sigmoid.out
-        slice_copy.Tensor_out split_with_sizes_copy.out sqrt.out sub.Scalar_out sub.out tanh.out
+        le.Tensor_out log2.out lt.Scalar_out lt.Tensor_out masked_fill.Scalar_out maximum.out mean.out minimum.out
+        mm.out mul.Scalar_out mul.out native_layer_norm.out ne.Tensor_out permute_copy.out pow.Scalar_out
+        pow.Tensor_Scalar_out pow.Tensor_Tensor_out relu.out remainder.Tensor_out rsqrt.out select_copy.int_out
+        sigmoid.out slice_copy.Tensor_out split_with_sizes_copy.out sqrt.out sub.Scalar_out sub.out tanh.out
         transpose_copy.int_out view_copy.out where.self_out
         """,
     )

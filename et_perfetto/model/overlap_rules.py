@@ -90,6 +90,12 @@ def same_elements(overlap: Overlap) -> bool:
     return _same_start(overlap) and operand.size == result.size and _layout(operand) == _layout(result)
 
 
+def same_bytes_in_order(overlap: Overlap) -> bool:
+    """A copy from one to the other moves no element, whatever their shapes."""
+    is_contiguous = _contiguous(overlap.operand) and _contiguous(overlap.result)
+    return same_bytes(overlap) and (is_contiguous or same_elements(overlap))
+
+
 def same_contiguous_elements(overlap: Overlap) -> bool:
     """The same elements, in one shape and the plain dim order."""
     return same_elements(overlap) and overlap.operand.shape == overlap.result.shape and _contiguous(overlap.result)
@@ -98,11 +104,11 @@ def same_contiguous_elements(overlap: Overlap) -> bool:
 def same_elements_in_step(overlap: Overlap) -> bool:
     """Once any argument is broadcast, these kernels read by strides but write in sequence.
 
-    The two orders agree only in contiguous tensors. Equal bounds on dynamic sizes count as equal sizes, because
-    export does not let a dynamic dimension broadcast.
+    The two orders agree only in contiguous tensors. A dynamic argument may be broadcast whatever its bounds.
     """
-    shapes = {argument.shape for argument in overlap.arguments if isinstance(argument, TensorValue)}
-    return same_elements(overlap) and (_contiguous(overlap.result) or shapes == {overlap.result.shape})
+    tensors = [argument for argument in overlap.arguments if isinstance(argument, TensorValue)]
+    is_never_broadcast = {(each.shape, each.dynamic) for each in tensors} == {(overlap.result.shape, False)}
+    return same_elements(overlap) and (_contiguous(overlap.result) or is_never_broadcast)
 
 
 def narrows_to_bytes(overlap: Overlap) -> bool:

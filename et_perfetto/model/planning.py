@@ -30,6 +30,18 @@ class Overwritable(NamedTuple):
     operands: tuple[int, ...]
 
 
+class Feedback(NamedTuple):
+    """The outputs that a caller may pass straight back as inputs.
+
+    Each must lie apart from the inputs before its own. It may lie exactly on that one, but not on a part of it.
+    """
+
+    # By position, each input's buffer, if it has one.
+    inputs: Sequence[int | None] = ()
+    # Each output's buffer, and the position of its own input.
+    outputs: Sequence[tuple[int, int]] = ()
+
+
 class ArenaLimits(NamedTuple):
     """What holds of one arena whatever the plan."""
 
@@ -54,6 +66,7 @@ class Problem(NamedTuple):
     arenas: Mapping[int, ArenaLimits]
     # If so, the present offsets cannot be kept, and an arena may have to grow.
     is_unsound: bool = False
+    feedback: Feedback = Feedback()
 
 
 class ArenaAnswer(NamedTuple):

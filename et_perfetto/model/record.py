@@ -1,5 +1,6 @@
 """An ETRecord as its readers find it: graph nodes, and which instruction each became."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import prod
@@ -95,6 +96,11 @@ class StateBuffer(NamedTuple):
     shape: tuple[int, ...] | None
 
 
+def order_id(original_steps: Sequence[int]) -> int:
+    """Tells one order of a method's instructions from another: the CRC-32 of the steps, joined by commas."""
+    return zlib.crc32(",".join(map(str, original_steps)).encode())
+
+
 @dataclass
 class RecordGraph:
     """One method of a record. Debug handles tie its instructions to its nodes."""
@@ -113,6 +119,8 @@ class RecordGraph:
     is_only_method: bool = False
     # In the order that the emitter numbers them.
     state: list[StateBuffer] = field(default_factory=list)
+    # The `order_id` of the rewritten method whose steps it goes by. None if it goes by the export's.
+    order: int | None = None
 
     def nodes_at(self, step: int) -> list[Node]:
         """The nodes that an instruction may have come from. The step must be in `handles`."""

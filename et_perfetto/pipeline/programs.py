@@ -59,11 +59,11 @@ def analyse(program: Program) -> list[AnalysedMethod]:
     return analysed
 
 
-def freedoms(analysed: list[AnalysedMethod]) -> list["Freedom"]:
+def freedoms(analysed: list[AnalysedMethod], stock_kernels: bool = False) -> list["Freedom"]:
     """What a new plan of each method may change. They must have their conflicts."""
     from ..analysis.plan import freedom
 
-    return freedom.of_program([(each.stored, each.accesses, each.method) for each in analysed])
+    return freedom.of_program([(each.stored, each.accesses, each.method) for each in analysed], stock_kernels)
 
 
 def problems(analysed: list[AnalysedMethod], may_change: bool) -> Problems:

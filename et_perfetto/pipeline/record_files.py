@@ -39,7 +39,7 @@ def require_same_export(methods: list[Method], graphs: Graphs, program: str) -> 
 
 
 def _in_program_order(methods: list[Method], graphs: Graphs) -> Graphs:
-    """A record goes by the steps that instructions had when they were exported."""
+    """An export's record goes by the steps that instructions had when they were exported."""
     return graphs | {each.name: record.renumbered(graphs[each.name], each) for each in methods if each.name in graphs}
 
 
@@ -50,6 +50,8 @@ def _differences(methods: list[Method], graphs: Graphs) -> Iterator[str]:
     for method in methods:
         if method.instructions and method.name not in graphs:
             yield f"the record has no method {method.name}"
+        if method.name in graphs and record.is_for_another_order(graphs[method.name], method):
+            yield f"optimize wrote the record for a program that runs {method.name} in another order"
     for method in methods:
         if method.name in graphs and (found := record.first_disagreement(graphs[method.name], method)):
             yield found.reason

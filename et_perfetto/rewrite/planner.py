@@ -1,5 +1,6 @@
 """Decides what `optimize` changes in a program, and what each step of that gives."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,8 +13,10 @@ from ..model.planning import Answer
 from ..model.program import Program
 from ..pipeline import programs
 from ..pipeline.programs import AnalysedMethod
-from ..units import count_of, format_exact_size
+from ..units import align, count_of, format_exact_size
 from . import numbering
+
+_SPREAD_ALIGNMENT = 128
 
 
 class Choices(NamedTuple):
@@ -22,6 +25,7 @@ class Choices(NamedTuple):
     repair: bool = False
     reorder: bool = True
     in_place: bool = True
+    stock_kernels: bool = False
 
 
 class Saving(NamedTuple):
@@ -73,11 +77,16 @@ def unchanged(analysed: list[AnalysedMethod], reason: str) -> Plan:
     return plan
 
 
-def make(analysed: list[AnalysedMethod], choices: Choices) -> Plan:
-    """Searches each method's problem, and drops the constants that none uses."""
+def make(analysed: list[AnalysedMethod], choices: Choices, unproven: Mapping[str, str]) -> Plan:
+    """Searches each method's problem, and drops the constants that none uses.
+
+    The `unproven` methods keep their plans, each for the reason given.
+    """
     plan = Plan()
     used = numbering.used_data([each.stored for each in analysed])
-    for each, own in zip(analysed, programs.freedoms(analysed), strict=True):
+    for each, own in zip(analysed, programs.freedoms(analysed, choices.stock_kernels), strict=True):
+        if reason := unproven.get(each.stored.name):
+            own = Freedom(limits=[f"its plan, since {reason}"])
         stored, problem = each.stored, own.problem
         if own.doubt:
             _require_repairable(each, own.doubt)
@@ -97,6 +106,23 @@ def make(analysed: list[AnalysedMethod], choices: Choices) -> Plan:
     return plan
 
 
+def spread(analysed: list[AnalysedMethod]) -> dict[str, MethodEdit]:
+    """Gives each buffer bytes of its own, above the present arena. The result shows what reuse does to a run."""
+    edits = {}
+    for each, own in zip(analysed, programs.freedoms(analysed), strict=True):
+        if own.problem:
+            stored, starts = each.stored, []
+            sizes = {mem_id: align(size, _SPREAD_ALIGNMENT) for mem_id, size in stored.arena_sizes.items()}
+            for buffer in own.problem.buffers:
+                starts.append(sizes[buffer.mem_id])
+                sizes[buffer.mem_id] += align(
+                    buffer.size + own.problem.arenas[buffer.mem_id].padding, _SPREAD_ALIGNMENT
+                )
+            offsets = {index: starts[place.buffer] + place.offset for index, place in own.places.items()}
+            edits[stored.name] = MethodEdit(range(len(stored.instructions)), range(stored.value_count), offsets, sizes)
+    return edits
+
+
 def _require_repairable(analysed: AnalysedMethod, reason: str) -> None:
     if error := analysed.method.first_error:
         raise FormatError(f"the plan of {analysed.method.name} cannot be repaired, since {reason}", error.remedy)
@@ -113,6 +139,8 @@ def _placement(analysed: AnalysedMethod, own: Freedom, answer: Answer | None) ->
         for index, place in own.places.items()
         if own.problem.buffers[place.buffer].mem_id in answer.moved
     }
+    tensors = analysed.stored.tensors
+    offsets.update((index, offset) for index, offset in own.settled.items() if tensors[index].mem_id in answer.moved)
     return offsets, sizes
 
 

@@ -5,7 +5,7 @@ docs/verifier.md.
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from .. import progress
 from ..errors import FormatError
@@ -18,22 +18,37 @@ from .sameness import data, fields
 from .sameness.stored_file import StoredFile
 
 
-def first_objection(
-    old: BinaryIO, new: BinaryIO, orders: Mapping[str, Sequence[int]], *, repaired: Collection[str] = ()
-) -> str | None:
-    """Why `new` may not do what `old` does, or None if it must. Both are seekable, and hold a .pte or a bundle.
+class Objection(NamedTuple):
+    """Why a new file may not do what the old one does."""
+
+    reason: str
+    # Where, unless it is about the file or several methods.
+    method: str | None = None
+
+    def __str__(self) -> str:
+        return self.reason if self.method is None else f"in {self.method}, {self.reason}"
+
+
+def objections(
+    old: BinaryIO,
+    new: BinaryIO,
+    orders: Mapping[str, Sequence[int]],
+    *,
+    repaired: Collection[str] = (),
+    stock_kernels: bool = False,
+) -> list[Objection]:
+    """None, if `new` must do what `old` does. Both are seekable, and hold a .pte or a bundle.
 
     `orders` claims the old step of each new step, for the methods whose order changed. The methods in `repaired` are
     held against what their exporter meant.
     """
     progress.report("Proving", 0, 0)
     try:
-        _prove(_read(old, "the original"), _read(new, "the new file"), orders, repaired)
+        return _prove(_read(old, "the original"), _read(new, "the new file"), orders, repaired, stock_kernels)
     except DifferenceError as difference:
-        return str(difference)
+        return [Objection(str(difference))]
     except FormatError as error:
-        return f"the files cannot be compared, since {error.cause}"
-    return None
+        return [Objection(f"the files cannot be compared, since {error.cause}")]
 
 
 def _read(stream: BinaryIO, name: str) -> StoredFile:
@@ -46,26 +61,34 @@ def _read(stream: BinaryIO, name: str) -> StoredFile:
     return file
 
 
-def _prove(old: StoredFile, new: StoredFile, orders: Mapping[str, Sequence[int]], repaired: Collection[str]) -> None:
+def _prove(
+    old: StoredFile,
+    new: StoredFile,
+    orders: Mapping[str, Sequence[int]],
+    repaired: Collection[str],
+    stock_kernels: bool,
+) -> list[Objection]:
     names = [method.name for method in old.program.methods]
     if names != [method.name for method in new.program.methods] or not {*orders, *repaired} <= set(names):
         raise DifferenceError("the methods are not the same")
-    cadence = kernels.shows_cadence(old.program.methods)
-    rewrites = []
+    libraries = kernels.Libraries(stock_kernels, kernels.shows_cadence(old.program.methods))
+    rewrites, found = [], []
     for index, (before, after) in enumerate(zip(old.program.methods, new.program.methods, strict=True)):
         progress.report("Proving", index, len(names))
         order = orders.get(before.name, range(len(before.instructions)))
         try:
-            rewrite = equivalence.prove(before, after, order, as_meant=before.name in repaired, cadence=cadence)
+            rewrite = equivalence.prove(before, after, order, libraries, as_meant=before.name in repaired)
             fields.require_same_method(old.plans[index], new.plans[index], rewrite)
             _require_original_steps(before, after, order)
             _require_sound(before, after)
+            rewrites.append(rewrite)
         except DifferenceError as difference:
-            raise DifferenceError(f"in {before.name}, {difference}") from None
-        rewrites.append(rewrite)
-    shared_state.require_kept(rewrites)
-    fields.require_same_test_cases(old, new)
-    data.require_same(old, new, rewrites)
+            found.append(Objection(str(difference), before.name))
+    if not found:
+        shared_state.require_kept(rewrites)
+        fields.require_same_test_cases(old, new)
+        data.require_same(old, new, rewrites)
+    return found
 
 
 def _require_original_steps(old: StoredMethod, new: StoredMethod, order: Sequence[int]) -> None:

@@ -8,7 +8,7 @@ import json
 import zlib
 
 from .. import limits
-from ..model.planning import ArenaLimits, Buffer, Overwritable, Problem
+from ..model.planning import ArenaLimits, Buffer, Feedback, Overwritable, Problem
 
 
 def encode(problem: Problem | None) -> str:
@@ -19,6 +19,7 @@ def encode(problem: Problem | None) -> str:
         problem.buffers,
         list(problem.overwritable.items()),
         list(problem.arenas.items()),
+        problem.feedback,
     ]
     return base64.b64encode(zlib.compress(json.dumps(fields, separators=(",", ":")).encode(), 1)).decode()
 
@@ -28,7 +29,8 @@ def decode(text: str) -> Problem | None:
     fields = json.loads(zlib.decompressobj().decompress(base64.b64decode(text), limits.RECORD_MEMBER_BYTES))
     if fields is None:
         return None
-    after, step_count, buffers, overwritable, arenas = fields
+    after, step_count, buffers, overwritable, arenas, *later = fields
+    inputs, outputs = later[0] if later else Feedback()
     return Problem(
         after=None if after is None else list(map(tuple, after)),
         step_count=step_count,
@@ -39,4 +41,5 @@ def decode(text: str) -> Problem | None:
         arenas={
             mem_id: ArenaLimits(size, padding, tuple(map(tuple, ranges))) for mem_id, (size, padding, ranges) in arenas
         },
+        feedback=Feedback(inputs, [(buffer, position) for buffer, position in outputs]),
     )

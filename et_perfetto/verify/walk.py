@@ -15,6 +15,7 @@ from .faults import Fault, FaultKind
 from .memory import Contents, Loss
 from .paths import ALWAYS, Turn
 from .roles import Roles
+from .sizes import Sizes
 from .state import State
 from .views import Views
 
@@ -55,6 +56,7 @@ class _Walk:
     def __init__(self, method: StoredMethod, accesses: list[Access]) -> None:
         self.method, self.accesses = method, accesses
         self.roles = Roles(method, accesses)
+        self.sizes = Sizes(method, accesses)
         self.state = State(method)
         self.views = Views(method, self.roles, self.state)
         # What an instruction made as its only result, or changed.
@@ -247,7 +249,7 @@ class _Walk:
                     state.tensors[result]._replace(mem_id=written.mem_id, offset=written.start),
                     call.arguments,
                 )
-            if verdict is not Overwrite.SAFE:
+            if verdict is not Overwrite.SAFE or not self.sizes.fills_result(state.step, operand):
                 size, certain = under.overlap(written), verdict is Overwrite.UNSAFE
                 state.report(Fault(FaultKind.ON_OPERAND, state.step, under.value, size, certain, result))
 

@@ -1,6 +1,6 @@
 """Gathers a method's allocations into the buffers that a new plan may move, each as a whole."""
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -28,13 +28,19 @@ class Buffers:
     listed: list[Buffer] = field(default_factory=list)
     of_allocations: dict[Tensor, Place] = field(default_factory=dict)
     of_values: dict[int, Place] = field(default_factory=dict)
+    # The offset of each value that lies in no buffer, since other methods settle its place.
+    settled: dict[int, int] = field(default_factory=dict)
 
 
 def gather(
-    stored: StoredMethod, method: Method, alignments: Mapping[int, int], fixed: Container[Tensor], keeps_order: bool
+    stored: StoredMethod,
+    method: Method,
+    alignments: Mapping[int, int],
+    settled: Mapping[Tensor, int],
+    keeps_order: bool,
 ) -> Buffers:
-    """Takes the arenas in `alignments`, without the `fixed` allocations and their views."""
-    groups = _Groups([each for each in method.tensors if each.mem_id in alignments and each not in fixed])
+    """Takes the arenas in `alignments`, without the allocations whose offsets are `settled`, and their views."""
+    groups = _Groups([each for each in method.tensors if each.mem_id in alignments and each not in settled])
     _join_placements(groups, stored, method)
     _join_kept_aliases(groups, method)
     _join_copies_onto_their_source(groups, method)
@@ -56,7 +62,7 @@ def gather(
             (tensor, Place(len(buffers.listed), offset)) for tensor, offset in members.items()
         )
         buffers.listed.append(Buffer(first.mem_id, size, producer, tuple(steps), is_kept, spare))
-    _place_values(buffers, stored, method, alignments)
+    _place_values(buffers, stored, method, alignments, settled)
     return buffers
 
 
@@ -153,7 +159,9 @@ def _join_arm_results(groups: _Groups, stored: StoredMethod, method: Method) -> 
             groups.join(result, slot, 0)
 
 
-def _place_values(buffers: Buffers, stored: StoredMethod, method: Method, alignments: Mapping[int, int]) -> None:
+def _place_values(
+    buffers: Buffers, stored: StoredMethod, method: Method, alignments: Mapping[int, int], settled: Mapping[Tensor, int]
+) -> None:
     # By mem_id, offset and size, the latest value's allocation.
     in_slot: dict[tuple[int, int, int], Tensor] = {}
     for index, value in sorted(stored.tensors.items()):
@@ -168,5 +176,8 @@ def _place_values(buffers: Buffers, stored: StoredMethod, method: Method, alignm
             buffers.listed.append(Buffer(value.mem_id, align(value.size, alignments[value.mem_id]), None, ()))
             continue
         in_slot[slot] = holder
+        within = value.offset - (holder.offset or 0)
         if place := buffers.of_allocations.get(holder):
-            buffers.of_values[index] = Place(place.buffer, place.offset + value.offset - (holder.offset or 0))
+            buffers.of_values[index] = Place(place.buffer, place.offset + within)
+        else:
+            buffers.settled[index] = settled[holder] + within

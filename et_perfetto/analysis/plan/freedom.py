@@ -1,28 +1,29 @@
 """States what a new plan of a finished program may change, as one problem for each method. See docs/optimize.md."""
 
-from collections import defaultdict
+from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import reduce
+from math import prod
 from operator import or_
 
 from ...model import kernels
 from ...model.accesses import Access, Effect, uses
-from ...model.capture import Arena, Method, Tensor
-from ...model.planning import ArenaLimits, Problem
+from ...model.capture import Arena, Method
+from ...model.kernels import Libraries
+from ...model.planning import ArenaLimits, Feedback, Problem
 from ...model.program import StoredMethod, TensorValue
 from ...model.purity import READ_THEIR_RESULT, is_pure
-from ...model.ranges import RangeMap
 from ...units import align
-from . import buffers, dependencies, overwriting
+from . import buffers, dependencies, feedback, overwriting, sharing
+from .arenas import DEFAULT_ALIGNMENT
 from .buffers import KEPT_ALIAS, Place
+from .sharing import Duties, Range
 
 # Offsets that are all multiples of more than this are taken to be so by chance, unless gaps show otherwise.
 _WIDEST_UNPROVEN_ALIGNMENT = 128
 # More than this after the last tensor is room that the planner left unused, and no backend's padding.
 _WIDEST_PADDING = 4096
-
-Range = tuple[int, int]
 
 
 @dataclass
@@ -32,21 +33,23 @@ class Freedom:
     problem: Problem | None = None
     # Where each value that may move lies in the problem's buffers.
     places: dict[int, Place] = field(default_factory=dict)
+    # The offset of each value whose place other methods settle, should its arena get a new plan.
+    settled: dict[int, int] = field(default_factory=dict)
     # A phrase for each thing that may not change, with the reason.
     limits: list[str] = field(default_factory=list)
     # Why there is no problem for a method that has instructions.
     doubt: str | None = None
 
 
-def of_program(analysed: Sequence[tuple[StoredMethod, list[Access], Method]]) -> list[Freedom]:
+def of_program(analysed: Sequence[tuple[StoredMethod, list[Access], Method]], stock_kernels: bool) -> list[Freedom]:
     """The methods must have their conflicts. An unsound one gets the problem of what its exporter meant."""
-    sharing = _Sharing([method for _, _, method in analysed if method.instructions])
-    cadence = kernels.shows_cadence([stored for stored, _, _ in analysed])
-    return [_of_method(*each, sharing, cadence) for each in analysed]
+    duties = sharing.duties([method for _, _, method in analysed])
+    libraries = Libraries(stock_kernels, kernels.shows_cadence([stored for stored, _, _ in analysed]))
+    return [_of_method(stored, accesses, each, duties[each.name], libraries) for stored, accesses, each in analysed]
 
 
 def _of_method(
-    stored: StoredMethod, accesses: list[Access], method: Method, sharing: "_Sharing", cadence: bool
+    stored: StoredMethod, accesses: list[Access], method: Method, duties: Duties, libraries: Libraries
 ) -> Freedom:
     if not method.instructions:
         return Freedom()
@@ -54,30 +57,38 @@ def _of_method(
     if doubt := _doubt(method, is_unsound) or (None if is_unsound else _doubtful_output(stored, accesses, method)):
         return Freedom(limits=[f"its plan, since {doubt}"], doubt=doubt)
     freedom = Freedom()
-    fixed = sharing.shared_state(method)
-    if fixed:
+    if duties.fixed:
         freedom.limits.append("the place of state that other methods can share")
-    arenas = [arena for arena, tensors in method.arenas_with_tensors() if not fixed.issuperset(tensors)]
+    if duties.floors:
+        freedom.limits.append("the room below its state, which other methods take if all share one buffer")
+    bound = duties.fixed | duties.floors.keys()
+    arenas = [arena for arena, tensors in method.arenas_with_tensors() if not bound.issuperset(tensors)]
     alignments = {arena.mem_id: _alignment(stored, arena) for arena in arenas}
+    settled = {mem_id: duties.places(mem_id, alignment) for mem_id, alignment in alignments.items()}
     has_jumps = any(each.kind not in ("kernel", "delegate") for each in stored.instructions)
     if obstacle := "it has control flow" if has_jumps else _hidden_outputs(stored, accesses):
         freedom.limits.append(f"its order, since {obstacle}")
     elif impure := dict.fromkeys(each.operator for each in stored.instructions if not is_pure(each)):
         freedom.limits.append(f"the order among calls of {', '.join(list(impure)[:3])}, which may have other effects")
-    found = buffers.gather(stored, method, alignments, fixed, keeps_order=has_jumps)
+    found = buffers.gather(stored, method, alignments, dict(ChainMap(*settled.values())), keeps_order=has_jumps)
     # The kernels of another device are not in the table.
     on_cpu = {arena.mem_id for arena in arenas if arena.device == "cpu"}
-    freedom.places = found.of_values
+    freedom.places, freedom.settled = found.of_values, found.settled
+    reserved = {
+        mem_id: [*duties.spared[mem_id], *((offset, offset + each.size) for each, offset in places.items())]
+        for mem_id, places in settled.items()
+    }
     freedom.problem = Problem(
         after=None if obstacle else dependencies.derive(stored, accesses, method, found),
         step_count=len(method.instructions),
         buffers=found.listed,
-        overwritable={} if has_jumps else overwriting.find(stored, accesses, method, found, on_cpu, cadence),
+        overwritable={} if has_jumps else overwriting.find(stored, accesses, method, found, on_cpu, libraries),
         arenas={
-            arena.mem_id: _limits(stored, arena, alignments[arena.mem_id], sharing.reserved(method, arena.mem_id))
+            arena.mem_id: _limits(stored, method, arena, alignments[arena.mem_id], reserved[arena.mem_id])
             for arena in arenas
         },
         is_unsound=is_unsound,
+        feedback=Feedback() if is_unsound else feedback.find(stored, method, found),
     )
     return freedom
 
@@ -118,18 +129,13 @@ def _doubtful_output(stored: StoredMethod, accesses: list[Access], method: Metho
             if is_read_later and first_in_slot[_slot(stored.tensors[index])] == index:
                 break
             earlier = (each for each in method.tensors if each is not output and (has_jumps or each.first_step < step))
-            if any(_share_bytes(each, output) for each in earlier):
+            if any(each.shares_bytes(output) for each in earlier):
                 return f"the file does not say whether {output.name} is an output or an input of its delegate"
     return None
 
 
 def _slot(value: TensorValue) -> tuple[int | None, int, int, str]:
     return value.mem_id, value.offset, value.size, value.dtype
-
-
-def _share_bytes(one: Tensor, other: Tensor) -> bool:
-    starts, ends = zip(_range(one), _range(other), strict=True)
-    return one.mem_id is not None and one.mem_id == other.mem_id and max(starts) < min(ends)
 
 
 def _hidden_outputs(stored: StoredMethod, accesses: list[Access]) -> str | None:
@@ -140,57 +146,35 @@ def _hidden_outputs(stored: StoredMethod, accesses: list[Access]) -> str | None:
 
 
 def _alignment(stored: StoredMethod, arena: Arena) -> int:
-    """The file does not store it, and too little can crash a DSP, so this takes the most that the offsets allow."""
-    offsets = (value.offset for value in stored.tensors.values() if value.mem_id == arena.mem_id)
-    bits = reduce(
-        or_, offsets, stored.arena_sizes[arena.mem_id] - (arena.padding_bytes or 0) | _WIDEST_UNPROVEN_ALIGNMENT
-    )
-    return max(bits & -bits, arena.alignment or 1)
+    """The file does not store it, and too little can crash a DSP, so this takes the most that the offsets allow.
+
+    The arena's size is evidence only if it is the last tensor's end rounded up, since bytes may have been added.
+    """
+    values = [value for value in stored.tensors.values() if value.mem_id == arena.mem_id]
+    bits = reduce(or_, (value.offset for value in values), _WIDEST_UNPROVEN_ALIGNMENT)
+    end = stored.arena_sizes[arena.mem_id] - (arena.padding_bytes or 0)
+    if end - _top(stored, arena) < end & -end:
+        bits |= max(end & -end, DEFAULT_ALIGNMENT)
+    widest_element = max((value.size // prod(value.shape) for value in values if value.size), default=1)
+    return max(bits & -bits, arena.alignment or 1, widest_element)
 
 
-def _limits(stored: StoredMethod, arena: Arena, alignment: int, reserved: list[Range]) -> ArenaLimits:
-    size, padding = stored.arena_sizes[arena.mem_id], arena.padding_bytes or 0
-    top = max(
-        (value.offset + value.size for value in stored.tensors.values() if value.mem_id == arena.mem_id), default=0
+def _top(stored: StoredMethod, arena: Arena) -> int:
+    return max((each.offset + each.size for each in stored.tensors.values() if each.mem_id == arena.mem_id), default=0)
+
+
+def _limits(stored: StoredMethod, method: Method, arena: Arena, alignment: int, reserved: list[Range]) -> ArenaLimits:
+    size = stored.arena_sizes[arena.mem_id]
+    # A delegate may read past its argument, which can be the topmost tensor of the new plan, if not of the old.
+    wanted = (
+        each.delegate.arena_padding
+        for each in method.instructions
+        if each.delegate and any(tensor.mem_id == arena.mem_id for tensor in each.reads + each.writes)
     )
-    slack = size - align(top, alignment)
+    padding = min(size, max([arena.padding_bytes or 0, *wanted]))
+    slack = size - align(_top(stored, arena), alignment)
     # A backend that we do not know may have asked for it.
     if padding < slack <= _WIDEST_PADDING and not all(map(is_pure, stored.instructions)):
         padding = slack
     aligned = {(start - start % alignment, align(end, alignment)) for start, end in reserved}
     return ArenaLimits(size - padding, padding, tuple(sorted(aligned)))
-
-
-class _Sharing:
-    """An application can give several methods one buffer. State survives where the others leave its bytes alone."""
-
-    def __init__(self, methods: list[Method]) -> None:
-        self._shared: dict[str, set[Tensor]] = defaultdict(set)
-        self._reserved: dict[tuple[str, int], list[Range]] = defaultdict(list)
-        states = [(method, each) for method in methods for each in method.tensors if each.kind == "state" and each.size]
-        for other in methods if len(methods) > 1 and states else ():
-            for arena, tensors in other.arenas_with_tensors():
-                taken = RangeMap(False)
-                for tensor in tensors:
-                    if tensor.kind != "state" and tensor.size:
-                        taken.assign(*_range(tensor), True)
-                for owner, state in states:
-                    if owner is other or state.mem_id != arena.mem_id:
-                        continue
-                    start, end = _range(state)
-                    if end <= (arena.planned_bytes or 0) and not any(taken.within(start, end)):
-                        self._shared[owner.name].add(state)
-                        for method in (owner, other):
-                            self._reserved[method.name, arena.mem_id].append((start, end))
-
-    def shared_state(self, method: Method) -> set[Tensor]:
-        """Its state that must stay in place, since other methods see it there or spare it."""
-        return self._shared[method.name]
-
-    def reserved(self, method: Method, mem_id: int) -> list[Range]:
-        """The bytes of such state, its own or another method's."""
-        return self._reserved[method.name, mem_id]
-
-
-def _range(tensor: Tensor) -> Range:
-    return tensor.offset or 0, (tensor.offset or 0) + tensor.size

@@ -1,14 +1,16 @@
 """Finds the kernels that may write their result over an argument, should that argument die there."""
 
 from collections.abc import Container, Hashable, Iterator
-from functools import cache
+from functools import cache, cached_property
 
 from ...model import kernels
 from ...model.accesses import Access, Effect
 from ...model.capture import Method
+from ...model.kernels import Libraries
 from ...model.planning import Overwritable
 from ...model.program import StoredInstruction, StoredMethod, TensorValue
 from ...model.purity import is_pure
+from . import equal_sizes
 from .buffers import Buffers, Place
 
 
@@ -18,10 +20,10 @@ def find(
     method: Method,
     buffers: Buffers,
     mem_ids: Container[int],
-    cadence: bool,
+    libraries: Libraries,
 ) -> dict[int, Overwritable]:
-    """By step, in the arenas `mem_ids`. With `cadence`, its own libraries may serve some operators."""
-    finder = _Finder(stored, method, buffers, cadence)
+    """By step, in the arenas `mem_ids`."""
+    finder = _Finder(stored, accesses, method, buffers, libraries)
     is_listed = cache(kernels.is_listed)
     found = {}
     for step, (instruction, access) in enumerate(zip(stored.instructions, accesses, strict=True)):
@@ -33,18 +35,26 @@ def find(
             continue
         buffer = buffers.listed[result.buffer]
         is_new_here = buffer.producer == step and buffer.mem_id in mem_ids
-        if is_new_here and (operands := finder.operands(instruction, access, result.buffer)):
+        if is_new_here and (operands := finder.operands(step, result.buffer)):
             found[step] = Overwritable(result.buffer, operands)
     return found
 
 
 class _Finder:
-    def __init__(self, stored: StoredMethod, method: Method, buffers: Buffers, cadence: bool) -> None:
-        self._stored, self._method, self._buffers, self._cadence = stored, method, buffers, cadence
+    def __init__(
+        self, stored: StoredMethod, accesses: list[Access], method: Method, buffers: Buffers, libraries: Libraries
+    ) -> None:
+        self._stored, self._accesses, self._method = stored, accesses, method
+        self._buffers, self._libraries = buffers, libraries
         self._known: dict[Hashable, bool] = {}
 
-    def operands(self, instruction: StoredInstruction, access: Access, result: int) -> tuple[int, ...]:
+    @cached_property
+    def _equal_sizes(self) -> set[tuple[int, int]]:
+        return equal_sizes.find(self._stored, self._accesses)
+
+    def operands(self, step: int, result: int) -> tuple[int, ...]:
         """The buffers that can take the result. It must be safe for each argument that lies in one."""
+        instruction, access = self._stored.instructions[step], self._accesses[step]
         listed, arguments = self._buffers.listed, None
         wanted = listed[result]
         verdicts: dict[int, bool] = {}
@@ -55,8 +65,10 @@ class _Finder:
             arguments = arguments or self._stored.arguments_of(instruction)
             operand = self._stored.tensors[value]._replace(mem_id=buffer.mem_id, offset=place.offset)
             made = self._stored.tensors[access.writes[0]]._replace(offset=0)
-            is_safe = value not in access.writes and self._is_safe(
-                instruction.operator, position, operand, made, arguments
+            is_safe = (
+                value not in access.writes
+                and (not operand.dynamic or (step, value) in self._equal_sizes)
+                and self._is_safe(instruction.operator, position, operand, made, arguments)
             )
             verdicts[place.buffer] = is_safe and verdicts.get(place.buffer, True)
         return tuple(buffer for buffer, is_safe in verdicts.items() if is_safe and wanted.size)
@@ -72,12 +84,10 @@ class _Finder:
         self, operator: str, position: int, operand: TensorValue, made: TensorValue, arguments: list[object]
     ) -> bool:
         """A model repeats its layers, and the facts that permit anything go by the arguments' shapes alone."""
-        shapes = tuple(each.shape for each in arguments if isinstance(each, TensorValue))
+        shapes = tuple((each.shape, each.dynamic) for each in arguments if isinstance(each, TensorValue))
         key = (operator, position, operand, made, shapes)
         if key not in self._known:
-            self._known[key] = kernels.may_run_in_place(
-                operator, position, operand, made, arguments, cadence=self._cadence
-            )
+            self._known[key] = kernels.may_run_in_place(operator, position, operand, made, arguments, self._libraries)
         return self._known[key]
 
     def _place(self, value: int) -> Place | None:

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from ...model.capture import Instruction, Method
 from ...model.origin import NO_ORIGIN, Origin
-from ...model.record import RecordGraph
+from ...model.record import RecordGraph, order_id
 from .. import layer_origins
 from . import record_evidence
 from .matching import UNKNOWN_BACKEND, Disagreement, has_jumps
@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 def renumbered(graph: RecordGraph, method: Method) -> RecordGraph:
     """The graph with the steps that the method has now, which the other functions here take."""
-    if not (method.stored and method.stored.original_steps):
+    if graph.order is not None or not (method.stored and method.stored.original_steps):
         return graph
     steps = {original: step for step, original in enumerate(method.stored.original_steps)}
 
@@ -29,6 +29,13 @@ def renumbered(graph: RecordGraph, method: Method) -> RecordGraph:
         backends=moved(graph.backends),
         backend_handles=moved(graph.backend_handles),
     )
+
+
+def is_for_another_order(graph: RecordGraph, method: Method) -> bool:
+    """Whether the graph was renumbered for a rewrite, and the method is not that rewrite."""
+    if graph.order is None or method.stored is None:
+        return False
+    return graph.order != order_id(method.stored.original_steps or ())
 
 
 def _original_step(method: Method, step: int) -> int:

@@ -30,7 +30,7 @@ class Occupancy:
         remaining = []
         for tried, overwrite in enumerate(overwrites):
             chain = chains.pop(overwrite.operand, [overwrite.operand])
-            offset = self._free_offset(chain, walls) if tried * len(self.offsets) < _BUDGET else None
+            offset = self.free_offset(chain, walls) if tried * len(self.offsets) < _BUDGET else None
             if offset is None:
                 chain.append(overwrite.result)
                 chains[overwrite.result] = chain
@@ -39,7 +39,8 @@ class Occupancy:
                 self.offsets[chain] = offset
         return remaining
 
-    def _free_offset(self, chain: list[int], walls: Integers) -> int | None:
+    def free_offset(self, chain: list[int], walls: Integers) -> int | None:
+        """Where buffers that lie on one another in turn have room, outside these (start, end) ranges."""
         meets = (self._firsts <= self._lasts[chain[-1]]) & (self._lasts >= self._firsts[chain[0]])
         offsets = self.offsets[meets]
         starts = np.sort(np.concatenate([offsets, walls[:, 0]]))

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Mapping
+from functools import partial
 
 from ... import progress
 from ...model.planning import Answer, ArenaAnswer, Problem
+from . import feedback
 from .graph import Graph, Precedence
 from .greedy import greedy_orders
 from .lifetimes import Buffers
@@ -21,6 +23,10 @@ _MOST_ORDERS_PACKED = 4
 
 def solve(problem: Problem, *, reorder: bool = True, in_place: bool = True) -> Answer:
     """The smallest plan found. It depends on the problem alone."""
+    return feedback.respected(problem, partial(_solve, reorder=reorder, in_place=in_place))
+
+
+def _solve(problem: Problem, reorder: bool, in_place: bool) -> Answer:
     progress.report(_STAGE, 0, _PARTS)
     search = _Search(problem, reorder)
     repacked = search.repacked()

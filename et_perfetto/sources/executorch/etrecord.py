@@ -1,17 +1,18 @@
 """Reads the JSON members of an ETRecord. Its pickled members are never opened."""
 
+import contextlib
 import json
 import re
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, BinaryIO
 
 from ... import limits
 from ...errors import UPGRADE, FormatError, damaged
 from ...model.record import RecordGraph, Shape, StateBuffer
 from ...text import storable
-from . import etrecord_nodes
+from . import etrecord_nodes, original_steps
 
 _MARKER = "ETRECORD_V0"
 _EDGE_PROGRAM = "edge_dialect_exported_program"
@@ -25,10 +26,17 @@ _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, 
 
 def read(stream: BinaryIO, debug_info: bool) -> dict[str, RecordGraph] | None:
     """Graphs by method. Without `debug_info`, it only checks that the archive is a record."""
+    with opened(stream) as archive:
+        return _graphs(archive) if debug_info else None
+
+
+@contextlib.contextmanager
+def opened(stream: BinaryIO) -> Iterator[zipfile.ZipFile]:
+    """The archive of a record. Whatever goes wrong in reading it becomes a FormatError."""
     try:
         with zipfile.ZipFile(stream) as archive:
             _require_record(archive.namelist())
-            return _graphs(archive) if debug_info else None
+            yield archive
     except RecursionError:
         raise damaged("its JSON is nested too deeply") from None
     except _ZIP_ERRORS:
@@ -50,7 +58,8 @@ def _require_record(members: list[str]) -> None:
     raise FormatError("it is a zip archive but not an ETRecord", "Unpack it, and pass the files inside")
 
 
-def _load(archive: zipfile.ZipFile, name: str) -> Any:
+def load(archive: zipfile.ZipFile, name: str) -> Any:
+    """A member that holds JSON."""
     member = archive.getinfo(name)
     most = min(limits.RECORD_MEMBER_BYTES, (1 << 20) + _MOST_INFLATION * member.compress_size)
     limits.require_at_most(f"bytes in {name}", member.file_size, most)
@@ -83,17 +92,19 @@ def _integers(value: Any) -> list[int]:
 
 def _graphs(archive: zipfile.ZipFile) -> dict[str, RecordGraph]:
     members = set(archive.namelist())
-    handle_map = _load(archive, "debug_handle_map") if "debug_handle_map" in members else None
-    delegate_map = _load(archive, "delegate_map") if "delegate_map" in members else None
+    handle_map = load(archive, "debug_handle_map") if "debug_handle_map" in members else None
+    delegate_map = load(archive, "delegate_map") if "delegate_map" in members else None
     graphs = from_maps(handle_map, delegate_map)
     without_graph = []
+    orders = original_steps.orders_in(archive.comment) or {}
     for name, graph in graphs.items():
+        graph.order = orders.get(name)
         candidates = [f"{_EDGE_PROGRAM}/{name}"]
         if len(graphs) == 1 or name == "forward":
             # A lone method's graph is stored as `forward` whatever its name, and in older files with no name.
             candidates += [f"{_EDGE_PROGRAM}/forward", _EDGE_PROGRAM]
         if member := next((each for each in candidates if each in members), None):
-            module = _load(archive, member)["graph_module"]
+            module = load(archive, member)["graph_module"]
             etrecord_nodes.read(module, graph)
             _read_signature(module, graph)
         elif graph.handles:

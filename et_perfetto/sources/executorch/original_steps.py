@@ -9,18 +9,24 @@ All numbers are little-endian:
 A step takes 1, 2 or 4 bytes: the fewest that hold the method's last step.
 
 A rewritten program in which nothing is reordered has the four bytes "eo00" there. Either shows who wrote the file.
+
+An ETRecord that is written for such a program goes by the new steps. Its zip comment says so: "et_perfetto order "
+and then JSON, with the `order_id` of each reordered method by name.
 """
 
+import json
 import struct
 import zlib
 from collections.abc import Mapping, Sequence
 
 from ...errors import FormatError
+from ...model.record import order_id
 
 _MAGIC = b"os00"
 NOTHING_REORDERED = b"eo00"
 PREFIX = struct.Struct("<4sII")
 _METHOD = struct.Struct("<II")
+_COMMENT = b"et_perfetto order "
 
 
 def encode(steps_by_method: Mapping[int, Sequence[int]]) -> bytes:
@@ -61,6 +67,16 @@ def decode(block: bytes, step_counts: Sequence[int]) -> dict[int, list[int]]:
     except (struct.error, IndexError):
         raise _damaged() from None
     return found
+
+
+def comment_on(steps_by_method: Mapping[str, Sequence[int] | None]) -> bytes:
+    """For the record of a program whose methods have these original steps."""
+    return _COMMENT + json.dumps({name: order_id(steps) for name, steps in steps_by_method.items() if steps}).encode()
+
+
+def orders_in(comment: bytes) -> dict[str, int] | None:
+    """What `comment_on` wrote, or None for the record of an export."""
+    return dict(json.loads(comment.removeprefix(_COMMENT))) if comment.startswith(_COMMENT) else None
 
 
 def _steps_layout(count: int) -> struct.Struct:

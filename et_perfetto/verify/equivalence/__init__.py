@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 from ...model import accesses
 from ...model.accesses import Access
+from ...model.kernels import Libraries
 from ...model.program import StoredMethod
 from ..roles import Roles
-from . import arenas, ordering, places, reads
+from ..sizes import Sizes
+from . import arenas, feedback, ordering, places, reads
 from .correspondence import Rewrite, match
 from .difference import DifferenceError
 from .machine import Machine
@@ -14,32 +16,23 @@ from .steps import steps_of
 from .terms import Terms
 
 
-def first_difference(
-    old: StoredMethod, new: StoredMethod, order: Sequence[int], *, as_meant: bool = False, cadence: bool = False
-) -> str | None:
-    """Why `new` may compute something else than `old`, or None if it cannot. Steps and values go by their old numbers.
+def prove(
+    old: StoredMethod, new: StoredMethod, order: Sequence[int], libraries: Libraries, *, as_meant: bool
+) -> Rewrite:
+    """Says how the two correspond, or raises a DifferenceError if `new` may compute something else than `old`.
 
     `order` claims the old step of each new step. With `as_meant`, the reference is `old` as it would run if no
-    tensors shared bytes by mistake. `cadence` is what `kernels.shows_cadence` says of the program.
+    tensors shared bytes by mistake. Messages give steps and values their old numbers.
     """
-    try:
-        prove(old, new, order, as_meant=as_meant, cadence=cadence)
-    except DifferenceError as difference:
-        return str(difference)
-    return None
-
-
-def prove(old: StoredMethod, new: StoredMethod, order: Sequence[int], *, as_meant: bool, cadence: bool) -> Rewrite:
-    """The same, but raises a DifferenceError, and otherwise says how the two correspond."""
     old_accesses = accesses.of_method(old)
     roles = Roles(old, old_accesses)
     rewrite = match(old, new, list(order), roles.state)
-    _require_same_behaviour(rewrite, old_accesses, roles, as_meant, cadence)
+    _require_same_behaviour(rewrite, old_accesses, roles, as_meant, libraries)
     return rewrite
 
 
 def _require_same_behaviour(
-    rewrite: Rewrite, old_accesses: list[Access], roles: Roles, as_meant: bool, cadence: bool
+    rewrite: Rewrite, old_accesses: list[Access], roles: Roles, as_meant: bool, libraries: Libraries
 ) -> None:
     old, new, order, state, _ = rewrite
     moved = rewrite.moved_tensors()
@@ -58,6 +51,8 @@ def _require_same_behaviour(
     try:
         expected = Machine(old, steps, reference, terms).run(old_order, state, loaded)
         found = Machine(old, steps, places.as_planned(moved), terms).run(order, state, loaded)
-        reads.require_same(old, steps, expected, found, terms, cadence=cadence)
+        reads.require_same(old, steps, expected, found, terms, Sizes(old, old_accesses), libraries)
     except RecursionError:
         raise DifferenceError("its conds depend on each other too deeply to be followed") from None
+    if not as_meant:
+        feedback.require_kept(old, moved, steps)

@@ -8,6 +8,7 @@ from .difference import DifferenceError
 
 # No kernel is known to need more, and a few large tensors are often aligned to more by chance.
 _MOST_ALIGNMENT = 128
+_USUAL_ALIGNMENT = 16
 
 
 def require_kept(old: StoredMethod, new: StoredMethod, moved: Mapping[int, TensorValue]) -> None:
@@ -58,11 +59,17 @@ def _bytes_after_tensors(method: StoredMethod, mem_id: int) -> int:
 
 
 def _alignments(method: StoredMethod, padding: int) -> dict[int, int]:
-    """A file does not store its alignment, but every offset and each arena's unpadded size is a multiple of it."""
+    """A file does not store its alignment, but every offset is a multiple of it.
+
+    So is an arena's unpadded size, unless bytes were added to it or cut from it. Added bytes show as a longer gap after
+    the last tensor than rounding up would leave.
+    """
     alignments = {}
     for mem_id, size in method.arena_sizes.items():
-        is_padded = padding and _bytes_after_tensors(method, mem_id) >= padding
-        alignments[mem_id] = math.gcd(_MOST_ALIGNMENT, size - padding if is_padded else size)
+        gap = _bytes_after_tensors(method, mem_id)
+        padded = padding if gap >= padding else 0
+        of_size = math.gcd(_MOST_ALIGNMENT, size - padded)
+        alignments[mem_id] = max(of_size, _USUAL_ALIGNMENT) if gap - padded < of_size else _MOST_ALIGNMENT
     for tensor in method.tensors.values():
         if tensor.mem_id is not None:
             alignments[tensor.mem_id] = math.gcd(alignments[tensor.mem_id], tensor.offset)

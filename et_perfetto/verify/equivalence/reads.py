@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 
 from ...model import kernels
+from ...model.kernels import Libraries
 from ...model.program import ENTRY_STEP, StoredMethod
+from ..sizes import Sizes
 from .difference import DifferenceError, describe_step
 from .machine import NOT_READ, UNDEFINED, Contents, Moment, Observation, Sharing, Written
 from .steps import Step
@@ -13,7 +15,7 @@ Run = dict[Moment, Observation]
 
 
 def require_same(
-    method: StoredMethod, steps: list[Step], expected: Run, found: Run, terms: Terms, *, cadence: bool
+    method: StoredMethod, steps: list[Step], expected: Run, found: Run, terms: Terms, sizes: Sizes, libraries: Libraries
 ) -> None:
     """Raises unless every read finds the same writes, and every overlap that only one run has is harmless."""
     for moment, after in found.items():
@@ -29,8 +31,11 @@ def require_same(
         # Tensors that the caller fills may be moved apart, as their readers then show.
         changed = after.sharing - before.sharing if step == ENTRY_STEP else after.sharing ^ before.sharing
         for sharing in sorted(changed, key=lambda each: (each.written, each.other)):
-            if step == ENTRY_STEP or not _is_harmless(method, step, steps[step], sharing, cadence):
-                tense = "now shares" if sharing in after.sharing else "no longer shares"
+            # Undoing an overlap asks nothing of a kernel.
+            is_new = sharing in after.sharing
+            trusted = libraries if is_new else libraries._replace(are_stock=True)
+            if step == ENTRY_STEP or not _is_harmless(method, step, steps[step], sharing, sizes, trusted):
+                tense = "now shares" if is_new else "no longer shares"
                 raise DifferenceError(
                     f"at {describe_step(method, step)}, value {sharing.written} {tense} bytes with value "
                     f"{sharing.other}, which may change the result"
@@ -71,7 +76,9 @@ def _describe(method: StoredMethod, leaf: Written | str, wanted: Written | str =
     return f"what {describe_step(method, leaf.moment.step)} left in value {leaf.value}"
 
 
-def _is_harmless(method: StoredMethod, index: int, step: Step, sharing: Sharing, cadence: bool) -> bool:
+def _is_harmless(
+    method: StoredMethod, index: int, step: Step, sharing: Sharing, sizes: Sizes, libraries: Libraries
+) -> bool:
     """Whether the kernel computes the same with its first result on that operand as with the two apart."""
     instruction = method.instructions[index]
     if not step.pure or sharing.written != step.writes[0] or sharing.other in step.writes:
@@ -79,8 +86,8 @@ def _is_harmless(method: StoredMethod, index: int, step: Step, sharing: Sharing,
     operand = method.tensors[sharing.other]._replace(offset=0)
     result = method.tensors[sharing.written]._replace(offset=sharing.shift)
     arguments = method.arguments_of(instruction)
-    return all(
-        kernels.may_run_in_place(instruction.operator, position, operand, result, arguments, cadence=cadence)
+    return sizes.fills_result(index, sharing.other) and all(
+        kernels.may_run_in_place(instruction.operator, position, operand, result, arguments, libraries)
         for position, argument in enumerate(instruction.args)
         if sharing.other in method.expand([argument])
     )
