@@ -7,44 +7,40 @@ import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from functools import lru_cache
 from typing import NamedTuple
 
-# These see a path with forward slashes.
-_ABOVE_INSTALLED = r"(?:site|dist)-packages|lib(?:64)?/python\d[\d.]*t?|[^/]*(?:\.egg|\.runfiles|#link-tree)"
-_ABOVE_WINDOWS_LIBRARY = r"(?:Python\d[\d-]*|envs/[^/]+|(?:[Aa]na|[Mm]ini)conda\d?|miniforge\d?)/[Ll]ib"
+# Patterns are compiled on use, since a plain .pte has no path and its start-up is short. These see forward slashes.
+_ABSOLUTE = r"(?:/|[A-Za-z]:/|\.\./)"
+_INSTALLED = r"(?:site|dist)-packages|lib(?:64)?/python\d[\d.]*t?|[^/]*(?:\.egg|\.runfiles|#link-tree)"
+_WINDOWS_LIBRARY = r"(?:Python\d[\d-]*|envs/[^/]+|(?:[Aa]na|[Mm]ini)conda\d?|miniforge\d?)/[Ll]ib"
+_ABOVE_PACKAGE = rf"(?:.*/)?(?:{_INSTALLED}|{_WINDOWS_LIBRARY})/"
 # These two are often run from a checkout.
 _CHECKED_OUT = (
     r"torch/(?:_\w+|nn|fx|export|autograd|optim|profiler|ao|amp|cuda|distributed|utils|csrc)/"
     r"|executorch/(?:exir|backends|devtools|examples|extension)/"
 )
-_ABOVE_PACKAGE = re.compile(rf"(?:.*/)?(?:{_ABOVE_INSTALLED}|{_ABOVE_WINDOWS_LIBRARY})/")
-_ABOVE_CHECKOUT = re.compile(rf"(?:/|[A-Za-z]:/|\.\./)(?:.*/)?(?={_CHECKED_OUT})")
-_HOMES = r"(?:(?:home\d*|homes|users?|scratch|Documents and Settings)/)+[^/]+"
-# Tools name these after the user.
-_NAMED_FOLDERS = r"(?:torchinductor_|pytest-of-|_bazel_)[^/]+"
+_ABOVE_CHECKOUT = rf"{_ABSOLUTE}(?:.*/)?(?={_CHECKED_OUT})"
+# Each ends with a folder that is named after a user.
 _PERSONAL = (
-    # One machine's homes may be mounted below another's.
-    re.compile(r"(?:/|[A-Za-z]:/)(?:.*/)?(?:home|Users)/[^/]+/"),
-    re.compile(rf"(?:.*/)?{_NAMED_FOLDERS}/"),
-    # A profiler that cuts the folders of `sys.path` off may leave a home without its first slash.
-    re.compile(rf"(?:(?:/|[A-Z]:/|\.\./)(?:.*?/)??|(?=(?-i:home|Users)/)){_HOMES}/|(?:/root|~[^/]*)/", re.IGNORECASE),
+    r"(?:/root|~[^/]*)/",
+    rf"(?i){_ABSOLUTE}(?:.*?/)??(?:(?:home\d*|homes|users?|scratch|Documents and Settings)/)+[^/]+/",
+    # One machine's homes may be mounted below another's. A profiler may have cut the first slash off.
+    rf"(?:{_ABSOLUTE}(?:.*/)?)?(?:home|Users)/[^/]+/",
+    r"(?:.*/)?(?:torchinductor_|pytest-of-|_bazel_)[^/]+/",
 )
 # A server's share, a drive, or a folder like /opt.
-_TOP = re.compile(r"//[^/]+/[^/]+/|[A-Za-z]:/|/(?:[^/]+/)?|(?:\.\./)+")
-
-# A folder's name may have spaces, but one that ended in a space would be the gap before another path.
-_POSIX_FOLDERS = r'/(?:[^/"<>|:;,\0-\x1f]{1,255}(?<! )/+)+'
-_WINDOWS_FOLDERS = r'(?:[A-Za-z]:[/\\]+|\\\\+)(?:[^/\\"<>|:;,\0-\x1f]{1,255}(?<! )[/\\]+(?!"))+'
-_PATH_IN_TEXT = re.compile(
-    rf"(?:file://|(?<![\w./\\<~-])(?:~\w*|\.\.)?)(?:{_POSIX_FOLDERS}|{_WINDOWS_FOLDERS})[\w.@+-]*"
-)
+_TOP = r"//[^/]+/[^/]+/|[A-Za-z]:/|/(?:[^/]+/)?|(?:\.\./)+"
 # Converters name layers like /encoder/layer.0/Conv, so a leading slash alone does not make a path.
-_SURELY_A_FILE = re.compile(
+_SURELY_A_FILE = (
     r"^(?:[A-Za-z]:/|/(?:tmp|var|private|mnt|media|opt|usr|Volumes)/)"
     r"|\.(?:py[cdi]?|ipynb|cc?|cpp|cuh?|h|hpp|so[.\d]*|dll|dylib|b?pte|ptd|pt[h2]?|etdp|etdump|etrecord|safetensors"
     r"|bin|ckpt|onnx|np[yz]|pkl|pickle|json|ya?ml|ini|toml|txt|csv|log|gz|zip|png|jpe?g|wav)\.?$"
 )
+
+# A folder's name may have spaces, but one that ended in a space would be the gap before another path.
+_POSIX_FOLDERS = r'/(?:[^/"<>|:;,\0-\x1f]{1,255}(?<! )/+)+'
+_WINDOWS_FOLDERS = r'(?:[A-Za-z]:[/\\]+|\\\\+)(?:[^/\\"<>|:;,\0-\x1f]{1,255}(?<! )[/\\]+(?!"))+'
+_PATH_IN_TEXT = rf"(?:file://|(?<![\w./\\<~-])(?:~\w*|\.\.)?)(?:{_POSIX_FOLDERS}|{_WINDOWS_FOLDERS})[\w.@+-]*"
 
 Folder = tuple[str, ...]
 
@@ -70,10 +66,9 @@ def short_names(files: Iterable[str]) -> dict[str, str]:
     return {file: each if isinstance(each, str) else own[each] for file, each in located.items()}
 
 
-@lru_cache(maxsize=4096)
 def without_folders(text: str) -> str:
     """Any text, with each full path in it cut down to its package, or else to its last name."""
-    return _PATH_IN_TEXT.sub(_shortened, text) if "/" in text or "\\" in text else text
+    return re.sub(_PATH_IN_TEXT, _shortened, text) if "/" in text or "\\" in text else text
 
 
 def is_home(folder: str) -> bool:
@@ -88,7 +83,7 @@ def _shortened(found: re.Match[str]) -> str:
         return "~"
     if name := _in_package(path):
         return name
-    is_path = _prefix(_PERSONAL, path) or _SURELY_A_FILE.search(path)
+    is_path = _prefix(_PERSONAL, path) or re.search(_SURELY_A_FILE, path)
     return posixpath.basename(path) if is_path else found[0]
 
 
@@ -96,14 +91,14 @@ def _normal(path: str) -> str:
     return posixpath.normpath(path.replace("\\", "/").removeprefix("//?/"))
 
 
-def _prefix(patterns: Iterable[re.Pattern[str]], path: str) -> str:
+def _prefix(patterns: Iterable[str], path: str) -> str:
     """The longest that any of them matches."""
-    return max((found[0] for pattern in patterns if (found := pattern.match(path))), key=len, default="")
+    return max((found[0] for pattern in patterns if (found := re.match(pattern, path))), key=len, default="")
 
 
 def _in_package(path: str) -> str | None:
     """From the package's folder down. An installed package may have a folder called torch, so that comes first."""
-    above = _ABOVE_PACKAGE.match(path) or _ABOVE_CHECKOUT.match(path)
+    above = re.match(_ABOVE_PACKAGE, path) or re.match(_ABOVE_CHECKOUT, path)
     return path[above.end() :] if above else None
 
 
@@ -148,9 +143,10 @@ def _project_depths(places: set[_Place]) -> dict[_Place, int]:
     """
     candidates = {(place.hidden, place.folder) for place in places}
     candidates |= {(place.hidden, place.folder[:-1]) for place in places if len(place.folder) > 1}
+    lengths = sorted({len(folder) for _, folder in candidates})
     projects: dict[tuple[str, Folder], list[_Place]] = defaultdict(list)
     for place in places:
-        outermost_first = ((place.hidden, place.folder[:depth]) for depth in range(len(place.folder) + 1))
+        outermost_first = ((place.hidden, place.folder[:length]) for length in lengths)
         projects[next(each for each in outermost_first if each in candidates)].append(place)
     depths = {}
     for members in projects.values():

@@ -8,40 +8,41 @@ from collections.abc import Iterator
 
 from .. import paths
 from ..model.capture import Activity, Capture
-from ..model.origin import NO_ORIGIN, Origin
-from ..sources import stacks
+from ..model.origin import Origin
 
 
 def shorten(capture: Capture, source_text: bool) -> None:
     """Changes every origin, and the names of a profile's Python calls."""
-    origins = set(_origins(capture)) - {NO_ORIGIN}
-    span_names = capture.activity.names if capture.activity else []
+    origins = set(_origins(capture))
     sources = {origin.source for origin in origins if origin.source}
     tracebacks = {origin.stack for origin in origins if origin.stack}
+    span_names = capture.activity.names if capture.activity else []
+    if not (sources or tracebacks or span_names):
+        return
+    # Imported here, to keep the start-up short for a plain .pte.
+    from ..sources import stacks
+
+    calls = {at: call for at, call in enumerate(map(stacks.PYTHON_CALL.match, span_names)) if call}
     files = {file for stack in tracebacks for file in stacks.files_in(stack)}
     files.update(source.rpartition(":")[0] for source in sources)
-    files.update(call["file"] for call in map(stacks.PYTHON_CALL.match, span_names) if call)
+    files.update(call["file"] for call in calls.values())
     names = paths.short_names(files)
+
+    for at, call in calls.items():
+        span_names[at] = names[call["file"]] + call.string[call.end("file") :]
     new_sources = {source: _renamed_source(source, names) for source in sources}
     new_stacks = {stack: stacks.renamed(stack, names, source_text) or None for stack in tracebacks}
-    if sources or tracebacks:
-        shortened = {}
-        for origin in origins:
-            node, module, source, stack, lines = origin
-            shortened[origin] = Origin(node, module, source and new_sources[source], stack and new_stacks[stack], lines)
-        _replace_origins(capture, shortened | {NO_ORIGIN: NO_ORIGIN})
-    span_names[:] = [_renamed_call(name, names) for name in span_names]
+    shortened = {}
+    for origin in origins:
+        node, module, source, stack, lines = origin
+        shortened[origin] = Origin(node, module, source and new_sources[source], stack and new_stacks[stack], lines)
+    _replace_origins(capture, shortened)
 
 
 def _renamed_source(source: str, names: dict[str, str]) -> str:
     """A backward function stands in for a source too, and has no file."""
     file, colon, line = source.rpartition(":")
     return names[file] + colon + line
-
-
-def _renamed_call(name: str, names: dict[str, str]) -> str:
-    call = stacks.PYTHON_CALL.match(name)
-    return names[call["file"]] + name[call.end("file") :] if call else name
 
 
 def _origins(capture: Capture) -> Iterator[Origin]:
