@@ -2,6 +2,7 @@
 
 import json
 
+import dump_times
 import exports
 import pytest
 from support import PTE, assert_refused, cli, pick
@@ -49,8 +50,8 @@ def test_a_program_with_no_delegate_does_not_pass_as_fully_delegated():
 
 def test_modules_line_up_between_a_delegated_network_and_a_portable_one(tmp_path):
     calls = [("forward", exports.case("mlp")[1])] * 3
-    portable = exports.record_run(exports.manager("mlp"), calls, tmp_path / "portable")
-    delegated = exports.record_run(exports.manager("mlp", xnnpack=True), calls, tmp_path / "delegated")
+    portable = dump_times.record_run(exports.manager("mlp"), calls, tmp_path / "portable")
+    delegated = dump_times.record_run(exports.manager("mlp", xnnpack=True), calls, tmp_path / "delegated")
     rows = et_perfetto.diff(portable, delegated)
     times = {row.item: row for row in rows if row.section == "module time"}
     assert all(times[module].old and times[module].new for module in ("first", "second"))

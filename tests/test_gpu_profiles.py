@@ -63,7 +63,7 @@ def test_kernels_are_on_their_streams_with_a_flow_from_their_launcher(step):
 def test_the_perfetto_ui_shows_the_streams_and_what_an_operator_launched(page):
     from browsers import serving
 
-    with serving(ROOT / "tests/samples/inputs/gpu.json", "--offline", "--port", 0) as (_, url):
+    with serving(ROOT / "tests/samples/inputs/gpu.json", "--offline", "--port", 0, "--keep-serving") as (_, url):
         page.goto(url)
         page.locator(".pf-track__title", has_text="cuda:0 stream 20").first.wait_for(state="attached")
         page.get_by_text("Query result").first.wait_for()

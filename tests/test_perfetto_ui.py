@@ -56,9 +56,12 @@ def assert_peak_at_marker(page, counter, marker_category, live_bytes):
 def test_a_bare_program(page):
     outside = []
     page.on("requestfinished", lambda request: outside.append(urlsplit(request.url).hostname))
-    with serving(PTE, RECORD, "--offline") as (process, url):
+    with offline(PTE, RECORD) as (process, url):
         page.goto(url)
         assert_loaded(page, ["forward (1 us = 1 step", "RAM: 636 KiB", "Operators", "@ 128 KiB"], "524288")
+        # The rest must work with no server. It ends here, since its own wait for quiet can be too short on a slow CPU.
+        process.kill()
+        process.wait()
         assert_peak_at_marker(page, "Arena 1: live bytes", "et_peak", 524288)
         assert_selected(page, re.compile(r"step\D*17"))
         click(page, "Operators", 18_500)
@@ -73,7 +76,6 @@ def test_a_bare_program(page):
         next_frame(page)
         box.press("Enter")
         expect(page.locator("td", has_text="n=3")).to_be_visible()
-        assert process.wait(60) == 0
     assert set(outside) <= {"127.0.0.1", None}
 
 

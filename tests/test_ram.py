@@ -36,7 +36,7 @@ def by_part(*inputs, **options):
 
 @pytest.fixture
 def host():
-    return ram_probe.host_target() or pytest.skip("no target has the kernels that XNNPACK picks on this CPU")
+    return ram_probe.require_host_target()
 
 
 @pytest.fixture(scope="module")
