@@ -142,6 +142,15 @@ def test_the_states_of_two_methods_neither_meet_nor_part():
     assert "has moved" in objection(together, moved)
 
 
+def test_an_arena_of_state_alone_stays_as_it_is(rewritten):
+    forward = counter("forward", 256, 0, 2048)
+    forward.values[0].val.allocation_info.memory_id = 2
+    forward.non_const_buffer_sizes.append(512)
+    small, [first, second, _] = rewritten(program(forward, constants=[b""]))
+    assert first.after_bytes < first.before_bytes and second.after_bytes == 512
+    assert [row.offset for row in report("tensors", small) if row.kind == "state"] == [256]
+
+
 def test_a_repaired_method_that_grows_still_spares_state(rewritten):
     unsound = method([square(0), square(0)], [("aten::mm", [0, 0], 1)], name="helper", size=64)
     data = program(counter("forward", 64, 128, 512), unsound, constants=[b""])

@@ -62,7 +62,12 @@ def _of_method(
     if duties.floors:
         freedom.limits.append("the room below its state, which other methods take if all share one buffer")
     bound = duties.fixed | duties.floors.keys()
-    arenas = [arena for arena, tensors in method.arenas_with_tensors() if not bound.issuperset(tensors)]
+    # An arena of state alone has nothing to reuse, and may be shared with another program.
+    arenas = [
+        arena
+        for arena, tensors in method.arenas_with_tensors()
+        if not all(each in bound or (each.kind == "state" and not is_unsound) for each in tensors)
+    ]
     alignments = {arena.mem_id: _alignment(stored, arena) for arena in arenas}
     settled = {mem_id: duties.places(mem_id, alignment) for mem_id, alignment in alignments.items()}
     has_jumps = any(each.kind not in ("kernel", "delegate") for each in stored.instructions)
