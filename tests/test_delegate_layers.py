@@ -42,7 +42,7 @@ class Branches(nn.Module):
 def line(marker):
     lines, first = inspect.getsourcelines(Branches)
     [number] = (number for number, text in enumerate(lines, first) if text.endswith(f"# {marker}\n"))
-    return f"{__file__}:{number}"
+    return f"test_delegate_layers.py:{number}"
 
 
 IMAGE = (torch.ones(1, 3, 16, 16),)

@@ -4,6 +4,7 @@ import base64
 import contextlib
 import gzip
 import importlib.util
+import io
 import json
 import re
 import zlib
@@ -18,6 +19,9 @@ from test_profile_memory import MIB, entry, frames, snapshot
 
 import et_perfetto
 from et_perfetto import paths
+from et_perfetto.analysis.eager.memory import analyse
+from et_perfetto.sources.profiles import cuda_snapshot
+from et_perfetto.trace import writer
 
 USER = "jsmith"
 NET = """\
@@ -123,6 +127,9 @@ def test_the_chrome_layout_holds_neither(routes, tmp_path):
     data = (tmp_path / "memory.json").read_bytes()
     assert b"net.py" in data and not FULL_PATH.search(data) and b"trade_secret" not in data
     assert "net.py:11" in pick(report("tensors", data), "source")
+    et_perfetto.generate_memory_trace(*routes["live program"], tmp_path / "text.json", source_text=True)
+    data = (tmp_path / "text.json").read_bytes()
+    assert b"trade_secret" in data and not FULL_PATH.search(data)
 
 
 def test_two_checkouts_give_the_same_trace(tmp_path):
@@ -217,6 +224,19 @@ def test_a_copy_of_a_finished_trace_says_what_it_still_holds(tmp_path):
     with_text = trace_bytes(tmp_path, PTE, RECORD, source_text=True)
     with pytest.warns(UserWarning, match="as it is, with lines of source code"):
         assert trace_bytes(tmp_path, with_text) == with_text
+
+
+@pytest.mark.parametrize("home", [f"/home/{USER}/", f"C:\\Users\\{USER}\\"])
+def test_a_page_of_a_trace_with_full_paths_has_none(home):
+    stack = frames((f"{home}net.py", 2, "forward"))
+    content = snapshot(entry("alloc", frames=stack), entry("oom", size=MIB, frames=stack))
+    # As earlier releases wrote it, with the origins that the reader gives.
+    old = io.BytesIO()
+    writer.write(analyse(cuda_snapshot.read(content, debug_info=True)), old)
+    assert f"{home}net.py:2".encode() in old.getvalue()
+    with et_perfetto.load(old.getvalue()) as trace:
+        for output in (trace.html(), trace.svg()):
+            assert "net.py:2" in output and USER.encode() not in everything_in(output)
 
 
 def test_source_text_cannot_be_added_to_a_finished_trace(tmp_path):

@@ -29,7 +29,11 @@ def test_it_takes_upstreams_arguments():
     def arguments(function):
         return [(each.name, each.default) for each in inspect.signature(function).parameters.values()]
 
-    assert arguments(et_perfetto.generate_memory_trace) == [*arguments(upstream), ("force", False)]
+    assert arguments(et_perfetto.generate_memory_trace) == [
+        *arguments(upstream),
+        ("force", False),
+        ("source_text", False),
+    ]
 
 
 @pytest.mark.parametrize("offsets", [False, True])

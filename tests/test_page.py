@@ -174,7 +174,7 @@ def test_no_row_is_out_of_reach(page, tmp_path):
         ("C:\\v\\Lib\\site-packages\\timm\\x.py:6", "timm/x.py:6"),
         ("/usr/lib/python3/dist-packages/torch/x.py:6", "torch/x.py:6"),
         ("/usr/lib/python3.12/contextlib.py:6", "contextlib.py:6"),
-        ("/home/a/project/nets/x.py:6", "…/project/nets/x.py:6"),
+        ("/home/a/project/nets/x.py:6", "x.py:6"),
         ("examples/unet.py:6", "examples/unet.py:6"),
     ],
 )

@@ -140,7 +140,7 @@ def test_a_bundled_program_is_its_program():
 
 def line_of(function, text):
     lines, first = inspect.getsourcelines(function)
-    return f"{models.__file__}:{first + next(index for index, line in enumerate(lines) if text in line)}"
+    return f"models.py:{first + next(index for index, line in enumerate(lines) if text in line)}"
 
 
 @pytest.mark.parametrize("name", ["cnn", "decoder", "cond", "loop"])

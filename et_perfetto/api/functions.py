@@ -212,17 +212,19 @@ def generate_memory_trace(
     ommit_metadata: bool = False,
     *,
     force: bool = False,
+    source_text: bool = False,
 ) -> None:
     """A drop-in for ExecuTorch's function of this name.
 
     A file name ending in `.json` gets its Chrome layout. Any other gets the native trace, which always has offsets.
+    Stacks have their lines of code only with `source_text`.
     """
     from ..trace import chrome_json
 
     output = arguments.path("chrome_trace_filename", chrome_trace_filename)
     is_json = os.fspath(output).lower().endswith(".json")
     # The Chrome layout keeps node names when it drops metadata.
-    chosen = options.parse(method=method_name, debug_info=is_json or not ommit_metadata)
+    chosen = options.parse(method=method_name, debug_info=is_json or not ommit_metadata, source_text=source_text)
     with conversion.prepare([executorch_program_manager], chosen) as job:
         if len(job.sources) != 1 or job.sources[0].kind not in PROGRAMS:
             raise InputError("generate_memory_trace needs a program. Pass the result of to_executorch(), or a .pte.")

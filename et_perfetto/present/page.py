@@ -71,8 +71,7 @@ def _script_data(maps: list[MemoryMap]) -> dict[str, Any]:
     sources = {box.source for each in maps for box in each.boxes}
     return {
         "maps": described,
-        "strings": [text and printable(text) for text in strings],
-        "shortSources": {strings[path]: printable(short_location(path)) for path in sorted(filter(None, sources))},
+        "strings": [text and printable(short_location(text) if text in sources else text) for text in strings],
         "palette": PALETTE,
         "textColours": TEXT_COLOURS,
     }

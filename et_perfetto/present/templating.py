@@ -4,6 +4,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from ..paths import without_folders
 from ..text import printable
 from ..units import count_of, format_size
 from .paths import short_location
@@ -29,4 +30,5 @@ def _environment() -> Any:
 
 def render(template: str, **values: Any) -> str:
     """Fills in a template. A value that it names and is not given is an error."""
-    return str(_environment().get_template(template).render(**values))
+    # A trace from an earlier release may have a full path in any of its texts.
+    return without_folders(str(_environment().get_template(template).render(**values)))

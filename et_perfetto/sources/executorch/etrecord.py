@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -18,7 +17,6 @@ _MARKER = "ETRECORD_V0"
 _EDGE_PROGRAM = "edge_dialect_exported_program"
 # A member that inflates further than this is a decompression bomb, not a graph.
 _MOST_INFLATION = 200
-_PYTORCH_MEMBER = re.compile(r"archive_format$|serialized_exported_program|data\.pkl$|models/\w+\.json$")
 # Its exporter overwrites each node's debug handle with the node's position, so its map names the wrong nodes.
 _MAPS_TO_POSITIONS = "VulkanBackend"
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, OverflowError)
@@ -46,16 +44,9 @@ def opened(stream: BinaryIO) -> Iterator[zipfile.ZipFile]:
 
 
 def _require_record(members: list[str]) -> None:
-    if _MARKER in members:
-        return
-    if any(name.startswith("ETRECORD_V") for name in members):
+    """Opening the input has refused any archive without a marker of some version."""
+    if _MARKER not in members:
         raise FormatError("it is an ETRecord in a version that this version does not know", UPGRADE)
-    if any(map(_PYTORCH_MEMBER.search, members)):
-        raise FormatError(
-            "it is a PyTorch .pt2 or .pt archive, which has no memory plan yet",
-            "Lower the model with to_edge() and to_executorch(), and pass the .pte",
-        )
-    raise FormatError("it is a zip archive but not an ETRecord", "Unpack it, and pass the files inside")
 
 
 def load(archive: zipfile.ZipFile, name: str) -> Any:

@@ -3,10 +3,9 @@
 const data = JSON.parse(document.getElementById("data").textContent);
 
 function readBox([first, last, y, size, name, address, ...indexes], index) {
-  const [shape, dtype, kind, module, operator, fullSource] = indexes.map((at) => data.strings[at]);
-  const source = data.shortSources[indexes.at(-1)];
+  const [shape, dtype, kind, module, operator, source] = indexes.map((at) => data.strings[at]);
   const type = shape ? `${dtype ?? ""}${shape}` : null;
-  return { index, first, last, y, size, name, address, type, kind, module, operator, source, fullSource };
+  return { index, first, last, y, size, name, address, type, kind, module, operator, source };
 }
 
 /** One arena or workspace. A conflict is an area like a box, and has the boxes that it concerns. */

@@ -7,7 +7,7 @@ function searchableText(memory, box) {
   const size = formatSize(box.size);
   const groups = memory.colourings.map(({ legend, ofBoxes }) => legend.find(([, colour]) => colour === ofBoxes[box.index])?.[0]);
   const labels = [`${box.name} ${size}`, `${shortName(box)} ${size}`, caption(box), ...groups];
-  const details = [`${formatNumber(box.size)} bytes`, box.size, box.address, box.kind, box.operator, box.source, box.fullSource];
+  const details = [`${formatNumber(box.size)} bytes`, box.size, box.address, box.kind, box.operator, box.source];
   return normalised([...labels, ...details].filter(Boolean).join("\n"));
 }
 
