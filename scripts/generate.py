@@ -23,7 +23,7 @@ from et_perfetto.query import package
 from et_perfetto.query.reports import Report, by_question
 
 ROOT = Path(__file__).resolve().parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 MARKER = "<!-- The rest is generated from the SQL's comments by scripts/generate.py. -->"
 EXAMPLE_ROWS = 4
 PUBLIC_OBJECT = re.compile(
