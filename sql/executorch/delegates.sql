@@ -2,6 +2,16 @@
 
 INCLUDE PERFETTO MODULE executorch.instructions;
 
+-- A basis as a number, so that max() finds the least certain.
+CREATE PERFETTO FUNCTION _et_doubt(basis STRING)
+RETURNS LONG AS
+SELECT CASE $basis WHEN 'exact' THEN 0 WHEN 'modelled' THEN 1 WHEN 'at least' THEN 2 ELSE 3 END;
+
+-- A sum with an unknown part is still a lower bound, unless nothing of it is known.
+CREATE PERFETTO FUNCTION _et_basis_of_sum(size_bytes LONG, doubt LONG)
+RETURNS STRING AS
+SELECT CASE WHEN $size_bytes IS NULL THEN 'unknown' WHEN $doubt = 0 THEN 'exact' WHEN $doubt = 1 THEN 'modelled' ELSE 'at least' END;
+
 CREATE PERFETTO TABLE _et_delegate_memory AS
 SELECT extract_arg(arg_set_id, 'et_delegate_memory.operator_id') AS instruction_id, arg_set_id
 FROM slice

@@ -1,44 +1,6 @@
 -- What each arena's peak is made of.
 
-INCLUDE PERFETTO MODULE executorch.trace;
-INCLUDE PERFETTO MODULE executorch.tensors;
-
--- The tensors that are live at their arena's peak.
-CREATE PERFETTO TABLE et_peak_tensors(
-  -- The tensor, in `et_tensors`.
-  tensor_id LONG,
-  -- The arena, in `et_arenas`.
-  arena_id LONG,
-  -- Its size, less any bytes that a lower tensor also covers. These add up to the peak.
-  counted_bytes LONG,
-  -- In a profile, its category at that step.
-  category STRING
-) AS
-WITH live AS (
-  SELECT
-    t.id, t.arena_id, t.offset, t.size_bytes, t.category, p.peak_step,
-    max(t.offset + t.size_bytes) OVER (
-      PARTITION BY t.arena_id ORDER BY t.offset, t.id ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
-    ) AS covered_to
-  FROM et_tensors AS t
-  CROSS JOIN et_peak_usage AS p ON p.arena_id = t.arena_id
-  WHERE p.peak_step BETWEEN t.first_step AND t.last_step
-)
-SELECT
-  id AS tensor_id,
-  arena_id,
-  iif(
-    covered_to > live.offset AND (SELECT kind FROM et_trace) = 'plan',
-    max(0, live.offset + size_bytes - covered_to),
-    size_bytes
-  ) AS counted_bytes,
-  coalesce((
-    SELECT c.category FROM et_category_changes AS c
-    WHERE c.tensor_id = live.id AND c.step <= peak_step
-    ORDER BY c.step DESC LIMIT 1
-  ), category) AS category
-FROM live
-ORDER BY tensor_id;
+INCLUDE PERFETTO MODULE executorch.buffers;
 
 CREATE PERFETTO TABLE _et_peak_parts AS
 SELECT p.arena_id, t.id AS tensor_id, t.kind, coalesce(t.operator, '(' || t.kind || ')') AS operator,

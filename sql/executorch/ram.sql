@@ -5,16 +5,6 @@ INCLUDE PERFETTO MODULE executorch.delegates;
 INCLUDE PERFETTO MODULE executorch.file;
 INCLUDE PERFETTO MODULE executorch.tensors;
 
--- A basis as a number, so that max() finds the least certain.
-CREATE PERFETTO FUNCTION _et_doubt(basis STRING)
-RETURNS LONG AS
-SELECT CASE $basis WHEN 'exact' THEN 0 WHEN 'modelled' THEN 1 WHEN 'at least' THEN 2 ELSE 3 END;
-
--- A sum with an unknown part is still a lower bound, unless nothing of it is known.
-CREATE PERFETTO FUNCTION _et_basis_of_sum(size_bytes LONG, doubt LONG)
-RETURNS STRING AS
-SELECT CASE WHEN $size_bytes IS NULL THEN 'unknown' WHEN $doubt = 0 THEN 'exact' WHEN $doubt = 1 THEN 'modelled' ELSE 'at least' END;
-
 -- The next five views have one shape. Rows with one `buffer` are the same memory when methods are loaded together:
 --   method   part   item   name  mem_id  size_bytes  basis  cause  buffer          from_first_run  note
 --   forward  arena  arena  cpu   2       1024        exact  NULL   shared arena 2  0               shared: give every ...

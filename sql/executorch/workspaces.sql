@@ -36,6 +36,8 @@ FROM samples AS s
 LEFT JOIN _et_step_axes AS x ON x.method = s.method
 ORDER BY s.instruction_id, s.layer;
 
+CREATE PERFETTO INDEX _et_workspace_live_bytes_by_layer ON et_workspace_live_bytes(instruction_id, layer);
+
 -- One row per allocation in a delegate's workspace. Results computed in place belong to their argument's.
 CREATE PERFETTO TABLE et_workspace_tensors(
   -- The delegate call, in `et_instructions`.
