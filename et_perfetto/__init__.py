@@ -13,6 +13,9 @@ from .errors import CheckError, EngineError, Error, InputError, OutputError, Que
 
 if TYPE_CHECKING:
     from .api import (
+        CheckRow,
+        DiffRow,
+        OptimizeRow,
         Row,
         Rows,
         Trace,
@@ -33,9 +36,12 @@ if TYPE_CHECKING:
 
 __all__ = [
     "CheckError",
+    "CheckRow",
+    "DiffRow",
     "EngineError",
     "Error",
     "InputError",
+    "OptimizeRow",
     "OutputError",
     "QueryError",
     "RewriteError",

@@ -3,7 +3,7 @@
 import operator
 import os
 import reprlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from .errors import InputError
@@ -12,6 +12,17 @@ from .errors import InputError
 def refusal(name: str, value: object, wanted: str) -> InputError:
     """The error for an argument that is not what is `wanted`."""
     return InputError(f"{name} cannot be {reprlib.repr(value)}. Give {wanted}.")
+
+
+def require_keywords(given: Iterable[str], known: Sequence[str]) -> None:
+    """Refuses a keyword that is not `known`, and suggests the nearest."""
+    for name in given:
+        if name not in known:
+            import difflib
+
+            close = difflib.get_close_matches(name, known, n=1)
+            remedy = f"Did you mean {close[0]}?" if close else f"Choose from: {', '.join(sorted(known))}."
+            raise InputError(f"There is no keyword {name!r}. {remedy}")
 
 
 def text(name: str, value: object) -> str:

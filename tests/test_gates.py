@@ -2,7 +2,7 @@
 
 import pytest
 from builders import dump, ethos_u_blob, event, plan, program, single, tensor
-from support import CORPUS, DUMP, PTE, ROOT, needs_corpus, pick
+from support import CORPUS, DUMP, PTE, ROOT, assert_refused, cli, needs_corpus, pick
 
 import et_perfetto
 
@@ -98,6 +98,21 @@ def test_a_scratch_budget_needs_every_call_to_show_its_scratch():
         assert pick(trace.check({"scratch": "1MB", "fast_scratch": 0}).unknowns, "check") == ["scratch", "fast scratch"]
     with calling("EthosUBackend", "QnnBackend") as trace:
         assert pick(trace.check({"scratch": "1MB"})[1:], "status") == ["ok", "unknown"]
+
+
+@pytest.mark.parametrize("key", ["ram", "flash", "partitions"])
+def test_an_arena_does_not_take_over_a_key(key):
+    with et_perfetto.load(PTE, arena_names={1: key.upper()}) as trace:
+        with pytest.raises(et_perfetto.InputError, match=r"two meanings.*write 1=SIZE.*--arena-name 1=NAME"):
+            trace.check({key: 620_000})
+        assert trace.check({1: 620_000})
+
+
+@pytest.mark.parametrize("command", ["check", "html"])
+def test_a_key_that_means_nothing_is_refused(command, tmp_path):
+    output = ["-o", tmp_path / "page.html"] if command == "html" else []
+    assert_refused(cli(command, PTE, "--budget", "total=1GB", *output), "no arena 'total'", "ram, flash")
+    assert not list(tmp_path.iterdir())
 
 
 def test_weights_and_a_dump_are_no_plan():

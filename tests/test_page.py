@@ -65,7 +65,7 @@ def test_an_unknown_part_makes_the_ram_a_lower_bound(page, tmp_path):
     [
         (CLASSIFIER, {**dict.fromkeys(SIZES, 1), **COUNTS}),
         (CLASSIFIER, {**dict.fromkeys(SIZES, "1GiB"), "partitions": 1, "graph_breaks": 0}),
-        (SAMPLES / "inputs/npu.pte", {"scratch": 1, "total": "1MiB"}),
+        (SAMPLES / "inputs/npu.pte", {"scratch": 1, "ram": "1MiB"}),
         (SAMPLES / "inputs/cond_twice.pte", {"file": "1MiB"}),
         (SAMPLES / "v1-snapshot.pftrace.gz", {2: 1}),
         (SAMPLES / "v1-delegate.pftrace.gz", {"scratch": "1MiB", "ram": "1GiB"}),

@@ -2,9 +2,11 @@
 
 import ast
 import csv
+import dataclasses
 import io
 import json
 import warnings
+from functools import partial
 from importlib.util import resolve_name
 
 import numpy as np
@@ -13,6 +15,8 @@ from support import DUMP, PTE, ROOT, assert_refused, cli, pick, trace_bytes
 
 import et_perfetto
 from et_perfetto import resources
+from et_perfetto.cli import commands
+from et_perfetto.pipeline import options
 
 UNSOUND = ROOT / "tests/samples/inputs/cond_twice.pte"
 
@@ -113,8 +117,84 @@ def test_bad_arguments_are_input_errors(example):
     assert example.summary("JSON") == example.summary("json")
 
 
+@pytest.mark.parametrize(
+    ("call", "keyword", "meant"),
+    [
+        (partial(et_perfetto.convert, PTE), "ouput", "output"),
+        (partial(et_perfetto.load, PTE), "arena_name", "arena_names"),
+        (partial(et_perfetto.report, "runs", PTE), "traget", "target"),
+        (partial(et_perfetto.diff, PTE, PTE), "treshold", "threshold"),
+    ],
+)
+def test_a_misspelt_keyword_gets_a_suggestion(call, keyword, meant):
+    with pytest.raises(et_perfetto.InputError, match=f"no keyword '{keyword}'. Did you mean {meant}"):
+        call(**{keyword: None})
+    with pytest.raises(et_perfetto.InputError, match=f"no keyword 'only'. Choose from: .*{meant}"):
+        call(only=None)
+
+
+def test_every_option_is_typed_documented_and_has_a_flag():
+    keywords = set(options.Keywords.__annotations__)
+    assert keywords == {field.name for field in dataclasses.fields(options.Options)} - {"only"}
+    assert options.parse(dict.fromkeys(keywords)) == options.Options()
+    assert keywords <= {flag.name for flag in commands.query.params}
+    assert all(f"| `{name}` |" in (ROOT / "docs/python.md").read_text("utf-8") for name in keywords)
+
+
+def test_a_command_offers_only_what_affects_it():
+    assert_refused(cli("summary", PTE, "--source-text"), "No such option")
+    assert_refused(cli("check", PTE, "--tick-rate", "1MHz"), "No such option")
+    assert_refused(cli("diff", PTE, PTE, "--arena-name", "1=SRAM"), "No such option")
+
+
+def test_diff_has_the_options_of_load():
+    models = [ROOT / "examples" / folder / "classifier.pte" for folder in ("xnnpack", "xnnpack_int8")]
+    chosen = {"target": "x86-avx2", "assume": {"loader": "mmap"}}
+    [row] = [row for row in et_perfetto.diff(*models, **chosen) if (row.section, row.item) == ("ram", "total")]
+    totals = [et_perfetto.report("provision", model, **chosen)[0].size_bytes for model in models]
+    assert [row.old, row.new] == totals and row.old != et_perfetto.report("provision", models[0])[0].size_bytes
+
+
+def test_rows_of_gates_and_of_optimize_are_typed_mappings(example, tmp_path):
+    manual = (ROOT / "docs/python.md").read_text("utf-8")
+    for row_type, rows in (
+        (et_perfetto.CheckRow, example.check()),
+        (et_perfetto.CheckRow, example.check({"partitions": 1}).failures),
+        (et_perfetto.DiffRow, et_perfetto.diff(UNSOUND, example)),
+        (et_perfetto.OptimizeRow, et_perfetto.optimize(PTE, output=tmp_path / "small.pte")),
+    ):
+        assert type(rows[0]) is row_type and dict(rows[0]) == dataclasses.asdict(rows[0])
+        assert f"| `{row_type.__name__}` | {', '.join(f'`{column}`' for column in rows.columns)} |" in manual
+        assert list(map(dict, rows)) == json.loads(rows.format("json"))
+
+
+def test_a_row_lists_its_columns(example):
+    [row] = example.query("SELECT 1 AS self, 2 AS keys, 3 AS size_bytes")
+    assert {"self", "size_bytes"} <= set(dir(row)) and dict(row) == {"self": 1, "keys": 2, "size_bytes": 3}
+
+
+def test_truth_values_are_booleans(example):
+    runs = example.report("runs")
+    assert runs[0].first_run is True and runs[1].first_run is False and runs.to_pandas().first_run.dtype == bool
+    assert json.loads(runs.format("json"))[0]["first_run"] is True
+    assert next(csv.DictReader(io.StringIO(runs.format("csv"))))["first_run"] == "1"
+    for report in et_perfetto.reports():
+        meanings = et_perfetto.reports(report.name)[0]["columns"]
+        for row in example.report(report.name):
+            for column in (column for column in row if row[column] is not None):
+                is_truth = meanings[column].startswith(("0 if ", "1 if ", "1 for ", "Whether "))
+                assert isinstance(row[column], bool) == is_truth, (report.name, column)
+
+
+def test_rows_carry_the_notes_of_their_trace(example):
+    [note] = example.notes
+    answers = (example.report("runs")[:1], example.query("SELECT 1"), example.check({1: 1}).failures)
+    assert all(rows.notes == [note] for rows in answers) and et_perfetto.diff(example, example).notes.count(note) == 1
+    assert cli("check", PTE, DUMP, "--budget", "ram=1GB").stderr.count(note) == 1
+
+
 def test_the_command_line_refuses_the_same_values():
-    assert_refused(cli("summary", PTE, DUMP, "--tensor-runs", "some"), "like 0,5, or all, or none")
+    assert_refused(cli("query", "SELECT 1", PTE, DUMP, "--tensor-runs", "some"), "like 0,5, or all, or none")
     assert_refused(cli("summary", PTE, "--arena-name", "one=DTCM"), "like 1=DTCM")
 
 

@@ -7,7 +7,6 @@ import contextlib
 import http.client
 import os
 import re
-import shlex
 import shutil
 import signal
 import socket
@@ -166,7 +165,14 @@ def test_the_server_gives_one_trace_to_one_origin(tmp_path):
         address = urlsplit(url)
         assert f"ssh -N -L {address.port}:127.0.0.1:{address.port}" in process.stdout.readline()
         trace = f"{address.path}unet.pftrace"
-        for path in ("/", "/unet.pftrace", "/README.md", f"{address.path}../README.md", str(PTE)):
+        for path in (
+            "/",
+            "/unet.pftrace",
+            f"{address.path}model.pftrace",
+            "/README.md",
+            f"{address.path}../README.md",
+            str(PTE),
+        ):
             assert get(url, path) == (404, None, b"")
         for headers in ({"Origin": "https://elsewhere.example"}, {"Host": "elsewhere.example:1"}):
             assert get(url, trace, **headers) == (403, None, b"")
@@ -176,11 +182,11 @@ def test_the_server_gives_one_trace_to_one_origin(tmp_path):
 
 
 @pytest.mark.parametrize("caller", ["person", "script"])
-def test_offline_at_a_terminal_serves_until_ctrl_c_but_not_for_a_script(caller):
+def test_offline_at_a_terminal_serves_until_ctrl_c_unless_told_not_to(caller):
     pty = pytest.importorskip("pty")
     command = [*COMMAND, "open", str(PTE), "--offline", "--no-browser", "--port", "0"]
     if caller == "script":
-        command = ["sh", "-c", f"{shlex.join(command)}; exit $?"]
+        command.append("--no-keep-serving")
     ours, theirs = pty.openpty()
     # The first terminal that a new session opens becomes its own, as a shell's is.
     take_terminal = f"import os, sys; os.open({os.ttyname(theirs)!r}, os.O_RDWR); os.execvp(sys.argv[1], sys.argv[1:])"
@@ -204,7 +210,7 @@ def test_offline_at_a_terminal_serves_until_ctrl_c_but_not_for_a_script(caller):
 
 def test_the_browser_is_launched(tmp_path):
     launcher = tmp_path / "browser"
-    fetch = "import sys, urllib.request; urllib.request.urlopen(sys.argv[1] + 'model.pftrace').read()"
+    fetch = "import sys, urllib.request; urllib.request.urlopen(sys.argv[1] + 'unet.pftrace').read()"
     launcher.write_text(f"#!{sys.executable}\n{fetch}\n")
     launcher.chmod(0o755)
     assert cli("open", PTE, "--port", 0, env={"BROWSER": str(launcher)}).returncode == 0

@@ -1,6 +1,8 @@
 """The public API, which `et_perfetto` exports and the command line calls."""
 
 from ..present.rows import Row, Rows, Verdict
+from ..query.status import CheckRow, DiffRow
+from ..rewrite.savings import OptimizeRow
 from ..rewrite.tight_planner import tight_planner
 from .functions import (
     convert,
@@ -17,6 +19,9 @@ from .programs import optimize, run
 from .trace import Trace
 
 __all__ = [
+    "CheckRow",
+    "DiffRow",
+    "OptimizeRow",
     "Row",
     "Rows",
     "Trace",

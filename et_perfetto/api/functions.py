@@ -1,63 +1,50 @@
 """The public functions that make, open and compare traces."""
 
+from __future__ import annotations
+
 import contextlib
 import itertools
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import arguments, resources
 from ..errors import InputError, OutputError
-from ..pipeline import assemble, conversion, options, outputs
-from ..present.rows import Rows, Verdict
+from ..pipeline import assemble, conversion, outputs
+from ..pipeline.options import Keywords, Options, parse
+from ..present.rows import Row, Rows, Verdict
 from ..query import package, searches
 from ..query.reports import by_question, find_report
-from ..query.session import Session, Table
+from ..query.status import DiffRow
+from ..query.table import Table, table_of
 from ..sources.opening.sniff import PROGRAMS
 from .trace import FilePath, Trace, open_trace, unwrap
 
-Runs = str | int | Sequence[int]
-ArenaNames = Mapping[int, str] | Mapping[str, str]
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+def _options_of(function: Callable[..., object], given: Keywords) -> Options:
+    """What is misspelt may be one of the function's own keywords."""
+    return parse(given, others=function.__kwdefaults__ or ())
 
 
 def convert(
     *inputs: object,
     output: FilePath | None = None,
     force: bool = False,
-    method: str | None = None,
-    debug_info: bool = True,
-    source_text: bool = False,
-    time_unit: str | None = None,
-    tick_rate: str | float | None = None,
-    tensor_runs: Runs | None = None,
-    run_methods: str | Sequence[str] | None = None,
-    runs: Runs | None = None,
-    arena_names: ArenaNames | None = None,
-    target: str | None = None,
-    assume: Mapping[str, str | int] | None = None,
     on_note: Callable[[str], object] | None = None,
+    **options: Unpack[Keywords],
 ) -> Path:
     """Writes a native Perfetto trace and returns its path, which by default is beside the input.
 
     It replaces an earlier trace, and with `force` any file but an input.
     `on_note` is called with each assumption or gap that a reader of the trace should know about.
-    `runs` is refused, since a trace holds every run. Give it to `load`.
+    It has the options of `load`, but refuses `runs`, since a trace holds every run.
     """
-    chosen = options.parse(
-        method=method,
-        debug_info=debug_info,
-        source_text=source_text,
-        time_unit=time_unit,
-        tick_rate=tick_rate,
-        tensor_runs=tensor_runs,
-        run_methods=run_methods,
-        runs=runs,
-        arena_names=arena_names,
-        target=target,
-        assume=assume,
-    )
+    chosen = _options_of(convert, options)
     if on_note is not None and not callable(on_note):
         raise arguments.refusal("on_note", on_note, "a function")
     given = unwrap(inputs, chosen)
@@ -70,55 +57,23 @@ def convert(
     return written.path
 
 
-def load(
-    *inputs: object,
-    method: str | None = None,
-    debug_info: bool = True,
-    source_text: bool = False,
-    time_unit: str | None = None,
-    tick_rate: str | float | None = None,
-    tensor_runs: Runs | None = None,
-    run_methods: str | Sequence[str] | None = None,
-    runs: Runs | None = None,
-    arena_names: ArenaNames | None = None,
-    target: str | None = None,
-    assume: Mapping[str, str | int] | None = None,
-    trace_processor: FilePath | None = None,
-    reports_only: bool = False,
-) -> Trace:
+def load(*inputs: object, reports_only: bool = False, **options: Unpack[Keywords]) -> Trace:
     """Opens a trace, or anything that `convert` takes, in a trace processor.
 
+    The options are `method`, `target`, `assume`, `arena_names`, `debug_info`, `source_text`, `time_unit`,
+    `tick_rate`, `run_methods`, `tensor_runs`, `runs` and `trace_processor`.
     With `runs`, like `0`, `"1-"` or `"0,2-5"`, times count only those runs.
     With `reports_only` it opens sooner, since it leaves out what only the Perfetto UI shows.
     """
-    chosen = options.parse(
-        method=method,
-        debug_info=debug_info,
-        source_text=source_text,
-        time_unit=time_unit,
-        tick_rate=tick_rate,
-        tensor_runs=tensor_runs,
-        run_methods=run_methods,
-        runs=runs,
-        arena_names=arena_names,
-        target=target,
-        assume=assume,
-    )
-    engine = None if trace_processor is None else arguments.path("trace_processor", trace_processor)
-    given = unwrap(inputs, chosen)
+    given = unwrap(inputs, _options_of(load, options))
     lean = arguments.flag("reports_only", reports_only) or given.reports_only
-    return open_trace(given.inputs, given.options, engine, reports_only=lean, find_problems=given.find_problems)
+    return open_trace(given._replace(reports_only=lean))
 
 
 def report(
-    name: str,
-    /,
-    *inputs: object,
-    parameters: Mapping[str, str | int] | None = None,
-    trace_processor: FilePath | None = None,
-    **load_options: Any,
-) -> Rows:
-    """Runs one report, with the options of `load`. The `notes` of its rows include those of the trace.
+    name: str, /, *inputs: object, parameters: Mapping[str, str | int] | None = None, **options: Unpack[Keywords]
+) -> Rows[Row]:
+    """Runs one report, with the options of `load`.
 
     It is quicker than `load` for one question, since it works out and writes only what that report reads.
     """
@@ -127,16 +82,12 @@ def report(
         raise arguments.refusal("parameters", parameters, "a dict")
     # A wrong parameter is refused before a large input is read.
     described.sql(parameters or {})
-    engine = None if trace_processor is None else arguments.path("trace_processor", trace_processor)
-    given = unwrap(inputs, options.parse(**load_options))
+    given = unwrap(inputs, _options_of(report, options))
     contents = described.contents
     if given.options.runs is not None or given.options.run_methods:
         contents = replace(contents, runs=True)
-    chosen = replace(given.options, only=contents)
-    with open_trace(given.inputs, chosen, engine, reports_only=True, find_problems=given.find_problems) as trace:
-        rows = trace.report(name, **(parameters or {}))
-        rows.notes[:0] = trace.notes
-    return rows
+    with open_trace(given._replace(options=replace(given.options, only=contents), reports_only=True)) as trace:
+        return trace.report(name, **(parameters or {}))
 
 
 def diff(
@@ -146,35 +97,39 @@ def diff(
     threshold: str | int | None = None,
     time_threshold: str | None = None,
     allow_unknown: bool = False,
-    runs: Runs | None = None,
-) -> Verdict:
+    **options: Unpack[Keywords],
+) -> Verdict[DiffRow]:
     """What changed, totals first. Each side is a `Trace`, an input, or a list of inputs.
 
     With a `threshold` like `"5%"` or `"4KiB"`, growth beyond it fails: of the RAM, the flash, an arena, a peak,
     delegate scratch or the file. `time_threshold`, like `"10%"`, does the same for a method's run time, and for
     a first run that can be a prefill. A threshold of which it cannot tell does not pass, unless `allow_unknown`.
-    `runs` selects the same runs on both sides, as in `load`.
+    The options of `load` apply to both sides.
     """
     from ..query import diff as comparison
     from ..query import thresholds
 
+    has_options = _options_of(diff, options) != Options()
     gate = thresholds.parse(threshold, time_threshold, arguments.flag("allow_unknown", allow_unknown))
     with contextlib.ExitStack() as stack:
 
-        def session(side: object) -> Session:
-            if isinstance(side, Trace) and runs is None:
-                return side._session
-            return stack.enter_context(load(side, runs=runs, reports_only=True))._session
+        def opened(side: object) -> Trace:
+            if isinstance(side, Trace) and not has_options:
+                return side
+            return stack.enter_context(load(side, reports_only=True, **options))
 
-        return Verdict(*comparison.compare(session(old), session(new), gate))
+        before, after = opened(old), opened(new)
+        rows, own_notes = comparison.compare(before._session, after._session, gate)
+        notes = list(dict.fromkeys([*before.notes, *after.notes, *own_notes]))
+    return Verdict(table_of(DiffRow, rows), DiffRow, notes)
 
 
-def reports(name: str | None = None) -> Rows:
+def reports(name: str | None = None) -> Rows[Row]:
     """The bundled reports, or with a `name` one row that says all about that report."""
     if name is None:
         grouped = [(question, each) for question, group in by_question().items() for each in group]
         listed = [(each.name, each.summary, question, place) for place, (question, each) in enumerate(grouped)]
-        return Rows(Table(("name", "description", "question", "position"), sorted(listed)))
+        return Rows(Table(("name", "description", "question", "position"), sorted(listed)), Row)
     described = find_report(name)
     cells = {
         "name": described.name,
@@ -184,7 +139,7 @@ def reports(name: str | None = None) -> Rows:
         "if_empty": described.if_empty,
         "columns": dict(described.columns),
     }
-    return Rows(Table(tuple(cells), [tuple(cells.values())]))
+    return Rows(Table(tuple(cells), [tuple(cells.values())]), Row)
 
 
 def report_sql(name: str, /, **parameters: str | int) -> str:
@@ -224,7 +179,7 @@ def generate_memory_trace(
     output = arguments.path("chrome_trace_filename", chrome_trace_filename)
     is_json = os.fspath(output).lower().endswith(".json")
     # The Chrome layout keeps node names when it drops metadata.
-    chosen = options.parse(method=method_name, debug_info=is_json or not ommit_metadata, source_text=source_text)
+    chosen = parse(Keywords(method=method_name, debug_info=is_json or not ommit_metadata, source_text=source_text))
     with conversion.prepare([executorch_program_manager], chosen) as job:
         if len(job.sources) != 1 or job.sources[0].kind not in PROGRAMS:
             raise InputError("generate_memory_trace needs a program. Pass the result of to_executorch(), or a .pte.")
@@ -243,7 +198,7 @@ def trace_handler(
     """An `on_trace_ready` handler that writes `profile-0.pftrace` and onwards, skipping names in use."""
     # Checked now, since the handler first runs when the profile has already been taken.
     arguments.path("folder", folder)
-    options.parse(debug_info=debug_info, source_text=source_text)
+    parse(Keywords(debug_info=debug_info, source_text=source_text))
 
     def write(profile: Any) -> None:
         try:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from .. import arguments
 from ..present.rows import Rows
-from ..query.session import Table
+from ..query.table import table_of
+from ..rewrite.savings import OptimizeRow
 from .trace import FilePath
 
 _MOST_RUNS = 1_000_000
@@ -56,7 +57,7 @@ def optimize(
     in_place: bool = True,
     stock_kernels: bool = False,
     compare_outputs: bool = False,
-) -> Rows:
+) -> Rows[OptimizeRow]:
     """Rewrites a finished program to need less memory, proves it equal, and returns the bytes before and after.
 
     The rows' `notes` say what was left alone, and why. `repair` accepts an unsound plan, and gives each value the
@@ -65,7 +66,7 @@ def optimize(
     Given the ETRecord too, it writes the new program's record beside `output`.
     """
     from ..rewrite import optimizer
-    from ..rewrite.planner import Choices, Saving
+    from ..rewrite.planner import Choices
 
     choices = Choices(
         arguments.flag("repair", repair),
@@ -75,4 +76,4 @@ def optimize(
     )
     compares = arguments.flag("compare_outputs", compare_outputs)
     savings, notes = optimizer.optimize(model, output, choices, force=force, compare_outputs=compares)
-    return Rows(Table(Saving._fields, list(savings)), notes)
+    return Rows(table_of(OptimizeRow, savings), OptimizeRow, notes)

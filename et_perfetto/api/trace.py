@@ -19,12 +19,13 @@ from ..model.planning import Problems
 from ..model.run_selection import RunSelection
 from ..pipeline import assemble, conversion, outputs
 from ..pipeline.options import Options
-from ..present.rows import Rows, Verdict
+from ..present.rows import Row, Rows, Verdict
 from ..query import budgets as budget_reader
-from ..query import overview, package, run_selection
+from ..query import overview, package, ram, reporting, run_selection
 from ..query.reports import find_report
 from ..query.session import Session
-from ..query.status import Policy
+from ..query.status import CheckRow, Policy
+from ..query.table import table_of
 from ..resources import HOSTED_UI
 from ..sources.opening.identity import Identity
 from ..sources.opening.inputs import Derived
@@ -44,7 +45,7 @@ class Markup(str):
 
 
 @dataclass(frozen=True)
-class _Loaded:
+class _Provenance:
     """The bytes that the trace processor was given, and how they came about."""
 
     data: bytes
@@ -67,7 +68,7 @@ def _policy(allow_unknown: bool, strict: bool) -> Policy:
 class Trace:
     """What `load` returns. Close it, or use it in a `with` block, to free the trace processor."""
 
-    def __init__(self, loaded: _Loaded, session: Session) -> None:
+    def __init__(self, loaded: _Provenance, session: Session) -> None:
         self._loaded = loaded
         self._session = session
 
@@ -97,26 +98,24 @@ class Trace:
             self._loaded.default_output.stem + arguments.text("suffix", suffix)
         )
 
-    def report(self, name: str, /, **parameters: str | int) -> Rows:
+    def report(self, name: str, /, **parameters: str | int) -> Rows[Row]:
         """Runs a bundled report, such as `peak_usage`."""
-        table = self._session.report(name, parameters)
-        return Rows(table, self._assumed() if table.rows and find_report(name).is_predicted else ())
+        table = reporting.run(self._session, name, parameters)
+        return Rows(table, Row, self._notes(is_predicted=bool(table.rows) and find_report(name).is_predicted))
 
-    def _assumed(self) -> list[str]:
-        from ..query import ram
-
-        line = ram.assumptions(self._session)
-        return [f"RAM is predicted for {line}."] if line else []
+    def _notes(self, *, is_predicted: bool) -> list[str]:
+        line = ram.assumptions(self._session) if is_predicted else None
+        return [*self.notes, f"RAM is predicted for {line}."] if line else self.notes
 
     def report_sql(self, name: str, /, **parameters: str | int) -> str:
         """A report's SQL with our modules written out, ready to paste into the Perfetto UI."""
         report = find_report(name)
         sql = package.flatten(report.sql(parameters), self._loaded.method, self._loaded.runs)
-        return self._session.prelude(report) + sql
+        return reporting.prelude(self._session, report) + sql
 
-    def query(self, sql: str) -> Rows:
+    def query(self, sql: str) -> Rows[Row]:
         """Runs PerfettoSQL. The `et_` tables that it names need no INCLUDE."""
-        return Rows(self._session.query(arguments.text("sql", sql)))
+        return Rows(self._session.query(arguments.text("sql", sql)), Row, self.notes)
 
     def summary(self, format: str = "table", *, width: int = 100, unicode: bool = True) -> str:
         """What a person wants to know first, as `table`, `csv`, `json` or `markdown`."""
@@ -126,7 +125,7 @@ class Trace:
 
     def check(
         self, budgets: budget_reader.Given | None = None, *, allow_unknown: bool = False, strict: bool = False
-    ) -> Verdict:
+    ) -> Verdict[CheckRow]:
         """Verifies the plan, and budgets like `{"ram": "64MiB", "flash": 2_000_000, 1: "512KiB", "partitions": 1}`.
 
         A budget of which it cannot tell does not pass, unless `allow_unknown`. With `strict`, a warning fails.
@@ -134,9 +133,11 @@ class Trace:
         from ..query import check
 
         limits = budget_reader.resolve(self._session, budgets)
-        table = check.table(self._session, limits, _policy(allow_unknown, strict))
+        rows = check.run(self._session, limits, _policy(allow_unknown, strict)).rows
+        if not rows:
+            raise InputError("There is nothing to check: the input has no memory plan. Pass a .pte, or give a budget.")
         is_predicted = limits.ram is not None or limits.scratch is not None
-        return Verdict(table, self._assumed() if is_predicted else ())
+        return Verdict(table_of(CheckRow, rows), CheckRow, self._notes(is_predicted=is_predicted))
 
     def html(
         self,
@@ -231,7 +232,7 @@ class Trace:
         return Markup(self.html())._repr_html_()
 
 
-class Unwrapped(NamedTuple):
+class PlainInputs(NamedTuple):
     """Inputs in which each `Trace` is its bytes, and what those traces pass on."""
 
     inputs: list[object]
@@ -248,7 +249,7 @@ def _flattened(inputs: Iterable[object]) -> Iterator[object]:
             yield each
 
 
-def unwrap(inputs: Iterable[object], options: Options) -> Unwrapped:
+def unwrap(inputs: Iterable[object], options: Options) -> PlainInputs:
     """Makes each `Trace` an input like any other. One that shows a single method, or some runs, goes on doing so."""
     plain: list[object] = []
     reports_only, find_problems = False, None
@@ -270,29 +271,23 @@ def unwrap(inputs: Iterable[object], options: Options) -> Unwrapped:
                     f"The trace was loaded with runs {loaded.runs}. Load its inputs again to choose others."
                 )
             options = replace(options, runs=loaded.runs)
-    return Unwrapped(plain, options, reports_only, find_problems)
+    return PlainInputs(plain, options, reports_only, find_problems)
 
 
-def open_trace(
-    inputs: Iterable[object],
-    options: Options,
-    engine: FilePath | None,
-    *,
-    reports_only: bool,
-    find_problems: Callable[[], Problems] | None,
-) -> Trace:
+def open_trace(given: PlainInputs) -> Trace:
     """Converts in memory, and hands the result to a trace processor."""
     # Imported here, since converting needs no engine.
     from ..query.engine import processors
 
+    options = given.options
     with contextlib.ExitStack() as on_error:
-        with conversion.prepare(inputs, options) as job:
-            launch = processors.Launch(engine)
+        with conversion.prepare(given.inputs, options) as job:
+            launch = processors.Launch(options.trace_processor)
             on_error.callback(launch.abandon)
             sink = io.BytesIO()
-            job.write(sink, reports_only=reports_only)
+            job.write(sink, reports_only=given.reports_only)
             was_finished = job.existing_trace is not None
-            loaded = _Loaded(
+            loaded = _Provenance(
                 data=sink.getvalue(),
                 files=job.files,
                 has_named_input=any(each.path for each in job.sources),
@@ -300,10 +295,10 @@ def open_trace(
                 method=options.method,
                 hides_methods=job.selection is not None,
                 runs=options.runs,
-                reports_only=reports_only,
+                reports_only=given.reports_only,
             )
         shown = loaded.data if options.runs is None else envelope.with_runs_selected(loaded.data, options.runs)
-        session = Session(launch.load(shown), find_problems or job.find_problems)
+        session = Session(launch.load(shown), given.find_problems or job.find_problems)
         on_error.callback(session.close)
         if was_finished and options.arena_names:
             assemble.require_arenas(options.arena_names, set(session.values("all_mem_ids")))

@@ -1,6 +1,5 @@
 """The commands that work on a trace. Each reads its arguments, calls the library and prints."""
 
-import contextlib
 import shutil
 import sys
 from typing import Any
@@ -42,7 +41,7 @@ cli.add_command(program_commands.optimize)
 @cli.command()
 @options.inputs
 @options.form
-@options.loading
+@options.reporting
 def summary(inputs: tuple[str, ...], form: str, **settings: Any) -> None:
     """One screen: RAM, flash, arenas, peaks, time and findings."""
     with loaded(inputs, settings) as trace:
@@ -56,7 +55,6 @@ def summary(inputs: tuple[str, ...], form: str, **settings: Any) -> None:
 @click.option("-o", "--output", metavar="OUT", help="The default is beside the input. - is standard output.")
 @options.force
 @options.conversion
-@options.refused_runs
 def convert(inputs: tuple[str, ...], output: str | None, **settings: Any) -> None:
     """Write a native Perfetto trace."""
     if terminal.is_standard_output(output) and sys.stdout.isatty():
@@ -75,7 +73,7 @@ def convert(inputs: tuple[str, ...], output: str | None, **settings: Any) -> Non
 @options.parameters
 @click.option("--show-sql", is_flag=True, help="Print the SQL, ready to paste into the Perfetto UI.")
 @options.rows
-@options.loading
+@options.reporting
 def report(
     name: str,
     inputs: tuple[str, ...],
@@ -124,7 +122,8 @@ def _show_sql(name: str, inputs: tuple[str, ...], parameters: dict[str, str], se
 @click.argument("sql")
 @options.inputs
 @options.rows
-@options.loading
+@options.reporting
+@options.whole_trace
 def query(sql: str, inputs: tuple[str, ...], form: str, limit: int | None, **settings: Any) -> None:
     """Run your own PerfettoSQL. The et_ tables need no INCLUDE.
 
@@ -135,7 +134,7 @@ def query(sql: str, inputs: tuple[str, ...], form: str, limit: int | None, **set
         terminal.print_rows(trace.query(sql), form, limit)
 
 
-def _finish(verdict: api.Verdict) -> None:
+def _finish(verdict: api.Verdict[Any]) -> None:
     if verdict.failures:
         raise click.exceptions.Exit(CHECK_FAILED)
     if verdict.unknowns:
@@ -147,7 +146,9 @@ def _finish(verdict: api.Verdict) -> None:
 @options.inputs
 @options.gate
 @options.form
-@options.loading
+@options.memory
+@options.run_methods
+@options.engine
 def check(
     inputs: tuple[str, ...], budgets: dict[str, str], allow_unknown: bool, strict: bool, form: str, **settings: Any
 ) -> None:
@@ -161,9 +162,10 @@ def check(
     readings = [f"Budget {key}: {size} is {format_exact_size(parse_size(size))}" for key, size in sizes.items()]
     with loaded(inputs, settings) as trace:
         verdict = trace.check(budgets, allow_unknown=allow_unknown, strict=strict)
+        own_notes = [note for note in verdict.notes if note not in trace.notes]
     for reading in readings:
         terminal.say(reading)
-    terminal.say_notes(verdict.notes)
+    terminal.say_notes(own_notes)
     terminal.print_rows(verdict, form, limit=0)
     sys.stdout.flush()
     for row in verdict.unknowns:
@@ -187,7 +189,11 @@ def check(
 )
 @options.allow_unknown
 @options.rows
-@options.loading
+@options.method
+@options.debug_info
+@options.prediction
+@options.times
+@options.engine
 def diff(
     old: str,
     new: str,
@@ -206,13 +212,11 @@ def diff(
     \b
         et-perfetto diff main.pte branch.pte --threshold 2% --format markdown
     """
-    with contextlib.ExitStack() as stack, terminal.showing_progress():
-        before, after = (stack.enter_context(api.load(side, reports_only=True, **settings)) for side in (old, new))
+    with terminal.showing_progress():
         verdict = api.diff(
-            before, after, threshold=threshold, time_threshold=time_threshold, allow_unknown=allow_unknown
+            old, new, threshold=threshold, time_threshold=time_threshold, allow_unknown=allow_unknown, **settings
         )
-        notes = dict.fromkeys([*before.notes, *after.notes, *verdict.notes])
-    terminal.say_notes(notes)
+    terminal.say_notes(verdict.notes)
     if len(verdict) or form in ("csv", "json"):
         terminal.print_rows(verdict, form, 60 if limit is None and form == "markdown" else limit)
     else:
@@ -226,5 +230,5 @@ def diff(
     _finish(verdict)
 
 
-def _place(change: api.Row) -> str:
+def _place(change: api.DiffRow) -> str:
     return f"{change.section} ({' '.join(filter(None, (change.method, change.item)))})"

@@ -20,7 +20,7 @@ from .terminal import STANDARD_OUTPUT
 )
 @options.force
 @options.gate
-@options.loading
+@options.reporting
 def html(
     inputs: tuple[str, ...],
     output: str | None,

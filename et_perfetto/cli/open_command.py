@@ -1,6 +1,5 @@
 """The command that hands a trace to the Perfetto UI."""
 
-import os
 import sys
 from typing import Any
 
@@ -8,18 +7,6 @@ import click
 
 from .. import api
 from . import options, terminal
-
-
-def _was_typed_at_a_terminal() -> bool:
-    """A script may share its caller's terminal too, but then the script leads the terminal's job."""
-    if not sys.stdout.isatty():
-        return False
-    try:
-        job = os.tcgetpgrp(sys.stdout.fileno())
-    except (OSError, AttributeError):
-        # There is no job control, as on Windows.
-        return True
-    return job == os.getpid()
 
 
 @click.command("open")
@@ -30,7 +17,7 @@ def _was_typed_at_a_terminal() -> bool:
     "--keep-serving/--no-keep-serving",
     default=None,
     help="Serve until Ctrl-C, or return once the browser has the trace. "
-    "The default is to return, unless --offline is typed at a terminal.",
+    "The default is to return, unless --offline prints to a terminal.",
 )
 @click.option("--port", type=click.IntRange(0, 65535), help="The default is 9001. If it is busy, a free one is used.")
 @click.option("--ui-url", metavar="URL", help="Another deployment of the UI.")
@@ -42,7 +29,6 @@ def _was_typed_at_a_terminal() -> bool:
     help="How long to wait for the browser.",
 )
 @options.conversion
-@options.refused_runs
 @options.engine
 def open_in_ui(
     inputs: tuple[str, ...],
@@ -56,7 +42,7 @@ def open_in_ui(
 ) -> None:
     """Open the trace in the Perfetto UI. It goes only from this machine to your browser."""
     if keep_serving is None:
-        keep_serving = offline and _was_typed_at_a_terminal()
+        keep_serving = offline and sys.stdout.isatty()
     with terminal.showing_progress():
         trace = api.load(*inputs, **settings)
     with trace:

@@ -33,25 +33,24 @@ def _pairs(context: click.Context, parameter: click.Parameter, values: tuple[str
 
 inputs = click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
 
-conversion = _together(
-    click.option("--method", metavar="NAME", help="Keep one method, and credit it with runs that fit several."),
-    click.option(
-        "--no-debug-info",
-        "debug_info",
-        is_flag=True,
-        # Not `flag_value=False, default=True`, which click 8.3.0 to 8.3.2 read as always off.
-        callback=lambda context, parameter, given: not given,
-        help="Leave out node names, modules and source lines.",
-    ),
-    click.option("--source-text", is_flag=True, help="Keep lines of source code, and not only their numbers."),
-    click.option(
-        "--arena-name",
-        "arena_names",
-        metavar="MEM_ID=NAME",
-        multiple=True,
-        callback=_pairs,
-        help="Name an arena, like 1=DTCM.",
-    ),
+method = click.option("--method", metavar="NAME", help="Keep one method, and credit it with runs that fit several.")
+debug_info = click.option(
+    "--no-debug-info",
+    "debug_info",
+    is_flag=True,
+    # Not `flag_value=False, default=True`, which click 8.3.0 to 8.3.2 read as always off.
+    callback=lambda context, parameter, given: not given,
+    help="Leave out node names, modules and source lines.",
+)
+arena_names = click.option(
+    "--arena-name",
+    "arena_names",
+    metavar="MEM_ID=NAME",
+    multiple=True,
+    callback=_pairs,
+    help="Name an arena, like 1=DTCM.",
+)
+prediction = _together(
     click.option(
         "--target",
         metavar="CPU",
@@ -66,32 +65,41 @@ conversion = _together(
         help="How the runtime is set up: loader=file|mmap|buffer, weight_cache=on|off, workspace=shared|separate, "
         "temp_allocator=pool|malloc|none, threads=N, executorch=VERSION.",
     ),
+)
+memory = _together(method, debug_info, arena_names, prediction)
+
+# Some dumps cannot be read without it, so it also serves a command that shows no times.
+run_methods = click.option(
+    "--run-methods",
+    metavar="LIST",
+    help="The method of each run in order, like prefill,decode. The last name stands for all later runs.",
+)
+dump = _together(
     click.option(
         "--time-unit", type=click.Choice(TIME_UNITS), help="What an ETDump's clock counts. The default is ns."
     ),
     click.option("--tick-rate", metavar="RATE", help="Turn cycles or ticks into time, like 400MHz."),
+    run_methods,
+)
+times = _together(dump, click.option("--runs", metavar="RUNS", help="Count only these runs: 0 or 1- or 0,2-5."))
+
+# No report reads what these add. Only the Perfetto UI and a user's own SQL do.
+whole_trace = _together(
+    click.option("--source-text", is_flag=True, help="Keep lines of source code, and not only their numbers."),
     click.option(
         "--tensor-runs",
         metavar="RUNS",
         help="Runs to draw lifetimes for: 0,5 or all or none. The default is a typical one.",
-    ),
-    click.option(
-        "--run-methods",
-        metavar="LIST",
-        help="The method of each run in order, like prefill,decode. The last name stands for all later runs.",
     ),
 )
 
 engine = click.option(
     "--trace-processor", metavar="PATH", help="Use a native trace_processor_shell, or `download` one."
 )
-loading = _together(
-    conversion,
-    click.option("--runs", metavar="RUNS", help="Count only these runs in times: 0 or 1- or 0,2-5."),
-    engine,
-)
+reporting = _together(memory, times, engine)
 # For a command that hands over a whole trace, so that it can say where the option belongs.
-refused_runs = click.option("--runs", hidden=True)
+_refused_runs = click.option("--runs", hidden=True)
+conversion = _together(memory, dump, whole_trace, _refused_runs)
 
 force = click.option("--force", is_flag=True, help="Replace a file that is not an earlier output of this command.")
 

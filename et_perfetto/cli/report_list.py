@@ -27,7 +27,7 @@ def reports(name: str | None, form: str) -> None:
         _describe(rows)
 
 
-def _list(rows: api.Rows) -> None:
+def _list(rows: api.Rows[api.Row]) -> None:
     name_width = max(len(row.name) for row in rows)
     in_order = sorted(rows, key=lambda row: row.position)
     for question, group in itertools.groupby(in_order, key=lambda row: row.question):
@@ -37,7 +37,7 @@ def _list(rows: api.Rows) -> None:
     print("`et-perfetto reports NAME` describes one, and `et-perfetto report NAME INPUT` runs it.")
 
 
-def _describe(rows: api.Rows) -> None:
+def _describe(rows: api.Rows[api.Row]) -> None:
     [report] = rows
     print(report.help)
     for parameter, description in report.parameters.items():

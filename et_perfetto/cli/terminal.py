@@ -49,7 +49,7 @@ def say_notes(notes: Iterable[str]) -> None:
         say(f"Note: {note}")
 
 
-def print_rows(rows: Rows, form: str, limit: int | None) -> None:
+def print_rows(rows: Rows[Any], form: str, limit: int | None) -> None:
     """A table is shortened for a terminal only, unless the user gives a limit."""
     if limit is None and form == "table" and sys.stdout.isatty():
         limit = _TERMINAL_ROWS

@@ -143,14 +143,16 @@ def prepare(given: Iterable[object], options: Options) -> Iterator[Conversion]:
         yield Conversion(inputs.open_all(given, stack), options)
 
 
-class Written(NamedTuple):
+class SavedTrace(NamedTuple):
     """Where a trace went, and the notes that converting added to it."""
 
     path: Path
     notes: list[str]
 
 
-def to_file(given: Iterable[object], options: Options, output: str | os.PathLike[str] | None, force: bool) -> Written:
+def to_file(
+    given: Iterable[object], options: Options, output: str | os.PathLike[str] | None, force: bool
+) -> SavedTrace:
     """Converts to `output`, or else to a file beside the input."""
     if options.runs is not None:
         raise InputError(CANNOT_CUT_RUNS)
@@ -164,4 +166,4 @@ def to_file(given: Iterable[object], options: Options, output: str | os.PathLike
             # Python callers may never read the notes.
             warnings.warn(note, stacklevel=3)
             notes.append(note)
-        return Written(Path(target), notes)
+        return SavedTrace(Path(target), notes)

@@ -1,9 +1,11 @@
 """The choices that shape a conversion."""
 
+import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from functools import partial
+from typing import Any, Literal, TypedDict
 
 from .. import arguments
 from ..errors import InputError
@@ -21,7 +23,7 @@ _RUN_RANGE = re.compile(r"\s*(?P<first>[0-9]{1,18})\s*(?:(?P<dash>-)\s*(?P<last>
 
 @dataclass(frozen=True)
 class Options:
-    """The keywords of `convert` and `load`, each in one spelling."""
+    """What `convert`, `load`, `report`, `diff` and the command line take, each in one spelling."""
 
     method: str | None = None
     debug_info: bool = True
@@ -37,40 +39,52 @@ class Options:
     target: Target | None = None
     # By field of Assumptions.
     assume: Mapping[str, Any] = field(default_factory=dict)
+    # None leaves the choice to the environment.
+    trace_processor: str | os.PathLike[str] | None = None
     # Set when the trace is made for one report. It is no keyword.
     only: Contents | None = None
 
 
-def parse(
-    *,
-    method: object = None,
-    debug_info: object = True,
-    source_text: object = False,
-    time_unit: object = None,
-    tick_rate: str | float | None = None,
-    tensor_runs: object = None,
-    run_methods: object = None,
-    runs: object = None,
-    arena_names: object = None,
-    target: object = None,
-    assume: object = None,
-) -> Options:
-    """Takes values as Python or the command line spells them, and refuses a bad one before any input is read."""
-    if tick_rate is not None:
-        parse_rate(tick_rate)
-    return Options(
-        method=None if method is None else arguments.text("method", method),
-        debug_info=arguments.flag("debug_info", debug_info),
-        source_text=arguments.flag("source_text", source_text),
-        time_unit=None if time_unit is None else _time_unit(time_unit),
-        tick_rate=tick_rate,
-        tensor_runs=None if tensor_runs is None else _tensor_runs(tensor_runs),
-        run_methods=() if run_methods is None else _run_methods(run_methods),
-        runs=None if runs is None else _runs(runs),
-        arena_names=_arena_names(arena_names),
-        target=None if target is None else assumptions.target(target),
-        assume=assumptions.fields(assume),
-    )
+class Keywords(TypedDict, total=False):
+    """The fields of `Options` as a caller may spell them. None stands for the default."""
+
+    method: str | None
+    debug_info: bool
+    source_text: bool
+    time_unit: str | None
+    tick_rate: str | float | None
+    tensor_runs: str | int | Sequence[int] | None
+    run_methods: str | Sequence[str] | None
+    runs: str | int | Sequence[int] | None
+    arena_names: Mapping[int, str] | Mapping[str, str] | None
+    target: str | None
+    assume: Mapping[str, str | int] | None
+    trace_processor: str | os.PathLike[str] | None
+
+
+def parse(given: Keywords, others: Iterable[str] = ()) -> Options:
+    """Refuses a bad keyword or value before any input is read. `others` are the caller's own keywords."""
+    readers: dict[str, Callable[[Any], Any]] = {
+        "method": partial(arguments.text, "method"),
+        "debug_info": partial(arguments.flag, "debug_info"),
+        "source_text": partial(arguments.flag, "source_text"),
+        "time_unit": _time_unit,
+        "tick_rate": _tick_rate,
+        "tensor_runs": _tensor_runs,
+        "run_methods": _run_methods,
+        "runs": _runs,
+        "arena_names": _arena_names,
+        "target": assumptions.target,
+        "assume": assumptions.fields,
+        "trace_processor": partial(arguments.path, "trace_processor"),
+    }
+    arguments.require_keywords(given, [*readers, *others])
+    return Options(**{name: readers[name](value) for name, value in given.items() if value is not None})
+
+
+def _tick_rate(given: str | float) -> str | float:
+    parse_rate(given)
+    return given
 
 
 def _time_unit(given: object) -> str:

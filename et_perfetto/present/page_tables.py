@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
-from ..query.session import Session, Table
+from ..query import reporting
+from ..query.session import Session
+from ..query.table import Table
 from . import tables
 from .paths import short_location
 
@@ -63,7 +65,7 @@ def groups(session: Session, has_maps: bool) -> dict[str, list[Section]]:
     found: dict[str, list[Section]] = {}
     for group, headings in _GROUPS.items():
         for report, heading in headings.items():
-            table = session.report(report)
+            table = reporting.run(session, report)
             if count := len(table.rows):
                 shown = count if report == _NEVER_CUT else min(count, _MOST_ROWS)
                 html = tables.to_html(_with_short_sources(table), shown)

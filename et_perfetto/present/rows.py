@@ -1,16 +1,19 @@
 """What reports and queries return."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, ClassVar, overload
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, TypeVar, overload
 
 from .. import arguments
 from ..errors import CheckError, Error
-from ..query.session import Table
 from ..query.status import FAIL, UNKNOWN, Status
+from ..query.table import Table
 from ..units import count_of
 from . import tables
 
 _SHOWN = 50
+# By the types in a column, the type of pandas that holds them as they are.
+_NULLABLE = {frozenset({int, type(None)}): "Int64", frozenset({bool, type(None)}): "boolean"}
+AnyRow = TypeVar("AnyRow", bound=Mapping[str, Any], covariant=True)
 
 
 class Row(Mapping[str, Any]):
@@ -18,7 +21,7 @@ class Row(Mapping[str, Any]):
 
     __slots__ = ("_cells",)
 
-    def __init__(self, cells: dict[str, Any]) -> None:
+    def __init__(self, /, **cells: Any) -> None:
         self._cells = cells
 
     def __getitem__(self, column: str) -> Any:
@@ -28,6 +31,9 @@ class Row(Mapping[str, Any]):
         if column.startswith("_") or column not in self._cells:
             raise AttributeError(f"The row has no column {column!r}.")
         return self._cells[column]
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._cells]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._cells)
@@ -39,13 +45,14 @@ class Row(Mapping[str, Any]):
         return f"Row({', '.join(f'{column}={value!r}' for column, value in self._cells.items())})"
 
 
-class Rows(Sequence[Row]):
+class Rows(Sequence[AnyRow]):
     """A sequence of rows that prints as a table. It stays usable after its trace is closed."""
 
     FORMATS: ClassVar[tuple[str, ...]] = tables.FORMATS
 
-    def __init__(self, table: Table, notes: Sequence[str] = ()) -> None:
+    def __init__(self, table: Table, row_type: Callable[..., AnyRow], notes: Sequence[str] = ()) -> None:
         self._table = table
+        self._row_type = row_type
         # What a reader of these rows should know, such as the target that they were predicted for.
         self.notes = list(notes)
 
@@ -58,13 +65,16 @@ class Rows(Sequence[Row]):
         return len(self._table.rows)
 
     @overload
-    def __getitem__(self, index: int) -> Row: ...
+    def __getitem__(self, index: int) -> AnyRow: ...
     @overload
-    def __getitem__(self, index: slice) -> "Rows": ...
-    def __getitem__(self, index: int | slice) -> "Row | Rows":
+    def __getitem__(self, index: slice) -> "Rows[AnyRow]": ...
+    def __getitem__(self, index: int | slice) -> "AnyRow | Rows[AnyRow]":
         if isinstance(index, slice):
-            return Rows(self._table._replace(rows=self._table.rows[index]))
-        return Row(dict(zip(self.columns, self._table.rows[index], strict=True)))
+            return self._only(self._table.rows[index])
+        return self._row_type(**dict(zip(self.columns, self._table.rows[index], strict=True)))
+
+    def _only(self, rows: list[tuple[Any, ...]]) -> "Rows[AnyRow]":
+        return Rows(self._table._replace(rows=rows), self._row_type, self.notes)
 
     def format(self, format: str = "table", *, limit: int | None = None, width: int | None = None) -> str:
         """As `table`, `csv`, `json` or `markdown`. `limit` shortens the first and the last; `width` wraps a table."""
@@ -76,7 +86,7 @@ class Rows(Sequence[Row]):
         )
 
     def to_pandas(self) -> Any:
-        """A DataFrame. Integer columns stay exact, also where some values are missing."""
+        """A DataFrame. Integers and booleans keep their type, also where some values are missing."""
         try:
             import pandas
         except ImportError:
@@ -84,7 +94,8 @@ class Rows(Sequence[Row]):
         columns = {}
         for index, column in enumerate(self.columns):
             values = [row[index] for row in self._table.rows]
-            columns[column] = pandas.array(values, "Int64") if set(map(type, values)) == {int, type(None)} else values
+            nullable = _NULLABLE.get(frozenset(map(type, values)))
+            columns[column] = pandas.array(values, nullable) if nullable else values
         return pandas.DataFrame(columns)
 
     def __repr__(self) -> str:
@@ -94,20 +105,20 @@ class Rows(Sequence[Row]):
         return tables.to_html(self._table, _SHOWN)
 
 
-class Verdict(Rows):
+class Verdict(Rows[AnyRow]):
     """The rows of a check or a diff. It is true exactly when it passed, whether or not it has rows."""
 
-    def _with_status(self, status: Status) -> Rows:
+    def _with_status(self, status: Status) -> Rows[AnyRow]:
         column = self.columns.index("status")
-        return Rows(self._table._replace(rows=[row for row in self._table.rows if row[column] == status]))
+        return self._only([row for row in self._table.rows if row[column] == status])
 
     @property
-    def failures(self) -> Rows:
+    def failures(self) -> Rows[AnyRow]:
         """The rows that have the status FAIL."""
         return self._with_status(FAIL)
 
     @property
-    def unknowns(self) -> Rows:
+    def unknowns(self) -> Rows[AnyRow]:
         """The rows of which the gate cannot tell, unless `allow_unknown` accepted them."""
         return self._with_status(UNKNOWN)
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ..query import overview, profiles, ram
+from ..query import overview, profiles, ram, reporting
 from ..query.overview import ArenaUsage, PeakTensor
 from ..query.session import Session
 from ..text import in_brackets, short_source
@@ -27,9 +27,9 @@ def render(session: Session, form: str, width: int, unicode: bool) -> str:
             return "There are no arenas and no runs to show.\n"
         return re.sub("\n{3,}", "\n\n", text).strip("\n") + "\n"
     if form == "csv":
-        return tables.render(session.report("peak_usage"), form)
+        return tables.render(reporting.run(session, "peak_usage"), form)
     names = _SECTIONS + (_PROFILE_SECTIONS if profiles.is_profile(session) else ())
-    sections = {name: session.report(name) for name in names}
+    sections = {name: reporting.run(session, name) for name in names}
     if form == "json":
         reports = {name: table.dicts() for name, table in sections.items()}
         return tables.to_json({**reports, "assumptions": ram.assumptions(session), "notes": overview.notes(session)})

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ..errors import InputError
-from ..query.session import Table
+from ..query.table import Table
 from ..text import printable
 from ..units import format_duration
 
@@ -62,6 +62,8 @@ def to_json(value: Any) -> str:
 
 
 def _csv_cell(value: Any) -> Any:
+    if isinstance(value, bool):
+        return int(value)
     if isinstance(value, bytes):
         return value.hex()
     if isinstance(value, dict):
@@ -85,7 +87,7 @@ def _cell(column: str, value: Any) -> str:
     if isinstance(value, int):
         if column == "change":
             return f"{value:+,}"
-        return f"{value:,}" if _QUANTITY.search(column) else str(value)
+        return f"{value:,}" if _QUANTITY.search(column) else f"{value:d}"
     if isinstance(value, bytes):
         return value.hex()
     return printable(json.dumps(value) if isinstance(value, dict) else str(value))
@@ -103,19 +105,19 @@ def _columns_worth_showing(table: Table) -> list[int]:
 
 def _in_view(table: Table) -> Table:
     """Times per run in place of the sums over all runs, where a report has both."""
-    rows = table.dicts() if table.view and table.view.columns else []
-    if not (table.view and any(row["time_per_run"] is not None for row in rows)):
+    rows = table.dicts() if table.shown else []
+    if all(row["time_per_run"] is None for row in rows):
         return table
-    if order := table.view.order:
+    if order := table.shown_by:
         rows.sort(key=lambda row: -(row[order] or 0))
-    columns = (*table.view.columns, "unit")
+    columns = (*table.shown, "unit")
     return table._replace(columns=columns, rows=[tuple(row[column] for column in columns) for row in rows])
 
 
 def _spelled(table: Table, row: Sequence[Any]) -> list[str]:
     """A report's nanoseconds, cycles and ticks are spelled with their unit, which then needs no cell."""
     cells = [_cell(column, value) for column, value in zip(table.columns, row, strict=True)]
-    unit = row[table.columns.index("unit")] if table.view is not None and "unit" in table.columns else None
+    unit = row[table.columns.index("unit")] if table.spells_times and "unit" in table.columns else None
     if unit not in _CLOCK_UNITS:
         return cells
     for index, (column, value) in enumerate(zip(table.columns, row, strict=True)):
@@ -140,7 +142,7 @@ def _display(table: Table, limit: int | None, keep_empty: bool = False) -> _Disp
     shown, rest = (table.rows[:limit], table.rows[limit:]) if limit else (table.rows, [])
     kept = list(range(len(table.columns))) if keep_empty else _columns_worth_showing(table)
     body = [_spelled(table, row) for row in shown]
-    if table.view is not None and body:
+    if table.spells_times and body:
         kept = [index for index in kept if table.columns[index] != "unit" or any(cells[index] for cells in body)]
     lines = [[printable(table.columns[index]) for index in kept], *([cells[index] for index in kept] for cells in body)]
     if rest:

@@ -29,8 +29,6 @@ from .ui_commands import Commands
 STOCK_PORT = 9001
 _HOST = "127.0.0.1"
 _HTML = "text/html; charset=utf-8"
-# Scripts may fetch the trace under this name, whatever the model is called.
-_FIXED_NAME = "model.pftrace"
 # The offline UI goes on fetching its own files for a moment after the trace.
 _OFFLINE_QUIET_SECONDS = 5
 # A browser insists on these, and a system's own table may lack them.
@@ -164,7 +162,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._reply(403)
         elif path == server.secret_path:
             self._reply(200, server.launcher().encode(), _HTML)
-        elif path in (server.secret_path + server.file_name, server.secret_path + _FIXED_NAME):
+        elif path == server.secret_path + server.file_name:
             self._reply(200, server.handover.trace, "application/octet-stream")
             server.delivered = True
         elif server.offline and path in ("/", "/index.html"):

@@ -11,11 +11,8 @@ from ..units import COUNTED_BUDGETS
 from .session import Session
 
 Given = Mapping[int | str, int | str] | Mapping[int, int | str] | Mapping[str, int | str]
-# By key, the field of Budgets that it sets.
-_TOTALS = {
-    "total": "ram",
-    **{name: name for name in ("ram", "flash", "scratch", "fast_scratch", "file", *COUNTED_BUDGETS)},
-}
+# The keys that mean no arena. Each is a field of Budgets.
+_FIXED_KEYS = ("ram", "flash", "scratch", "fast_scratch", "file", *COUNTED_BUDGETS)
 
 
 @dataclass
@@ -42,31 +39,36 @@ class Budgets:
         return self.partitions is not None or self.graph_breaks is not None
 
 
-class _Arena(NamedTuple):
+class _ArenaKeys(NamedTuple):
     mem_id: int
     name: str
     # None for a planned arena, since a program can have several on one device.
     profiled_device: str | None
+
+    @property
+    def keys(self) -> list[str]:
+        return [key.lower() for key in (str(self.mem_id), self.name, self.profiled_device) if key]
 
 
 def resolve(session: Session, given: Given | None) -> Budgets:
     """A key is a mem_id, an arena's name, a device, one of the totals, or a count."""
     budgets = Budgets()
     pairs = arguments.mapping("budgets", given, '{1: "512KiB"}')
-    arenas = session.records(_Arena, "arena_names") if pairs else []
+    arenas = session.records(_ArenaKeys, "arena_names") if pairs else []
     for key, text in pairs.items():
         target = str(key).strip().lower()
-        mem_ids = _mem_ids_called(target, arenas)
-        is_count = target in COUNTED_BUDGETS and not mem_ids
-        limit = _parse_count(target, text) if is_count else parse_size(text)
-        if len(mem_ids) == 1:
-            mem_id = mem_ids.pop()
+        mem_ids = {arena.mem_id for arena in arenas if target in arena.keys}
+        if target in _FIXED_KEYS:
+            if mem_ids:
+                raise _two_meanings(target, min(mem_ids))
+            limit = _parse_count(target, text) if target in COUNTED_BUDGETS else parse_size(text)
+            earlier = getattr(budgets, target)
+            setattr(budgets, target, limit if earlier is None else min(limit, earlier))
+        elif len(mem_ids) == 1:
+            mem_id, limit = mem_ids.pop(), parse_size(text)
             budgets.arenas[mem_id] = min(limit, budgets.arenas.get(mem_id, limit))
         elif mem_ids:
             raise InputError(f"Several arenas are called {key!r}. Give a budget for each mem_id.")
-        elif target in _TOTALS:
-            earlier = getattr(budgets, _TOTALS[target])
-            setattr(budgets, _TOTALS[target], limit if earlier is None else min(limit, earlier))
         else:
             raise InputError(f"There is no arena {key!r} to budget. Choose from: {_choices(arenas)}.")
     return budgets
@@ -78,12 +80,14 @@ def _parse_count(key: str, given: object) -> int:
     return count
 
 
-def _mem_ids_called(target: str, arenas: list[_Arena]) -> set[int]:
-    named = {arena.mem_id for arena in arenas if target in (str(arena.mem_id), arena.name.lower())}
-    return named or {arena.mem_id for arena in arenas if target == arena.profiled_device}
+def _two_meanings(key: str, mem_id: int) -> InputError:
+    return InputError(
+        f"The budget {key} has two meanings, since arena {mem_id} has that name too. "
+        f"For the arena, write {mem_id}=SIZE. For the other, rename the arena with --arena-name {mem_id}=NAME."
+    )
 
 
-def _choices(arenas: list[_Arena]) -> str:
+def _choices(arenas: list[_ArenaKeys]) -> str:
     known = sorted({(arena.mem_id, arena.name) for arena in arenas})
     labels = [f"{mem_id} ({name})" if name else str(mem_id) for mem_id, name in known]
-    return ", ".join([*labels, *dict.fromkeys(_TOTALS.values())])
+    return ", ".join([*labels, *_FIXED_KEYS])

@@ -1,16 +1,17 @@
 """Verifies a plan and holds it against budgets."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
-from ..errors import SKIPPED_UNKNOWN, InputError
+from ..errors import SKIPPED_UNKNOWN
 from ..units import format_exact_size, format_size
 from . import delegation, overview, profiles, ram, readings, scratch, soundness
 from .budgets import Budgets
 from .judging import judge, nothing_to_measure
 from .overview import ArenaUsage
 from .readings import Reading
-from .session import Session, Table
+from .session import Session
 from .status import FAIL, OK, UNKNOWN, WARNING, CheckRow, Policy
 
 _NAMED = 3
@@ -52,15 +53,6 @@ def run(session: Session, budgets: Budgets, policy: Policy) -> Checked:
         skipped = [note for note in session.values("notes") if note.endswith(SKIPPED_UNKNOWN)]
         rows += (CheckRow(WARNING, "input", detail=note) for note in skipped)
     return Checked(list(map(policy.applied_to, rows)), {call: policy.applied_to(row) for call, row in calls.items()})
-
-
-def table(session: Session, budgets: Budgets, policy: Policy) -> Table:
-    """The rows of `run`. Refuses an input that leaves nothing to check."""
-    rows = run(session, budgets, policy).rows
-    if not rows:
-        raise InputError("There is nothing to check: the input has no memory plan. Pass a .pte, or give a budget.")
-    width = len(CheckRow._fields) if budgets.has_counts else CheckRow._fields.index("used_count")
-    return Table(CheckRow._fields[:width], [row[:width] for row in rows])
 
 
 def _listed(items: list[_Sized]) -> str:
@@ -122,7 +114,7 @@ def _with_reserved(row: CheckRow, reserved: int | None) -> CheckRow:
         return row
     taken = f"The allocator reserved {format_size(reserved)}, and may not be able to give enough of that back."
     opening = f"Cannot tell whether it fits {format_exact_size(budget)}." if row.status == OK else row.detail
-    return row._replace(status=UNKNOWN, detail=f"{opening} {taken}")
+    return replace(row, status=UNKNOWN, detail=f"{opening} {taken}")
 
 
 def _what_to_shrink(session: Session, arena: ArenaUsage, peak: Reading, budget: int) -> str:

@@ -1,15 +1,14 @@
 """Compares the figures of two traces."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import replace
 
 from ..errors import InputError
 from . import coverage, ram, readings, thresholds, times
 from .figures import Key, Section, Side
 from .readings import Reading
-from .reports import View
-from .session import Session, Table
-from .status import ACCEPTED, FAIL, OK, UNKNOWN
+from .session import Session
+from .status import ACCEPTED, FAIL, OK, UNKNOWN, DiffRow, DiffStatus
 from .thresholds import Limit, Thresholds
 from .times import TimedMethod
 
@@ -26,22 +25,6 @@ _ORDER = {
 _KNOWN_OF_EVERY_PROGRAM = (Section.ARENA, Section.PEAK, Section.OPERATOR_MEMORY, Section.DELEGATE_SCRATCH)
 _NOT_HELD = readings.at_least(None, "that input does not hold it, so pass the .pte itself")
 _NOT_RUN = readings.at_least(None, "the method did not run there, so record it or choose another with --method")
-
-
-class Change(NamedTuple):
-    """One line of `diff`. Its fields are the public columns, in their order."""
-
-    section: str
-    method: str | None
-    item: str
-    old: int | None
-    new: int | None
-    # None unless both figures are known. `detail` then says why.
-    change: int | None
-    percent: float | None
-    unit: str
-    status: str | None
-    detail: str | None = None
 
 
 class _Timing:
@@ -70,7 +53,7 @@ class _Timing:
                 yield f"{method} ran once on the {side} side, so its mean there is a first run, unlike the other's."
 
 
-def compare(old: Session, new: Session, gate: Thresholds) -> tuple[Table, list[str]]:
+def compare(old: Session, new: Session, gate: Thresholds) -> tuple[list[DiffRow], list[str]]:
     """The figures that changed, totals first and then the largest, and notes on what was not compared."""
     before, after = Side(old), Side(new)
     units = _comparable(before, after)
@@ -126,14 +109,14 @@ def compare(old: Session, new: Session, gate: Thresholds) -> tuple[Table, list[s
     for index, row in enumerate(changes):
         is_failed_first_run = row.status == FAIL and Section(row.section) is Section.FIRST_RUN_TIME
         if is_failed_first_run and timing and not timing.gates_first_run(row.method):
-            changes[index] = row._replace(status=None)
+            changes[index] = replace(row, status=None)
             notes.append(
                 f"The first run of {row.method} grew by {row.change:,} {row.unit}, past the threshold. "
                 "It is taken for a warm-up, and does not fail. To gate it, select it alone, as with --runs 0."
             )
         elif row.status == UNKNOWN and gate.allow_unknown:
-            changes[index] = row._replace(status=ACCEPTED)
-    return Table(Change._fields, list(changes), view=View()), notes
+            changes[index] = replace(row, status=ACCEPTED)
+    return changes, notes
 
 
 def _prediction_notes(old: Session, new: Session) -> list[str]:
@@ -154,22 +137,22 @@ def _comparable(before: Side, after: Side) -> dict[Section, str]:
     return units
 
 
-def _known_change(key: Key, was: Reading, now: Reading, unit: str, limit: Limit | None) -> Change:
+def _known_change(key: Key, was: Reading, now: Reading, unit: str, limit: Limit | None) -> DiffRow:
     growth = now.least - was.least
     percent = round(100 * growth / was.least, 1) if was.least else None
-    status = "added" if was.size is None else "removed" if now.size is None else None
+    status: DiffStatus | None = "added" if was.size is None else "removed" if now.size is None else None
     if limit and thresholds.judge(was, now, limit).status == FAIL:
         status = FAIL
-    return Change(key.section.value, key.method, key.item, was.size, now.size, growth, percent, unit, status)
+    return DiffRow(status, key.section.value, key.method, key.item, was.size, now.size, growth, percent, unit)
 
 
-def _uncertain_change(key: Key, was: Reading, now: Reading, unit: str, limit: Limit | None) -> Change:
+def _uncertain_change(key: Key, was: Reading, now: Reading, unit: str, limit: Limit | None) -> DiffRow:
     """It has no difference, which would read as a saving or as growth. Only a total repeats the causes."""
     detail, status = _doubts(was, now, with_causes=key.section in (*_GATED_SIZES, *_RUN_TIMES)), None
     if limit:
         judged = thresholds.judge(was, now, limit)
         detail, status = f"{judged.reason} {detail}", None if judged.status == OK else judged.status
-    return Change(key.section.value, key.method, key.item, was.size, now.size, None, None, unit, status, detail)
+    return DiffRow(status, key.section.value, key.method, key.item, was.size, now.size, None, None, unit, detail)
 
 
 def _doubts(was: Reading, now: Reading, with_causes: bool) -> str:
@@ -185,6 +168,6 @@ def _doubts(was: Reading, now: Reading, with_causes: bool) -> str:
     )
 
 
-def _importance(row: Change) -> tuple[int, int, str, str, str]:
+def _importance(row: DiffRow) -> tuple[int, int, str, str, str]:
     difference = abs((row.new or 0) - (row.old or 0))
     return _ORDER[Section(row.section)], -difference, row.section, row.method or "", row.item

@@ -2,6 +2,7 @@
 
 from typing import Literal, NamedTuple
 
+from . import reporting
 from .session import Session
 
 
@@ -22,7 +23,7 @@ class Finding(NamedTuple):
 
 def ranked(session: Session) -> list[Finding]:
     """Faults first, and then by their share of the RAM, flash or time."""
-    return session.report("findings").records(Finding)
+    return reporting.run(session, "findings").records(Finding)
 
 
 def time_unit(session: Session) -> str:

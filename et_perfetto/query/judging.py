@@ -19,7 +19,7 @@ def judge(
         status, detail = OK, f"{format_size(budget - used.most)} to spare in {limit}."
     else:
         status, detail = UNKNOWN, f"Cannot tell whether it fits {limit}. The figure is {used.doubt}: {used.cause}."
-    return CheckRow(status, check, method, mem_id, used.size, budget, detail)
+    return CheckRow(status, check, method, mem_id, used.size, budget, detail=detail)
 
 
 def nothing_to_measure(check: str, budget: int, remedy: str = "Pass a .pte") -> CheckRow:

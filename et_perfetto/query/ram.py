@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from . import reporting
 from .session import Session
 
 RAM_TOTAL, RAM_LOAD_PEAK, RAM_ONE_METHOD, FLASH_TOTAL = "ram_total", "ram_load_peak", "ram_one_method", "flash_total"
@@ -86,14 +87,16 @@ def workspace_curve(session: Session, workspace: Workspace, most_points: int) ->
 
 def context(session: Session, budget: int | None = None) -> Context | None:
     """None unless the program is a language model that states its context."""
-    return next(iter(session.report("context", {"ram": budget}).records(Context)), None)
+    return next(iter(reporting.run(session, "context", {"ram": budget}).records(Context)), None)
 
 
 def constants(session: Session) -> list[Constant]:
     """In the order of the file."""
-    return session.report("constant_methods").records(Constant)
+    return reporting.run(session, "constant_methods").records(Constant)
 
 
 def measured(session: Session) -> list[RunnerFigure]:
     """The lines of a runner's log. Empty without one."""
-    return [each for each in session.report("runner_log").records(RunnerFigure) if each.measured_bytes is not None]
+    return [
+        each for each in reporting.run(session, "runner_log").records(RunnerFigure) if each.measured_bytes is not None
+    ]

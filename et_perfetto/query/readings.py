@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from ..units import format_size
-from . import coverage, overview, ram
+from . import coverage, overview, ram, reporting
 from .session import Session
 
 _UNPREDICTED = "the trace is from a release that predicted no RAM or flash, so pass the .pte itself"
@@ -144,7 +144,7 @@ def calls(session: Session) -> list[Call]:
 def peaks(session: Session) -> dict[int, Reading]:
     """The most live bytes, by arena id."""
     is_profile = coverage.input_facts(session).is_profile
-    failures = session.report("out_of_memory").records(_Failure) if is_profile else []
+    failures = reporting.run(session, "out_of_memory").records(_Failure) if is_profile else []
     return {peak.arena_id: _of_peak(peak, failures) for peak in session.records(_Peak, "peak_doubts")}
 
 

@@ -1,41 +1,18 @@
-"""One trace in one trace processor: queries and reports as plain rows."""
+"""One trace in one trace processor: queries as plain rows."""
 
 import itertools
 import re
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any
 
 from perfetto.common.exceptions import PerfettoException
 
 from ..errors import EngineError, QueryError
 from ..model.planning import Problems
-from . import package, searches
-from .reports import Report, View, find_report
-
-Record = TypeVar("Record", bound=NamedTuple)
+from . import package
+from .table import Record, Table
 
 _POSITION = re.compile(r'File "stdin" line (\d+) col (\d+)')
-
-
-class Table(NamedTuple):
-    """The result of a query. `totals` names the columns that it makes sense to add up."""
-
-    columns: tuple[str, ...]
-    rows: list[tuple[Any, ...]]
-    totals: tuple[str, ...] = ()
-    # None for a user's own query, whose numbers are shown as they are.
-    view: View | None = None
-
-    def dicts(self) -> list[dict[str, Any]]:
-        """Each row by column name, as JSON shows it."""
-        return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
-
-    def records(self, record: type[Record]) -> list[Record]:
-        """Each row as a `record`, whose fields are filled from the columns of the same names."""
-        if self.columns == record._fields:
-            return list(map(record._make, self.rows))
-        make: Callable[..., Record] = record
-        return [make(**{name: row[name] for name in record._fields if name in row}) for row in self.dicts()]
 
 
 class Session:
@@ -45,7 +22,9 @@ class Session:
         self.processor = processor
         # For a trace that was written without its planning problems.
         self.find_problems = find_problems
-        self._searched: dict[str, str] = {}
+        # The SQL that creates the table of each search that has run.
+        self.searched: dict[str, str] = {}
+        self._answers: dict[str, Table] = {}
         try:
             if errors := ", ".join(self.values("import_errors")):
                 raise EngineError(f"The trace processor lost data on import ({errors}). Convert the inputs again.")
@@ -83,7 +62,12 @@ class Session:
         return self._execute(sql)
 
     def _private(self, name: str, arguments: Mapping[str, package.Value]) -> Table:
-        return self.query(package.bind(package.private_query(name), arguments))
+        if arguments:
+            return self.query(package.bind(package.private_query(name), arguments))
+        # A trace does not change, and several parts of one answer ask the same questions.
+        if name not in self._answers:
+            self._answers[name] = self.query(package.private_query(name))
+        return self._answers[name]
 
     def records(self, record: type[Record], name: str, /, **arguments: package.Value) -> list[Record]:
         """Runs `sql/queries/NAME.sql`, and makes a record of each row. Its columns are the record's fields."""
@@ -97,19 +81,6 @@ class Session:
         """Runs `sql/queries/NAME.sql`, which has one column and one row."""
         [value] = self.values(name, **arguments)
         return value
-
-    def prelude(self, report: Report) -> str:
-        """SQL that must run first. A search is no work for SQL, so its results are handed over as a table."""
-        for table in report.searched_tables:
-            if table not in self._searched:
-                self._searched[table] = searches.table_sql(table, searches.SEARCHES[table](self))
-        return "".join(self._searched[table] for table in report.searched_tables)
-
-    def report(self, name: str, arguments: Mapping[str, package.Value] | None = None) -> Table:
-        """Runs `sql/reports/NAME.sql`."""
-        report = find_report(name)
-        sql = report.sql(arguments or {})
-        return self.query(self.prelude(report) + sql)._replace(totals=report.totals, view=report.view)
 
 
 def _distinct(columns: list[str]) -> tuple[str, ...]:

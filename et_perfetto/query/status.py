@@ -1,6 +1,9 @@
-"""The statuses of a verdict's rows, and the row that every check gives."""
+"""The statuses of a verdict's rows, and the rows of a check and of a diff."""
 
+from dataclasses import dataclass, replace
 from typing import Final, Literal, NamedTuple
+
+from ..typed_row import TypedRow
 
 OK: Final = "ok"
 WARNING: Final = "warning"
@@ -9,11 +12,13 @@ UNKNOWN: Final = "unknown"
 ACCEPTED: Final = "accepted"
 FAIL: Final = "FAIL"
 Status = Literal["ok", "warning", "unknown", "accepted", "FAIL"]
+DiffStatus = Status | Literal["added", "removed"]
 WORST_FIRST: Final = (FAIL, UNKNOWN, ACCEPTED, WARNING, OK)
 
 
-class CheckRow(NamedTuple):
-    """One line of `check`. Its fields are the public columns, in their order."""
+@dataclass(frozen=True)
+class CheckRow(TypedRow):
+    """One row of `check`. A budget is either of bytes or of a count, and the other pair is None."""
 
     status: Status
     check: str
@@ -21,10 +26,27 @@ class CheckRow(NamedTuple):
     mem_id: int | None = None
     used_bytes: int | None = None
     budget_bytes: int | None = None
-    detail: str = ""
-    # Columns only of a check that has a budget of partitions or graph breaks.
     used_count: int | None = None
     budget_count: int | None = None
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class DiffRow(TypedRow):
+    """One row of `diff`."""
+
+    # None for a figure that only changed.
+    status: DiffStatus | None
+    section: str
+    method: str | None
+    item: str
+    old: int | None
+    new: int | None
+    # None unless both figures are known. `detail` then says why.
+    change: int | None
+    percent: float | None
+    unit: str
+    detail: str | None = None
 
 
 class Policy(NamedTuple):
@@ -36,7 +58,7 @@ class Policy(NamedTuple):
     def applied_to(self, row: CheckRow) -> CheckRow:
         """An unknown that the user accepted is no warning, so the two options can be given together."""
         if row.status == UNKNOWN and self.allow_unknown:
-            return row._replace(status=ACCEPTED)
+            return replace(row, status=ACCEPTED)
         if row.status == WARNING and self.strict:
-            return row._replace(status=FAIL, detail=f"{row.detail} A strict check fails on this warning.")
+            return replace(row, status=FAIL, detail=f"{row.detail} A strict check fails on this warning.")
         return row

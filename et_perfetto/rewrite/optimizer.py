@@ -20,7 +20,8 @@ from ..sources.opening.sniff import PROGRAMS, Kind
 from ..units import count_of
 from . import comparison, earlier_output, planner, proof, records
 from .files import c_header, writer
-from .planner import Choices, Plan, Saving
+from .planner import Choices, Plan
+from .savings import OptimizeRow
 
 _C_SUFFIXES = (".h", ".hh", ".hpp", ".c", ".cc", ".cpp", ".inc")
 _BINARY_SUFFIXES = (".pte", ".bpte")
@@ -39,7 +40,7 @@ _IN_PLACE = (
 class Outcome(NamedTuple):
     """What `optimize` did."""
 
-    savings: list[Saving]
+    savings: list[OptimizeRow]
     notes: list[str]
 
 
@@ -80,7 +81,7 @@ def optimize(
                 plan.notes.append(f"The ETRecord of the new program is {os.fspath(record_target.path)}.")
             elif any(list(edit.order) != sorted(edit.order) for edit in plan.edits.values()):
                 plan.notes.insert(0, _NO_RECORD)
-        file = Saving("file", None, None, _size(source.content), _size(result.content))
+        file = OptimizeRow("file", None, None, _size(source.content), _size(result.content))
         return Outcome([*plan.savings, file], plan.notes)
 
 

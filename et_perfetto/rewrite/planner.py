@@ -1,7 +1,7 @@
 """Decides what `optimize` changes in a program, and what each step of that gives."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ..analysis import naming
@@ -15,6 +15,7 @@ from ..pipeline import programs
 from ..pipeline.programs import AnalysedMethod
 from ..units import align, count_of, format_exact_size
 from . import numbering
+from .savings import OptimizeRow
 
 _SPREAD_ALIGNMENT = 128
 
@@ -28,28 +29,13 @@ class Choices(NamedTuple):
     stock_kernels: bool = False
 
 
-class Saving(NamedTuple):
-    """One row of what `optimize` returns. Its fields are the public columns, in their order."""
-
-    item: str
-    method: str | None
-    mem_id: int | None
-    before_bytes: int
-    after_bytes: int
-    # What each step gave. They add up to the difference.
-    repacking_bytes: int | None = None
-    reordering_bytes: int | None = None
-    in_place_bytes: int | None = None
-    lower_bound_bytes: int | None = None
-
-
 @dataclass
 class Plan:
     """The edits by method, with what to tell the user. A method that does not change has no edit."""
 
     edits: dict[str, MethodEdit] = field(default_factory=dict)
     repaired: list[str] = field(default_factory=list)
-    savings: list[Saving] = field(default_factory=list)
+    savings: list[OptimizeRow] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     works_in_place: bool = False
 
@@ -144,13 +130,14 @@ def _placement(analysed: AnalysedMethod, own: Freedom, answer: Answer | None) ->
     return offsets, sizes
 
 
-def _savings(analysed: AnalysedMethod, own: Freedom, answer: Answer | None) -> list[Saving]:
+def _savings(analysed: AnalysedMethod, own: Freedom, answer: Answer | None) -> list[OptimizeRow]:
     savings = []
     for mem_id, size in analysed.stored.arena_sizes.items():
-        saving = Saving("arena", analysed.stored.name, mem_id, size, size)
+        saving = OptimizeRow("arena", analysed.stored.name, mem_id, size, size)
         if own.problem and answer and mem_id in own.problem.arenas:
             reached, limits = answer.arenas[mem_id], own.problem.arenas[mem_id]
-            saving = saving._replace(
+            saving = replace(
+                saving,
                 after_bytes=reached.size + limits.padding,
                 repacking_bytes=limits.size - reached.repacked,
                 reordering_bytes=reached.repacked - reached.reordered,

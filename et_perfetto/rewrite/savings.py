@@ -1,0 +1,21 @@
+"""What `optimize` returns."""
+
+from dataclasses import dataclass
+
+from ..typed_row import TypedRow
+
+
+@dataclass(frozen=True)
+class OptimizeRow(TypedRow):
+    """One row of `optimize`: an arena, or the file."""
+
+    item: str
+    method: str | None
+    mem_id: int | None
+    before_bytes: int
+    after_bytes: int
+    lower_bound_bytes: int | None = None
+    # What each step gave back. They add up to the difference.
+    repacking_bytes: int | None = None
+    reordering_bytes: int | None = None
+    in_place_bytes: int | None = None
