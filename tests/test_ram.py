@@ -205,7 +205,7 @@ def test_the_counters_are_the_parts(inputs):
     assert sorted(pick(drawn, "part", "size_bytes")) == sorted(pick(parts, "part", "size_bytes"))
 
 
-def test_a_workspace_is_drawn_like_an_arena_in_tables_of_its_own():
+def test_a_workspace_is_drawn_like_an_arena():
     with et_perfetto.load(CLASSIFIER) as trace:
         [workspace], tensors = trace.report("workspaces"), trace.report("workspace_tensors")
         assert workspace.workspace_bytes == by_part(CLASSIFIER)["delegate_workspace"]
@@ -215,8 +215,8 @@ def test_a_workspace_is_drawn_like_an_arena_in_tables_of_its_own():
         drawn = trace.query(
             """SELECT s.dur = 1000 * (t.last_layer - t.first_layer + 1) AND s.depth = 0 AND s.ts >= call.ts
               AND s.ts + s.dur <= call.ts + call.dur AS is_in_place
-            FROM et_workspace_tensors AS t JOIN slice AS s ON s.id = t.slice_id
-            JOIN et_instructions AS i ON i.id = t.instruction_id JOIN slice AS call ON call.id = i.slice_id"""
+            FROM et_allocations AS t JOIN slice AS s ON s.id = t.slice_id
+            JOIN et_instructions AS i ON i.id = t.call_id JOIN slice AS call ON call.id = i.slice_id"""
         )
     assert pick(drawn, "is_in_place") == [1] * len(tensors)
 

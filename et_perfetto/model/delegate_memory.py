@@ -55,6 +55,8 @@ class WorkspaceTensor(NamedTuple):
     # Without these two, it is the scratch of one layer.
     shape: tuple[int, ...] | None = None
     dtype: str | None = None
+    # It is computed from an argument of the call whose shape is an upper bound.
+    dynamic: bool = False
 
 
 class PackedWeights(NamedTuple):

@@ -32,10 +32,15 @@ class Layer(NamedTuple):
     input_dtype: str | None = None
     # In the order of its arguments, so a filter comes before its bias.
     weights: tuple[LayerWeight, ...] = ()
+    # Its parts of the call's packed weights and indirection tables, where the backend tells.
+    packed_bytes: int | None = None
+    table_bytes: int | None = None
     # The backend added it to change a layout, and no line of the model asked for it.
     inserted: bool = False
     # The layers whose results it reads.
     reads: tuple[int, ...] = ()
+    # The positions, among the call's arguments, of those that it reads.
+    call_inputs: tuple[int, ...] = ()
     # The positions, among the call's outputs, of those that it writes.
     call_outputs: tuple[int, ...] = ()
     # The number that its backend's events have for it, if they have one.

@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 from functools import cache
 
-from ..analysis.ram import allocators, arm_runner, context, delegate_temp, needs
+from ..analysis.ram import allocators, arm_runner, context, delegate_temp, dynamic_workspace, needs
 from ..analysis.ram.loading import Files
 from ..analysis.ram.needs import MethodFacts
 from ..backends import registry
@@ -40,7 +40,8 @@ def ask_backends(program: Program, assumptions: Assumptions) -> DelegateMemories
             if instruction.delegate:
                 memory = memory_of(instruction.delegate)
                 temp = delegate_temp.of_call(method, instruction, memory)
-                memories[method.name][step] = replace(memory, temp=temp)
+                tensors = dynamic_workspace.mark(method, instruction, memory)
+                memories[method.name][step] = replace(memory, temp=temp, workspace_tensors=tensors)
     return memories
 
 

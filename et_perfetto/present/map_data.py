@@ -1,22 +1,17 @@
 """The geometry of the memory maps, shared by the page and the SVG."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from ..analysis.plan.packing import Block, pack
-from ..query import maps, overview
+from ..query import maps
 from ..query.check import Checked
-from ..query.maps import Box, ConflictMark, WorkspaceContents
-from ..query.overview import ArenaUsage
+from ..query.maps import Box, ConflictMark, MapContents, MapSubject
 from ..query.session import Session
 from ..query.status import FAIL, CheckRow
 from ..text import in_brackets
-from . import verdicts
-from .summary import arena_title, peak_place
 
 _MOST_STACKED = 50_000
-_CURVE_POINTS = 20_000
 # Addresses that reach this many times the peak leave a map that is mostly empty.
 _SCATTERED = 3
 
@@ -50,6 +45,8 @@ class MemoryMap:
     verdict: CheckRow | None
     # The highest byte that it or any tensor reaches.
     extent: int
+    # A fuller call shares its workspace.
+    is_further_call: bool
 
     @property
     def step_name(self) -> str:
@@ -98,15 +95,9 @@ class MemoryMap:
 
 
 def build(session: Session, checked: Checked | None = None) -> list[MemoryMap]:
-    """A map of each arena and workspace that holds tensors, largest first."""
-    rows, calls = checked or Checked([], {})
-    arenas = [
-        _arena(session, arena, arena.peak_step, rows)
-        for arena in overview.arenas(session)
-        if arena.peak_step is not None
-    ]
-    workspaces = [_workspace(each, calls.get(each.workspace.instruction_id)) for each in maps.workspaces(session)]
-    return sorted([*arenas, *workspaces], key=lambda each: -each.needed_bytes)
+    """A map of each buffer that holds tensors, largest first, and then of the further calls of a shared workspace."""
+    checked = checked or Checked([], {})
+    return [_map(each, _verdict(each.subject, checked)) for each in maps.contents(session)]
 
 
 def leading(all_maps: list[MemoryMap], arenas: int, workspaces: int) -> list[MemoryMap]:
@@ -115,63 +106,62 @@ def leading(all_maps: list[MemoryMap], arenas: int, workspaces: int) -> list[Mem
     chosen = []
     for each in all_maps:
         room[each.holder] -= 1
-        if room[each.holder] >= 0 or each.needs_attention:
+        if (room[each.holder] >= 0 and not each.is_further_call) or each.needs_attention:
             chosen.append(each)
     return chosen
 
 
-def _arena(session: Session, arena: ArenaUsage, peak_step: int, checked: Sequence[CheckRow]) -> MemoryMap:
-    boxes, axis = maps.boxes(session, arena), "offset"
-    if arena.planned_bytes is None:
-        boxes, axis = _place_profiled(arena, boxes)
+def _verdict(subject: MapSubject, checked: Checked) -> CheckRow | None:
+    rows, calls = checked
+    if subject.call_id is not None:
+        return calls.get(subject.call_id)
+    budgeted = (row for row in rows if row.budget_bytes is not None)
+    return next((row for row in budgeted if (row.method, row.mem_id) == (subject.method, subject.mem_id)), None)
+
+
+def _map(contents: MapContents, verdict: CheckRow | None) -> MemoryMap:
+    subject, boxes, axis = contents.subject, contents.boxes, "offset"
+    if subject.size_bytes is None:
+        boxes, axis = _place_profiled(subject, boxes)
+    across, peak_at = ("step", subject.peak_step) if subject.peak_layer is None else ("layer", subject.peak_layer)
+    operator = f", {subject.peak_operator}" if subject.peak_operator else ""
     return MemoryMap(
-        title=arena_title(arena),
-        holder="arena",
+        title=_title(subject),
+        holder="workspace" if subject.buffer == "workspace" else "arena",
         axis=axis,
-        first_step=arena.first_step,
-        last_step=arena.last_step,
-        planned_bytes=arena.planned_bytes,
-        peak_bytes=arena.peak_live_bytes,
-        peak_step=peak_step,
-        peak_place=peak_place(arena),
+        first_step=subject.first_step,
+        last_step=subject.last_step,
+        planned_bytes=subject.size_bytes,
+        peak_bytes=subject.peak_live_bytes,
+        peak_step=peak_at,
+        peak_place=f"{across} {peak_at:,}{operator}{in_brackets(subject.peak_module, subject.peak_source)}",
         boxes=boxes,
-        curve=overview.curve(session, arena, _CURVE_POINTS),
-        conflicts=maps.conflicts(session, arena),
-        verdict=verdicts.of_arena(checked, arena),
-        extent=_extent(arena.needed_bytes, boxes),
-    )
-
-
-def _workspace(contents: WorkspaceContents, verdict: CheckRow | None) -> MemoryMap:
-    workspace, boxes, curve = contents
-    where = in_brackets(workspace.peak_module, workspace.peak_source)
-    return MemoryMap(
-        title=f"{workspace.method}, workspace of {workspace.backend} at step {workspace.step:,}",
-        holder="workspace",
-        axis="offset",
-        first_step=0,
-        last_step=len(curve) - 1,
-        planned_bytes=workspace.workspace_bytes,
-        peak_bytes=workspace.peak_live_bytes,
-        peak_step=workspace.peak_layer,
-        peak_place=f"layer {workspace.peak_layer:,}, {workspace.peak_operator}{where}",
-        boxes=boxes,
-        curve=curve,
-        conflicts=[],
+        curve=contents.curve,
+        conflicts=contents.conflicts,
         verdict=verdict,
-        extent=_extent(workspace.workspace_bytes, boxes),
+        extent=_extent(subject.peak_live_bytes if subject.size_bytes is None else subject.size_bytes, boxes),
+        is_further_call=subject.is_further_call,
     )
+
+
+def _title(subject: MapSubject) -> str:
+    """Like `forward, arena 1 DTCM`, or `cuda:0` in a profile."""
+    if subject.buffer == "workspace":
+        return f"{subject.method}, workspace of {subject.name} at step {subject.peak_step:,}"
+    if subject.size_bytes is None and subject.name:
+        return subject.name
+    return f"{subject.method}, arena {subject.mem_id}" + (f" {subject.name}" if subject.name else "")
 
 
 def _extent(size_bytes: int, boxes: list[Box]) -> int:
     return max([size_bytes, *(box.y + box.size_bytes for box in boxes)])
 
 
-def _place_profiled(arena: ArenaUsage, boxes: list[Box]) -> tuple[list[Box], str]:
+def _place_profiled(subject: MapSubject, boxes: list[Box]) -> tuple[list[Box], str]:
     """By address, which shows fragmentation. Scattered blocks, like a heap's, would hide what the peak is made of."""
     placed = _without_gaps([box for box in boxes if box.address])
     top = _extent(0, placed)
-    is_scattered = arena.device == "cpu" or top > _SCATTERED * arena.peak_live_bytes
+    is_scattered = subject.device == "cpu" or top > _SCATTERED * subject.peak_live_bytes
     if not placed or (is_scattered and len(boxes) <= _MOST_STACKED):
         return _stacked(boxes, 0), "bytes, stacked for display and not by address"
     return placed + _stacked([box for box in boxes if not box.address], top), "address, without the ranges never used"

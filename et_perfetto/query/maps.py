@@ -1,11 +1,35 @@
 """The records behind the memory maps. Each comes from a file sql/queries/map_*.sql."""
 
 from collections import defaultdict
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from .overview import ArenaUsage
-from .ram import Workspace
 from .session import Session
+
+_CURVE_POINTS = 20_000
+
+
+class MapSubject(NamedTuple):
+    """A buffer or, of a workspace, what one call keeps there. The fields are those of `et_buffers`."""
+
+    buffer_id: int
+    buffer: Literal["arena", "workspace", "device"]
+    method: str
+    mem_id: int | None
+    name: str | None
+    device: str | None
+    call_id: int | None
+    size_bytes: int | None
+    peak_live_bytes: int
+    peak_step: int
+    peak_layer: int | None
+    peak_operator: str | None
+    peak_module: str | None
+    peak_source: str | None
+    # A fuller call shares its workspace.
+    is_further_call: bool
+    # What goes across: its method's steps, or its call's layers.
+    first_step: int
+    last_step: int
 
 
 class Box(NamedTuple):
@@ -26,8 +50,8 @@ class Box(NamedTuple):
     source: str | None
     # As text, because JavaScript would round a large one.
     address: str | None
-    # The delegate call whose workspace holds it. None in an arena.
-    instruction_id: int | None
+    buffer_id: int
+    call_id: int | None
 
 
 class ConflictMark(NamedTuple):
@@ -41,40 +65,52 @@ class ConflictMark(NamedTuple):
     is_error: bool
     tensor_id: int
     other_tensor_id: int | None
+    buffer_id: int
 
 
-class WorkspaceContents(NamedTuple):
-    """A workspace with its tensors, and its live bytes at each layer."""
+class MapContents(NamedTuple):
+    """What one map shows."""
 
-    workspace: Workspace
+    subject: MapSubject
     boxes: list[Box]
+    # The most live bytes in each of equal spans of steps, so that no peak is lost.
     curve: list[int]
+    # Errors first.
+    conflicts: list[ConflictMark]
 
 
-class _Sample(NamedTuple):
-    instruction_id: int
-    live_bytes: int
+class _MapPoint(NamedTuple):
+    buffer_id: int
+    call_id: int | None
+    point: int
+    highest_bytes: int
+    last_bytes: int
 
 
-def boxes(session: Session, arena: ArenaUsage) -> list[Box]:
-    """A program's offsets are spelled in decimal, and a profile's addresses in hexadecimal."""
-    address_format = "0x%x" if arena.planned_bytes is None else "%,d"
-    return session.records(Box, "map_boxes", arena_id=arena.arena_id, address_format=address_format)
+def contents(session: Session) -> list[MapContents]:
+    """The largest buffer first. A program can have hundreds, so all are read at once."""
+    boxes, conflicts = defaultdict(list), defaultdict(list)
+    points: dict[tuple[int, int | None], dict[int, _MapPoint]] = defaultdict(dict)
+    for box in session.records(Box, "map_boxes"):
+        boxes[box.buffer_id, box.call_id].append(box)
+    for point in session.records(_MapPoint, "map_curves", points=_CURVE_POINTS):
+        points[point.buffer_id, point.call_id][point.point] = point
+    for mark in session.records(ConflictMark, "map_conflicts"):
+        conflicts[mark.buffer_id].append(mark)
+    found = []
+    for subject in session.records(MapSubject, "map_subjects"):
+        key = subject.buffer_id, subject.call_id
+        found.append(MapContents(subject, boxes[key], _curve(subject, points[key]), conflicts[subject.buffer_id]))
+    return found
 
 
-def conflicts(session: Session, arena: ArenaUsage) -> list[ConflictMark]:
-    """Errors first."""
-    return session.records(ConflictMark, "map_conflicts", arena_id=arena.arena_id)
-
-
-def workspaces(session: Session) -> list[WorkspaceContents]:
-    """Largest first. A program can have hundreds, so all are read at once."""
-    found = session.records(Workspace, "map_workspaces")
-    if not found:
-        return []
-    tensors, curves = defaultdict(list), defaultdict(list)
-    for box in session.records(Box, "map_workspace_boxes"):
-        tensors[box.instruction_id].append(box)
-    for sample in session.records(_Sample, "map_workspace_curves"):
-        curves[sample.instruction_id].append(sample.live_bytes)
-    return [WorkspaceContents(each, tensors[each.instruction_id], curves[each.instruction_id]) for each in found]
+def _curve(subject: MapSubject, points: dict[int, _MapPoint]) -> list[int]:
+    steps = subject.last_step - subject.first_step + 1
+    values, held = [], 0
+    for position in range(max(len(points), min(steps, _CURVE_POINTS))):
+        if point := points.get(position):
+            values.append(point.highest_bytes)
+            held = point.last_bytes
+        else:
+            values.append(held)
+    return values

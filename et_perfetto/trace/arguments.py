@@ -95,6 +95,8 @@ class Arguments:
             "input_dtype": layer.input_dtype,
             "weight_dtype": layer.weights[0].dtype if layer.weights else None,
             "weight_bytes": layer.weight_bytes,
+            "packed_bytes": layer.packed_bytes,
+            "table_bytes": layer.table_bytes,
             "inserted": layer.inserted or None,
             "reads": layer.reads,
             "node": layer.origin.node,

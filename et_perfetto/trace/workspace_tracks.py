@@ -71,6 +71,7 @@ def _tensors(memory: DelegateMemory, first_position: int) -> list[Tensor]:
                 name if taken[name] == 1 else f"{name}#{taken[name]}",
                 each.shape,
                 each.dtype,
+                dynamic=each.dynamic,
             )
         )
     return tensors
@@ -142,6 +143,7 @@ class WorkspaceTracks:
                 "dtype": tensor.dtype,
                 "first_layer": first,
                 "last_layer": last,
+                "dynamic": tensor.dynamic,
             }
             track = self._track_of[tensor]
             argument: Fields = {category: fields}

@@ -145,16 +145,31 @@ ORDER BY tensor_id;
 
 -- A workspace's tensor is described by the layer that makes it.
 CREATE PERFETTO TABLE _et_workspace_allocations AS
+WITH tensors AS (
+  SELECT
+    extract_arg(arg_set_id, 'et_workspace_tensor.operator_id') AS call_id,
+    extract_arg(arg_set_id, 'et_workspace_tensor.name') AS name,
+    extract_arg(arg_set_id, 'et_workspace_tensor.kind') AS kind,
+    extract_arg(arg_set_id, 'et_workspace_tensor.offset') AS offset,
+    extract_arg(arg_set_id, 'et_workspace_tensor.size_bytes') AS size_bytes,
+    extract_arg(arg_set_id, 'et_workspace_tensor.shape') AS shape,
+    extract_arg(arg_set_id, 'et_workspace_tensor.dtype') AS dtype,
+    extract_arg(arg_set_id, 'et_workspace_tensor.first_layer') AS first_layer,
+    extract_arg(arg_set_id, 'et_workspace_tensor.last_layer') AS last_layer,
+    extract_arg(arg_set_id, 'et_workspace_tensor.dynamic') AS dynamic,
+    id AS slice_id
+  FROM slice
+  WHERE category = 'et_workspace_tensor'
+)
 SELECT
-  (SELECT coalesce(max(id), -1) FROM _et_all_tensors)
-    + row_number() OVER (ORDER BY t.instruction_id, t.first_layer, t.offset) AS id,
-  b.id AS buffer_id, t.*, coalesce(l.operator, s.operator) AS operator, l.module, l.source, l.stack_id,
-  t.instruction_id = b.call_id AND b.peak_layer BETWEEN t.first_layer AND t.last_layer AS at_peak
-FROM et_workspace_tensors AS t
-CROSS JOIN _et_workspace_calls AS c ON c.instruction_id = t.instruction_id
+  (SELECT coalesce(max(id), -1) FROM _et_all_tensors) + row_number() OVER (ORDER BY t.call_id, t.first_layer, t.offset) AS id,
+  b.id AS buffer_id, c.method, c.step, t.*, coalesce(l.operator, s.operator) AS operator, l.module, l.source, l.stack_id,
+  t.call_id = b.call_id AND b.peak_layer BETWEEN t.first_layer AND t.last_layer AS at_peak
+FROM tensors AS t
+CROSS JOIN _et_workspace_calls AS c ON c.instruction_id = t.call_id
 CROSS JOIN et_buffers AS b ON b.call_id = c.fullest_call_id
-LEFT JOIN et_layers AS l ON l.instruction_id = t.instruction_id AND l.layer = t.first_layer
-LEFT JOIN et_workspace_live_bytes AS s ON s.instruction_id = t.instruction_id AND s.layer = t.first_layer
+LEFT JOIN et_layers AS l ON l.instruction_id = t.call_id AND l.layer = t.first_layer
+LEFT JOIN et_workspace_live_bytes AS s ON s.instruction_id = t.call_id AND s.layer = t.first_layer
 ORDER BY id;
 
 -- One row per allocation in any buffer, and for a workspace those of all its calls. Views and in-place results belong
@@ -202,7 +217,7 @@ CREATE PERFETTO VIEW et_allocations(
   source STRING,
   -- In a profile, its category at the peak, or its first if it is not live then.
   category STRING,
-  -- Whether its shape is an upper bound. NULL when unknown.
+  -- Whether its shape is an upper bound. In a workspace, whether it is computed from such a tensor. NULL when unknown.
   dynamic BOOL,
   -- Whether the file leaves open that it is an alias of another tensor.
   ambiguous BOOL,
@@ -227,5 +242,27 @@ LEFT JOIN et_peak_tensors AS p ON p.tensor_id = t.id
 UNION ALL
 SELECT
   id, buffer_id, 'workspace', method, NULL, name, kind, offset, size_bytes, shape, dtype, step, step, first_layer,
-  last_layer, at_peak, at_peak * size_bytes, operator, module, source, NULL, NULL, 0, 0, instruction_id, stack_id, slice_id
+  last_layer, at_peak, at_peak * size_bytes, operator, module, source, NULL, dynamic, 0, 0, call_id, stack_id, slice_id
 FROM _et_workspace_allocations;
+
+-- The live bytes of every buffer: an arena's or a device's by step, and a workspace's by layer of each of its calls.
+CREATE PERFETTO VIEW et_buffer_live_bytes(
+  -- The buffer, in `et_buffers`.
+  buffer_id LONG,
+  -- In a workspace, the delegate call, in `et_instructions`.
+  call_id LONG,
+  -- The step. A profile has a row only where the bytes change.
+  step LONG,
+  -- In a workspace, the layer.
+  layer LONG,
+  -- The bytes that are live then.
+  live_bytes LONG
+) AS
+SELECT b.id AS buffer_id, NULL AS call_id, l.step, NULL AS layer, l.live_bytes
+FROM et_buffers AS b
+CROSS JOIN et_live_bytes AS l ON l.arena_id = b.arena_id
+UNION ALL
+SELECT b.id, c.instruction_id, c.step, l.layer, l.live_bytes
+FROM _et_workspace_calls AS c
+CROSS JOIN et_buffers AS b ON b.call_id = c.fullest_call_id
+CROSS JOIN et_workspace_live_bytes AS l ON l.instruction_id = c.instruction_id;

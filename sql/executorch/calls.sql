@@ -1,4 +1,4 @@
--- Time by instruction. Times are in `et_trace.time_unit`.
+-- Each call of an instruction, and what backends recorded in it. Times are in `et_trace.time_unit`.
 
 INCLUDE PERFETTO MODULE executorch.runs;
 INCLUDE PERFETTO MODULE executorch.selection;
@@ -92,64 +92,3 @@ LEFT JOIN et_calls AS c ON c.slice_id = s.parent_id
 WHERE s.category = 'et_backend_event'
   AND _et_in_selection!(coalesce(extract_arg(s.arg_set_id, 'et_backend_event.run'), c.run) IN (SELECT run FROM et_runs))
   AND _et_is_selected_run!(coalesce(extract_arg(s.arg_set_id, 'et_backend_event.run'), c.run));
-
--- Overlapping events explain a moment once.
-CREATE PERFETTO TABLE _et_backend_time AS
-WITH spans AS (
-  SELECT instruction_id, ts, ts + amount AS ends, max(ts + amount) OVER (
-    PARTITION BY instruction_id, run ORDER BY ts ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
-  ) AS covered_to
-  FROM et_backend_events
-  WHERE clock = 'runtime'
-)
-SELECT instruction_id, sum(max(0, ends - max(ts, coalesce(covered_to, ts)))) AS backend_time
-FROM spans
-WHERE instruction_id IS NOT NULL
-GROUP BY instruction_id
-ORDER BY instruction_id;
-
--- Each instruction that ran, summed over all runs.
-CREATE PERFETTO TABLE et_instruction_time(
-  -- The instruction, in `et_instructions`.
-  instruction_id LONG,
-  -- The method.
-  method STRING,
-  -- The step.
-  step LONG,
-  -- The operator.
-  operator STRING,
-  -- As in `et_instructions`.
-  kind STRING,
-  -- The module.
-  module STRING,
-  -- The source line.
-  source STRING,
-  -- How many source lines a delegate call stands for.
-  source_lines LONG,
-  -- How often it ran.
-  calls LONG,
-  -- The spans of the whole instruction.
-  total_time LONG,
-  -- For a delegate, the time that its backend events do not explain. Otherwise the same as `total_time`.
-  self_time LONG,
-  -- The part inside `native_call_` events.
-  kernel_time LONG,
-  -- The longest call.
-  max_time LONG,
-  -- The most bytes live in all arenas while it ran.
-  live_bytes LONG
-) AS
-WITH sums AS (
-  SELECT instruction_id, count() AS calls, sum(duration) AS total_time, sum(kernel_time) AS kernel_time,
-    max(duration) AS max_time, max(live_bytes) AS live_bytes
-  FROM et_calls
-  GROUP BY instruction_id
-)
-SELECT
-  s.instruction_id, i.method, i.step, i.operator, i.kind, i.module, i.source, i.source_lines, s.calls, s.total_time,
-  s.total_time - coalesce(b.backend_time, 0) AS self_time,
-  s.kernel_time, s.max_time, s.live_bytes
-FROM sums AS s
-CROSS JOIN et_instructions AS i ON i.id = s.instruction_id
-LEFT JOIN _et_backend_time AS b ON b.instruction_id = s.instruction_id
-ORDER BY s.instruction_id;

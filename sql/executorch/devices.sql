@@ -126,11 +126,3 @@ SELECT id AS instruction_id, sum(device_time) AS device_time, sum(cpu_only_time)
 FROM parts
 GROUP BY id
 ORDER BY id;
-
--- The same by module and line, with the work that no operator launched.
-CREATE PERFETTO VIEW _et_device_origins AS
-SELECT i.method, i.module, i.source, d.device_time, d.cpu_only_time
-FROM et_device_calls AS d
-CROSS JOIN et_instructions AS i ON i.id = d.instruction_id
-UNION ALL
-SELECT (SELECT method FROM et_methods), module, source, duration, 0 FROM et_device_work WHERE instruction_id IS NULL;

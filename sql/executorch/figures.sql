@@ -38,7 +38,7 @@ UNION ALL SELECT method, module, output_bytes FROM _et_layer_owners;
 CREATE PERFETTO TABLE _et_compared_time AS
 WITH sums AS MATERIALIZED (
   SELECT c.instruction_id, c.layer, sum(c.duration * coalesce(s.share, 1.0)) AS time
-  FROM _et_work_calls AS c
+  FROM et_work_calls AS c
   LEFT JOIN _et_run_shares AS s ON s.run = c.run
   WHERE s.share IS NOT 0.0
   GROUP BY c.instruction_id, c.layer

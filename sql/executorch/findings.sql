@@ -1,9 +1,9 @@
 -- What is worth acting on. See docs/findings.md.
 
 -- Each rule is one view in a `findings_` module, and gives rows like these:
---   method   mem_id  resource  size_bytes  time   saving  finding                     advice
---   forward  1       ram       4096        NULL   1024    Weights are transposed ...  Run constant_prop_pass ...
---   forward  NULL    time      4096        70000  70000   Weights are transposed ...  Run constant_prop_pass ...
+--   method   buffer_id  resource  size_bytes  time   saving  finding                     advice
+--   forward  0          ram       4096        NULL   1024    Weights are transposed ...  Run constant_prop_pass ...
+--   forward  NULL       time      4096        70000  70000   Weights are transposed ...  Run constant_prop_pass ...
 -- Beside max(), a bare column comes from the row that has the maximum.
 
 INCLUDE PERFETTO MODULE executorch.findings_arenas;
@@ -39,11 +39,8 @@ UNION ALL SELECT 'growth', * FROM _et_finding_growth;
 
 -- Each row beside the whole that it is a share of. The loader's copies are part of the load peak.
 CREATE PERFETTO TABLE _et_rule_shares AS
-WITH arenas AS MATERIALIZED (
-  SELECT method, mem_id, whole_bytes FROM _et_arena_wholes
-)
 SELECT
-  r.*,
+  r.*, a.buffer, a.mem_id,
   r.rule IN ('unsound_plan', 'out_of_memory') AS is_fault,
   coalesce(r.time, r.size_bytes) AS amount,
   CASE
@@ -54,30 +51,34 @@ SELECT
   END AS whole
 FROM _et_rule_rows AS r
 LEFT JOIN _et_method_times AS t ON t.method = r.method
-LEFT JOIN arenas AS a ON a.method = r.method AND a.mem_id = r.mem_id;
+LEFT JOIN _et_buffer_wholes AS a ON a.buffer_id = r.buffer_id;
 
 -- The few things that matter for this model, each with its share and what to try.
 CREATE PERFETTO TABLE et_findings(
+  -- A name that stays when the wording changes, like `float_weights`.
+  rule STRING,
   -- The method. NULL for the file as a whole.
   method STRING,
-  -- The arena's mem_id.
+  -- The buffer that it concerns, in `et_buffers`.
+  buffer_id LONG,
+  -- `arena`, `workspace` or `device`.
+  buffer STRING,
+  -- That buffer's mem_id.
   mem_id LONG,
   -- Whether something is wrong, and not merely large.
   is_fault BOOL,
-  -- The bytes at stake. For time, those that the work writes in a run.
-  size_bytes LONG,
-  -- What was found.
-  finding STRING,
-  -- What to try.
-  advice STRING,
-  -- A name that stays when the wording changes, like `float_weights`.
-  rule STRING,
   -- `ram`, `flash` or `time`.
   resource STRING,
   -- Its share of all the RAM, of the flash, or of the time that its method's instructions take in a run.
   percent DOUBLE,
+  -- The bytes at stake. For time, those that the work writes in a run.
+  size_bytes LONG,
   -- About the most that the advice saves: bytes, or time per run in `et_trace.time_unit`. NULL if it promises none.
-  saving LONG
+  saving LONG,
+  -- What was found.
+  finding STRING,
+  -- What to try.
+  advice STRING
 ) AS
 WITH notable AS (
   SELECT *, _et_percent(amount, whole) AS percent
@@ -90,6 +91,6 @@ WITH notable AS (
   SELECT *, first_value(resource) OVER (PARTITION BY rule, method, finding ORDER BY percent DESC, resource) AS main_resource
   FROM notable
 )
-SELECT method, mem_id, is_fault, size_bytes, finding, advice, rule, resource, percent, saving
+SELECT rule, method, buffer_id, buffer, mem_id, is_fault, resource, percent, size_bytes, saving, finding, advice
 FROM compared
 WHERE resource = main_resource;

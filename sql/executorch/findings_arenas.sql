@@ -1,4 +1,4 @@
--- Rules about what fills an arena. `executorch.findings` describes their rows.
+-- Rules about what fills a buffer. `executorch.findings` describes their rows.
 
 INCLUDE PERFETTO MODULE executorch.findings_claims;
 INCLUDE PERFETTO MODULE executorch.findings_profiles;
@@ -7,33 +7,34 @@ INCLUDE PERFETTO MODULE executorch.headroom;
 -- The plan is over 3% above its lower bound, and tight_planner would not leave it as it is.
 CREATE PERFETTO VIEW _et_finding_loose_plan AS
 WITH plans AS (
-  SELECT a.method, a.mem_id, b.lower_bound_bytes, a.planned_bytes - a.padding_bytes - b.lower_bound_bytes AS excess_bytes
+  SELECT a.method, u.id AS buffer_id, b.lower_bound_bytes, a.planned_bytes - a.padding_bytes - b.lower_bound_bytes AS excess_bytes
   FROM et_lower_bounds AS b
   CROSS JOIN et_arenas AS a ON a.id = b.arena_id
+  CROSS JOIN et_buffers AS u ON u.arena_id = a.id
   WHERE a.id NOT IN (SELECT arena_id FROM _et_kept_plans)
 )
 SELECT
-  method, mem_id, 'ram' AS resource, excess_bytes AS size_bytes, NULL AS time, excess_bytes AS saving,
+  method, buffer_id, 'ram' AS resource, excess_bytes AS size_bytes, NULL AS time, excess_bytes AS saving,
   'The plan is ' || (100 * excess_bytes / lower_bound_bytes) || '% above its lower bound' AS finding,
   'Run et-perfetto optimize on the file, or export with MemoryPlanningPass(et_perfetto.tight_planner)'
     AS advice
 FROM plans
 WHERE lower_bound_bytes > 0 AND excess_bytes > 0.03 * lower_bound_bytes;
 
--- Upper bounds size a quarter of the peak or more.
+-- Upper bounds size a quarter of an arena's peak or more. A workspace grows only as far as the inputs that it is given.
 CREATE PERFETTO VIEW _et_finding_dynamic_bounds AS
 SELECT
-  u.method, u.mem_id, 'ram' AS resource, d.dynamic_bytes AS size_bytes, NULL AS time, NULL AS saving,
+  u.method, u.id AS buffer_id, 'ram' AS resource, d.dynamic_bytes AS size_bytes, NULL AS time, NULL AS saving,
   'The arena is sized for the upper bounds of dynamic shapes: ' || d.input_bounds AS finding,
   'Lower the max of each torch.export.Dim to the largest input that you will use' AS advice
 FROM et_dynamic_bounds AS d
-CROSS JOIN et_peak_usage AS u ON u.arena_id = d.arena_id
-WHERE d.input_bounds IS NOT NULL AND 4 * d.dynamic_bytes >= u.peak_live_bytes;
+CROSS JOIN et_buffers AS u ON u.id = d.buffer_id
+WHERE u.buffer = 'arena' AND d.input_bounds IS NOT NULL AND 4 * d.dynamic_bytes >= u.peak_live_bytes;
 
 -- Kernels quantize a float input, or dequantize into a float output. A delegate that does so itself is not meant.
 CREATE PERFETTO VIEW _et_finding_float_io AS
 SELECT
-  method, mem_id, 'ram' AS resource, size_bytes, NULL AS time, saving,
+  method, buffer_id, 'ram' AS resource, size_bytes, NULL AS time, saving,
   'A quantized model takes or returns float tensors' AS finding,
   'Make them int8 with the QuantizeInputs and QuantizeOutputs passes, have the application supply and read int8, and run et-perfetto optimize'
     AS advice
@@ -42,16 +43,16 @@ WHERE rule = 'float_io';
 
 CREATE PERFETTO TABLE _et_state_at_peak AS
 SELECT
-  method, mem_id, sum(counted_bytes) AS size_bytes, whole_bytes,
+  method, buffer_id, sum(counted_bytes) AS size_bytes, whole_bytes,
   method IN (SELECT method FROM _et_training_methods) AS is_trained
 FROM _et_at_peak
 WHERE kind = 'state' AND NOT shared
-GROUP BY arena_id;
+GROUP BY buffer_id;
 
 -- A method's own state is over a tenth of the RAM.
 CREATE PERFETTO VIEW _et_finding_large_state AS
 SELECT
-  method, mem_id, 'ram' AS resource, size_bytes, NULL AS time, NULL AS saving,
+  method, buffer_id, 'ram' AS resource, size_bytes, NULL AS time, NULL AS saving,
   'State is kept from run to run' AS finding,
   'If it is a KV cache, it shrinks in proportion to the context that you export; the state report lists the buffers'
     AS advice
@@ -61,7 +62,7 @@ WHERE NOT is_trained AND 10 * size_bytes > whole_bytes;
 -- The same in a method that trains.
 CREATE PERFETTO VIEW _et_finding_trainable_weights AS
 SELECT
-  method, mem_id, 'ram' AS resource, size_bytes, NULL AS time, NULL AS saving,
+  method, buffer_id, 'ram' AS resource, size_bytes, NULL AS time, NULL AS saving,
   'Trainable weights live in the arena, and each has a gradient as large' AS finding,
   'Train fewer layers: register the weights of the others as buffers' AS advice
 FROM _et_state_at_peak
@@ -71,7 +72,7 @@ WHERE is_trained AND 10 * size_bytes > whole_bytes;
 -- The default planner still keeps room for the copy after that pass.
 CREATE PERFETTO VIEW _et_finding_state_copies AS
 SELECT
-  method, mem_id, 'ram' AS resource, size_bytes, NULL AS time, saving,
+  method, buffer_id, 'ram' AS resource, size_bytes, NULL AS time, saving,
   'State is updated in a copy, which is held until it is written back' AS finding,
   'Export with run_reinplace_pass=True and et_perfetto.tight_planner, and then run check' AS advice
 FROM _et_claims
@@ -80,9 +81,9 @@ WHERE rule = 'state_copies';
 -- One tensor that no other rule explains is over a fifth of the RAM.
 CREATE PERFETTO VIEW _et_finding_large_tensor AS
 SELECT
-  c.method, c.mem_id, 'ram' AS resource, t.size_bytes, NULL AS time, NULL AS saving,
+  c.method, c.buffer_id, 'ram' AS resource, t.size_bytes, NULL AS time, NULL AS saving,
   t.name || coalesce(' ' || t.dtype || t.shape, '') || _et_at_line(t.source) || ' is the largest tensor at the peak' AS finding,
   'Make and use it in pieces, or run on a smaller input' AS advice
 FROM _et_claims AS c
-CROSS JOIN _et_large_tensors AS t ON t.arena_id = c.arena_id
-WHERE c.rule = 'large_tensor' AND (c.method, c.mem_id) NOT IN (SELECT method, mem_id FROM _et_finding_activations);
+CROSS JOIN _et_large_tensors AS t ON t.buffer_id = c.buffer_id
+WHERE c.rule = 'large_tensor' AND c.buffer_id NOT IN (SELECT buffer_id FROM _et_finding_activations);

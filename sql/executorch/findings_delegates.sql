@@ -9,18 +9,18 @@ CREATE PERFETTO TABLE _et_attention_costs AS
 WITH workspaces AS (
   SELECT method, max(workspace_bytes) AS size_bytes FROM et_delegates WHERE backend = 'XnnpackBackend' GROUP BY method
 ), scores AS MATERIALIZED (
-  SELECT arena_id, max(size_bytes) AS size_bytes FROM _et_claimed_tensors WHERE rule = 'decomposed_attention' GROUP BY arena_id
+  SELECT buffer_id, max(size_bytes) AS size_bytes FROM _et_claimed_tensors WHERE rule = 'decomposed_attention' GROUP BY buffer_id
 )
-SELECT c.method, c.mem_id, 'ram' AS resource, c.size_bytes, NULL AS time, c.saving - max(0, s.size_bytes - w.size_bytes) AS saving
+SELECT c.method, c.buffer_id, 'ram' AS resource, c.size_bytes, NULL AS time, c.saving - max(0, s.size_bytes - w.size_bytes) AS saving
 FROM _et_claims AS c
-CROSS JOIN scores AS s ON s.arena_id = c.arena_id
+CROSS JOIN scores AS s ON s.buffer_id = c.buffer_id
 LEFT JOIN workspaces AS w ON w.method = c.method
 WHERE c.rule = 'decomposed_attention'
 UNION ALL
 SELECT k.method, NULL, 'time', sum(k.write_bytes), sum(t.time_per_run), sum(t.time_per_run)
 FROM _et_attention_kernels AS a
 CROSS JOIN _et_kernel_ends AS k ON k.id = a.instruction_id
-CROSS JOIN _et_instruction_run_time AS t ON t.instruction_id = a.instruction_id
+CROSS JOIN et_instruction_time AS t ON t.instruction_id = a.instruction_id
 GROUP BY k.method;
 
 -- The kernels that come with decomposed attention, and its scores in the arena. It names the largest attention.
@@ -34,7 +34,7 @@ WITH places AS MATERIALIZED (
   WHERE c.resource = 'time'
 )
 SELECT
-  c.method, c.mem_id, c.resource, c.size_bytes, c.time, c.saving,
+  c.method, c.buffer_id, c.resource, c.size_bytes, c.time, c.saving,
   'Attention' || _et_at_line(p.source) || ' is decomposed: where, eq, any and expand_copy '
     || iif(c.method IN (SELECT method FROM et_delegates), 'fall back to', 'run as') || ' CPU kernels that copy its '
     || p.shape || ' scores' || coalesce(' and take ' || s.percent || '% of the time', '') AS finding,
@@ -49,7 +49,7 @@ CREATE PERFETTO VIEW _et_finding_fallback_operator AS
 WITH timed AS MATERIALIZED (
   SELECT k.*, t.time_per_run
   FROM _et_fallback_kernels AS k
-  LEFT JOIN _et_instruction_run_time AS t ON t.instruction_id = k.id
+  LEFT JOIN et_instruction_time AS t ON t.instruction_id = k.id
 ), ranked AS (
   SELECT *, first_value(source) OVER (PARTITION BY method, blamed ORDER BY time_per_run DESC, write_bytes DESC, id) AS worst_source
   FROM timed
@@ -62,11 +62,11 @@ WITH timed AS MATERIALIZED (
   FROM ranked
   GROUP BY method, blamed
 )
-SELECT method, NULL AS mem_id, 'time' AS resource, size_bytes, time, NULL AS saving, finding, advice
+SELECT method, NULL AS buffer_id, 'time' AS resource, size_bytes, time, NULL AS saving, finding, advice
 FROM operators
 WHERE time IS NOT NULL
 UNION ALL
-SELECT c.method, c.mem_id, 'ram', c.size_bytes, NULL, NULL, o.finding, o.advice
+SELECT c.method, c.buffer_id, 'ram', c.size_bytes, NULL, NULL, o.finding, o.advice
 FROM _et_claims AS c
 CROSS JOIN operators AS o ON o.method = c.method AND o.blamed = c.subject
 WHERE c.rule = 'fallback_operator';
@@ -95,7 +95,7 @@ WITH calls AS MATERIALIZED (
   SELECT instruction_id, layer, time_per_run FROM et_work_time WHERE operator = 'transpose (inserted)'
 )
 SELECT
-  x.method, NULL AS mem_id, 'time' AS resource, sum(x.output_bytes) AS size_bytes, sum(t.time_per_run) AS time,
+  x.method, NULL AS buffer_id, 'time' AS resource, sum(x.output_bytes) AS size_bytes, sum(t.time_per_run) AS time,
   sum(t.time_per_run) AS saving,
   'XNNPACK transposes the method''s images to and from its own layout' AS finding,
   'Export with inputs in torch.channels_last, and have the application supply and read that layout' AS advice

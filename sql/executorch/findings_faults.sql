@@ -1,14 +1,15 @@
 -- Rules about what is wrong. `executorch.findings` describes their rows.
 
+INCLUDE PERFETTO MODULE executorch.buffers;
 INCLUDE PERFETTO MODULE executorch.conflicts;
 
 -- An arena's largest error, and its largest warning.
 CREATE PERFETTO VIEW _et_finding_unsound_plan AS
 SELECT
-  a.method, a.mem_id, 'ram' AS resource, max(c.overlap_bytes) AS size_bytes, NULL AS time, NULL AS saving,
+  a.method, a.id AS buffer_id, 'ram' AS resource, max(c.overlap_bytes) AS size_bytes, NULL AS time, NULL AS saving,
   iif(c.severity = 'error', 'The plan is unsound: ', 'The plan may be unsound: ') || c.problem || ' at step ' || c.step
     AS finding,
   c.effect || '. ' || c.remedy AS advice
 FROM et_conflicts AS c
-CROSS JOIN et_arenas AS a ON a.id = c.arena_id
+CROSS JOIN et_buffers AS a ON a.arena_id = c.arena_id
 GROUP BY a.id, c.severity;

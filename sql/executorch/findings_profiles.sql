@@ -27,7 +27,7 @@ WITH largest AS (
   FROM largest
 )
 SELECT
-  a.method, a.mem_id, 'ram' AS resource, j.requested_bytes AS size_bytes, NULL AS time, NULL AS saving,
+  a.method, a.id AS buffer_id, 'ram' AS resource, j.requested_bytes AS size_bytes, NULL AS time, NULL AS saving,
   'An allocation failed' || coalesce(' at ' || j.source, '')
     || coalesce(', with ' || _et_size_text(j.reserved_bytes) || ' reserved and ' || _et_size_text(j.live_bytes) || ' live', '')
     || iif(j.is_cache, ': the allocator''s cache is the cause, since its free blocks are fragmented', '') AS finding,
@@ -37,17 +37,17 @@ SELECT
     'See the out_of_memory report, then peak_tensors for what held the memory'
   ) AS advice
 FROM judged AS j
-CROSS JOIN et_arenas AS a ON a.id = j.arena_id;
+CROSS JOIN et_buffers AS a ON a.arena_id = j.arena_id;
 
 -- Activations are over half of the peak.
 CREATE PERFETTO VIEW _et_finding_activations AS
 SELECT
-  method, mem_id, 'ram' AS resource, sum(counted_bytes) AS size_bytes, NULL AS time, NULL AS saving,
+  method, buffer_id, 'ram' AS resource, sum(counted_bytes) AS size_bytes, NULL AS time, NULL AS saving,
   'Activations fill most of the peak' AS finding,
   'Use a smaller batch or torch.utils.checkpoint; for inference, torch.no_grad()' AS advice
 FROM _et_at_peak
 WHERE category = 'activation'
-GROUP BY arena_id
+GROUP BY buffer_id
 HAVING 2 * sum(counted_bytes) > whole_bytes;
 
 -- Two or more training steps, and each holds more than the last. The first is left out, since it makes
@@ -58,11 +58,11 @@ WITH numbered AS (
   FROM et_step_memory
 )
 SELECT
-  a.method, a.mem_id, 'ram' AS resource, sum(n.growth_bytes) AS size_bytes, NULL AS time, NULL AS saving,
+  a.method, a.id AS buffer_id, 'ram' AS resource, sum(n.growth_bytes) AS size_bytes, NULL AS time, NULL AS saving,
   'Memory grows in every step after the first' AS finding,
   'Stop keeping tensors from step to step; the held_tensors report lists them' AS advice
 FROM numbered AS n
-CROSS JOIN et_arenas AS a ON a.id = n.arena_id
+CROSS JOIN et_buffers AS a ON a.arena_id = n.arena_id
 WHERE n.position > 1
 GROUP BY a.id
 HAVING min(n.growth_bytes) > 0 AND count() > 1;

@@ -8,13 +8,16 @@ INCLUDE PERFETTO MODULE executorch.work;
 CREATE PERFETTO TABLE _et_method_times AS
 SELECT method, sum(time_per_run) AS time FROM et_work_time GROUP BY method;
 
--- What an arena is part of: all of a program's RAM, or else its own peak, as for a device in a profile.
-CREATE PERFETTO TABLE _et_arena_wholes AS
+-- What a buffer is part of: all of a program's RAM, or else its own peak, as for a device in a profile.
+-- Of a workspace that methods share, only the largest use decides the RAM.
+CREATE PERFETTO TABLE _et_buffer_wholes AS
 SELECT
-  arena_id, method, mem_id, planned_bytes, peak_live_bytes, peak_step,
-  iif(planned_bytes IS NULL, peak_live_bytes, (SELECT size_bytes FROM et_totals WHERE part = 'ram_total')) AS whole_bytes
-FROM et_peak_usage
-ORDER BY arena_id;
+  id AS buffer_id, arena_id, buffer, method, mem_id, size_bytes, peak_live_bytes,
+  iif(size_bytes IS NULL, peak_live_bytes, (SELECT size_bytes FROM et_totals WHERE part = 'ram_total')) AS whole_bytes
+FROM et_buffers
+WHERE buffer != 'workspace'
+  OR (method, name) IN (SELECT method, name FROM et_ram WHERE part = 'delegate_workspace' AND is_counted)
+ORDER BY id;
 
 -- Whether some bytes are worth a reader's attention.
 CREATE PERFETTO FUNCTION _et_bytes_matter(size_bytes LONG, whole_bytes LONG)
@@ -33,9 +36,9 @@ SELECT $number || ' ' || $noun || iif($number = 1, '', 's');
 
 CREATE PERFETTO TABLE _et_at_peak AS
 SELECT
-  t.id, t.arena_id, t.name, t.kind, t.shape, t.dtype, t.size_bytes, t.source, t.operator, t.dynamic, t.shared,
-  p.category, p.counted_bytes, w.method, w.mem_id, w.planned_bytes, w.whole_bytes
-FROM et_peak_tensors AS p
-CROSS JOIN et_tensors AS t ON t.id = p.tensor_id
-CROSS JOIN _et_arena_wholes AS w ON w.arena_id = p.arena_id
-ORDER BY t.id;
+  a.id, a.buffer_id, a.buffer, a.method, a.name, a.kind, a.shape, a.dtype, a.size_bytes, a.source, a.operator, a.dynamic,
+  a.shared, a.category, a.counted_bytes, w.whole_bytes
+FROM et_allocations AS a
+CROSS JOIN _et_buffer_wholes AS w ON w.buffer_id = a.buffer_id
+WHERE a.at_peak
+ORDER BY a.id;

@@ -27,7 +27,7 @@ WHERE is_float;
 
 CREATE PERFETTO VIEW _et_finding_float_weights AS
 SELECT
-  NULL AS method, NULL AS mem_id, resource, size_bytes, NULL AS time, size_bytes * 3 / 4 AS saving,
+  NULL AS method, NULL AS buffer_id, resource, size_bytes, NULL AS time, size_bytes * 3 / 4 AS saving,
   'XNNPACK holds the float32 weights of ' || _et_count_of(layers, 'layer') || ' in RAM, and the file holds them too' AS finding,
   'Quantize them to int8 with XNNPACKQuantizer, which shrinks both, and check the accuracy' AS advice
 FROM _et_float_filters
@@ -35,7 +35,7 @@ WHERE layers > 0 AND NOT has_quantized;
 
 CREATE PERFETTO VIEW _et_finding_float_layers AS
 SELECT
-  NULL AS method, NULL AS mem_id, resource, size_bytes, NULL AS time, size_bytes * 3 / 4 AS saving,
+  NULL AS method, NULL AS buffer_id, resource, size_bytes, NULL AS time, size_bytes * 3 / 4 AS saving,
   _et_count_of(layers, 'layer') || ' of a quantized model stayed float32; the largest is ' || largest AS finding,
   'Have the quantizer''s configuration cover them, and check the accuracy; the layers report lists them' AS advice
 FROM _et_float_filters
@@ -61,7 +61,7 @@ WITH lookups AS MATERIALIZED (
   SELECT sum(size_bytes) AS size_bytes, max(size_bytes) AS largest_bytes, shape, source FROM tables
 )
 SELECT
-  NULL AS method, NULL AS mem_id, 'flash' AS resource, size_bytes, NULL AS time, size_bytes * 3 / 4 AS saving,
+  NULL AS method, NULL AS buffer_id, 'flash' AS resource, size_bytes, NULL AS time, size_bytes * 3 / 4 AS saving,
   'Embedding tables are float32; the largest is ' || shape || _et_at_line(source) AS finding,
   'Quantize them to int8 with torchao''s IntxWeightOnlyConfig, export with do_quant_fusion_and_const_prop=True, '
     || 'and check the accuracy' AS advice
@@ -70,19 +70,19 @@ WHERE size_bytes > 0;
 
 -- What the kernels that prepare weights cost, in the arena and in time.
 CREATE PERFETTO TABLE _et_weight_kernel_costs AS
-SELECT rule, method, mem_id, 'ram' AS resource, size_bytes, NULL AS time, saving
+SELECT rule, method, buffer_id, 'ram' AS resource, size_bytes, NULL AS time, saving
 FROM _et_claims
 WHERE rule IN ('dequantized_weights', 'transposed_weights')
 UNION ALL
 SELECT w.rule, k.method, NULL, 'time', sum(k.write_bytes), sum(t.time_per_run), sum(t.time_per_run)
 FROM _et_weight_kernels AS w
 CROSS JOIN _et_kernel_ends AS k ON k.id = w.instruction_id
-CROSS JOIN _et_instruction_run_time AS t ON t.instruction_id = w.instruction_id
+CROSS JOIN et_instruction_time AS t ON t.instruction_id = w.instruction_id
 GROUP BY w.rule, k.method;
 
 CREATE PERFETTO VIEW _et_finding_dequantized_weights AS
 SELECT
-  method, mem_id, resource, size_bytes, time, saving,
+  method, buffer_id, resource, size_bytes, time, saving,
   'Weights are dequantized into the arena on every run, and their layers compute in float' AS finding,
   'Lower those layers to int8 kernels, with the backend that they were quantized for, such as XNNPACK or Cortex-M' AS advice
 FROM _et_weight_kernel_costs
@@ -90,7 +90,7 @@ WHERE rule = 'dequantized_weights';
 
 CREATE PERFETTO VIEW _et_finding_transposed_weights AS
 SELECT
-  method, mem_id, resource, size_bytes, time, saving,
+  method, buffer_id, resource, size_bytes, time, saving,
   'Weights are transposed into the arena on every run' AS finding,
   'Run constant_prop_pass on the edge program just before to_executorch' AS advice
 FROM _et_weight_kernel_costs
@@ -101,7 +101,7 @@ WITH unused AS (
   SELECT sum(size_bytes) AS size_bytes, count() AS constants FROM et_weights WHERE is_unused AND part = 'constant'
 )
 SELECT
-  NULL AS method, NULL AS mem_id, 'flash' AS resource, size_bytes, NULL AS time, size_bytes AS saving,
+  NULL AS method, NULL AS buffer_id, 'flash' AS resource, size_bytes, NULL AS time, size_bytes AS saving,
   'The file has ' || _et_count_of(constants, 'constant') || ' that nothing uses' AS finding,
   'Run et-perfetto optimize on the file, or constant_prop_pass just before to_executorch; both drop them' AS advice
 FROM unused
@@ -118,7 +118,7 @@ WITH copies AS (
   WHERE loader != 'mmap' AND target != 'cortex-m'
 )
 SELECT
-  NULL AS method, NULL AS mem_id, 'ram' AS resource, kept_bytes + passing_bytes AS size_bytes, NULL AS time,
+  NULL AS method, NULL AS buffer_id, 'ram' AS resource, kept_bytes + passing_bytes AS size_bytes, NULL AS time,
   kept_bytes + passing_bytes AS saving,
   iif(
     passing_bytes > kept_bytes,
@@ -132,7 +132,7 @@ WHERE kept_bytes + passing_bytes >= 1 << 20;
 
 CREATE PERFETTO VIEW _et_finding_stack_traces AS
 SELECT
-  NULL AS method, NULL AS mem_id, 'flash' AS resource, size_bytes, NULL AS time, size_bytes AS saving,
+  NULL AS method, NULL AS buffer_id, 'flash' AS resource, size_bytes, NULL AS time, size_bytes AS saving,
   'The file holds stack traces' AS finding,
   'Export the release with emit_stacktrace=False' AS advice
 FROM et_file_parts
@@ -141,7 +141,7 @@ WHERE part = 'debug_info';
 -- Some padding is within segments, and stays, so no saving is promised.
 CREATE PERFETTO VIEW _et_finding_padding AS
 SELECT
-  NULL AS method, NULL AS mem_id, 'flash' AS resource, size_bytes, NULL AS time, NULL AS saving,
+  NULL AS method, NULL AS buffer_id, 'flash' AS resource, size_bytes, NULL AS time, NULL AS saving,
   'The file is padded for alignment' AS finding,
   'Lower segment_alignment in ExecutorchBackendConfig' AS advice
 FROM et_file_parts

@@ -54,7 +54,7 @@ WITH written AS (
     PARTITION BY w.break_id ORDER BY w.source IS NULL, r.time_per_run DESC, w.size_bytes DESC, w.instruction_id
   ) AS position
   FROM written AS w
-  LEFT JOIN _et_instruction_run_time AS r ON r.instruction_id = w.instruction_id
+  LEFT JOIN et_instruction_time AS r ON r.instruction_id = w.instruction_id
 )
 SELECT break_id, module, source FROM ranked WHERE position = 1 ORDER BY break_id;
 

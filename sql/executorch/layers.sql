@@ -26,6 +26,10 @@ CREATE PERFETTO TABLE et_layers(
   weight_dtype STRING,
   -- Its constants as a file stores them: filter, bias and scales. Layers can share them.
   weight_bytes LONG,
+  -- Its weights in RAM, in the backend's own layout. A call's layers add up to its figure in `et_delegates`.
+  packed_bytes LONG,
+  -- Its indirection tables, likewise. Both are predictions, and NULL when unknown.
+  table_bytes LONG,
   -- Whether the backend added it to change a layout. It then has no module or line.
   inserted BOOL,
   -- The layer that makes its first computed argument. NULL if that comes from outside the call.
@@ -53,6 +57,8 @@ SELECT
   extract_arg(s.arg_set_id, 'et_layer.input_dtype') AS input_dtype,
   extract_arg(s.arg_set_id, 'et_layer.weight_dtype') AS weight_dtype,
   extract_arg(s.arg_set_id, 'et_layer.weight_bytes') AS weight_bytes,
+  extract_arg(s.arg_set_id, 'et_layer.packed_bytes') AS packed_bytes,
+  extract_arg(s.arg_set_id, 'et_layer.table_bytes') AS table_bytes,
   coalesce(extract_arg(s.arg_set_id, 'et_layer.inserted'), 0) AS inserted,
   extract_arg(s.arg_set_id, 'et_layer.reads[0]') AS input_layer,
   extract_arg(s.arg_set_id, 'et_layer.node') AS node,

@@ -1,75 +1,100 @@
--- What each arena's peak is made of.
+-- What each buffer's peak is made of.
 
 INCLUDE PERFETTO MODULE executorch.buffers;
 
-CREATE PERFETTO TABLE _et_peak_parts AS
-SELECT p.arena_id, t.id AS tensor_id, t.kind, coalesce(t.operator, '(' || t.kind || ')') AS operator,
-  _et_module_label(t.module) AS module, coalesce(t.source, '(unknown)') AS source, t.dynamic, p.counted_bytes
-FROM et_peak_tensors AS p
-CROSS JOIN et_tensors AS t ON t.id = p.tensor_id
-UNION ALL
--- A source with counters but no lifetimes still has a peak to add up to.
-SELECT u.arena_id, NULL, '(unknown)', '(unknown)', '(unknown)', '(unknown)', 0, u.peak_live_bytes
-FROM et_peak_usage AS u
-WHERE u.peak_live_bytes > 0 AND u.arena_id NOT IN (SELECT arena_id FROM et_peak_tensors);
+-- Each allocation with the names that it is grouped by. A label in brackets stands in where the trace has no name.
+CREATE PERFETTO VIEW et_labelled_allocations(
+  -- The buffer, in `et_buffers`.
+  buffer_id LONG,
+  -- Its kind.
+  kind STRING,
+  -- The operator that made it, or else its kind, like `(input)`.
+  operator STRING,
+  -- Its module, `(top level)`, `(inserted by the backend)` or `(unknown)`.
+  module STRING,
+  -- Its source line, `(inserted by the backend)` or `(unknown)`.
+  source STRING,
+  -- As in `et_allocations`.
+  size_bytes LONG,
+  -- As in `et_allocations`.
+  at_peak BOOL,
+  -- As in `et_allocations`.
+  counted_bytes LONG
+) AS
+SELECT
+  buffer_id, kind, coalesce(operator, '(' || kind || ')') AS operator,
+  iif(operator GLOB '* (inserted)', '(inserted by the backend)', _et_module_label(module)) AS module,
+  iif(operator GLOB '* (inserted)', '(inserted by the backend)', coalesce(source, '(unknown)')) AS source,
+  size_bytes, at_peak, counted_bytes
+FROM et_allocations;
 
 -- Each peak split four ways. The parts of one split add up to the peak.
 CREATE PERFETTO TABLE et_peak_breakdown(
-  -- The arena, in `et_arenas`.
-  arena_id LONG,
+  -- The buffer, in `et_buffers`.
+  buffer_id LONG,
   -- The method.
   method STRING,
-  -- The arena's mem_id.
+  -- `arena`, `workspace` or `device`.
+  buffer STRING,
+  -- The buffer's mem_id. A workspace has none.
   mem_id LONG,
+  -- For a workspace, the step of its fullest call.
+  call_step LONG,
+  -- The buffer's peak.
+  peak_live_bytes LONG,
   -- `kind`, `operator`, `module` or `source`.
   split STRING,
   -- The kind of the tensors, or the operator, module or line that made them.
   part STRING,
-  -- How many tensors.
+  -- How many tensors. NULL for an input that has counters but no lifetimes.
   tensors LONG,
   -- Their bytes.
   size_bytes LONG,
   -- Their share of the peak.
   percent DOUBLE
 ) AS
-WITH parts AS (
-  SELECT arena_id, 'kind' AS split, kind AS part, tensor_id, counted_bytes FROM _et_peak_parts
-  UNION ALL SELECT arena_id, 'operator', operator, tensor_id, counted_bytes FROM _et_peak_parts
-  UNION ALL SELECT arena_id, 'module', module, tensor_id, counted_bytes FROM _et_peak_parts
-  UNION ALL SELECT arena_id, 'source', source, tensor_id, counted_bytes FROM _et_peak_parts
+WITH live AS MATERIALIZED (
+  SELECT buffer_id, kind, operator, module, source, 1 AS tensors, counted_bytes FROM et_labelled_allocations WHERE at_peak
+  UNION ALL
+  SELECT id, '(unknown)', '(unknown)', '(unknown)', '(unknown)', NULL, peak_live_bytes
+  FROM et_buffers
+  WHERE peak_live_bytes > 0 AND call_id IS NULL AND arena_id NOT IN (SELECT arena_id FROM et_peak_tensors)
+), parts AS (
+  SELECT buffer_id, 'kind' AS split, kind AS part, tensors, counted_bytes FROM live
+  UNION ALL SELECT buffer_id, 'operator', operator, tensors, counted_bytes FROM live
+  UNION ALL SELECT buffer_id, 'module', module, tensors, counted_bytes FROM live
+  UNION ALL SELECT buffer_id, 'source', source, tensors, counted_bytes FROM live
 )
 SELECT
-  u.arena_id, u.method, u.mem_id, p.split, p.part,
-  nullif(count(p.tensor_id), 0) AS tensors,
-  sum(p.counted_bytes) AS size_bytes,
-  _et_percent(sum(p.counted_bytes), u.peak_live_bytes) AS percent
+  b.id AS buffer_id, b.method, b.buffer, b.mem_id, iif(b.call_id IS NULL, NULL, b.peak_step) AS call_step,
+  b.peak_live_bytes, p.split, p.part, sum(p.tensors) AS tensors, sum(p.counted_bytes) AS size_bytes,
+  _et_percent(sum(p.counted_bytes), b.peak_live_bytes) AS percent
 FROM parts AS p
-CROSS JOIN et_peak_usage AS u ON u.arena_id = p.arena_id
-GROUP BY u.arena_id, p.split, p.part;
+CROSS JOIN et_buffers AS b ON b.id = p.buffer_id
+GROUP BY b.id, p.split, p.part;
 
--- How much of each peak is sized by the upper bounds of dynamic shapes.
-CREATE PERFETTO TABLE et_dynamic_bounds(
-  -- The arena, in `et_arenas`.
-  arena_id LONG,
-  -- The bytes of the peak in tensors whose shape is an upper bound.
+-- How much of each peak of a program is sized by the upper bounds of dynamic shapes.
+CREATE PERFETTO VIEW et_dynamic_bounds(
+  -- The buffer, in `et_buffers`.
+  buffer_id LONG,
+  -- The bytes of the peak in tensors whose shape is an upper bound. NULL when unknown.
   dynamic_bytes LONG,
   -- The method's dynamic inputs, each with its bound.
   input_bounds STRING
 ) AS
-WITH bounds AS (
+WITH bounds AS MATERIALIZED (
   SELECT method, group_concat(name || ' ' || shape, ', ') AS input_bounds
   FROM _et_all_tensors
   WHERE kind = 'input' AND dynamic
   GROUP BY method
-), sizes AS (
-  SELECT arena_id, sum(dynamic * counted_bytes) AS dynamic_bytes FROM _et_peak_parts GROUP BY arena_id
+), sizes AS MATERIALIZED (
+  SELECT buffer_id, sum(dynamic * counted_bytes) AS dynamic_bytes FROM et_allocations WHERE at_peak GROUP BY buffer_id
 )
-SELECT a.id AS arena_id, coalesce(s.dynamic_bytes, 0) AS dynamic_bytes, b.input_bounds
-FROM et_arenas AS a
-LEFT JOIN sizes AS s ON s.arena_id = a.id
-LEFT JOIN bounds AS b ON b.method = a.method
-WHERE a.planned_bytes IS NOT NULL
-ORDER BY a.id;
+SELECT b.id AS buffer_id, iif(b.peak_live_bytes = 0, 0, s.dynamic_bytes) AS dynamic_bytes, i.input_bounds
+FROM et_buffers AS b
+LEFT JOIN sizes AS s ON s.buffer_id = b.id
+LEFT JOIN bounds AS i ON i.method = b.method
+WHERE b.size_bytes IS NOT NULL;
 
 -- The free ranges of each planned arena at its peak. They add up to its slack.
 CREATE PERFETTO TABLE et_holes(

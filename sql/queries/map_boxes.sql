@@ -1,8 +1,10 @@
--- The rectangles of the map of $arena_id. $address_format is how printf() spells an offset.
+-- The rectangles of every map. In a workspace, layers go across. A program's offsets are spelled in decimal, and a
+-- profile's addresses in hexadecimal.
 
 SELECT
-  id, first_step, last_step, t.offset AS y, size_bytes, name, shape, dtype, coalesce(category, kind) AS kind,
-  module, operator, source, iif(t.offset IS NULL, NULL, printf($address_format, t.offset)) AS address,
-  NULL AS instruction_id
-FROM et_tensors AS t
-WHERE arena_id = $arena_id AND size_bytes > 0;
+  id, coalesce(first_layer, first_step) AS first_step, coalesce(last_layer, last_step) AS last_step, a.offset AS y,
+  size_bytes, name, shape, dtype, coalesce(category, kind) AS kind, module, operator, source,
+  iif(a.offset IS NULL, NULL, printf(iif(buffer = 'device', '0x%x', '%,d'), a.offset)) AS address, buffer_id, call_id
+FROM et_allocations AS a
+WHERE size_bytes > 0
+ORDER BY id;

@@ -1,4 +1,4 @@
--- Where the map of $arena_id marks each conflict: on the bytes that two tensors share while both are live,
+-- Where a map marks each conflict: on the bytes that two tensors share while both are live,
 -- or on the end of the one tensor that it concerns. Errors come first.
 
 SELECT
@@ -10,10 +10,11 @@ SELECT
   c.problem,
   c.severity = 'error' AS is_error,
   c.tensor_id,
-  c.other_tensor_id
+  c.other_tensor_id,
+  b.id AS buffer_id
 FROM et_conflicts AS c
+CROSS JOIN et_buffers AS b ON b.arena_id = c.arena_id
 CROSS JOIN et_methods AS m ON m.method = c.method
 CROSS JOIN et_tensors AS t ON t.id = c.tensor_id
 LEFT JOIN et_tensors AS o ON o.id = c.other_tensor_id
-WHERE c.arena_id = $arena_id
 ORDER BY is_error DESC, c.step, t.id;

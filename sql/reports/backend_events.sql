@@ -19,6 +19,7 @@
 -- @column self_total On the runtime's clock, `total` without the events inside it. This adds up to the call, unless events overlap in part.
 
 INCLUDE PERFETTO MODULE executorch.nested_events;
+INCLUDE PERFETTO MODULE executorch.work;
 
 WITH held AS (
   SELECT instruction_id, name, event_id, sum(held_time) AS held_time FROM _et_held_time GROUP BY instruction_id, name, event_id

@@ -26,7 +26,10 @@ WITH changes AS (
   CROSS JOIN et_peak_usage AS u ON u.arena_id = c.arena_id AND c.step <= u.peak_step
   GROUP BY c.arena_id, c.category
   UNION ALL
-  SELECT arena_id, part, NULL, size_bytes FROM et_peak_breakdown WHERE split = 'kind'
+  SELECT b.arena_id, p.part, NULL, p.size_bytes
+  FROM et_peak_breakdown AS p
+  CROSS JOIN et_buffers AS b ON b.id = p.buffer_id
+  WHERE p.split = 'kind'
 ), highest AS (
   SELECT arena_id, category, max(size_bytes) AS peak_bytes FROM series GROUP BY arena_id, category
 )

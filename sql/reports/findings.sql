@@ -4,36 +4,35 @@
 -- of optimize's search finds.
 -- @question better 1
 -- @example examples/decoder
--- @column method The method. Empty for the file as a whole.
--- @columns mem_id
--- @column size_bytes The bytes at stake. For time, those that the work writes in a run.
--- @column finding What was found.
--- @column advice What to try.
--- @column is_fault 1 if something is wrong, and not merely large.
 -- @column rule A name for scripts, which stays when the wording changes.
+-- @column method The method. Empty for the file as a whole.
+-- @column buffer The `arena`, `workspace` or `device` that it concerns, if any.
+-- @columns mem_id
+-- @column is_fault 1 if something is wrong, and not merely large.
 -- @column resource `ram`, `flash` or `time`.
 -- @column percent Its share of that resource.
+-- @column size_bytes The bytes at stake. For time, those that the work writes in a run.
 -- @column saving About the most that the advice saves: bytes or, for time, the trace's unit per run.
+-- @column finding What was found.
+-- @column advice What to try.
 
 INCLUDE PERFETTO MODULE executorch.findings;
 
 WITH searched AS MATERIALIZED (
-  SELECT w.method, w.mem_id, w.planned_bytes, w.whole_bytes, w.planned_bytes - e.size_bytes AS saving
-  FROM _et_estimated AS e
-  CROSS JOIN _et_arena_wholes AS w ON w.arena_id = e.arena_id
-  LEFT JOIN et_findings AS f ON f.rule = 'loose_plan' AND f.method = w.method AND f.mem_id = w.mem_id
-  WHERE _et_bytes_matter(w.planned_bytes - e.size_bytes, w.whole_bytes)
-    AND w.planned_bytes - e.size_bytes > coalesce(f.saving, 0)
+  SELECT w.*, w.size_bytes - e.size_bytes AS saving
+  FROM _et_buffer_wholes AS w
+  CROSS JOIN _et_estimated AS e ON e.arena_id = w.arena_id
+  LEFT JOIN et_findings AS f ON f.rule = 'loose_plan' AND f.buffer_id = w.buffer_id
+  WHERE _et_bytes_matter(w.size_bytes - e.size_bytes, w.whole_bytes) AND w.size_bytes - e.size_bytes > coalesce(f.saving, 0)
 ), listed AS (
-  SELECT method, mem_id, size_bytes, finding, advice, is_fault, rule, resource, percent, saving
+  SELECT rule, method, buffer, mem_id, is_fault, resource, percent, size_bytes, saving, finding, advice
   FROM et_findings
-  WHERE NOT (rule = 'loose_plan' AND (method, mem_id) IN (SELECT method, mem_id FROM searched))
+  WHERE NOT (rule = 'loose_plan' AND buffer_id IN (SELECT buffer_id FROM searched))
   UNION ALL
   SELECT
-    method, mem_id, saving,
-    'The same instructions fit an arena that is ' || (100 * saving / planned_bytes) || '% smaller',
-    'Run et-perfetto optimize on the file, which needs no new export', 0, 'loose_plan', 'ram',
-    _et_percent(saving, whole_bytes), saving
+    'loose_plan', method, buffer, mem_id, 0, 'ram', _et_percent(saving, whole_bytes), saving, saving,
+    'The same instructions fit an arena that is ' || (100 * saving / size_bytes) || '% smaller',
+    'Run et-perfetto optimize on the file, which needs no new export'
   FROM searched
 )
 SELECT * FROM listed

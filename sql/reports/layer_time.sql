@@ -9,13 +9,13 @@
 -- @empty This report needs a program that calls XNNPACK or Vulkan, and an ETDump with that backend's events.
 -- @columns method
 -- @column step The step of the delegate call.
--- @columns layer operator module source calls total_time unit time_per_run first_run_time
+-- @columns layer operator time_per_run first_run_time calls total_time unit module source
 
 INCLUDE PERFETTO MODULE executorch.work;
 
 SELECT
-  l.method, l.step, l.layer, l.operator, l.module, l.source, t.calls, t.total_time,
-  (SELECT time_unit FROM et_trace) AS unit, t.time_per_run, t.first_run_time
+  l.method, l.step, l.layer, l.operator, t.time_per_run, t.first_run_time, t.calls, t.total_time,
+  (SELECT time_unit FROM et_trace) AS unit, l.module, l.source
 FROM et_work_time AS t
 CROSS JOIN et_layers AS l ON l.instruction_id = t.instruction_id AND l.layer = t.layer
 ORDER BY t.total_time DESC, t.instruction_id, t.layer;

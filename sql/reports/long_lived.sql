@@ -3,19 +3,18 @@
 -- A skip connection is the usual case. State is left out, since it is always live.
 -- @question peak 8
 -- @example examples/unet.pte examples/unet.etrecord
--- @columns method mem_id name
+-- @columns method buffer mem_id name
 -- @column size_bytes Its size.
--- @column steps For how many steps it is live.
--- @columns first_step last_step
+-- @column steps For how many steps it is live. In a workspace, each layer is one.
+-- @columns first_step last_step first_layer last_layer
 -- @column at_peak 1 if it adds to the peak.
 -- @columns shape module source
 
-INCLUDE PERFETTO MODULE executorch.peak;
+INCLUDE PERFETTO MODULE executorch.buffers;
 
 SELECT
-  t.method, t.mem_id, t.name, t.size_bytes, t.last_step - t.first_step + 1 AS steps, t.first_step, t.last_step,
-  p.tensor_id IS NOT NULL AS at_peak, t.shape, t.module, t.source
-FROM et_tensors AS t
-LEFT JOIN et_peak_tensors AS p ON p.tensor_id = t.id
-WHERE t.kind != 'state' AND t.last_step - t.first_step > 1
-ORDER BY 1.0 * t.size_bytes * steps DESC, t.id;
+  method, buffer, mem_id, name, size_bytes, coalesce(last_layer - first_layer, last_step - first_step) + 1 AS steps,
+  first_step, last_step, first_layer, last_layer, at_peak, shape, module, source
+FROM et_allocations
+WHERE kind != 'state' AND steps > 2
+ORDER BY buffer_id, 1.0 * size_bytes * steps DESC, id;

@@ -3,20 +3,19 @@
 -- @example examples/unet.pte
 -- @total allocated_bytes
 -- @total bytes_at_peak
--- @columns method mem_id
+-- @columns method buffer mem_id call_step
 -- @column operator The operator. Tensors that no operator made are under their kind, like `(input)`.
 -- @column tensors How many tensors it makes.
--- @column allocated_bytes The sum of their sizes. They are not all live at once, so this can exceed the arena.
+-- @column allocated_bytes The sum of their sizes. They are not all live at once, so this can exceed the buffer.
 -- @column largest_bytes The size of the largest.
--- @column bytes_at_peak The bytes of those that are live at the arena's peak.
+-- @column bytes_at_peak The bytes of those that are live at the buffer's peak.
 
 INCLUDE PERFETTO MODULE executorch.peak;
 
 SELECT
-  t.method, t.mem_id, coalesce(t.operator, '(' || t.kind || ')') AS operator, count() AS tensors,
-  sum(t.size_bytes) AS allocated_bytes, max(t.size_bytes) AS largest_bytes,
-  coalesce(sum(p.counted_bytes), 0) AS bytes_at_peak
-FROM et_tensors AS t
-LEFT JOIN et_peak_tensors AS p ON p.tensor_id = t.id
-GROUP BY t.arena_id, coalesce(t.operator, '(' || t.kind || ')')
-ORDER BY t.arena_id, allocated_bytes DESC, operator;
+  b.method, b.buffer, b.mem_id, iif(b.call_id IS NULL, NULL, b.peak_step) AS call_step, a.operator, count() AS tensors,
+  sum(a.size_bytes) AS allocated_bytes, max(a.size_bytes) AS largest_bytes, sum(a.counted_bytes) AS bytes_at_peak
+FROM et_labelled_allocations AS a
+CROSS JOIN et_buffers AS b ON b.id = a.buffer_id
+GROUP BY b.id, a.operator
+ORDER BY b.id, allocated_bytes DESC, a.operator;

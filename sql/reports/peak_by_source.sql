@@ -1,18 +1,19 @@
--- Each peak, split by the source line that made each tensor.
+-- Each buffer's peak, split by the source line that made each tensor.
 --
--- Use it to find the lines of your model that are worth changing.
+-- Use it to find the lines of your model that are worth changing. A workspace that several calls share is shown at
+-- its fullest call. Only XNNPACK shows what its workspace holds; provision has the size of any other.
 -- @question peak 2
--- @example examples/unet.pte examples/unet.etrecord
+-- @example examples/xnnpack
 -- @total size_bytes
--- @columns method mem_id
+-- @columns method buffer mem_id call_step peak_live_bytes
 -- @column source The line of your model that made the tensors, as `file:line`.
 -- @column tensors How many of the tensors at the peak are in this row.
--- @column size_bytes Their bytes. An arena's rows add up to its peak.
+-- @column size_bytes Their bytes. A buffer's rows add up to its peak.
 -- @column percent Their share of the peak.
 
 INCLUDE PERFETTO MODULE executorch.peak;
 
-SELECT method, mem_id, part AS source, tensors, size_bytes, percent
+SELECT method, buffer, mem_id, call_step, peak_live_bytes, part AS source, tensors, size_bytes, percent
 FROM et_peak_breakdown
 WHERE split = 'source'
-ORDER BY arena_id, size_bytes DESC, part;
+ORDER BY buffer_id, size_bytes DESC, part;

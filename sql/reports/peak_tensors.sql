@@ -1,21 +1,22 @@
--- The tensors that are live at each arena's peak, largest first.
+-- The tensors that are live at each buffer's peak, largest first.
 --
--- These are the tensors to shrink if the arena is to get smaller.
+-- These are the tensors to shrink if an arena or a workspace is to get smaller. A workspace that several calls share is
+-- shown at its fullest call, whose step is first_step.
 -- @question peak 1
 -- @example examples/unet.pte examples/unet.etrecord
 -- @total size_bytes
--- @columns method mem_id name kind offset
+-- @columns method buffer mem_id name kind offset
 -- @column size_bytes Its size.
--- @columns shape dtype first_step last_step module source
+-- @columns shape dtype first_step last_step first_layer last_layer module source
 -- @column operator The operator that made it.
 -- @columns category
 -- @column note Says so where the file leaves open that the tensor is another name for a second one.
 
-INCLUDE PERFETTO MODULE executorch.peak;
+INCLUDE PERFETTO MODULE executorch.buffers;
 
 SELECT
-  t.method, t.mem_id, t.name, t.kind, t.offset, t.size_bytes, t.shape, t.dtype, t.first_step, t.last_step,
-  t.module, t.source, t.operator, p.category, iif(t.ambiguous, 'ambiguous: may be an alias', NULL) AS note
-FROM et_peak_tensors AS p
-CROSS JOIN et_tensors AS t ON t.id = p.tensor_id
-ORDER BY t.arena_id, t.size_bytes DESC, t.id;
+  method, buffer, mem_id, name, kind, a.offset, size_bytes, shape, dtype, first_step, last_step, first_layer, last_layer,
+  module, source, operator, category, iif(ambiguous, 'ambiguous: may be an alias', NULL) AS note
+FROM et_allocations AS a
+WHERE at_peak
+ORDER BY buffer_id, size_bytes DESC, id;

@@ -11,12 +11,11 @@
 -- @shown method step layer operator time_per_run first_run_time live_bytes module source
 -- @shown_by time_per_run
 -- @empty This report needs an ETDump with operator events, or a PyTorch profile.
--- @columns method step operator calls total_time mean_time unit
+-- @columns method step layer operator time_per_run first_run_time calls total_time mean_time device_time cpu_only_time unit
 -- @column live_bytes The most bytes that were in use in the arenas while it ran.
--- @columns module source layer time_per_run first_run_time device_time cpu_only_time
+-- @columns module source
 
 INCLUDE PERFETTO MODULE executorch.arenas;
-INCLUDE PERFETTO MODULE executorch.devices;
 INCLUDE PERFETTO MODULE executorch.work;
 
 WITH profiled AS MATERIALIZED (
@@ -26,11 +25,9 @@ WITH profiled AS MATERIALIZED (
   GROUP BY instruction_id
 )
 SELECT
-  t.method, t.step, t.operator, t.calls, t.total_time, t.total_time / t.calls AS mean_time,
-  (SELECT time_unit FROM et_trace) AS unit, coalesce(i.live_bytes, p.live_bytes) AS live_bytes, t.module, t.source,
-  t.layer, t.time_per_run, t.first_run_time, d.device_time, d.cpu_only_time
+  t.method, t.step, t.layer, t.operator, t.time_per_run, t.first_run_time, t.calls, t.total_time,
+  t.total_time / t.calls AS mean_time, t.device_time, t.cpu_only_time, (SELECT time_unit FROM et_trace) AS unit,
+  coalesce(t.live_bytes, p.live_bytes) AS live_bytes, t.module, t.source
 FROM et_work_time AS t
-CROSS JOIN et_instruction_time AS i ON i.instruction_id = t.instruction_id
 LEFT JOIN profiled AS p ON p.instruction_id = t.instruction_id
-LEFT JOIN et_device_calls AS d ON d.instruction_id = t.instruction_id
-ORDER BY coalesce(d.device_time + d.cpu_only_time, t.total_time) DESC, t.instruction_id, t.layer;
+ORDER BY coalesce(t.device_time + t.cpu_only_time, t.total_time) DESC, t.instruction_id, t.layer;

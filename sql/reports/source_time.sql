@@ -15,9 +15,8 @@
 -- @empty This report needs an ETDump with operator events, or a PyTorch profile.
 -- @columns method source
 -- @column source_lines How many lines the row stands for.
--- @columns calls total_time unit time_per_run first_run_time device_time cpu_only_time
+-- @columns time_per_run first_run_time calls total_time device_time cpu_only_time unit
 
-INCLUDE PERFETTO MODULE executorch.devices;
 INCLUDE PERFETTO MODULE executorch.work;
 
 WITH lines AS (
@@ -30,15 +29,17 @@ WITH lines AS (
       ELSE '(unknown)'
     END AS source,
     coalesce(source_lines, 1) AS source_lines, calls, total_time, time_per_run, first_run_time,
-    NULL AS device_time, NULL AS cpu_only_time
+    device_time, cpu_only_time
   FROM et_work_time
   UNION ALL
-  SELECT method, coalesce(source, '(unknown)'), 1, 0, 0, NULL, NULL, device_time, cpu_only_time FROM _et_device_origins
+  SELECT (SELECT method FROM et_methods), coalesce(source, '(unknown)'), 1, 0, 0, NULL, NULL, duration, 0
+  FROM et_device_work
+  WHERE instruction_id IS NULL
 )
 SELECT
-  method, source, source_lines, sum(calls) AS calls, sum(total_time) AS total_time,
-  (SELECT time_unit FROM et_trace) AS unit, sum(time_per_run) AS time_per_run, sum(first_run_time) AS first_run_time,
-  sum(device_time) AS device_time, sum(cpu_only_time) AS cpu_only_time
+  method, source, source_lines, sum(time_per_run) AS time_per_run, sum(first_run_time) AS first_run_time,
+  sum(calls) AS calls, sum(total_time) AS total_time, sum(device_time) AS device_time, sum(cpu_only_time) AS cpu_only_time,
+  (SELECT time_unit FROM et_trace) AS unit
 FROM lines
 GROUP BY method, source, source_lines
 ORDER BY coalesce(sum(lines.device_time + lines.cpu_only_time), sum(lines.total_time)) DESC, source;

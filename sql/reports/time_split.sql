@@ -10,20 +10,18 @@
 -- @empty This report needs an ETDump.
 -- @columns method
 -- @column part `delegated`, `portable` for every kernel that the runtime called itself, `control flow` or `between instructions`.
+-- @columns time_per_run
+-- @column percent_per_run Its share of `time_per_run`.
+-- @columns first_run_time
 -- @column total_time Its time in all runs. A method's parts add up to its runs.
 -- @column percent Its share of all runs.
 -- @column unexplained_time The part of the delegated time that the backend's events do not explain.
--- @columns unit time_per_run
--- @column percent_per_run Its share of `time_per_run`.
--- @columns first_run_time
+-- @columns unit
 
 INCLUDE PERFETTO MODULE executorch.work;
 
 WITH instructions AS MATERIALIZED (
-  SELECT t.method, t.kind, t.total_time, t.self_time, r.time_per_run, r.first_run_time
-  FROM et_instruction_time AS t
-  CROSS JOIN _et_instruction_run_time AS r ON r.instruction_id = t.instruction_id
-  WHERE EXISTS (SELECT 1 FROM et_runs)
+  SELECT * FROM et_instruction_time WHERE EXISTS (SELECT 1 FROM et_runs)
 ), parts AS (
   SELECT
     method, CASE kind WHEN 'kernel' THEN 'portable' WHEN 'delegate' THEN 'delegated' ELSE 'control flow' END AS part,
@@ -37,12 +35,11 @@ WITH instructions AS MATERIALIZED (
   SELECT method, 'between instructions', -total_time, NULL, -time_per_run, -first_run_time FROM instructions
 )
 SELECT
-  method, part, sum(total_time) AS total_time,
-  _et_percent(sum(total_time), sum(sum(total_time)) OVER (PARTITION BY method)) AS percent,
-  sum(unexplained_time) AS unexplained_time, (SELECT time_unit FROM et_trace) AS unit,
-  CAST(round(sum(time_per_run)) AS INTEGER) AS time_per_run,
+  method, part, CAST(round(sum(time_per_run)) AS INTEGER) AS time_per_run,
   round(100.0 * sum(time_per_run) / nullif(sum(sum(time_per_run)) OVER (PARTITION BY method), 0), 1) AS percent_per_run,
-  sum(first_run_time) AS first_run_time
+  sum(first_run_time) AS first_run_time, sum(total_time) AS total_time,
+  _et_percent(sum(total_time), sum(sum(total_time)) OVER (PARTITION BY method)) AS percent,
+  sum(unexplained_time) AS unexplained_time, (SELECT time_unit FROM et_trace) AS unit
 FROM parts
 GROUP BY method, part
 ORDER BY method, total_time DESC;

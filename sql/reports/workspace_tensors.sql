@@ -13,18 +13,16 @@
 -- @column size_bytes What the backend reserves for it.
 -- @column shape Its shape, in the backend's own order.
 -- @columns dtype
--- @column first_layer The layer that makes it.
--- @column last_layer The last layer that needs it.
--- @column at_peak 1 if it is live at the peak of its workspace.
+-- @columns first_layer last_layer
+-- @column at_peak 1 if it is live at the peak of its call.
 -- @columns module source
 
-INCLUDE PERFETTO MODULE executorch.layers;
-INCLUDE PERFETTO MODULE executorch.workspaces;
+INCLUDE PERFETTO MODULE executorch.buffers;
 
 SELECT
-  t.method, t.step, t.name, t.kind, t.offset, t.size_bytes, t.shape, t.dtype, t.first_layer, t.last_layer,
-  w.peak_layer BETWEEN t.first_layer AND t.last_layer AS at_peak, l.module, l.source
-FROM et_workspace_tensors AS t
-CROSS JOIN et_workspaces AS w ON w.instruction_id = t.instruction_id
-LEFT JOIN et_layers AS l ON l.instruction_id = t.instruction_id AND l.layer = t.first_layer
-ORDER BY t.instruction_id, t.first_layer, t.offset;
+  t.method, w.step, t.name, t.kind, t.offset, t.size_bytes, t.shape, t.dtype, t.first_layer, t.last_layer,
+  w.peak_layer BETWEEN t.first_layer AND t.last_layer AS at_peak, t.module, t.source
+FROM et_allocations AS t
+CROSS JOIN et_workspaces AS w ON w.instruction_id = t.call_id
+WHERE t.buffer = 'workspace'
+ORDER BY t.id;

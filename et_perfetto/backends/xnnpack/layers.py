@@ -1,6 +1,7 @@
 """Describes a rewritten graph's nodes as the layers that reports show."""
 
 from ...model.layers import Layer, LayerWeight
+from .costs import LayerCost
 from .graph import Graph, Node, Operator, Value
 
 # The exporter adds these around convolutions and pools, which XNNPACK runs on NHWC images only.
@@ -14,36 +15,41 @@ def stored_handles(stored: Graph) -> dict[int, int]:
     return {node.blob_nodes[0]: node.debug_handle for node in stored.nodes if node.debug_handle is not None}
 
 
-def describe(graph: Graph, handles: dict[int, int]) -> list[Layer]:
+def describe(graph: Graph, handles: dict[int, int], costs: list[LayerCost]) -> list[Layer]:
     """One layer for each node of a rewritten graph."""
     makers = {value: number for number, node in enumerate(graph.nodes) for value in node.outputs}
     outputs = sorted((value for value in graph.values if value.is_output), key=lambda value: value.external_id)
     positions = {value: position for position, value in enumerate(outputs)}
     layers = []
-    for node in graph.nodes:
+    for node, cost in zip(graph.nodes, costs, strict=True):
         result = node.outputs[0]
         own_handles = tuple(dict.fromkeys(handles[index] for index in node.blob_nodes if index in handles))
         layer = Layer(
-            operator=node.operator.value,
+            operator=_operator(node).value,
             output_shape=result.shape,
             output_dtype=result.dtype.label,
             output_bytes=sum(value.size for value in node.outputs),
             input_dtype=_input_dtype(node),
             weights=tuple(filter(None, map(_weight, node.inputs))),
+            packed_bytes=cost.packed,
+            table_bytes=cost.tables,
             # Older exporters stored no handles at all, and then a missing one says nothing.
             inserted=bool(handles) and not own_handles and node.operator in _LAYOUT_CHANGES,
             reads=tuple(makers[value] for value in node.inputs if value in makers),
+            call_inputs=tuple(value.external_id for value in node.inputs if value.is_input),
             call_outputs=tuple(positions[value] for value in node.outputs if value in positions),
             handles=own_handles,
-            edge_operators=_LINEAR_NODES if _is_linear(node) else (),
+            edge_operators=_LINEAR_NODES if _operator(node) is Operator.FULLY_CONNECTED else (),
         )
         layers.append(layer)
     return layers
 
 
-def _is_linear(node: Node) -> bool:
-    """A 1x1 convolution runs as one too, but keeps its 4-D filter."""
-    return node.operator is Operator.FULLY_CONNECTED and len(node.inputs[1].shape) == 2
+def _operator(node: Node) -> Operator:
+    """A 1x1 convolution runs as a fully connected layer, but keeps its 4-D filter and its name."""
+    if node.operator is Operator.FULLY_CONNECTED and len(node.inputs[1].shape) == 4:
+        return Operator.CONVOLUTION
+    return node.operator
 
 
 def _input_dtype(node: Node) -> str:

@@ -63,7 +63,7 @@ def _from_layers(stored: Graph, assumptions: Assumptions) -> DelegateMemory:
     return DelegateMemory(
         workspace=Figure(workspace.size, basis, cause),
         can_share_workspace=True,
-        layers=layers.describe(graph, handles),
+        layers=layers.describe(graph, handles, layer_costs),
         workspace_tensors=workspace.tensors,
         packed=Figure(packed, basis, cause),
         packed_weights=[

@@ -1,6 +1,8 @@
 -- The columns that mean the same in every report. A report's header lists them with @columns.
 -- @column method The method of the program, such as `forward`. A profile has one, called `profile`.
--- @column mem_id The arena's number in the program, from 1. In a profile, the CPU is 0 and `cuda:N` is N + 1.
+-- @column buffer `arena`, a delegate's `workspace`, or a profile's `device`. The largest buffer comes first.
+-- @column mem_id The arena's number in the program, from 1. In a profile, the CPU is 0 and `cuda:N` is N + 1. A workspace has none.
+-- @column call_step For a workspace, the step of the delegate call in which it is fullest.
 -- @column arena The name that you gave the arena with `--arena-name`, or else a profile's device.
 -- @column step The instruction's position in its method, from 0.
 -- @column layer The layer's position in its delegate call, from 0.
@@ -9,11 +11,13 @@
 -- @column source The line of your model, as `file:line`. A program needs its ETRecord for this.
 -- @column name The tensor's name. Without the ETRecord it is made from the operator, like `add_3`.
 -- @column kind `input`, `output`, `intermediate`, `state` or `scratch`. In a profile, `allocation` or `preexisting`.
--- @column offset Its first byte in the arena. In a profile, its address.
+-- @column offset Its first byte in the buffer. In a profile, its address.
 -- @column shape Its shape. A dynamic dimension is at its upper bound.
 -- @column dtype The type of its elements, such as `float32`.
 -- @column first_step The first step at which it is live. -1 is before the first instruction.
 -- @column last_step The last step at which it is live.
+-- @column first_layer In a workspace, the layer that makes it.
+-- @column last_layer In a workspace, the last layer that needs it.
 -- @column category In a profile, PyTorch's category for it, such as `activation` or `gradient`.
 -- @column planned_bytes The size of the arena, which is the buffer that the runtime must be given.
 -- @column peak_live_bytes The most bytes that are in use at one moment.
