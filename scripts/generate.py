@@ -27,9 +27,9 @@ PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md
 MARKER = "<!-- The rest is generated from the SQL's comments by scripts/generate.py. -->"
 EXAMPLE_ROWS = 4
 PUBLIC_OBJECT = re.compile(
-    r"((?:^--.*\n)*)CREATE PERFETTO (TABLE|VIEW|FUNCTION) (et_\w+)((?s:.*?))^\) AS$", re.MULTILINE
+    r"((?:^--.*\n)*)CREATE PERFETTO (TABLE|VIEW|FUNCTION) (et_\w+)((?s:.*?))^(?:\)|RETURNS \w+) AS$", re.MULTILINE
 )
-COLUMN = re.compile(r"((?:^  --.*\n)*)  (\w+) (LONG|STRING|DOUBLE|BOOL)\b", re.MULTILINE)
+COLUMN = re.compile(r"((?:^  --.*\n)*)  (\w+) ([A-Z]+(?:\([\w.]+\))?)", re.MULTILINE)
 
 
 def descriptor(stem: str) -> bytes:

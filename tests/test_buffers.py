@@ -84,11 +84,11 @@ def test_every_call_of_a_shared_workspace_allocates_but_one_makes_the_peak():
 
 class FixedBesideDynamic(torch.nn.Module):
     def forward(self, fixed, rows):
-        return fixed.sigmoid() @ fixed.tanh() @ fixed[:, :1], rows.sigmoid() @ fixed.abs()
+        return torch.bmm(rows.sigmoid(), fixed.abs()).softmax(-1)
 
 
 def test_only_what_follows_from_a_dynamic_argument_is_dynamic():
-    inputs, shapes = (torch.ones(16, 16), torch.ones(4, 16)), (None, {0: torch.export.Dim("rows", max=512)})
+    inputs, shapes = (torch.ones(1, 16, 16), torch.ones(1, 4, 16)), (None, {1: torch.export.Dim("rows", max=512)})
     program = exports.lower(torch.export.export(FixedBesideDynamic(), inputs, dynamic_shapes=shapes), xnnpack=True)
     with et_perfetto.load(program.buffer) as trace:
         tensors = trace.query("SELECT * FROM et_allocations WHERE buffer = 'workspace' AND kind = 'intermediate'")

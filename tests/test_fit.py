@@ -24,9 +24,10 @@ def test_shared_state_counts_once():
     sizes = [exports.planned_sizes(manager, name) for name in ("add_sin", "add_cos")]
     rows = report("provision", manager.buffer)
     assert arena_totals(rows) == sizes[0][1] + sizes[1][1] + 1024
-    own = [row.size_bytes for row in rows if row.method == "add_cos" and row.item not in ("state", "total")]
-    common = [row.size_bytes for row in rows if row.method is None and row.item == "file copy"]
-    assert [row.size_bytes for row in rows if (row.method, row.item) == ("add_cos", "total")] == [sum(own + common)]
+    own = [row for row in rows if row.method == "add_cos" and row.offset is None and row.name != "this method"]
+    common = [row for row in rows if row.method is None and row.part == "file_copy"]
+    [total] = [row for row in rows if (row.method, row.name) == ("add_cos", "this method")]
+    assert total.part is None and total.size_bytes == sum(pick(own + common, "size_bytes"))
 
 
 def test_state_that_is_each_methods_own_counts_for_each():
@@ -39,7 +40,7 @@ def test_caller_owned_tensors():
     planning = MemoryPlanningPass(alloc_graph_input=False, alloc_graph_output=False)
     manager = exports.export("mlp", xnnpack=True, memory_planning_pass=planning)
     callers = [row for row in report("provision", manager.buffer) if row.part == "caller"]
-    assert pick(callers, "item", "size_bytes") == [("caller input", 8 * 64 * 4), ("caller output", 8 * 16 * 4)]
+    assert [(row.note.split()[0], row.size_bytes) for row in callers] == [("input", 8 * 64 * 4), ("output", 8 * 16 * 4)]
     boundaries = pick(report("delegates", manager.buffer), "backend", "input_bytes", "output_bytes")
     assert boundaries == [("XnnpackBackend", 8 * 64 * 4, 8 * 96 * 4), ("XnnpackBackend", 8 * 96 * 4, 8 * 16 * 4)]
 

@@ -86,15 +86,20 @@ def test_the_public_api_is_documented():
 
 
 def test_public_sql_is_prefixed_typed_and_documented(example):
-    documented = {name: (description, columns) for _, _, name, description, columns in generate.sql_objects()}
+    documented = {name: (kind, description, columns) for _, kind, name, description, columns in generate.sql_objects()}
     for text in package.modules().values():
         for name in re.findall(r"^CREATE (?:\w+ )+(\w+)(?=\(| AS| ON)", text, re.MULTILINE):
             assert name.startswith("_et_") or name in documented
-    for name, (description, columns) in documented.items():
+    for name, (kind, description, columns) in documented.items():
         assert description and columns and all(about for _, _, about in columns), name
-        if name != "et_lineage":
+        if kind != "function":
             assert example.query(f"SELECT * FROM {name}").columns == tuple(column for column, _, _ in columns)
     assert all(each.summary.endswith(".") for each in all_reports().values())
+
+
+def test_reports_use_only_what_is_public():
+    private = {name: re.findall(r"\b_et_\w+", each.text) for name, each in all_reports().items()}
+    assert private and not {name: used for name, used in private.items() if used}
 
 
 def test_every_report_explains_its_columns(example):

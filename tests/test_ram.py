@@ -222,7 +222,10 @@ def test_a_workspace_is_drawn_like_an_arena():
 
 
 def test_totals_come_first():
-    assert pick(report("provision", exports.shared_state_manager().buffer)[:4], "part") == list(TOTALS)
+    rows = report("provision", exports.shared_state_manager().buffer)
+    assert pick(rows[:4], "part") == list(TOTALS)
+    parts = [row for row in rows[4:] if row.part]
+    assert list(rows[4 : 4 + len(parts)]) == sorted(parts, key=lambda row: -row.size_bytes)
 
 
 def test_a_runners_log_is_put_beside_the_prediction():

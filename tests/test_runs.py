@@ -45,9 +45,14 @@ def test_times_are_the_deserializers(recorded, name, xnnpack):
             operator: (len(times), sum(times), *np.percentile(times, [50, 90], method="inverted_cdf"))
             for operator, times in durations.items()
         }
-        assert {
-            row.operator: (row.calls, row.total_time, row.p50_time, row.p90_time) for row in trace.report("op_time")
-        } == expected
+        rows = trace.report("op_time")
+        if xnnpack:
+            calls, total, *_ = expected.pop("delegate:XnnpackBackend")
+            split = [row for row in rows if row.kind != "kernel"]
+            assert sum(pick(split, "total_time")) == total and "layer" in pick(split, "kind")
+            assert [row.calls for row in split if row.kind == "delegate"] == [calls]
+        kernels = [row for row in rows if row.kind == "kernel"]
+        assert {row.operator: (row.calls, row.total_time, row.p50_time, row.p90_time) for row in kernels} == expected
 
         runs = trace.report("runs")
         assert pick(runs, "start", "duration") == spans(dump, "Method::execute")

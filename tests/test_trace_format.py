@@ -1,6 +1,8 @@
 import gzip
 import json
 import pickle
+import re
+from collections import Counter
 from operator import itemgetter
 
 import pytest
@@ -24,6 +26,10 @@ def assert_as_recorded(name, rows, recorded):
         recorded = sorted(recorded, key=itemgetter("mem_id"))
     if name == "op_time" and "layer" in pick(rows, "kind"):
         assert sum(pick(rows, "total_time")) == sum(pick(recorded, "total_time"))
+        return
+    if name == "provision":
+        columns = [column for column in recorded[0] if column not in ("item", "note")]
+        assert Counter(pick(rows, *columns)) == Counter(pick(recorded, *columns))
         return
     assert [{column: row[column] for column in recorded[0]} for row in rows] == recorded, name
 
@@ -107,8 +113,8 @@ def test_tracks_and_flows():
 )
 def test_the_tables_are_as_format_1_had_them(sample, source):
     queries = [
-        "SELECT arena_id, step, ts FROM et_live_bytes",
-        "SELECT instruction_id, layer, ts FROM et_workspace_live_bytes",
+        "SELECT arena_id, step, live_bytes FROM et_live_bytes",
+        "SELECT instruction_id, layer, live_bytes FROM et_workspace_live_bytes",
         "SELECT step, operator FROM et_instructions",
     ]
     with et_perfetto.load(SAMPLES / f"v1-{sample}.pftrace.gz") as old, et_perfetto.load(source) as new:
@@ -120,7 +126,27 @@ def test_each_layer_is_as_wide_as_a_step():
     with et_perfetto.load(XNNPACK / "classifier.pte") as trace:
         layers = trace.query("SELECT ts, dur FROM slice WHERE category = 'et_layer' ORDER BY ts")
         assert pick(layers, "ts", "dur") == [(1000 * slot, 1000) for slot in range(1, 20)]
-        assert pick(trace.query("SELECT ts FROM et_live_bytes"), "ts") == [0, 19]
+
+
+@pytest.mark.parametrize(
+    "source", [XNNPACK, SAMPLES / "v1-layers.pftrace.gz", SAMPLES / "v2-layers.pftrace.gz"], ids=lambda path: path.name
+)
+def test_a_sample_has_the_ts_of_its_slice(source):
+    with et_perfetto.load(source) as trace:
+        pairs = trace.query(
+            """SELECT b.ts, s.ts AS drawn FROM et_live_bytes AS b
+            JOIN et_instructions AS i ON i.id = b.instruction_id JOIN slice AS s ON s.id = i.slice_id
+            UNION ALL SELECT w.ts, s.ts FROM et_workspace_live_bytes AS w
+            JOIN et_layers AS l USING (instruction_id, layer) JOIN slice AS s ON s.id = l.slice_id"""
+        )
+    assert len(pairs) == 20 and pick(pairs, "ts") == pick(pairs, "drawn")
+
+
+def test_a_trace_names_the_version_that_wrote_it(example, tmp_path):
+    [version] = re.findall(r'^version = "(.*)"', (ROOT / "pyproject.toml").read_text("utf-8"), re.MULTILINE)
+    assert example.query("SELECT * FROM et_trace")[0].writer_version == version
+    with et_perfetto.load(trace_bytes(tmp_path, SAMPLES / "v2-ram.pftrace.gz", arena_names={1: "SRAM"})) as copied:
+        assert copied.query("SELECT * FROM et_trace")[0].writer_version is None
 
 
 def test_a_snapshot_without_a_clock_is_drawn_wide_too():
@@ -131,7 +157,7 @@ def test_a_snapshot_without_a_clock_is_drawn_wide_too():
     with et_perfetto.load(pickle.dumps(snapshot)) as trace:
         drawn = trace.query("SELECT ts FROM counter WHERE extract_arg(arg_set_id, 'et_sample.step') >= 0 ORDER BY ts")
         listed = trace.query("SELECT ts FROM et_live_bytes ORDER BY ts")
-    assert len(listed) > 1 and pick(drawn, "ts") == [1000 * row.ts for row in listed]
+    assert len(listed) > 1 and pick(drawn, "ts") == pick(listed, "ts") and listed[1].ts >= 1000
 
 
 def test_each_trace_has_an_id_of_its_own(tmp_path):

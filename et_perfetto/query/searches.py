@@ -94,9 +94,9 @@ def _problems(session: Session) -> Problems:
 
 # By the name of the table that a report reads.
 SEARCHES: dict[str, Callable[[Session], Iterable[ArenaSize]]] = {
-    "_et_repacked": _repacked,
-    "_et_optimized": _optimized,
-    "_et_estimated": _estimated,
+    "repacked_sizes": _repacked,
+    "optimized_sizes": _optimized,
+    "estimated_sizes": _estimated,
 }
 
 

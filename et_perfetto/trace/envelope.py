@@ -13,7 +13,7 @@ from ..errors import FormatError
 from ..model.run_selection import RunSelection
 from . import packets
 from .packets import PacketWriter
-from .schema import DESCRIPTOR_SET, FORMAT_VERSION, Event, Trace
+from .schema import DESCRIPTOR_SET, FORMAT_VERSION, WRITER_VERSION, Event, Trace
 
 # The first track that a writer makes is the root. This one sorts after all its other children.
 ROOT_TRACK = 1
@@ -42,7 +42,7 @@ def open_envelope(sink: BinaryIO, root_name: str, time: int, **header: Any) -> P
     writer.packet(extension_descriptor={"extension_set": DESCRIPTOR_SET})
     writer.track(root_name, None)
     writer.declare(FACTS_TRACK, "Facts", ROOT_TRACK, description="Facts that the SQL package reads.")
-    fields = {"format_version": FORMAT_VERSION, "has_short_paths": True, **header}
+    fields = {"format_version": FORMAT_VERSION, "writer_version": WRITER_VERSION, "has_short_paths": True, **header}
     writer.mark(FACTS_TRACK, time, "et_perfetto", et_header=fields)
     writer.flush()
     return writer

@@ -1,7 +1,5 @@
 """Writes what only the SQL reads, as slices of no length on one track."""
 
-from collections.abc import Mapping
-
 from ..model.capture import Capture
 from . import envelope, problems, ram_facts, weight_facts
 from .arguments import Arguments, Fields, tensor_label
@@ -9,15 +7,7 @@ from .envelope import FACTS_TRACK
 from .packets import PacketWriter
 
 
-def write(
-    writer: PacketWriter,
-    arguments: Arguments,
-    capture: Capture,
-    time: int,
-    *,
-    ts_per_step: Mapping[str, int],
-    reports_only: bool,
-) -> None:
+def write(writer: PacketWriter, arguments: Arguments, capture: Capture, time: int, *, reports_only: bool) -> None:
     """It comes last, since drawing is what numbers the stacks."""
 
     def fact(name: str, **fields: object) -> None:
@@ -27,7 +17,6 @@ def write(
     for method in capture.methods:
         ram = predicted.get(method.name)
         fields: Fields = {"name": method.name, "first_step": method.first_step, "last_step": method.last_step}
-        fields["ts_per_step"] = ts_per_step.get(method.name)
         if ram:
             fields.update(load_extra_bytes=ram.load_extra_bytes, constant=ram.constant)
         fact(method.name, et_method=fields)

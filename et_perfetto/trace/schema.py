@@ -7,6 +7,8 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from .. import resources
 
 FORMAT_VERSION = 2
+# As in pyproject.toml. Asking the installed metadata is slow, and a checkout may have none.
+WRITER_VERSION = "0.2.0"
 
 DESCRIPTOR_SET = resources.DESCRIPTOR.read_bytes()
 

@@ -49,10 +49,3 @@ class StepAxis:
     def time_of(self, step: int) -> int:
         """When a step begins. It accepts one step past the last."""
         return self._times[step - self._first_step]
-
-
-def ts_per_step(methods: list[Method], measured: Interval | None) -> dict[str, int]:
-    """By method, how far apart the tables' `ts` columns put its steps. That is where format 1 drew them."""
-    most_layers = max((len(each.layers) for method in methods for each in method.instructions), default=0)
-    span = measured.end - measured.start if measured else 0
-    return {method.name: max(1, most_layers, span // (method.last_step - method.first_step + 1)) for method in methods}

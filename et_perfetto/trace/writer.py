@@ -11,7 +11,7 @@ from ..model.capture import Activity, Capture, Method
 from ..model.contents import Contents
 from ..model.timeline import Run, Span, Timeline
 from ..units import format_size
-from . import envelope, facts, plan_tracks, ram_tracks, step_axis
+from . import envelope, facts, plan_tracks, ram_tracks
 from .arena_tracks import ArenaTracks
 from .arguments import Arguments
 from .envelope import ROOT_TRACK
@@ -37,7 +37,6 @@ def write(capture: Capture, sink: BinaryIO, *, reports_only: bool = False, only:
         has_debug_info=_has_debug_info(capture),
         verified=capture.verified or None,
         assumptions=capture.prediction.assumptions.spelled() if capture.prediction else None,
-        stretch=SLOT_WIDTH if activity and not activity.timed else None,
     )
     arguments = Arguments(capture)
     if activity:
@@ -46,8 +45,7 @@ def write(capture: Capture, sink: BinaryIO, *, reports_only: bool = False, only:
         profile_tracks.draw(writer, arguments, capture.methods[0], activity, ROOT_TRACK)
     else:
         _draw_program(writer, arguments, capture, drawn, measured, reports_only, only)
-    ts_per_step = {} if activity else step_axis.ts_per_step(drawn, measured)
-    facts.write(writer, arguments, capture, start, ts_per_step=ts_per_step, reports_only=reports_only)
+    facts.write(writer, arguments, capture, start, reports_only=reports_only)
     envelope.write_trace_id(writer)
     envelope.close_envelope(writer, start)
 

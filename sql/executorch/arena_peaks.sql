@@ -1,6 +1,5 @@
 -- Arenas and their peaks. It builds no table with a row for each step, so that it stays quick.
 
-INCLUDE PERFETTO MODULE executorch.axis;
 INCLUDE PERFETTO MODULE executorch.instruction_rows;
 INCLUDE PERFETTO MODULE executorch.selection;
 
@@ -55,12 +54,6 @@ ORDER BY id;
 
 CREATE PERFETTO INDEX _et_arenas_by_method ON et_arenas(method, mem_id);
 
-CREATE PERFETTO TABLE _et_arena_axes AS
-SELECT a.id, x.origin, x.ts_per_step
-FROM _et_step_axes AS x
-CROSS JOIN et_arenas AS a ON a.method = x.method
-ORDER BY id;
-
 -- A trace that is made for one report packs each arena's samples as JSON, with one text for each step.
 -- That lists live bytes, highest byte and instruction, so a cast gives the first without parsing the rest.
 CREATE PERFETTO TABLE _et_packed_samples AS
@@ -75,27 +68,22 @@ CREATE PERFETTO VIEW _et_sample_rows AS
 SELECT
   extract_arg(arg_set_id, 'et_sample.arena_id') AS arena_id,
   extract_arg(arg_set_id, 'et_sample.step') AS step,
-  coalesce(
-    x.origin + extract_arg(arg_set_id, 'et_sample.step') * x.ts_per_step,
-    ts / (SELECT stretch FROM _et_stretch)
-  ) AS ts,
+  ts,
   CAST(value AS INTEGER) AS live_bytes,
   extract_arg(arg_set_id, 'et_sample.highest_byte') AS highest_byte,
   extract_arg(arg_set_id, 'et_sample.operator_id') AS instruction_id
 FROM counter
-LEFT JOIN _et_arena_axes AS x ON x.id = extract_arg(arg_set_id, 'et_sample.arena_id')
 WHERE extract_arg(arg_set_id, 'et_sample.arena_id') IS NOT NULL
   AND _et_in_selection!(extract_arg(arg_set_id, 'et_sample.arena_id') IN (SELECT id FROM et_arenas))
 UNION ALL
 SELECT
   p.arena_id,
   p.first_step + r.key,
-  x.origin + (p.first_step + r.key) * x.ts_per_step,
+  NULL,
   CAST(r.value AS INTEGER),
   json_extract('[' || r.value || ']', '$[1]'),
   json_extract('[' || r.value || ']', '$[2]')
 FROM _et_packed_samples AS p
-CROSS JOIN _et_arena_axes AS x ON x.id = p.arena_id
 CROSS JOIN json_each(p.packed) AS r;
 
 CREATE PERFETTO TABLE _et_peaks AS
@@ -117,7 +105,7 @@ ORDER BY id;
 -- Each arena's peak.
 CREATE PERFETTO TABLE et_peak_usage(
   -- The arena, in `et_arenas`.
-  arena_id LONG,
+  arena_id JOINID(et_arenas.id),
   -- The method.
   method STRING,
   -- The arena's mem_id.

@@ -83,9 +83,9 @@ CREATE PERFETTO TABLE et_buffers(
   -- Why its figures may fall short of the truth.
   note STRING,
   -- An arena or a device, in `et_arenas`.
-  arena_id LONG,
+  arena_id JOINID(et_arenas.id),
   -- A workspace's fullest call, in `et_instructions`.
-  call_id LONG
+  call_id JOINID(et_instructions.id)
 ) AS
 WITH buffers AS (
   SELECT * FROM _et_workspace_buffers
@@ -111,7 +111,7 @@ CREATE PERFETTO TABLE et_peak_tensors(
   -- The tensor, in `et_tensors`.
   tensor_id LONG,
   -- The arena, in `et_arenas`.
-  arena_id LONG,
+  arena_id JOINID(et_arenas.id),
   -- Its size, less any bytes that a lower tensor also covers. These add up to the peak.
   counted_bytes LONG,
   -- In a profile, its category at that step.
@@ -178,7 +178,7 @@ CREATE PERFETTO VIEW et_allocations(
   -- Unique. Outside a workspace, it is the id in `et_tensors`.
   id LONG,
   -- The buffer, in `et_buffers`.
-  buffer_id LONG,
+  buffer_id JOINID(et_buffers.id),
   -- `arena`, `workspace` or `device`.
   buffer STRING,
   -- The method.
@@ -224,11 +224,11 @@ CREATE PERFETTO VIEW et_allocations(
   -- Whether it is state that several methods share.
   shared BOOL,
   -- In a workspace, its delegate call, in `et_instructions`.
-  call_id LONG,
+  call_id JOINID(et_instructions.id),
   -- The whole stack, in `et_stacks`.
-  stack_id LONG,
+  stack_id JOINID(et_stacks.id),
   -- Its row in Perfetto's `slice` table.
-  slice_id LONG
+  slice_id JOINID(slice.id)
 ) AS
 SELECT
   t.id, b.id AS buffer_id, b.buffer, t.method, t.mem_id, t.name, t.kind, t.offset, t.size_bytes, t.shape, t.dtype,
@@ -248,9 +248,9 @@ FROM _et_workspace_allocations;
 -- The live bytes of every buffer: an arena's or a device's by step, and a workspace's by layer of each of its calls.
 CREATE PERFETTO VIEW et_buffer_live_bytes(
   -- The buffer, in `et_buffers`.
-  buffer_id LONG,
+  buffer_id JOINID(et_buffers.id),
   -- In a workspace, the delegate call, in `et_instructions`.
-  call_id LONG,
+  call_id JOINID(et_instructions.id),
   -- The step. A profile has a row only where the bytes change.
   step LONG,
   -- In a workspace, the layer.

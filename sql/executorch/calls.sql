@@ -9,13 +9,13 @@ SELECT parent_id, dur FROM slice WHERE category = 'et_kernel' ORDER BY parent_id
 -- One row per execution of an instruction, or per top-level operator call of a profile.
 CREATE PERFETTO TABLE et_calls(
   -- Its row in Perfetto's `slice` table.
-  slice_id LONG,
+  slice_id JOINID(slice.id),
   -- The instruction, in `et_instructions`.
-  instruction_id LONG,
+  instruction_id JOINID(et_instructions.id),
   -- The run, in `et_runs`. NULL in a profile.
   run LONG,
   -- When it began.
-  ts LONG,
+  ts TIMESTAMP,
   -- The span of the whole instruction.
   duration LONG,
   -- The part of it inside the `native_call_` event. Do not add the two.
@@ -47,7 +47,7 @@ ORDER BY slice_id;
 -- What delegates recorded about their own work.
 CREATE PERFETTO TABLE et_backend_events(
   -- The delegate call, in `et_instructions`.
-  instruction_id LONG,
+  instruction_id JOINID(et_instructions.id),
   -- The run, in `et_runs`.
   run LONG,
   -- The backend's string id, or `backend event N`.
@@ -61,7 +61,7 @@ CREATE PERFETTO TABLE et_backend_events(
   -- `measured`, or `inferred` when its position on the timeline was not recorded.
   placement STRING,
   -- Where it is drawn.
-  ts LONG,
+  ts TIMESTAMP,
   -- Its duration or value, in `unit`. Only those on the `runtime` clock can be compared with other times.
   amount LONG,
   -- The trace's time unit, `ns` or `ticks` of a foreign clock, or what a value counts.

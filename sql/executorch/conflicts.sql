@@ -6,7 +6,7 @@ INCLUDE PERFETTO MODULE executorch.tensors;
 -- first 1,000 warnings.
 CREATE PERFETTO TABLE et_conflicts(
   -- The arena, in `et_arenas`.
-  arena_id LONG,
+  arena_id JOINID(et_arenas.id),
   -- The method.
   method STRING,
   -- The arena's mem_id.

@@ -38,10 +38,13 @@ SELECT
 FROM slice
 WHERE category = 'et_context' AND extract_arg(arg_set_id, 'et_context.method_count') = (SELECT count() FROM et_methods);
 
--- The longest context for which an export would fit `budget_bytes`, or 0. With n tokens, what grows takes
--- linear * n + square * n^2 bytes, and this solves that for the room that the budget leaves.
-CREATE PERFETTO FUNCTION _et_longest_context(budget_bytes LONG)
+-- An estimate of the longest context for which an export would fit a budget, or 0.
+CREATE PERFETTO FUNCTION et_longest_context(
+  -- The budget for `ram_load_peak`.
+  budget_bytes LONG
+)
 RETURNS LONG AS
+-- With n tokens, what grows takes linear * n + square * n^2 bytes. This solves that for the room that the budget leaves.
 WITH growth AS (
   SELECT context_length AS n, 1.0 * bytes_per_token AS linear, 1.0 * bytes_per_token_pair AS square FROM et_context
 ), terms AS (

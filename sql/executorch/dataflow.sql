@@ -5,7 +5,7 @@ INCLUDE PERFETTO MODULE executorch.tensors;
 -- One row per tensor that an instruction reads or writes. Constants are left out.
 CREATE PERFETTO TABLE et_tensor_uses(
   -- The instruction, in `et_instructions`.
-  instruction_id LONG,
+  instruction_id JOINID(et_instructions.id),
   -- The tensor, in `et_tensors` or `et_unplanned_tensors`.
   tensor_id LONG,
   -- The version read, or the version made. A tensor starts at 0, and each later write adds 1.

@@ -21,7 +21,7 @@ ORDER BY instruction_id;
 -- One row per delegate call. Its predicted figures are its own, as if it shared nothing with other calls.
 CREATE PERFETTO TABLE et_delegates(
   -- The instruction, in `et_instructions`.
-  instruction_id LONG,
+  instruction_id JOINID(et_instructions.id),
   -- The method.
   method STRING,
   -- The step.

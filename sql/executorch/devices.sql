@@ -6,7 +6,7 @@ INCLUDE PERFETTO MODULE executorch.trace;
 -- One row per kernel, copy or fill that ran on a device.
 CREATE PERFETTO TABLE et_device_work(
   -- Its row in Perfetto's `slice` table.
-  slice_id LONG,
+  slice_id JOINID(slice.id),
   -- Like `cuda:0`.
   device STRING,
   -- The stream or queue.
@@ -16,11 +16,11 @@ CREATE PERFETTO TABLE et_device_work(
   -- The kernel's name, or the direction of a copy.
   name STRING,
   -- When it began.
-  ts LONG,
+  ts TIMESTAMP,
   -- How long it took on the device.
-  duration LONG,
+  duration DURATION,
   -- The top-level operator call that launched it, in `et_instructions`. NULL if none did.
-  instruction_id LONG,
+  instruction_id JOINID(et_instructions.id),
   -- That operator. Without one, the runtime call, like `(cudaGraphLaunch)`, or `(unknown)` if that was not recorded.
   operator STRING,
   -- The module that launched it.
@@ -55,11 +55,11 @@ CREATE PERFETTO TABLE et_devices(
   -- How many kernels, copies and fills it ran.
   launches LONG,
   -- Their durations, added up. Streams run side by side, so this can exceed `busy_time`.
-  device_time LONG,
+  device_time DURATION,
   -- How long it was running at least one of them.
-  busy_time LONG,
+  busy_time DURATION,
   -- From the start of the profile's first operator or device work to the end of its last.
-  elapsed_time LONG
+  elapsed_time DURATION
 ) AS
 WITH spans AS (
   SELECT device, stream, ts, duration, max(ts + duration) OVER (
@@ -97,11 +97,11 @@ ORDER BY ts;
 -- Each top-level operator call of a profile that has device work. It is empty for any other trace.
 CREATE PERFETTO TABLE et_device_calls(
   -- The call, in `et_instructions`.
-  instruction_id LONG,
+  instruction_id JOINID(et_instructions.id),
   -- What the work that it launched took, on all devices.
-  device_time LONG,
+  device_time DURATION,
   -- The part of its own span in which no device was working. In the rest, it waited for one or ran ahead of one.
-  cpu_only_time LONG
+  cpu_only_time DURATION
 ) AS
 WITH calls AS MATERIALIZED (
   SELECT i.id, s.ts, s.dur

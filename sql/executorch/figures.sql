@@ -43,7 +43,7 @@ WITH sums AS MATERIALIZED (
   WHERE s.share IS NOT 0.0
   GROUP BY c.instruction_id, c.layer
 )
-SELECT w.instruction_id, w.layer, w.method, w.operator, sums.time, _et_module_label(CASE
+SELECT w.instruction_id, w.layer, w.method, w.operator, sums.time, et_module_label(CASE
   WHEN w.layer IS NOT NULL THEN l.module
   WHEN w.instruction_id IN (SELECT instruction_id FROM _et_split_calls)
     AND w.instruction_id IN (SELECT instruction_id FROM _et_calls_with_modules) THEN '(delegate)'
@@ -69,13 +69,13 @@ GROUP BY method, backend
 UNION ALL SELECT 'file', NULL, 'total', sum(size_bytes) FROM et_file_parts
 UNION ALL SELECT 'file part', NULL, part, sum(coalesce(external_bytes, size_bytes)) FROM et_file_parts GROUP BY part
 UNION ALL
-SELECT 'module weights', NULL, _et_module_label(module), sum(size_bytes)
+SELECT 'module weights', NULL, et_module_label(module), sum(size_bytes)
 FROM et_weights
 WHERE EXISTS (SELECT 1 FROM et_weights WHERE module IS NOT NULL)
 GROUP BY module
 UNION ALL SELECT 'operator memory', method, maker, sum(size_bytes) FROM allocations GROUP BY method, maker
 UNION ALL
-SELECT 'module memory', method, _et_module_label(module), sum(size_bytes)
+SELECT 'module memory', method, et_module_label(module), sum(size_bytes)
 FROM _et_module_allocations
 WHERE EXISTS (SELECT 1 FROM _et_knows_modules)
 GROUP BY method, module;
@@ -113,7 +113,7 @@ CREATE PERFETTO VIEW _et_device_figures AS
 SELECT 'device time' AS section, device AS item, busy_time AS value FROM et_devices
 UNION ALL SELECT 'operator device time', operator, sum(duration) FROM et_device_work GROUP BY operator
 UNION ALL
-SELECT 'module device time', _et_module_label(module), sum(duration)
+SELECT 'module device time', et_module_label(module), sum(duration)
 FROM et_device_work
 WHERE EXISTS (SELECT 1 FROM _et_knows_modules)
 GROUP BY module;

@@ -60,7 +60,7 @@ CREATE PERFETTO TABLE et_findings(
   -- The method. NULL for the file as a whole.
   method STRING,
   -- The buffer that it concerns, in `et_buffers`.
-  buffer_id LONG,
+  buffer_id JOINID(et_buffers.id),
   -- `arena`, `workspace` or `device`.
   buffer STRING,
   -- That buffer's mem_id.
@@ -81,7 +81,7 @@ CREATE PERFETTO TABLE et_findings(
   advice STRING
 ) AS
 WITH notable AS (
-  SELECT *, _et_percent(amount, whole) AS percent
+  SELECT *, et_percent(amount, whole) AS percent
   FROM _et_rule_shares
   -- A leak is small only because the profile is short.
   WHERE is_fault OR rule = 'growth'

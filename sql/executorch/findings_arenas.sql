@@ -4,22 +4,22 @@ INCLUDE PERFETTO MODULE executorch.findings_claims;
 INCLUDE PERFETTO MODULE executorch.findings_profiles;
 INCLUDE PERFETTO MODULE executorch.headroom;
 
--- The plan is over 3% above its lower bound, and tight_planner would not leave it as it is.
+-- The plan is over 3% above its aligned peak, and tight_planner would not leave it as it is.
 CREATE PERFETTO VIEW _et_finding_loose_plan AS
 WITH plans AS (
-  SELECT a.method, u.id AS buffer_id, b.lower_bound_bytes, a.planned_bytes - a.padding_bytes - b.lower_bound_bytes AS excess_bytes
-  FROM et_lower_bounds AS b
+  SELECT a.method, u.id AS buffer_id, b.aligned_peak_bytes, a.planned_bytes - a.padding_bytes - b.aligned_peak_bytes AS excess_bytes
+  FROM et_aligned_peaks AS b
   CROSS JOIN et_arenas AS a ON a.id = b.arena_id
   CROSS JOIN et_buffers AS u ON u.arena_id = a.id
-  WHERE a.id NOT IN (SELECT arena_id FROM _et_kept_plans)
+  WHERE b.kept_because IS NULL
 )
 SELECT
   method, buffer_id, 'ram' AS resource, excess_bytes AS size_bytes, NULL AS time, excess_bytes AS saving,
-  'The plan is ' || (100 * excess_bytes / lower_bound_bytes) || '% above its lower bound' AS finding,
+  'The arena is ' || (100 * excess_bytes / aligned_peak_bytes) || '% larger than its peak needs' AS finding,
   'Run et-perfetto optimize on the file, or export with MemoryPlanningPass(et_perfetto.tight_planner)'
     AS advice
 FROM plans
-WHERE lower_bound_bytes > 0 AND excess_bytes > 0.03 * lower_bound_bytes;
+WHERE aligned_peak_bytes > 0 AND excess_bytes > 0.03 * aligned_peak_bytes;
 
 -- Upper bounds size a quarter of an arena's peak or more. A workspace grows only as far as the inputs that it is given.
 CREATE PERFETTO VIEW _et_finding_dynamic_bounds AS

@@ -28,7 +28,7 @@ CREATE PERFETTO VIEW _et_finding_decomposed_attention AS
 WITH places AS MATERIALIZED (
   SELECT method, max(score_count) AS score_count, source, shape FROM _et_attention_guards GROUP BY method
 ), shares AS MATERIALIZED (
-  SELECT c.method, CAST(round(_et_percent(c.time, m.time)) AS INTEGER) AS percent
+  SELECT c.method, CAST(round(et_percent(c.time, m.time)) AS INTEGER) AS percent
   FROM _et_attention_costs AS c
   CROSS JOIN _et_method_times AS m ON m.method = c.method
   WHERE c.resource = 'time'

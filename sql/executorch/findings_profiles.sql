@@ -18,7 +18,7 @@ END;
 CREATE PERFETTO VIEW _et_finding_out_of_memory AS
 WITH largest AS (
   SELECT arena_id, max(requested_bytes) AS requested_bytes, device_free_bytes, source, live_bytes, reserved_bytes
-  FROM _et_failures
+  FROM et_out_of_memory
   GROUP BY arena_id
 ), judged AS (
   SELECT *, reserved_bytes - live_bytes >= max(

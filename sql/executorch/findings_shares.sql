@@ -19,10 +19,14 @@ WHERE buffer != 'workspace'
   OR (method, name) IN (SELECT method, name FROM et_ram WHERE part = 'delegate_workspace' AND is_counted)
 ORDER BY id;
 
--- Whether some bytes are worth a reader's attention.
+-- The fewest bytes that are worth a reader's attention: 1 KiB, and 3% of the whole.
+CREATE PERFETTO FUNCTION _et_least_notable(whole_bytes LONG)
+RETURNS LONG AS
+SELECT max(1024, (3 * $whole_bytes + 99) / 100);
+
 CREATE PERFETTO FUNCTION _et_bytes_matter(size_bytes LONG, whole_bytes LONG)
 RETURNS BOOL AS
-SELECT $size_bytes >= 1024 AND 100 * $size_bytes >= 3 * $whole_bytes;
+SELECT $size_bytes >= _et_least_notable($whole_bytes);
 
 -- Like ` at net.py:12`, or nothing. Trimming every character but the slash leaves the folder.
 CREATE PERFETTO FUNCTION _et_at_line(source STRING)
@@ -42,3 +46,26 @@ FROM et_allocations AS a
 CROSS JOIN _et_buffer_wholes AS w ON w.buffer_id = a.buffer_id
 WHERE a.at_peak
 ORDER BY a.id;
+
+-- The arenas of a program that are a large enough part of its RAM for a finding.
+CREATE PERFETTO VIEW et_notable_arenas(
+  -- The arena, in `et_arenas`.
+  arena_id JOINID(et_arenas.id),
+  -- The same, in `et_buffers`.
+  buffer_id JOINID(et_buffers.id),
+  -- The method.
+  method STRING,
+  -- The arena's mem_id.
+  mem_id LONG,
+  -- Its size.
+  planned_bytes LONG,
+  -- The RAM that it is a part of.
+  whole_bytes LONG,
+  -- The least saving that gets a finding.
+  least_saving_bytes LONG
+) AS
+SELECT
+  arena_id, buffer_id, method, mem_id, size_bytes AS planned_bytes, whole_bytes,
+  _et_least_notable(whole_bytes) AS least_saving_bytes
+FROM _et_buffer_wholes
+WHERE buffer = 'arena' AND _et_bytes_matter(size_bytes, whole_bytes);

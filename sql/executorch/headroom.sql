@@ -1,4 +1,4 @@
--- The least that any plan could need.
+-- What a better placement of the same lifetimes could give.
 
 INCLUDE PERFETTO MODULE executorch.conflicts;
 INCLUDE PERFETTO MODULE executorch.tensors;
@@ -34,12 +34,14 @@ CROSS JOIN et_arenas AS a ON a.id = t.arena_id
 CROSS JOIN _et_all_tensors AS raw ON raw.id = t.id
 WHERE a.planned_bytes IS NOT NULL;
 
--- For each planned arena, a size that no placement of the same lifetimes can beat.
-CREATE PERFETTO TABLE et_lower_bounds(
+-- Each planned arena's peak with its tensors aligned. Only a new order, or work in place, gets an arena below it.
+CREATE PERFETTO TABLE et_aligned_peaks(
   -- The arena, in `et_arenas`.
-  arena_id LONG,
+  arena_id JOINID(et_arenas.id),
   -- The largest sum of aligned sizes that are live at one step, without backend padding.
-  lower_bound_bytes LONG
+  aligned_peak_bytes LONG,
+  -- Why `tight_planner` keeps the present plan, if it does.
+  kept_because STRING
 ) AS
 WITH changes AS (
   SELECT arena_id, first_step AS step, aligned_bytes AS change FROM _et_blocks
@@ -48,7 +50,8 @@ WITH changes AS (
 ), sums AS (
   SELECT arena_id, sum(change) OVER (PARTITION BY arena_id ORDER BY step) AS size_bytes FROM changes
 )
-SELECT arena_id, max(size_bytes) AS lower_bound_bytes
-FROM sums
-GROUP BY arena_id
-ORDER BY arena_id;
+SELECT s.arena_id, max(s.size_bytes) AS aligned_peak_bytes, k.reason AS kept_because
+FROM sums AS s
+LEFT JOIN _et_kept_plans AS k ON k.arena_id = s.arena_id
+GROUP BY s.arena_id
+ORDER BY s.arena_id;

@@ -23,10 +23,10 @@ CREATE PERFETTO TABLE et_instructions(
   -- How many source lines a delegate call stands for.
   source_lines LONG,
   -- Its whole stack, in `et_stacks`.
-  stack_id LONG,
+  stack_id JOINID(et_stacks.id),
   -- Where a jump goes when its condition is false.
   jump_to LONG,
   -- Its row in Perfetto's `slice` table.
-  slice_id LONG
+  slice_id JOINID(slice.id)
 ) AS
 SELECT * FROM _et_instruction_rows ORDER BY id;

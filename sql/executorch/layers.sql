@@ -5,7 +5,7 @@ INCLUDE PERFETTO MODULE executorch.instructions;
 -- One row per operator that an XNNPACK or Vulkan delegate runs, after the backend's own rewrites.
 CREATE PERFETTO TABLE et_layers(
   -- The delegate call, in `et_instructions`.
-  instruction_id LONG,
+  instruction_id JOINID(et_instructions.id),
   -- The method.
   method STRING,
   -- The step of the delegate call.
@@ -41,9 +41,9 @@ CREATE PERFETTO TABLE et_layers(
   -- `file:line` of the innermost frame outside torch.
   source STRING,
   -- Its whole stack, in `et_stacks`.
-  stack_id LONG,
+  stack_id JOINID(et_stacks.id),
   -- Its row in Perfetto's `slice` table.
-  slice_id LONG
+  slice_id JOINID(slice.id)
 ) AS
 SELECT
   i.id AS instruction_id,

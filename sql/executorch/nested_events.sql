@@ -44,3 +44,16 @@ SELECT instruction_id, run, parent_name AS name, parent_event_id AS event_id, su
 FROM with_parents
 WHERE NOT is_parent AND ends <= parent_ends
 GROUP BY instruction_id, run, parent_name, parent_event_id;
+
+-- For each delegate call and name of an event, the time of the events directly inside those, in all runs.
+CREATE PERFETTO VIEW et_nested_time(
+  -- The delegate call, in `et_instructions`.
+  instruction_id JOINID(et_instructions.id),
+  -- As in `et_backend_events`.
+  name STRING,
+  -- As in `et_backend_events`.
+  event_id LONG,
+  -- The time of the events inside.
+  held_time LONG
+) AS
+SELECT instruction_id, name, event_id, sum(held_time) AS held_time FROM _et_held_time GROUP BY instruction_id, name, event_id;

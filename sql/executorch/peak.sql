@@ -5,7 +5,7 @@ INCLUDE PERFETTO MODULE executorch.buffers;
 -- Each allocation with the names that it is grouped by. A label in brackets stands in where the trace has no name.
 CREATE PERFETTO VIEW et_labelled_allocations(
   -- The buffer, in `et_buffers`.
-  buffer_id LONG,
+  buffer_id JOINID(et_buffers.id),
   -- Its kind.
   kind STRING,
   -- The operator that made it, or else its kind, like `(input)`.
@@ -23,7 +23,7 @@ CREATE PERFETTO VIEW et_labelled_allocations(
 ) AS
 SELECT
   buffer_id, kind, coalesce(operator, '(' || kind || ')') AS operator,
-  iif(operator GLOB '* (inserted)', '(inserted by the backend)', _et_module_label(module)) AS module,
+  iif(operator GLOB '* (inserted)', '(inserted by the backend)', et_module_label(module)) AS module,
   iif(operator GLOB '* (inserted)', '(inserted by the backend)', coalesce(source, '(unknown)')) AS source,
   size_bytes, at_peak, counted_bytes
 FROM et_allocations;
@@ -31,7 +31,7 @@ FROM et_allocations;
 -- Each peak split four ways. The parts of one split add up to the peak.
 CREATE PERFETTO TABLE et_peak_breakdown(
   -- The buffer, in `et_buffers`.
-  buffer_id LONG,
+  buffer_id JOINID(et_buffers.id),
   -- The method.
   method STRING,
   -- `arena`, `workspace` or `device`.
@@ -68,7 +68,7 @@ WITH live AS MATERIALIZED (
 SELECT
   b.id AS buffer_id, b.method, b.buffer, b.mem_id, iif(b.call_id IS NULL, NULL, b.peak_step) AS call_step,
   b.peak_live_bytes, p.split, p.part, sum(p.tensors) AS tensors, sum(p.counted_bytes) AS size_bytes,
-  _et_percent(sum(p.counted_bytes), b.peak_live_bytes) AS percent
+  et_percent(sum(p.counted_bytes), b.peak_live_bytes) AS percent
 FROM parts AS p
 CROSS JOIN et_buffers AS b ON b.id = p.buffer_id
 GROUP BY b.id, p.split, p.part;
@@ -76,7 +76,7 @@ GROUP BY b.id, p.split, p.part;
 -- How much of each peak of a program is sized by the upper bounds of dynamic shapes.
 CREATE PERFETTO VIEW et_dynamic_bounds(
   -- The buffer, in `et_buffers`.
-  buffer_id LONG,
+  buffer_id JOINID(et_buffers.id),
   -- The bytes of the peak in tensors whose shape is an upper bound. NULL when unknown.
   dynamic_bytes LONG,
   -- The method's dynamic inputs, each with its bound.
@@ -99,7 +99,7 @@ WHERE b.size_bytes IS NOT NULL;
 -- The free ranges of each planned arena at its peak. They add up to its slack.
 CREATE PERFETTO TABLE et_holes(
   -- The arena, in `et_arenas`.
-  arena_id LONG,
+  arena_id JOINID(et_arenas.id),
   -- The first free byte.
   offset LONG,
   -- How many are free.

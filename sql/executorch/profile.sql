@@ -5,7 +5,7 @@ INCLUDE PERFETTO MODULE executorch.arenas;
 -- The counter of each category, wherever it changes.
 CREATE PERFETTO TABLE et_category_bytes(
   -- The arena, in `et_arenas`.
-  arena_id LONG,
+  arena_id JOINID(et_arenas.id),
   -- `parameter`, `optimizer_state`, `input`, `temporary`, `activation`, `gradient`, `autograd_detail` or `unknown`.
   category STRING,
   -- The step from which the size holds.
@@ -25,7 +25,7 @@ ORDER BY arena_id, category, step;
 -- What a caching allocator had taken from its device, wherever that changes.
 CREATE PERFETTO TABLE et_reserved_bytes(
   -- The arena, in `et_arenas`.
-  arena_id LONG,
+  arena_id JOINID(et_arenas.id),
   -- The step from which the size holds.
   step LONG,
   -- Live bytes and cached ones.
@@ -39,71 +39,74 @@ FROM counter
 WHERE extract_arg(arg_set_id, 'et_reserved_sample.arena_id') IS NOT NULL
 ORDER BY arena_id, step;
 
--- Allocations that failed.
+CREATE PERFETTO TABLE _et_failures AS
+SELECT id AS slice_id, ts, arg_set_id, extract_arg(arg_set_id, 'et_out_of_memory.step') AS step
+FROM slice
+WHERE category = 'et_out_of_memory'
+ORDER BY slice_id;
+
+CREATE PERFETTO INDEX _et_live_bytes_by_step ON et_live_bytes(arena_id, step);
+
+-- Each allocation that failed, with what its device held just before.
 CREATE PERFETTO TABLE et_out_of_memory(
-  -- The device's mem_id.
+  -- The device, in `et_arenas`.
+  arena_id JOINID(et_arenas.id),
+  -- Its mem_id.
   mem_id LONG,
   -- The step.
   step LONG,
   -- When it happened.
-  ts LONG,
+  ts TIMESTAMP,
   -- What was asked for.
   requested_bytes LONG,
   -- What the device still had.
   device_free_bytes LONG,
+  -- What was in use.
+  live_bytes LONG,
+  -- What the allocator held, in use or cached.
+  reserved_bytes LONG,
   -- `file:line` of the code that asked.
   source STRING,
   -- The whole stack, in `et_stacks`.
-  stack_id LONG
+  stack_id JOINID(et_stacks.id)
 ) AS
-SELECT
-  extract_arg(arg_set_id, 'et_out_of_memory.mem_id') AS mem_id,
-  extract_arg(arg_set_id, 'et_out_of_memory.step') AS step,
-  ts / (SELECT stretch FROM _et_stretch) AS ts,
-  extract_arg(arg_set_id, 'et_out_of_memory.requested_bytes') AS requested_bytes,
-  extract_arg(arg_set_id, 'et_out_of_memory.device_free_bytes') AS device_free_bytes,
-  extract_arg(arg_set_id, 'et_out_of_memory.source') AS source,
-  extract_arg(arg_set_id, 'et_out_of_memory.stack_id') AS stack_id
-FROM slice
-WHERE category = 'et_out_of_memory';
-
-CREATE PERFETTO INDEX _et_live_bytes_by_step ON et_live_bytes(arena_id, step);
-
--- Each failed allocation, with what its device held just before. Several changes can share a step, and the last holds.
-CREATE PERFETTO TABLE _et_failures AS
 WITH changes AS (
   SELECT
     extract_arg(arg_set_id, 'et_reserved_sample.arena_id') AS arena_id,
     extract_arg(arg_set_id, 'et_reserved_sample.step') AS step,
     id AS change_id
   FROM counter
-  WHERE EXISTS (SELECT 1 FROM et_out_of_memory) AND extract_arg(arg_set_id, 'et_reserved_sample.arena_id') IS NOT NULL
+  WHERE EXISTS (SELECT 1 FROM _et_failures) AND extract_arg(arg_set_id, 'et_reserved_sample.arena_id') IS NOT NULL
 ), moments AS (
-  SELECT arena_id, step, change_id, 0 AS is_failure, NULL AS requested_bytes, NULL AS device_free_bytes, NULL AS source
-  FROM changes
+  SELECT arena_id, step, change_id, NULL AS failure_id FROM changes
   UNION ALL
-  SELECT a.id, o.step, NULL, 1, o.requested_bytes, o.device_free_bytes, o.source
-  FROM et_out_of_memory AS o
-  CROSS JOIN et_arenas AS a ON a.mem_id = o.mem_id
+  SELECT a.id, f.step, NULL, f.slice_id
+  FROM _et_failures AS f
+  LEFT JOIN et_arenas AS a ON a.mem_id = extract_arg(f.arg_set_id, 'et_out_of_memory.mem_id')
 ), placed AS (
-  -- A change at the step of a failure came after it.
-  SELECT *, max(change_id) OVER (PARTITION BY arena_id ORDER BY step, is_failure DESC) AS last_change_id FROM moments
+  -- Several changes can share a step, and the last holds. One at the step of a failure came after it.
+  SELECT *, max(change_id) OVER (PARTITION BY arena_id ORDER BY step, failure_id IS NULL) AS last_change_id FROM moments
 )
 SELECT
-  p.arena_id, p.step, p.requested_bytes, p.device_free_bytes, p.source,
+  p.arena_id, extract_arg(f.arg_set_id, 'et_out_of_memory.mem_id') AS mem_id, f.step, f.ts,
+  extract_arg(f.arg_set_id, 'et_out_of_memory.requested_bytes') AS requested_bytes,
+  extract_arg(f.arg_set_id, 'et_out_of_memory.device_free_bytes') AS device_free_bytes,
   (
     SELECT l.live_bytes FROM et_live_bytes AS l
     WHERE l.arena_id = p.arena_id AND l.step <= p.step
     ORDER BY l.step DESC LIMIT 1
   ) AS live_bytes,
-  (SELECT CAST(c.value AS INTEGER) FROM counter AS c WHERE c.id = p.last_change_id) AS reserved_bytes
+  (SELECT CAST(c.value AS INTEGER) FROM counter AS c WHERE c.id = p.last_change_id) AS reserved_bytes,
+  extract_arg(f.arg_set_id, 'et_out_of_memory.source') AS source,
+  extract_arg(f.arg_set_id, 'et_out_of_memory.stack_id') AS stack_id
 FROM placed AS p
-WHERE p.is_failure;
+CROSS JOIN _et_failures AS f ON f.slice_id = p.failure_id
+ORDER BY f.slice_id;
 
 -- Memory over each training or inference step: the profiler's own steps, or else those of the optimizer.
 CREATE PERFETTO TABLE et_step_memory(
   -- The arena, in `et_arenas`.
-  arena_id LONG,
+  arena_id JOINID(et_arenas.id),
   -- Like `ProfilerStep#3`.
   period STRING,
   -- Its last step, in the sense of `et_live_bytes`.

@@ -43,63 +43,54 @@ FROM grouped, context;
 
 -- Everything that needs memory, with totals.
 CREATE PERFETTO TABLE et_provision(
+  -- A part of `et_ram`, and those rows add up to `ram_total`; or one of `et_totals`. NULL for a row that repeats
+  -- or details others.
+  part STRING,
   -- The method. NULL for what concerns the whole program.
   method STRING,
-  -- `arena`, `state`, `caller input`, `caller output`, `caller state`, `unbounded tensor`, `method allocator`,
-  -- `temp allocator`, `delegate scratch`, `fast scratch`, `packed weights`, `delegate tables`, `delegate overhead`,
-  -- `file copy`, `read-only` or `total`.
-  item STRING,
   -- Which one.
   name STRING,
+  -- NULL when it is unknown.
+  size_bytes LONG,
+  -- `exact`, `modelled`, `at least` or `unknown`.
+  basis STRING,
   -- The arena that it is, or is in.
   mem_id LONG,
   -- Where state is in its arena.
   offset LONG,
-  -- NULL when it is unknown.
-  size_bytes LONG,
-  -- How it counts.
-  note STRING,
-  -- A part of `et_ram`, and those rows add up to `ram_total`; or one of `et_totals`. NULL for a row that repeats
-  -- or details others.
-  part STRING,
-  -- `exact`, `modelled`, `at least` or `unknown`.
-  basis STRING
+  -- What it is, and how it counts.
+  note STRING
 ) AS
 SELECT
-  method, item, name, mem_id, NULL AS offset, size_bytes,
-  CASE
+  iif(is_counted, part, NULL) AS part, method, name, size_bytes, basis, mem_id, NULL AS offset,
+  iif(is_counted, '', replace(part, '_', ' ') || ': ') || CASE
     WHEN basis = 'unknown' THEN 'unknown: ' || cause
-    WHEN NOT is_counted AND part != 'arena' THEN 'shares a buffer that another row counts'
+    WHEN NOT is_counted THEN 'shares a buffer that another row counts'
     ELSE coalesce(note || '; ' || cause, note, cause)
-  END AS note,
-  iif(is_counted, part, NULL) AS part,
-  basis
+  END AS note
 FROM et_ram
 UNION ALL
-SELECT
-  t.method, 'state', t.name, t.mem_id, t.offset, t.size_bytes, 'part of its arena' || iif(t.shared, '; shared', ''), NULL,
-  'exact'
+SELECT NULL, method, name, size_bytes, 'exact', mem_id, t.offset, 'state: part of its arena' || iif(shared, '; shared', '')
 FROM et_tensors AS t
-WHERE t.kind = 'state'
+WHERE kind = 'state'
 UNION ALL
-SELECT method, 'total', 'this method', NULL, NULL, size_bytes, NULL, NULL, _et_basis_of_sum(size_bytes, doubt)
+SELECT NULL, method, 'this method', size_bytes, _et_basis_of_sum(size_bytes, doubt), NULL, NULL, 'total: when it is loaded alone'
 FROM _et_method_totals
 UNION ALL
-SELECT NULL, 'read-only', name, NULL, NULL, size_bytes, note, NULL, basis FROM _et_read_only
+SELECT NULL, NULL, name, size_bytes, basis, NULL, NULL, note FROM _et_read_only
 UNION ALL
 SELECT
+  part,
   NULL,
-  'total',
   CASE part
     WHEN 'ram_total' THEN 'all methods loaded'
     WHEN 'ram_one_method' THEN 'one method at a time'
     WHEN 'ram_load_peak' THEN 'peak, with loading'
     ELSE 'flash'
   END,
-  NULL,
-  NULL,
   size_bytes,
-  CASE WHEN part = 'flash_total' THEN cause WHEN basis = 'at least' THEN 'plus what is unknown' END,
-  part,
-  basis
+  basis,
+  NULL,
+  NULL,
+  CASE WHEN part = 'flash_total' THEN cause WHEN basis = 'at least' THEN 'plus what is unknown' END
 FROM et_totals;

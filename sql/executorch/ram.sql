@@ -6,8 +6,8 @@ INCLUDE PERFETTO MODULE executorch.file;
 INCLUDE PERFETTO MODULE executorch.tensors;
 
 -- The next five views have one shape. Rows with one `buffer` are the same memory when methods are loaded together:
---   method   part   item   name  mem_id  size_bytes  basis  cause  buffer          from_first_run  note
---   forward  arena  arena  cpu   2       1024        exact  NULL   shared arena 2  0               shared: give every ...
+--   method   part   name  mem_id  size_bytes  basis  cause  buffer          from_first_run  note
+--   forward  arena  cpu   2       1024        exact  NULL   shared arena 2  0               shared: give every ...
 CREATE PERFETTO VIEW _et_arena_needs AS
 WITH arenas AS (
   SELECT
@@ -18,19 +18,20 @@ WITH arenas AS (
   WHERE a.planned_bytes IS NOT NULL
 )
 SELECT
-  method, 'arena' AS part, 'arena' AS item, coalesce(name, device) AS name, mem_id, planned_bytes AS size_bytes,
+  method, 'arena' AS part, coalesce(name, device) AS name, mem_id, planned_bytes AS size_bytes,
   'exact' AS basis, NULL AS cause, iif(is_shared, 'shared arena ' || mem_id, 'arena ' || id) AS buffer,
   0 AS from_first_run, iif(is_shared, 'shared: give every method the same buffer', NULL) AS note
 FROM arenas;
 
 CREATE PERFETTO VIEW _et_caller_needs AS
 SELECT
-  method, 'caller' AS part, 'caller ' || kind AS item, name, NULL AS mem_id, size_bytes, 'exact' AS basis,
-  NULL AS cause, iif(kind = 'state', 'state ' || name, 'tensor ' || id) AS buffer, 0 AS from_first_run, NULL AS note
+  method, 'caller' AS part, name, NULL AS mem_id, size_bytes, 'exact' AS basis,
+  NULL AS cause, iif(kind = 'state', 'state ' || name, 'tensor ' || id) AS buffer, 0 AS from_first_run,
+  kind || ' that the caller supplies' AS note
 FROM et_unplanned_tensors
 WHERE kind != 'intermediate'
 UNION ALL
-SELECT method, 'caller', 'unbounded tensor', name, NULL, NULL, 'unknown', 'sized at run time', 'tensor ' || id, 1, NULL
+SELECT method, 'caller', name, NULL, NULL, 'unknown', 'sized at run time', 'tensor ' || id, 1, 'unbounded tensor'
 FROM et_unplanned_tensors
 WHERE kind = 'intermediate';
 
@@ -48,11 +49,6 @@ WITH facts AS (
 SELECT
   method,
   part,
-  iif(
-    part IN ('delegate_workspace', 'temp_allocator') AND name IN (SELECT backend FROM et_delegates),
-    'delegate scratch',
-    replace(part, '_', ' ')
-  ) AS item,
   name,
   NULL AS mem_id,
   extract_arg(arg_set_id, 'et_ram_need.size_bytes') AS size_bytes,
@@ -67,7 +63,7 @@ WHERE method IS NULL OR _et_is_selected!(method);
 -- The file loader copies a .ptd's table of contents, and weights whose sizes only that table may give.
 CREATE PERFETTO VIEW _et_missing_data_needs AS
 SELECT
-  NULL AS method, 'file_copy' AS part, 'file copy' AS item, '.ptd contents' AS name, NULL AS mem_id, NULL AS size_bytes,
+  NULL AS method, 'file_copy' AS part, '.ptd contents' AS name, NULL AS mem_id, NULL AS size_bytes,
   'unknown' AS basis, 'it needs a .ptd that was not given' AS cause, 'missing .ptd' AS buffer, 0 AS from_first_run,
   NULL AS note
 FROM et_assumptions
@@ -81,7 +77,7 @@ WITH backends AS (
   GROUP BY method, backend
 )
 SELECT
-  method, iif(is_known, 'temp_allocator', 'delegate_workspace') AS part, 'delegate scratch' AS item, backend AS name,
+  method, iif(is_known, 'temp_allocator', 'delegate_workspace') AS part, backend AS name,
   NULL AS mem_id, size_bytes, iif(is_known, 'exact', 'unknown') AS basis,
   iif(is_known, NULL, 'the file does not show this backend''s own memory') AS cause,
   iif(is_known, 'temp allocator', method || backend) AS buffer, 0 AS from_first_run,
@@ -89,7 +85,7 @@ SELECT
 FROM backends
 UNION ALL
 SELECT
-  NULL, 'method_allocator', 'method allocator', 'runtime structures', NULL, NULL, 'unknown', 'measure it on the device',
+  NULL, 'method_allocator', 'runtime structures', NULL, NULL, 'unknown', 'measure it on the device',
   'method allocator', 0, NULL
 WHERE EXISTS (SELECT 1 FROM _et_arena_needs) OR EXISTS (SELECT 1 FROM backends) OR EXISTS (SELECT 1 FROM _et_caller_needs);
 
@@ -110,8 +106,6 @@ CREATE PERFETTO TABLE et_ram(
   -- `arena`, `caller`, `method_allocator`, `temp_allocator`, `fast_scratch`, `delegate_workspace`,
   -- `packed_weights`, `delegate_tables`, `delegate_overhead` or `file_copy`.
   part STRING,
-  -- The same in the words of `et_provision`.
-  item STRING,
   -- The arena, tensor or backend.
   name STRING,
   -- The mem_id of an arena.
@@ -130,7 +124,7 @@ CREATE PERFETTO TABLE et_ram(
   note STRING
 ) AS
 SELECT
-  method, part, item, name, mem_id, size_bytes, basis, cause,
+  method, part, name, mem_id, size_bytes, basis, cause,
   row_number() OVER (PARTITION BY buffer ORDER BY size_bytes DESC NULLS LAST, id) = 1 AS is_counted,
   from_first_run, note
 FROM _et_needs

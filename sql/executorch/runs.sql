@@ -23,7 +23,7 @@ CREATE PERFETTO TABLE et_runs(
   -- The method. Without a program or a record it is `(unknown)`.
   method STRING,
   -- When it began.
-  ts LONG,
+  ts TIMESTAMP,
   -- The span of `Method::execute`.
   duration LONG,
   -- `ns`, `cycles` or `ticks`.
@@ -35,7 +35,7 @@ CREATE PERFETTO TABLE et_runs(
   -- False when the dump does not hold its end.
   complete BOOL,
   -- Its row in Perfetto's `slice` table.
-  slice_id LONG
+  slice_id JOINID(slice.id)
 ) AS
 SELECT
   run, method, ts, dur AS duration,
@@ -55,7 +55,7 @@ CREATE PERFETTO TABLE et_runtime_spans(
   -- Like `Program::load_method`, which contains `Method::init`.
   name STRING,
   -- When it began.
-  ts LONG,
+  ts TIMESTAMP,
   -- How long it took.
   duration LONG
 ) AS

@@ -28,7 +28,7 @@ CREATE PERFETTO TABLE et_tensors(
   -- What `tensor_id` columns refer to.
   id LONG,
   -- The arena, in `et_arenas`.
-  arena_id LONG,
+  arena_id JOINID(et_arenas.id),
   -- The method.
   method STRING,
   -- The arena's mem_id.
@@ -56,9 +56,9 @@ CREATE PERFETTO TABLE et_tensors(
   -- The operator that made it.
   operator STRING,
   -- That instruction, in `et_instructions`.
-  producer_id LONG,
+  producer_id JOINID(et_instructions.id),
   -- The whole stack, in `et_stacks`.
-  stack_id LONG,
+  stack_id JOINID(et_stacks.id),
   -- In a profile, the category of its first version.
   category STRING,
   -- Whether its shape is an upper bound.
@@ -68,7 +68,7 @@ CREATE PERFETTO TABLE et_tensors(
   -- Whether it is state that several methods share.
   shared BOOL,
   -- Its row in Perfetto's `slice` table.
-  slice_id LONG
+  slice_id JOINID(slice.id)
 ) AS
 SELECT
   t.id,
@@ -99,6 +99,27 @@ LEFT JOIN et_instructions AS i ON i.id = t.producer_id
 ORDER BY t.id;
 
 CREATE PERFETTO INDEX _et_tensors_by_arena ON et_tensors(arena_id);
+
+-- Every tensor that an instruction can read or write: those of `et_tensors` and of `et_unplanned_tensors`.
+CREATE PERFETTO VIEW et_all_tensors(
+  -- What `tensor_id` columns refer to.
+  id LONG,
+  -- The method.
+  method STRING,
+  -- Unique within the method.
+  name STRING,
+  -- At its upper-bound shape.
+  size_bytes LONG,
+  -- Like `[1, 3, 224, 224]`.
+  shape STRING,
+  -- Like `float32`.
+  dtype STRING,
+  -- The module that made or owns it.
+  module STRING,
+  -- `file:line` of the code that made it.
+  source STRING
+) AS
+SELECT id, method, name, size_bytes, shape, dtype, module, source FROM _et_all_tensors;
 
 -- Inputs, outputs and state that are in no arena, because the caller supplies their memory.
 CREATE PERFETTO VIEW et_unplanned_tensors(

@@ -6,6 +6,8 @@ INCLUDE PERFETTO MODULE executorch.selection;
 CREATE PERFETTO TABLE et_trace(
   -- The version of the trace format.
   format_version LONG,
+  -- The version of et_perfetto that wrote it. NULL before 0.2.0.
+  writer_version STRING,
   -- `plan` for an ExecuTorch program or dump, `profile` for eager PyTorch.
   kind STRING,
   -- The unit of every measured time: `ns`, `cycles` or `ticks`. NULL when nothing was measured.
@@ -17,6 +19,7 @@ CREATE PERFETTO TABLE et_trace(
 ) AS
 SELECT
   extract_arg(arg_set_id, 'et_header.format_version') AS format_version,
+  extract_arg(arg_set_id, 'et_header.writer_version') AS writer_version,
   extract_arg(arg_set_id, 'et_header.kind') AS kind,
   extract_arg(arg_set_id, 'et_header.time_unit') AS time_unit,
   EXISTS (SELECT 1 FROM slice WHERE category = 'et_footer' AND dur = 0) AS complete,
@@ -73,10 +76,24 @@ WHERE category = 'et_stack' AND _et_in_selection!(extract_arg(arg_set_id, 'et_st
 ))
 ORDER BY id;
 
-CREATE PERFETTO FUNCTION _et_percent(part LONG, whole LONG)
+-- A share in percent, to one decimal place. NULL if the whole is 0.
+CREATE PERFETTO FUNCTION et_percent(
+  -- The part.
+  part LONG,
+  -- The whole.
+  whole LONG
+)
 RETURNS DOUBLE AS
 SELECT round(100.0 * $part / nullif($whole, 0), 1);
 
-CREATE PERFETTO FUNCTION _et_module_label(module STRING)
+CREATE PERFETTO FUNCTION _et_percent(part LONG, whole LONG)
+RETURNS DOUBLE AS
+SELECT et_percent($part, $whole);
+
+-- A module's path as reports show it: `(top level)` for the model itself, and `(unknown)` for NULL.
+CREATE PERFETTO FUNCTION et_module_label(
+  -- The path.
+  module STRING
+)
 RETURNS STRING AS
 SELECT CASE WHEN $module IS NULL THEN '(unknown)' WHEN $module = '' THEN '(top level)' ELSE $module END;

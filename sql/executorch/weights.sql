@@ -41,9 +41,9 @@ ORDER BY id;
 -- One row per weight and instruction or layer that takes it.
 CREATE PERFETTO TABLE et_weight_uses(
   -- The weight, in `et_weights`.
-  weight_id LONG,
+  weight_id JOINID(et_weights.id),
   -- The instruction, in `et_instructions`.
-  instruction_id LONG,
+  instruction_id JOINID(et_instructions.id),
   -- The layer of that delegate call, in `et_layers`. NULL for a kernel, and for a delegate call as a whole.
   layer LONG
 ) AS

@@ -18,7 +18,7 @@ SELECT DISTINCT instruction_id FROM _et_layer_calls ORDER BY instruction_id;
 -- One row per call of an instruction, and per timed layer and run. A delegate call keeps what its layers do not explain.
 CREATE PERFETTO TABLE et_work_calls(
   -- The instruction, in `et_instructions`.
-  instruction_id LONG,
+  instruction_id JOINID(et_instructions.id),
   -- The layer of a delegate call, in `et_layers`. NULL for an instruction.
   layer LONG,
   -- The run, in `et_runs`. NULL in a profile.
@@ -69,6 +69,24 @@ SELECT
 FROM counted
 ORDER BY run;
 
+-- Each method that ran, with its runs added up as `et_work_time` adds up its work.
+CREATE PERFETTO VIEW et_method_time(
+  -- The method.
+  method STRING,
+  -- The spans of all its runs.
+  total_time LONG,
+  -- Their mean, without the first if there are others. It is not rounded.
+  time_per_run DOUBLE,
+  -- That first run. NULL if `time_per_run` leaves none out.
+  first_run_time LONG
+) AS
+SELECT
+  r.method, sum(r.duration) AS total_time, sum(r.duration * s.share) AS time_per_run,
+  sum(iif(s.is_set_apart, r.duration, NULL)) AS first_run_time
+FROM et_runs AS r
+CROSS JOIN _et_run_shares AS s ON s.run = r.run
+GROUP BY r.method;
+
 -- Overlapping events explain a moment once.
 CREATE PERFETTO TABLE _et_backend_time AS
 WITH spans AS (
@@ -102,7 +120,7 @@ ORDER BY s.instruction_id;
 -- Each instruction and each timed layer. Together they add up to the instructions' time.
 CREATE PERFETTO TABLE et_work_time(
   -- The instruction, in `et_instructions`.
-  instruction_id LONG,
+  instruction_id JOINID(et_instructions.id),
   -- The layer of a delegate call, in `et_layers`. NULL for an instruction.
   layer LONG,
   -- The method.
@@ -162,7 +180,7 @@ ORDER BY w.instruction_id, w.layer;
 -- The same with each delegate call whole.
 CREATE PERFETTO TABLE et_instruction_time(
   -- The instruction, in `et_instructions`.
-  instruction_id LONG,
+  instruction_id JOINID(et_instructions.id),
   -- The method.
   method STRING,
   -- The step.

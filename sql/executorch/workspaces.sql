@@ -1,47 +1,37 @@
 -- What a delegate keeps in its own workspace, layer by layer. These are predictions, for `et_assumptions`.
 
-INCLUDE PERFETTO MODULE executorch.axis;
 INCLUDE PERFETTO MODULE executorch.delegates;
 
 -- One row per layer of a delegate call, after the backend's own rewrites.
 CREATE PERFETTO TABLE et_workspace_live_bytes(
   -- The delegate call, in `et_instructions`.
-  instruction_id LONG,
+  instruction_id JOINID(et_instructions.id),
   -- The layer, from 0 in the order that they run.
   layer LONG,
   -- Like `convolution`.
   operator STRING,
-  -- Its place among the `ts` of `et_live_bytes`.
-  ts LONG,
+  -- Where it is drawn, like `slice.ts`.
+  ts TIMESTAMP,
   -- The bytes of the workspace that are live while it runs.
   live_bytes LONG
 ) AS
-WITH samples AS (
-  SELECT
-    d.instruction_id, d.method, d.step,
-    extract_arg(c.arg_set_id, 'et_workspace_sample.layer') AS layer,
-    extract_arg(c.arg_set_id, 'et_workspace_sample.operator') AS operator,
-    count() OVER (PARTITION BY d.instruction_id) AS layer_count,
-    c.ts,
-    CAST(c.value AS INTEGER) AS live_bytes
-  FROM counter AS c
-  CROSS JOIN et_delegates AS d ON d.instruction_id = extract_arg(c.arg_set_id, 'et_workspace_sample.operator_id')
-  WHERE EXISTS (SELECT 1 FROM et_delegates WHERE workspace_bytes IS NOT NULL)
-)
 SELECT
-  s.instruction_id, s.layer, s.operator,
-  coalesce(x.origin + s.step * x.ts_per_step + s.layer * x.ts_per_step / s.layer_count, s.ts) AS ts,
-  s.live_bytes
-FROM samples AS s
-LEFT JOIN _et_step_axes AS x ON x.method = s.method
-ORDER BY s.instruction_id, s.layer;
+  d.instruction_id,
+  extract_arg(c.arg_set_id, 'et_workspace_sample.layer') AS layer,
+  extract_arg(c.arg_set_id, 'et_workspace_sample.operator') AS operator,
+  c.ts,
+  CAST(c.value AS INTEGER) AS live_bytes
+FROM counter AS c
+CROSS JOIN et_delegates AS d ON d.instruction_id = extract_arg(c.arg_set_id, 'et_workspace_sample.operator_id')
+WHERE EXISTS (SELECT 1 FROM et_delegates WHERE workspace_bytes IS NOT NULL)
+ORDER BY d.instruction_id, layer;
 
 CREATE PERFETTO INDEX _et_workspace_live_bytes_by_layer ON et_workspace_live_bytes(instruction_id, layer);
 
 -- Each delegate call's workspace, and the most of it that is ever live.
 CREATE PERFETTO TABLE et_workspaces(
   -- The delegate call, in `et_instructions`.
-  instruction_id LONG,
+  instruction_id JOINID(et_instructions.id),
   -- The method.
   method STRING,
   -- The step of the delegate call.

@@ -11,19 +11,17 @@
 -- @column event_id The backend's number for it.
 -- @column events How many were recorded.
 -- @column total Their sum. A count or a size, such as a number of threads, is not summed: this is its largest value.
+-- @column self_total On the runtime's clock, `total` without the events inside it. This adds up to the call, unless events overlap in part.
 -- @column unit The unit of this row, which may be the backend's own.
 -- @column clock `runtime` for a span inside its call, `foreign` for one on another clock, or `value` for a bare number.
 -- @column placement `measured`, or `inferred` if the dump does not say where in the call it lies.
--- @column metadata_hex The backend's own bytes about it, in hexadecimal.
 -- @columns module source
--- @column self_total On the runtime's clock, `total` without the events inside it. This adds up to the call, unless events overlap in part.
+-- @column metadata_hex The backend's own bytes about it, in hexadecimal.
 
 INCLUDE PERFETTO MODULE executorch.nested_events;
 INCLUDE PERFETTO MODULE executorch.work;
 
-WITH held AS (
-  SELECT instruction_id, name, event_id, sum(held_time) AS held_time FROM _et_held_time GROUP BY instruction_id, name, event_id
-), events AS (
+WITH events AS (
   SELECT instruction_id, name, event_id, clock, max(placement = 'inferred') AS inferred, count() AS events,
     iif(unit IN ('count', 'bytes'), max(amount), sum(amount)) AS total, unit, max(metadata_hex) AS metadata_hex,
     module, source
@@ -36,10 +34,10 @@ WITH held AS (
   WHERE kind = 'delegate'
 )
 SELECT
-  i.method, i.step, i.operator, e.name, e.event_id, e.events, e.total, e.unit, e.clock,
-  CASE e.inferred WHEN 1 THEN 'inferred' WHEN 0 THEN 'measured' END AS placement, e.metadata_hex, e.module, e.source,
-  iif(e.clock = 'runtime', e.total - coalesce(h.held_time, 0), NULL) AS self_total
+  i.method, i.step, i.operator, e.name, e.event_id, e.events, e.total,
+  iif(e.clock = 'runtime', e.total - coalesce(h.held_time, 0), NULL) AS self_total, e.unit, e.clock,
+  CASE e.inferred WHEN 1 THEN 'inferred' WHEN 0 THEN 'measured' END AS placement, e.module, e.source, e.metadata_hex
 FROM events AS e
 LEFT JOIN et_instructions AS i ON i.id = e.instruction_id
-LEFT JOIN held AS h ON h.instruction_id IS e.instruction_id AND h.name = e.name AND h.event_id IS e.event_id
+LEFT JOIN et_nested_time AS h ON h.instruction_id IS e.instruction_id AND h.name = e.name AND h.event_id IS e.event_id
 ORDER BY e.instruction_id, e.clock != 'runtime', e.unit, e.total DESC, e.name;

@@ -19,6 +19,6 @@ INCLUDE PERFETTO MODULE executorch.context;
 
 SELECT
   context_length, stated_by, state_bytes_per_token, bytes_per_token, bytes_per_token_pair, $ram AS budget_bytes,
-  _et_longest_context($ram) AS estimated_longest_context,
+  et_longest_context($ram) AS estimated_longest_context,
   (SELECT basis FROM et_totals WHERE part = 'ram_load_peak') AS ram_basis
 FROM et_context;

@@ -19,7 +19,7 @@ INCLUDE PERFETTO MODULE executorch.devices;
 
 SELECT
   device, operator, count() AS launches, sum(duration) AS device_time,
-  _et_percent(sum(duration), sum(sum(duration)) OVER (PARTITION BY device)) AS percent,
+  et_percent(sum(duration), sum(sum(duration)) OVER (PARTITION BY device)) AS percent,
   sum(iif(kind = 'kernel', 0, duration)) AS copy_time, 'ns' AS unit
 FROM et_device_work
 GROUP BY device, operator

@@ -16,7 +16,7 @@
 INCLUDE PERFETTO MODULE executorch.devices;
 
 SELECT
-  device, streams, launches, device_time, busy_time, elapsed_time, _et_percent(busy_time, elapsed_time) AS percent_busy,
+  device, streams, launches, device_time, busy_time, elapsed_time, et_percent(busy_time, elapsed_time) AS percent_busy,
   'ns' AS unit
 FROM et_devices
 ORDER BY busy_time DESC, device;

@@ -14,7 +14,7 @@ INCLUDE PERFETTO MODULE executorch.peak;
 
 SELECT
   b.method, b.buffer, b.mem_id, iif(b.call_id IS NULL, NULL, b.peak_step) AS call_step, b.peak_live_bytes, d.dynamic_bytes,
-  _et_percent(d.dynamic_bytes, b.peak_live_bytes) AS percent, d.input_bounds
+  et_percent(d.dynamic_bytes, b.peak_live_bytes) AS percent, d.input_bounds
 FROM et_dynamic_bounds AS d
 CROSS JOIN et_buffers AS b ON b.id = d.buffer_id
 ORDER BY b.id;

@@ -19,19 +19,19 @@
 INCLUDE PERFETTO MODULE executorch.findings;
 
 WITH searched AS MATERIALIZED (
-  SELECT w.*, w.size_bytes - e.size_bytes AS saving
-  FROM _et_buffer_wholes AS w
-  CROSS JOIN _et_estimated AS e ON e.arena_id = w.arena_id
+  SELECT w.*, w.planned_bytes - e.size_bytes AS saving
+  FROM et_notable_arenas AS w
+  CROSS JOIN estimated_sizes AS e ON e.arena_id = w.arena_id
   LEFT JOIN et_findings AS f ON f.rule = 'loose_plan' AND f.buffer_id = w.buffer_id
-  WHERE _et_bytes_matter(w.size_bytes - e.size_bytes, w.whole_bytes) AND w.size_bytes - e.size_bytes > coalesce(f.saving, 0)
+  WHERE w.planned_bytes - e.size_bytes >= max(w.least_saving_bytes, coalesce(f.saving, 0) + 1)
 ), listed AS (
   SELECT rule, method, buffer, mem_id, is_fault, resource, percent, size_bytes, saving, finding, advice
   FROM et_findings
   WHERE NOT (rule = 'loose_plan' AND buffer_id IN (SELECT buffer_id FROM searched))
   UNION ALL
   SELECT
-    'loose_plan', method, buffer, mem_id, 0, 'ram', _et_percent(saving, whole_bytes), saving, saving,
-    'The same instructions fit an arena that is ' || (100 * saving / size_bytes) || '% smaller',
+    'loose_plan', method, 'arena', mem_id, 0, 'ram', et_percent(saving, whole_bytes), saving, saving,
+    'The same instructions fit an arena that is ' || (100 * saving / planned_bytes) || '% smaller',
     'Run et-perfetto optimize on the file, which needs no new export'
   FROM searched
 )

@@ -13,14 +13,13 @@
 -- @column last_step The step of the last.
 -- @column operators Their operators, each once.
 -- @column boundary_bytes What the kernels read from outside the break, or leave for later.
--- @columns total_time
+-- @columns time_per_run first_run_time total_time unit
 -- @column module The module of the slowest kernel or, without a dump, of the one that writes the most.
 -- @column source That kernel's line.
--- @columns unit time_per_run first_run_time
 
 INCLUDE PERFETTO MODULE executorch.graph_breaks;
 
 SELECT
-  method, first_step, last_step, operators, boundary_bytes, total_time, module, source,
-  iif(total_time IS NULL, NULL, (SELECT time_unit FROM et_trace)) AS unit, time_per_run, first_run_time
+  method, first_step, last_step, operators, boundary_bytes, time_per_run, first_run_time, total_time,
+  iif(total_time IS NULL, NULL, (SELECT time_unit FROM et_trace)) AS unit, module, source
 FROM et_graph_breaks;

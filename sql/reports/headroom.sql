@@ -20,14 +20,13 @@ INCLUDE PERFETTO MODULE executorch.headroom;
 
 WITH sizes AS (
   SELECT
-    a.*, b.lower_bound_bytes, k.reason,
-    iif(b.lower_bound_bytes = 0, 0, r.size_bytes) + a.padding_bytes AS packed_bytes, o.size_bytes AS optimized_bytes,
+    a.*, b.aligned_peak_bytes AS lower_bound_bytes, b.kept_because AS reason,
+    iif(b.aligned_peak_bytes = 0, 0, r.size_bytes) + a.padding_bytes AS packed_bytes, o.size_bytes AS optimized_bytes,
     a.id IN (SELECT arena_id FROM et_conflicts WHERE severity = 'error') AS unsound
-  FROM et_lower_bounds AS b
+  FROM et_aligned_peaks AS b
   CROSS JOIN et_arenas AS a ON a.id = b.arena_id
-  LEFT JOIN _et_repacked AS r ON r.arena_id = a.id
-  LEFT JOIN _et_optimized AS o ON o.arena_id = a.id
-  LEFT JOIN _et_kept_plans AS k ON k.arena_id = a.id
+  LEFT JOIN repacked_sizes AS r ON r.arena_id = a.id
+  LEFT JOIN optimized_sizes AS o ON o.arena_id = a.id
 )
 SELECT
   method, mem_id, planned_bytes, lower_bound_bytes,

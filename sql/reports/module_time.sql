@@ -39,7 +39,7 @@ WITH RECURSIVE spent(method, module, is_own, total_time, time_per_run, first_run
   WHERE module != ''
 )
 SELECT
-  method, _et_module_label(module) AS module,
+  method, et_module_label(module) AS module,
   sum(time_per_run) AS time_per_run, sum(is_own * time_per_run) AS self_time_per_run, sum(first_run_time) AS first_run_time,
   sum(total_time) AS total_time, sum(is_own * total_time) AS self_time,
   sum(device_time) AS device_time, sum(is_own * device_time) AS self_device_time, sum(cpu_only_time) AS cpu_only_time,

@@ -28,9 +28,7 @@ WITH instructions AS MATERIALIZED (
     total_time, iif(kind = 'delegate', self_time, NULL) AS unexplained_time, time_per_run, first_run_time
   FROM instructions
   UNION ALL
-  SELECT r.method, 'between instructions', r.duration, NULL, r.duration * s.share, iif(s.is_set_apart, r.duration, NULL)
-  FROM et_runs AS r
-  CROSS JOIN _et_run_shares AS s ON s.run = r.run
+  SELECT method, 'between instructions', total_time, NULL, time_per_run, first_run_time FROM et_method_time
   UNION ALL
   SELECT method, 'between instructions', -total_time, NULL, -time_per_run, -first_run_time FROM instructions
 )
@@ -38,7 +36,7 @@ SELECT
   method, part, CAST(round(sum(time_per_run)) AS INTEGER) AS time_per_run,
   round(100.0 * sum(time_per_run) / nullif(sum(sum(time_per_run)) OVER (PARTITION BY method), 0), 1) AS percent_per_run,
   sum(first_run_time) AS first_run_time, sum(total_time) AS total_time,
-  _et_percent(sum(total_time), sum(sum(total_time)) OVER (PARTITION BY method)) AS percent,
+  et_percent(sum(total_time), sum(sum(total_time)) OVER (PARTITION BY method)) AS percent,
   sum(unexplained_time) AS unexplained_time, (SELECT time_unit FROM et_trace) AS unit
 FROM parts
 GROUP BY method, part
