@@ -1,6 +1,7 @@
 """Which part of the package may import which. See docs/architecture.md."""
 
 import ast
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 
 import pytest
@@ -75,6 +76,17 @@ def test_the_command_line_takes_only_public_names():
         assert not [node.attr for node in attributes if node.attr.startswith("_") and not node.attr.endswith("__")], (
             path
         )
+
+
+def test_the_modules_of_query_and_present_import_in_one_direction():
+    paths = [path for path in MODULES if path.parent.name in ("query", "present") and path.stem != "__init__"]
+    names = {".".join(path.relative_to(ROOT).with_suffix("").parts): path for path in paths}
+    needs = {}
+    for name, path in names.items():
+        imported = list(imports(path.read_text("utf-8"), name.rpartition(".")[0]))
+        needs[name] = {other for other in names if any(f"{each}.".startswith(f"{other}.") for each in imported)}
+    assert needs["et_perfetto.query.searches"] == {"et_perfetto.query.session"}
+    assert len(list(TopologicalSorter(needs).static_order())) == len(names)
 
 
 def test_torch_is_imported_only_inside_functions():

@@ -10,7 +10,8 @@ from support import DUMP, PTE, RECORD, ROOT, cli, pick, trace_bytes
 from test_saved_profiles import kineto, memory, operator
 
 import et_perfetto
-from et_perfetto.query import package
+from et_perfetto.present import ui_commands
+from et_perfetto.units import format_size
 
 XNNPACK = ROOT / "examples" / "xnnpack"
 SAMPLES = ROOT / "tests" / "samples"
@@ -113,10 +114,12 @@ def test_the_whole_ram_and_a_delegates_workspace(page, source, marker):
 @pytest.mark.parametrize("name", ["v1-conflict.pftrace.gz", "v1-ram.pftrace.gz", "inputs/npu.pte", "inputs/carry.pte"])
 def test_the_opening_table_adds_up_largest_first(name):
     with et_perfetto.load(SAMPLES / name) as trace:
-        total, *parts = pick(trace.query(package.private_query("opening_ram")), "size_bytes")
+        rows = trace.query(ui_commands.ram_table_sql(trace._session))
+        total, *parts = pick(rows, "size_bytes")
         assert [total] == [row.size_bytes for row in trace.report("provision") if row.part == "ram_total"]
     known = [size for size in parts if size is not None]
     assert sum(known) == total and known == sorted(known, reverse=True)
+    assert pick(rows, "size") == [None if size is None else format_size(size) for size in (total, *parts)]
 
 
 def test_a_profile(page, tmp_path):

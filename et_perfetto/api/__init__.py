@@ -2,6 +2,7 @@
 
 from ..present.rows import Row, Rows, Verdict
 from ..query.status import CheckRow, DiffRow
+from ..query.summary import Summary
 from ..rewrite.savings import OptimizeRow
 from ..rewrite.tight_planner import tight_planner
 from .functions import (
@@ -24,6 +25,7 @@ __all__ = [
     "OptimizeRow",
     "Row",
     "Rows",
+    "Summary",
     "Trace",
     "Verdict",
     "convert",

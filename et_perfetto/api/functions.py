@@ -18,7 +18,7 @@ from ..present.rows import Row, Rows, Verdict
 from ..query import package, searches
 from ..query.reports import by_question, find_report
 from ..query.status import DiffRow
-from ..query.table import Table, table_of
+from ..query.table import ResultTable, table_of
 from ..sources.opening.sniff import PROGRAMS
 from .trace import FilePath, Trace, open_trace, unwrap
 
@@ -129,7 +129,7 @@ def reports(name: str | None = None) -> Rows[Row]:
     if name is None:
         grouped = [(question, each) for question, group in by_question().items() for each in group]
         listed = [(each.name, each.summary, question, place) for place, (question, each) in enumerate(grouped)]
-        return Rows(Table(("name", "description", "question", "position"), sorted(listed)), Row)
+        return Rows(ResultTable(("name", "description", "question", "position"), sorted(listed)), Row)
     described = find_report(name)
     cells = {
         "name": described.name,
@@ -139,7 +139,7 @@ def reports(name: str | None = None) -> Rows[Row]:
         "if_empty": described.if_empty,
         "columns": dict(described.columns),
     }
-    return Rows(Table(tuple(cells), [tuple(cells.values())]), Row)
+    return Rows(ResultTable(tuple(cells), [tuple(cells.values())]), Row)
 
 
 def report_sql(name: str, /, **parameters: str | int) -> str:

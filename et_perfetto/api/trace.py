@@ -21,10 +21,11 @@ from ..pipeline import assemble, conversion, outputs
 from ..pipeline.options import Options
 from ..present.rows import Row, Rows, Verdict
 from ..query import budgets as budget_reader
-from ..query import overview, package, ram, reporting, run_selection
+from ..query import coverage, package, ram, reporting, run_selection
 from ..query.reports import find_report
 from ..query.session import Session
 from ..query.status import CheckRow, Policy
+from ..query.summary import Summary
 from ..query.table import table_of
 from ..resources import HOSTED_UI
 from ..sources.opening.identity import Identity
@@ -34,12 +35,17 @@ from ..trace import envelope
 FilePath = str | os.PathLike[str]
 
 
-class Markup(str):
-    """Text that a notebook shows as the picture or page that it is."""
+class _PictureText(str):
+    """An SVG, which a notebook shows as it is."""
 
     def _repr_html_(self) -> str:
-        if self.startswith("<svg"):
-            return str(self)
+        return str(self)
+
+
+class _PageText(str):
+    """A page, which a notebook shows in a frame."""
+
+    def _repr_html_(self) -> str:
         style = "width:100%;height:720px;border:0"
         return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(self)}"></iframe>'
 
@@ -90,7 +96,7 @@ class Trace:
     @property
     def notes(self) -> list[str]:
         """Assumptions and gaps that a reader of the figures should know about."""
-        return overview.notes(self._session)
+        return self._session.values("notes")
 
     def default_path(self, suffix: str = ".pftrace") -> Path:
         """Where an output with this suffix goes when none is named: beside the model, or else the first input."""
@@ -117,11 +123,26 @@ class Trace:
         """Runs PerfettoSQL. The `et_` tables that it names need no INCLUDE."""
         return Rows(self._session.query(arguments.text("sql", sql)), Row, self.notes)
 
-    def summary(self, format: str = "table", *, width: int = 100, unicode: bool = True) -> str:
-        """What a person wants to know first, as `table`, `csv`, `json` or `markdown`."""
-        from ..present import summary
+    def overview(self) -> Summary:
+        """What a person wants to know first, as figures: `overview().ram.peak_bytes` and so on."""
+        from ..query import overview
 
-        return summary.render(self._session, format, arguments.whole_number("width", width), unicode)
+        return overview.build(self._session)
+
+    def summary(self, format: str = "table", *, width: int = 100, unicode: bool = True) -> str:
+        """The overview as `table`, `csv`, `json` or `markdown`."""
+        from ..present import summary, tables
+
+        form, width = tables.parse_format(format), arguments.whole_number("width", width)
+        overview = self.overview()
+        if form == "json":
+            names = summary.reports_in_json(is_profile=coverage.input_facts(self._session).is_profile)
+            return summary.to_json(overview, {name: reporting.run(self._session, name) for name in names})
+        if form == "csv":
+            return summary.to_csv(overview)
+        if form == "markdown":
+            return summary.to_markdown(overview, unicode)
+        return summary.to_text(overview, width, unicode)
 
     def check(
         self, budgets: budget_reader.Given | None = None, *, allow_unknown: bool = False, strict: bool = False
@@ -156,7 +177,9 @@ class Trace:
         limits = budget_reader.resolve(self._session, budgets)
         named = paths.title_for(self._loaded.default_output) if self._loaded.has_named_input else "model"
         heading = arguments.text("title", title or named)
-        return self._keep(page.render(self._session, limits, _policy(allow_unknown, strict), heading), output, force)
+        text = page.render(self._session, limits, _policy(allow_unknown, strict), heading)
+        self._write(text, output, force)
+        return _PageText(text)
 
     def svg(
         self,
@@ -173,15 +196,16 @@ class Trace:
 
         formats.require_fitting_name(output, is_svg=True)
         limits = budget_reader.resolve(self._session, budgets)
-        return self._keep(svg.render(self._session, limits, _policy(allow_unknown, strict), colour_by), output, force)
+        text = svg.render(self._session, limits, _policy(allow_unknown, strict), colour_by)
+        self._write(text, output, force)
+        return _PictureText(text)
 
-    def _keep(self, text: str, output: FilePath | None, force: bool) -> str:
+    def _write(self, text: str, output: FilePath | None, force: bool) -> None:
         from ..present import formats
 
         if output is not None:
             with outputs.Output(output, force, formats.is_page_or_picture).opened(self._loaded.files) as sink:
                 sink.write(text.encode())
-        return Markup(text)
 
     def _whole_data(self) -> bytes:
         """The trace for other eyes, which must see in it what our reports do."""
@@ -229,7 +253,7 @@ class Trace:
         return f"{folder}-{path.stem}" if folder else path.stem
 
     def _repr_html_(self) -> str:
-        return Markup(self.html())._repr_html_()
+        return _PageText(self.html())._repr_html_()
 
 
 class PlainInputs(NamedTuple):

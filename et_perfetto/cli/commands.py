@@ -43,7 +43,7 @@ cli.add_command(program_commands.optimize)
 @options.form
 @options.reporting
 def summary(inputs: tuple[str, ...], form: str, **settings: Any) -> None:
-    """One screen: RAM, flash, arenas, peaks, time and findings."""
+    """One screen: RAM, flash, each arena and workspace with its peak, time and findings."""
     with loaded(inputs, settings) as trace:
         unicode = (sys.stdout.encoding or "").lower().startswith("utf")
         width = terminal.width() or shutil.get_terminal_size((100, 0)).columns

@@ -1,10 +1,22 @@
-"""Lines of text for a terminal of a given width: wrapped prose, bars and columns."""
+"""Lines for a terminal of a given width, or of Markdown: prose, bars and columns."""
 
+import itertools
+import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
 from ..text import printable
 from ..units import divide_up
+from .tables import markdown_table, markdown_text
+
+_WIDEST_NAME = 40
+# What would make a paragraph a heading, a list or a rule.
+_BLOCK_MARK = re.compile(r"^(\d*)([#+\-=.)])")
+
+
+def shortened(name: str) -> str:
+    """A long name would push the columns after it off the screen. A line's number is at its end."""
+    return name if len(name) <= _WIDEST_NAME else f"{name[: _WIDEST_NAME - 14]}...{name[-11:]}"
 
 
 class Canvas:
@@ -21,6 +33,22 @@ class Canvas:
             printable(text), self.width, initial_indent=lead, subsequent_indent=follow, break_on_hyphens=False
         )
 
+    def heading(self, text: str) -> list[str]:
+        """The first line of a section."""
+        return self.wrap(text)
+
+    def item(self, text: str, follow_up: str, *, is_fault: bool) -> list[str]:
+        """An entry of a list, with a second line."""
+        return self.wrap(text, "  ! " if is_fault else "  - ") + self.wrap(follow_up, "    ")
+
+    def verbatim(self, text: str, lead: str) -> list[str]:
+        """A drawing, or something to paste, which is never wrapped."""
+        return [(lead + printable(text)).rstrip()]
+
+    def share(self, part: int, whole: int, cells: int = 12) -> str:
+        """A bar and its percentage."""
+        return f"{self.bar(part, whole, cells)} {100 * part / (whole or 1):3.0f}%"
+
     def bar(self, part: int, whole: int, cells: int) -> str:
         """A share, rounded down."""
         filled = min(cells, cells * part // whole) if whole else 0
@@ -29,11 +57,14 @@ class Canvas:
     def curve(self, values: Sequence[int], cells: int) -> str:
         """Heights against the largest value, rounded up so that nothing above zero is blank."""
         top = max(values, default=0) or 1
-        heights = (divide_up(8 * values[column * len(values) // cells], top) for column in range(cells))
+        starts = [column * len(values) // cells for column in range(cells + 1)]
+        # Where there are more values than cells, a cell shows its highest, so that no peak is lost.
+        highest = (max(values[start : max(end, start + 1)]) for start, end in itertools.pairwise(starts))
+        heights = (divide_up(8 * value, top) for value in highest)
         return "".join(self.levels[max(0, height)] for height in heights).rstrip()
 
-    def columns(self, rows: list[list[str]], lead: str) -> Iterator[str]:
-        """The first column is a figure. Columns that do not fit are dropped from the right."""
+    def columns(self, header: Sequence[str], rows: list[list[str]], lead: str) -> Iterator[str]:
+        """The first column is a figure. A screen gets no header, and loses the columns that do not fit."""
         rows = [list(map(printable, row)) for row in rows]
         widths = [max(len(row[index]) for row in rows) for index in range(len(rows[0]))] if rows else []
         while len(widths) > 2 and len(lead) + sum(width + 2 for width in widths if width) - 2 > self.width:
@@ -44,3 +75,36 @@ class Canvas:
             ]
             line = (lead + "  ".join(cells)).rstrip()
             yield line if len(line) <= self.width else line[: self.width - 3] + "..."
+
+
+class MarkdownCanvas(Canvas):
+    """Makes the same lines as paragraphs and tables, which the reader's viewer wraps."""
+
+    def wrap(self, text: str, lead: str = "") -> list[str]:
+        """A paragraph."""
+        return ["", _prose(f"{lead.strip()} {text}"), ""]
+
+    def heading(self, text: str) -> list[str]:
+        """Of the third level, to fit under the headings of a pull request's comment."""
+        return ["", f"### {_prose(text)}", ""]
+
+    def item(self, text: str, follow_up: str, *, is_fault: bool) -> list[str]:
+        """A bullet."""
+        return [f"- {'**Fault:** ' if is_fault else ''}{_prose(f'{text} {follow_up}')}"]
+
+    def verbatim(self, text: str, lead: str) -> list[str]:
+        """A line of an indented block of code, which nothing in the text can end."""
+        return [f"    {lead.lstrip()}{printable(text)}".rstrip()]
+
+    def columns(self, header: Sequence[str], rows: list[list[str]], lead: str) -> Iterator[str]:
+        """A table of the columns that hold anything."""
+        kept = [index for index in range(len(header)) if any(row[index] for row in rows)]
+        if kept:
+            lines = [[printable(row[index]) for index in kept] for row in (header, *rows)]
+            yield from ("", markdown_table(lines, [index == 0 for index in kept]))
+
+
+def _prose(text: str) -> str:
+    escaped = markdown_text(printable(text).strip())
+    is_figure = re.match(r"\d+\.\d", escaped)
+    return escaped if is_figure else _BLOCK_MARK.sub(r"\1\\\2", escaped)

@@ -7,17 +7,7 @@ from ..query.budgets import Budgets
 from ..query.session import Session
 from ..query.status import Policy
 from ..text import printable
-from . import (
-    findings_summary,
-    map_colours,
-    map_data,
-    page_answer,
-    page_tables,
-    svg_map,
-    templating,
-    time_summary,
-    verdicts,
-)
+from . import map_colours, map_data, page_cards, page_tables, phrases, svg_map, templating, verdicts
 from .map_colours import COLOURINGS, PALETTE, TEXT_COLOURS
 from .map_data import MemoryMap
 from .paths import short_location
@@ -46,16 +36,16 @@ def render(session: Session, budgets: Budgets, policy: Policy, title: str) -> st
         _Shown(number, each, svg_map.panel(each, COLOURINGS[0]), is_folded=id(each) not in leading)
         for number, each in enumerate(maps, 1)
     ]
-    compiled_for = [f"Compiled for {accelerator}" for accelerator in session.values("accelerators")]
+    summary = overview.build(session)
     return templating.render(
         "page/page.html",
         title=title,
-        facts=[*time_summary.partition_sentences(session), *compiled_for],
-        notes=overview.notes(session),
+        facts=[*phrases.partitions(summary), *phrases.accelerators(summary)],
+        notes=summary.notes,
         checked=checked.rows,
         verdicts=verdicts,
-        cards=page_answer.cards(session, checked.rows),
-        findings=findings_summary.worded(session, sum(each.holder == "arena" for each in maps)),
+        cards=page_cards.cards(summary, checked),
+        findings=phrases.findings(summary),
         maps=shown,
         map_numbers={each.memory.verdict: each.number for each in reversed(shown)},
         colourings=COLOURINGS,
@@ -109,7 +99,7 @@ def _map_data(memory: MemoryMap, strings: dict[str | None, int]) -> dict[str, An
                 "y": mark.y,
                 "size": mark.size_bytes,
                 "problem": printable(mark.problem),
-                "isError": bool(mark.is_error),
+                "isError": mark.is_error,
                 "boxes": [positions[each] for each in (mark.tensor_id, mark.other_tensor_id) if each in positions],
             }
             for mark in memory.conflicts

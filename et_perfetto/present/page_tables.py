@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ..query import reporting
 from ..query.session import Session
-from ..query.table import Table
+from ..query.table import ResultTable
 from . import tables
 from .paths import short_location
 
@@ -47,7 +47,7 @@ _MOST_ROWS = 1000
 _NEVER_CUT = "provision"
 
 
-class Section(NamedTuple):
+class FoldedReport(NamedTuple):
     """One report. Where it has more rows than are shown, the page names the command for the rest."""
 
     report: str
@@ -58,22 +58,22 @@ class Section(NamedTuple):
     is_open: bool
 
 
-def groups(session: Session, has_maps: bool) -> dict[str, list[Section]]:
+def groups(session: Session, has_maps: bool) -> dict[str, list[FoldedReport]]:
     """The reports that have rows, by the heading of their group."""
     # With no map to look at, what to provision is the news.
     opened = _OPEN if has_maps else (*_OPEN, "provision")
-    found: dict[str, list[Section]] = {}
+    found: dict[str, list[FoldedReport]] = {}
     for group, headings in _GROUPS.items():
         for report, heading in headings.items():
             table = reporting.run(session, report)
             if count := len(table.rows):
                 shown = count if report == _NEVER_CUT else min(count, _MOST_ROWS)
                 html = tables.to_html(_with_short_sources(table), shown)
-                found.setdefault(group, []).append(Section(report, heading, html, count, shown, report in opened))
+                found.setdefault(group, []).append(FoldedReport(report, heading, html, count, shown, report in opened))
     return found
 
 
-def _with_short_sources(table: Table) -> Table:
+def _with_short_sources(table: ResultTable) -> ResultTable:
     sources = [index for index, column in enumerate(table.columns) if column.endswith("source")]
     short = {path: short_location(path) for path in {row[index] for row in table.rows for index in sources} if path}
     if not short:

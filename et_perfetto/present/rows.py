@@ -6,7 +6,7 @@ from typing import Any, ClassVar, TypeVar, overload
 from .. import arguments
 from ..errors import CheckError, Error
 from ..query.status import FAIL, UNKNOWN, Status
-from ..query.table import Table
+from ..query.table import ResultTable
 from ..units import count_of
 from . import tables
 
@@ -50,7 +50,7 @@ class Rows(Sequence[AnyRow]):
 
     FORMATS: ClassVar[tuple[str, ...]] = tables.FORMATS
 
-    def __init__(self, table: Table, row_type: Callable[..., AnyRow], notes: Sequence[str] = ()) -> None:
+    def __init__(self, table: ResultTable, row_type: Callable[..., AnyRow], notes: Sequence[str] = ()) -> None:
         self._table = table
         self._row_type = row_type
         # What a reader of these rows should know, such as the target that they were predicted for.

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ..errors import InputError
-from ..query.table import Table
+from ..query.table import ResultTable
 from ..text import printable
 from ..units import format_duration
 
@@ -39,13 +39,15 @@ def parse_format(given: object) -> str:
     return given.lower()
 
 
-def render(table: Table, form: str, *, limit: int | None = None, width: int | None = None) -> str:
+def render(table: ResultTable, form: str, *, limit: int | None = None, width: int | None = None) -> str:
     """`form` is one of `FORMATS`. `limit` shortens a table or Markdown; CSV and JSON are always whole."""
     if form == "json":
         return to_json(table.dicts())
     if form == "csv":
         return _csv(table)
-    return _markdown(table, limit) if form == "markdown" else _text(table, limit, width)
+    if form == "markdown":
+        return markdown_table(*_display(table, limit, keep_empty=True))
+    return _text(table, limit, width)
 
 
 def _finite(value: Any) -> Any:
@@ -75,7 +77,7 @@ def _csv_cell(value: Any) -> Any:
     return guard + "\n".join(map(printable, value.split("\n")))
 
 
-def _csv(table: Table) -> str:
+def _csv(table: ResultTable) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(_csv_cell, row) for row in (table.columns, *table.rows))
     return text.getvalue()
@@ -93,7 +95,7 @@ def _cell(column: str, value: Any) -> str:
     return printable(json.dumps(value) if isinstance(value, dict) else str(value))
 
 
-def _columns_worth_showing(table: Table) -> list[int]:
+def _columns_worth_showing(table: ResultTable) -> list[int]:
     """Those with a value in some row, or all of them if that leaves none."""
     filled = [
         index
@@ -103,7 +105,7 @@ def _columns_worth_showing(table: Table) -> list[int]:
     return filled if filled and table.rows else list(range(len(table.columns)))
 
 
-def _in_view(table: Table) -> Table:
+def _in_view(table: ResultTable) -> ResultTable:
     """Times per run in place of the sums over all runs, where a report has both."""
     rows = table.dicts() if table.shown else []
     if all(row["time_per_run"] is None for row in rows):
@@ -114,7 +116,7 @@ def _in_view(table: Table) -> Table:
     return table._replace(columns=columns, rows=[tuple(row[column] for column in columns) for row in rows])
 
 
-def _spelled(table: Table, row: Sequence[Any]) -> list[str]:
+def _spelled(table: ResultTable, row: Sequence[Any]) -> list[str]:
     """A report's nanoseconds, cycles and ticks are spelled with their unit, which then needs no cell."""
     cells = [_cell(column, value) for column, value in zip(table.columns, row, strict=True)]
     unit = row[table.columns.index("unit")] if table.spells_times and "unit" in table.columns else None
@@ -128,7 +130,7 @@ def _spelled(table: Table, row: Sequence[Any]) -> list[str]:
     return cells
 
 
-def _sums(table: Table, rows: list[tuple[Any, ...]]) -> list[Any]:
+def _sums(table: ResultTable, rows: list[tuple[Any, ...]]) -> list[Any]:
     """A row of the columns that add up, which are in one unit."""
     return [
         sum(row[index] or 0 for row in rows) if column in table.totals else rows[0][index] if column == "unit" else None
@@ -136,7 +138,7 @@ def _sums(table: Table, rows: list[tuple[Any, ...]]) -> list[Any]:
     ]
 
 
-def _display(table: Table, limit: int | None, keep_empty: bool = False) -> _Display:
+def _display(table: ResultTable, limit: int | None, keep_empty: bool = False) -> _Display:
     """Rows past the limit become a remainder and a total."""
     table = _in_view(table)
     shown, rest = (table.rows[:limit], table.rows[limit:]) if limit else (table.rows, [])
@@ -164,7 +166,7 @@ def _length(text: str) -> int:
     return cell_len(text)
 
 
-def _text(table: Table, limit: int | None, width: int | None) -> str:
+def _text(table: ResultTable, limit: int | None, width: int | None) -> str:
     if not table.columns:
         return ""
     lines, numeric = _display(table, limit)
@@ -198,14 +200,14 @@ def markdown_text(text: str) -> str:
     return escaped.replace("@", "&#64;\u200b").replace("://", ":\u200b//")
 
 
-def _markdown(table: Table, limit: int | None) -> str:
-    lines, numeric = _display(table, limit, keep_empty=True)
+def markdown_table(lines: list[list[str]], numeric: list[bool]) -> str:
+    """The first line is the header. Numeric columns are aligned to the right."""
     rows = [list(map(markdown_text, line)) for line in lines]
     rows.insert(1, ["---:" if right else "---" for right in numeric])
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 
-def to_html(table: Table, limit: int | None) -> str:
+def to_html(table: ResultTable, limit: int | None) -> str:
     """A `<table>` element, shortened to `limit` rows."""
     lines, numeric = _display(table, limit)
 

@@ -7,6 +7,7 @@ from urllib.parse import quote
 from ..query import package
 from ..query.reports import find_report
 from ..query.session import Session
+from ..units import format_size
 
 # How the names start of groups that stay closed: the RAM's parts, which the first table lists, bands of addresses,
 # and a profile's threads and its many tensors.
@@ -46,7 +47,7 @@ def for_trace(session: Session) -> Commands:
     includes = "".join(f"INCLUDE PERFETTO MODULE {name};\n" for name in package.modules())
     make_tables = _command("RunQuery", package.flatten(includes) + "SELECT 1;")
     return Commands(
-        opening=_quoted(_expand_all_but(_closed_groups(facts)), make_tables, _opening_table(facts)),
+        opening=_quoted(_expand_all_but(_closed_groups(facts)), make_tables, _opening_table(session, facts)),
         zoom=_zoom(facts),
         after_reload=_quoted(_expand_all_but([*_CLOSED, _PLAN_GROUP]), _show("Note", _AFTER_RELOAD)),
     )
@@ -59,9 +60,16 @@ def _closed_groups(facts: _Facts) -> list[str]:
     return [*_CLOSED, _PLAN_GROUP] if facts.has_times else _CLOSED
 
 
-def _opening_table(facts: _Facts) -> _Command:
+def ram_table_sql(session: Session) -> str:
+    """The query of the RAM by part, with its sizes spelled as everywhere else."""
+    rows = session.table("opening_ram", size_texts="{}").dicts()
+    texts = {row["size_bytes"]: format_size(row["size_bytes"]) for row in rows if row["size_bytes"] is not None}
+    return package.bind(package.private_query("opening_ram"), {"size_texts": json.dumps(texts)})
+
+
+def _opening_table(session: Session, facts: _Facts) -> _Command:
     if facts.has_program:
-        return _show("RAM", package.private_query("opening_ram"))
+        return _show("RAM", ram_table_sql(session))
     if facts.methods_with_arenas:
         return _show("Peaks", package.private_query("opening_peaks"))
     lines = find_report("op_time").text.splitlines()

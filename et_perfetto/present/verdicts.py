@@ -6,7 +6,6 @@ from typing import NamedTuple
 from ..query import check
 from ..query.budgets import Budgets
 from ..query.check import Checked
-from ..query.overview import ArenaUsage
 from ..query.session import Session
 from ..query.status import ACCEPTED, FAIL, OK, UNKNOWN, WARNING, WORST_FIRST, CheckRow, Policy
 from ..units import count_of, format_size
@@ -29,12 +28,6 @@ def shown(session: Session, budgets: Budgets, policy: Policy) -> Checked:
     checked = check.run(session, budgets, policy)
     rows = [row for row in checked.rows if row.status != OK or not budgets.is_empty]
     return checked._replace(rows=sorted(rows, key=lambda row: WORST_FIRST.index(row.status)))
-
-
-def of_arena(found: Sequence[CheckRow], arena: ArenaUsage) -> CheckRow | None:
-    """The row that holds the arena against its budget."""
-    budgeted = (row for row in found if row.budget_bytes is not None)
-    return next((row for row in budgeted if (row.method, row.mem_id) == (arena.method, arena.mem_id)), None)
 
 
 def headline(found: Sequence[CheckRow]) -> str:

@@ -6,20 +6,25 @@ from typing import NamedTuple
 
 from ..errors import SKIPPED_UNKNOWN
 from ..units import format_exact_size, format_size
-from . import delegation, overview, profiles, ram, readings, scratch, soundness
+from . import delegation, ram, readings, reporting, scratch, soundness
 from .budgets import Budgets
 from .judging import judge, nothing_to_measure
-from .overview import ArenaUsage
-from .readings import Reading
+from .readings import ArenaPeak, Reading
 from .session import Session
 from .status import FAIL, OK, UNKNOWN, WARNING, CheckRow, Policy
 
 _NAMED = 3
+_RAM, _FLASH = "ram", "flash"
 
 
 class _Sized(NamedTuple):
     name: str
     size_bytes: int
+
+
+class _AffordedContext(NamedTuple):
+    context_length: int
+    estimated_longest_context: int | None
 
 
 class Checked(NamedTuple):
@@ -28,6 +33,16 @@ class Checked(NamedTuple):
     rows: list[CheckRow]
     # How each delegate call stands against the budget of scratch, by instruction id. The worst are among the rows.
     calls: dict[int, CheckRow]
+
+    @property
+    def ram(self) -> CheckRow | None:
+        """The row of the RAM's budget."""
+        return next((row for row in self.rows if row.check == _RAM), None)
+
+    @property
+    def flash(self) -> CheckRow | None:
+        """The row of the flash's budget."""
+        return next((row for row in self.rows if row.check == _FLASH), None)
 
 
 def run(session: Session, budgets: Budgets, policy: Policy) -> Checked:
@@ -63,16 +78,18 @@ def _ram(session: Session, budget: int) -> Iterator[CheckRow]:
     """The budget holds the most that is needed at any moment."""
     totals = readings.totals(session)
     if not totals:
-        yield nothing_to_measure("ram", budget, "Pass a .pte; a profile's budgets are by device")
+        yield nothing_to_measure(_RAM, budget, "Pass a .pte; a profile's budgets are by device")
         return
     peak, running = totals[ram.RAM_LOAD_PEAK], totals[ram.RAM_TOTAL]
     parts = [_Sized(each.part.replace("_", " "), each.size_bytes) for each in ram.parts(session) if each.size_bytes]
     advice = f"Largest parts: {_listed(parts)}."
     if peak.least > running.least:
         advice = f"That is while it loads; it then holds {format_size(running.least)}. {_loading(session)} {advice}"
-    row = judge("ram", peak, budget, advice=advice)
+    row = judge(_RAM, peak, budget, advice=advice)
     yield row
-    if (context := ram.context(session, budget)) and (longest := context.estimated_longest_context) is not None:
+    contexts = reporting.run(session, "context", {"ram": budget}).records(_AffordedContext)
+    if contexts and (longest := contexts[0].estimated_longest_context) is not None:
+        context = contexts[0]
         allowed = f"{'about' if peak.is_known else 'at most'} {longest:,} tokens"
         detail = (
             f"As an estimate, the budget allows a context of {allowed}. This export has {context.context_length:,}."
@@ -88,15 +105,14 @@ def _loading(session: Session) -> str:
 
 def _flash(session: Session, budget: int) -> CheckRow:
     if (total := readings.totals(session).get(ram.FLASH_TOTAL)) is None:
-        return nothing_to_measure("flash", budget)
-    parts = [_Sized(part.part, part.size_bytes + (part.external_bytes or 0)) for part in overview.file_parts(session)]
-    parts.sort(key=lambda part: -part.size_bytes)
-    return judge("flash", total, budget, advice=f"Largest parts: {_listed(parts)}.")
+        return nothing_to_measure(_FLASH, budget)
+    parts = [_Sized(*part) for part in ram.flash_parts(session)]
+    return judge(_FLASH, total, budget, advice=f"Largest parts: {_listed(parts)}.")
 
 
 def _arenas(session: Session, budgets: dict[int, int]) -> Iterator[CheckRow]:
     peaks = readings.peaks(session)
-    for arena in sorted(overview.arenas(session), key=lambda arena: arena.arena_id):
+    for arena in readings.arenas(session):
         if (budget := budgets.get(arena.mem_id)) is None:
             continue
         check = f"arena {arena.mem_id}" + (f" {arena.name}" if arena.name else "")
@@ -104,7 +120,9 @@ def _arenas(session: Session, budgets: dict[int, int]) -> Iterator[CheckRow]:
         used = readings.of_arena(session, arena, peak)
         advice = _what_to_shrink(session, arena, peak, budget) if used.least > budget else ""
         row = judge(check, used, budget, advice=advice, method=arena.method, mem_id=arena.mem_id)
-        yield row if arena.planned_bytes is not None else _with_reserved(row, profiles.peak_reserved(session, arena))
+        if arena.planned_bytes is None:
+            row = _with_reserved(row, session.value("peak_reserved", arena_id=arena.arena_id))
+        yield row
 
 
 def _with_reserved(row: CheckRow, reserved: int | None) -> CheckRow:
@@ -117,7 +135,7 @@ def _with_reserved(row: CheckRow, reserved: int | None) -> CheckRow:
     return replace(row, status=UNKNOWN, detail=f"{opening} {taken}")
 
 
-def _what_to_shrink(session: Session, arena: ArenaUsage, peak: Reading, budget: int) -> str:
+def _what_to_shrink(session: Session, arena: ArenaPeak, peak: Reading, budget: int) -> str:
     largest = session.records(_Sized, "tensors_to_shrink", arena_id=arena.arena_id, count=_NAMED)
     advice = f"Largest at the peak: {_listed(largest)}." if largest else ""
     if arena.planned_bytes is not None and peak.most is not None and peak.most <= budget:
@@ -127,7 +145,7 @@ def _what_to_shrink(session: Session, arena: ArenaUsage, peak: Reading, budget: 
 
 
 def _file(session: Session, budget: int) -> CheckRow:
-    parts = [_Sized(part.part, part.size_bytes) for part in overview.file_parts(session)]
+    parts = [_Sized(*part) for part in ram.flash_parts(session) if part.part != "external"]
     if not parts:
         return nothing_to_measure("file", budget, "Pass a .pte or a .ptd")
     size = readings.known(sum(part.size_bytes for part in parts))

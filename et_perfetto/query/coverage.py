@@ -11,6 +11,9 @@ class InputFacts(NamedTuple):
 
     is_profile: bool
     has_program: bool
+    has_plan: bool
+    # Whether the release that wrote the trace had the verifier.
+    is_verified: bool
 
 
 class _Runs(NamedTuple):

@@ -31,7 +31,7 @@ class _Timing:
     """The methods that ran on each side."""
 
     def __init__(self, old: Session, new: Session) -> None:
-        self._old, self._new = ({each.method: each for each in times.timed_methods(side)} for side in (old, new))
+        self._old, self._new = (times.timed_methods(old), times.timed_methods(new))
 
     def _sides(self, method: str | None) -> list[TimedMethod]:
         return [side[method] for side in (self._old, self._new) if method in side]
@@ -156,7 +156,7 @@ def _uncertain_change(key: Key, was: Reading, now: Reading, unit: str, limit: Li
 
 
 def _doubts(was: Reading, now: Reading, with_causes: bool) -> str:
-    """Like `The new figure is a lower bound: Core ML plans its own memory on the device.`"""
+    """Like `The new figure is a lower bound: it needs a .ptd that was not given.`"""
     sides = {"The old figure": was, "The new figure": now}
     is_alike = was.doubt == now.doubt and (was.cause == now.cause or not with_causes)
     if is_alike and not was.is_known and not now.is_known:

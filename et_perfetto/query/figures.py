@@ -3,7 +3,7 @@
 from enum import Enum
 from typing import NamedTuple
 
-from . import coverage, overview, ram, readings
+from . import coverage, ram, readings
 from .readings import Reading
 from .session import Session
 
@@ -94,7 +94,7 @@ class Side:
 
     def _add_peaks(self, session: Session) -> None:
         peaks = readings.peaks(session)
-        for arena in overview.arenas(session):
+        for arena in readings.arenas(session):
             self._add(Key(Section.PEAK, arena.method, f"mem_id {arena.mem_id}"), peaks[arena.arena_id])
 
     def _add_totals(self, session: Session) -> None:

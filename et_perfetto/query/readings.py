@@ -4,8 +4,9 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from ..units import format_size
-from . import coverage, overview, ram, reporting
+from . import coverage, ram, reporting
 from .session import Session
+from .summary import RamAmount
 
 _UNPREDICTED = "the trace is from a release that predicted no RAM or flash, so pass the .pte itself"
 _NO_HISTORY = "the snapshot has no history, only its last moment"
@@ -53,7 +54,7 @@ def at_least(size: int | None, cause: str | None) -> Reading:
     return Reading(size, size or 0, None, cause)
 
 
-class Call(NamedTuple):
+class CallScratch(NamedTuple):
     """A delegate call's scratch."""
 
     instruction_id: int
@@ -73,9 +74,15 @@ class Call(NamedTuple):
         return known(self.scratch_bytes or 0)
 
 
-class _Peak(NamedTuple):
+class ArenaPeak(NamedTuple):
+    """An arena or a device, with what keeps its peak from being the true one."""
+
     arena_id: int
+    method: str
     mem_id: int
+    name: str | None
+    # None in a profile.
+    planned_bytes: int | None
     peak_live_bytes: int
     peak_if_views_bytes: int | None
     is_last_moment: bool
@@ -97,7 +104,7 @@ class _Failure(NamedTuple):
         return (self.live_bytes or 0) + self.requested_bytes
 
 
-def of_amount(amount: ram.Amount) -> Reading:
+def of_amount(amount: RamAmount) -> Reading:
     """A total, or a part of the RAM."""
     return at_least(amount.size_bytes, amount.cause) if amount.is_lower_bound else known(amount.size_bytes or 0)
 
@@ -109,7 +116,7 @@ def totals(session: Session) -> dict[str, Reading]:
     amounts = ram.totals(session)
     if ram.assumptions(session) is None:
         planned = amounts[ram.RAM_TOTAL].size_bytes if ram.RAM_TOTAL in amounts else None
-        stored = sum(part.size_bytes + (part.external_bytes or 0) for part in overview.file_parts(session))
+        stored = sum(part.size_bytes for part in ram.flash_parts(session))
         sizes = {ram.RAM_TOTAL: planned, ram.RAM_LOAD_PEAK: planned, ram.FLASH_TOTAL: stored}
         return {name: at_least(size, _UNPREDICTED) for name, size in sizes.items()}
     found = {name: of_amount(amount) for name, amount in amounts.items()}
@@ -122,7 +129,7 @@ def totals(session: Session) -> dict[str, Reading]:
 
 
 def _unknown_parts(session: Session) -> str:
-    """Like `Core ML plans its own memory on the device (delegate workspace, packed weights)`."""
+    """Each cause, with the parts that it leaves unknown in brackets."""
     by_cause = defaultdict(list)
     for part in sorted(ram.parts(session), key=lambda part: part.part):
         if part.is_lower_bound:
@@ -136,19 +143,24 @@ def hidden_delegate_memory(session: Session) -> str | None:
     return next((part.cause or "a delegate's memory is unknown" for part in workspaces), None)
 
 
-def calls(session: Session) -> list[Call]:
+def calls(session: Session) -> list[CallScratch]:
     """Every delegate call, in order."""
-    return session.records(Call, "call_scratch")
+    return session.records(CallScratch, "call_scratch")
+
+
+def arenas(session: Session) -> list[ArenaPeak]:
+    """In the order of the methods."""
+    return session.records(ArenaPeak, "peak_doubts")
 
 
 def peaks(session: Session) -> dict[int, Reading]:
     """The most live bytes, by arena id."""
     is_profile = coverage.input_facts(session).is_profile
     failures = reporting.run(session, "out_of_memory").records(_Failure) if is_profile else []
-    return {peak.arena_id: _of_peak(peak, failures) for peak in session.records(_Peak, "peak_doubts")}
+    return {peak.arena_id: _of_peak(peak, failures) for peak in arenas(session)}
 
 
-def _of_peak(peak: _Peak, failures: list[_Failure]) -> Reading:
+def _of_peak(peak: ArenaPeak, failures: list[_Failure]) -> Reading:
     size = peak.peak_live_bytes
     if peak.peak_if_views_bytes is not None:
         least, most = sorted((size, peak.peak_if_views_bytes))
@@ -170,7 +182,7 @@ def _of_peak(peak: _Peak, failures: list[_Failure]) -> Reading:
     return Reading(size, max(size, wanted), None, cause) if gaps else known(size)
 
 
-def of_arena(session: Session, arena: overview.ArenaUsage, peak: Reading) -> Reading:
+def of_arena(session: Session, arena: ArenaPeak, peak: Reading) -> Reading:
     """What a device must provide for it."""
     if arena.planned_bytes is not None:
         return known(arena.planned_bytes)

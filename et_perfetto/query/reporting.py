@@ -7,7 +7,7 @@ from functools import cache
 from . import package, searches
 from .reports import Report, find_report
 from .session import Session
-from .table import Table
+from .table import ResultTable
 
 _DECLARED_BOOLEAN = re.compile(r"^  (\w+) BOOL\b", re.MULTILINE)
 # Reports work these out themselves, so no table declares their type.
@@ -27,7 +27,7 @@ def prelude(session: Session, report: Report) -> str:
     return "".join(session.searched[table] for table in report.searched_tables)
 
 
-def run(session: Session, name: str, arguments: Mapping[str, package.Value] | None = None) -> Table:
+def run(session: Session, name: str, arguments: Mapping[str, package.Value] | None = None) -> ResultTable:
     """Runs `sql/reports/NAME.sql`."""
     report = find_report(name)
     sql = report.sql(arguments or {})

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..backends.remedies import SMALLER_FAST_SCRATCH
 from ..units import count_of, format_size
 from . import coverage, ram, readings
 from .judging import judge, nothing_to_measure
-from .readings import Call
+from .readings import CallScratch
 from .session import Session
 from .status import WARNING, CheckRow
 
@@ -42,7 +43,7 @@ def against(session: Session, budget: int) -> Judged:
     return judged
 
 
-def _advice(over: list[Call]) -> str:
+def _advice(over: list[CallScratch]) -> str:
     if not over:
         return ""
     if len(over) == 1:
@@ -66,4 +67,4 @@ def fast_rows(session: Session, budget: int | None) -> Iterator[CheckRow]:
         used = readings.of_amount(need) if need else readings.known(0)
         if used.is_known and (cause := readings.hidden_delegate_memory(session)):
             used = readings.at_least(used.size or None, cause)
-        yield judge("fast scratch", used, budget, advice="Compile with a smaller --arena-cache-size.")
+        yield judge("fast scratch", used, budget, advice=SMALLER_FAST_SCRATCH)

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 from perfetto.common.exceptions import PerfettoException
@@ -10,7 +10,7 @@ from perfetto.common.exceptions import PerfettoException
 from ..errors import EngineError, QueryError
 from ..model.planning import Problems
 from . import package
-from .table import Record, Table
+from .table import Record, ResultTable
 
 _POSITION = re.compile(r'File "stdin" line (\d+) col (\d+)')
 
@@ -24,7 +24,7 @@ class Session:
         self.find_problems = find_problems
         # The SQL that creates the table of each search that has run.
         self.searched: dict[str, str] = {}
-        self._answers: dict[str, Table] = {}
+        self._answers: dict[str, ResultTable] = {}
         try:
             if errors := ", ".join(self.values("import_errors")):
                 raise EngineError(f"The trace processor lost data on import ({errors}). Convert the inputs again.")
@@ -36,7 +36,7 @@ class Session:
         """Frees the trace processor."""
         self.processor.close()
 
-    def _execute(self, sql: str) -> Table:
+    def _execute(self, sql: str) -> ResultTable:
         # Imported here, since converting needs no engine.
         import http.client
 
@@ -48,9 +48,9 @@ class Session:
             raise EngineError(f"The trace processor stopped answering ({error}). Load the trace again.") from None
         cells, width = list(result.cells), result.column_count
         rows = [tuple(cells[at : at + width]) for at in range(0, len(cells), width or 1)]
-        return Table(_distinct(result.column_names), rows)
+        return ResultTable(_distinct(result.column_names), rows)
 
-    def query(self, sql: str) -> Table:
+    def query(self, sql: str) -> ResultTable:
         """Runs PerfettoSQL, after including the modules whose tables it names."""
         try:
             sql.encode()
@@ -61,7 +61,8 @@ class Session:
             self._execute(includes)
         return self._execute(sql)
 
-    def _private(self, name: str, arguments: Mapping[str, package.Value]) -> Table:
+    def table(self, name: str, /, **arguments: package.Value) -> ResultTable:
+        """Runs `sql/queries/NAME.sql`."""
         if arguments:
             return self.query(package.bind(package.private_query(name), arguments))
         # A trace does not change, and several parts of one answer ask the same questions.
@@ -71,11 +72,15 @@ class Session:
 
     def records(self, record: type[Record], name: str, /, **arguments: package.Value) -> list[Record]:
         """Runs `sql/queries/NAME.sql`, and makes a record of each row. Its columns are the record's fields."""
-        return self._private(name, arguments).records(record)
+        return self.table(name, **arguments).records(record)
+
+    def record(self, record: type[Record], name: str, /, **arguments: package.Value) -> Record | None:
+        """The same, for a query that has at most one row."""
+        return next(iter(self.records(record, name, **arguments)), None)
 
     def values(self, name: str, /, **arguments: package.Value) -> list[Any]:
         """Runs `sql/queries/NAME.sql`, which has one column."""
-        return [value for (value,) in self._private(name, arguments).rows]
+        return [value for (value,) in self.table(name, **arguments).rows]
 
     def value(self, name: str, /, **arguments: package.Value) -> Any:
         """Runs `sql/queries/NAME.sql`, which has one column and one row."""

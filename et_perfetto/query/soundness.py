@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..units import count_of
+from . import coverage
 from .session import Session
 from .status import FAIL, OK, WARNING, CheckRow
 
@@ -39,8 +40,9 @@ def rows(session: Session) -> Iterator[CheckRow]:
         errors = sum(conflict.is_error for conflict in rest)
         counts = f"{count_of(errors, 'more error')} and {count_of(len(rest) - errors, 'more warning')}"
         yield CheckRow(FAIL if errors else WARNING, "plan", detail=f"{counts}; see the overlaps report.")
-    if not conflicts and session.value("soundness_has_plan"):
-        if session.value("soundness_is_verified"):
+    facts = coverage.input_facts(session)
+    if not conflicts and facts.has_plan:
+        if facts.is_verified:
             yield CheckRow(OK, "plan", detail="On every path, each read finds the data that was written for it.")
         else:
             yield CheckRow(WARNING, "plan", detail=_UNVERIFIED)

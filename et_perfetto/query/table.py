@@ -9,7 +9,7 @@ from ..typed_row import TypedRow
 Record = TypeVar("Record", bound=NamedTuple)
 
 
-class Table(NamedTuple):
+class ResultTable(NamedTuple):
     """Columns and rows, with how to lay them out for people. CSV, JSON and Python get all of it as it is."""
 
     columns: tuple[str, ...]
@@ -26,7 +26,7 @@ class Table(NamedTuple):
         """Each row by column name, as JSON shows it."""
         return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
 
-    def with_booleans(self, names: Collection[str]) -> "Table":
+    def with_booleans(self, names: Collection[str]) -> "ResultTable":
         """The engine gives a truth value as 1 or 0. This makes those of the named columns True or False."""
         places = {place for place, column in enumerate(self.columns) if column in names}
         if not places:
@@ -46,7 +46,7 @@ class Table(NamedTuple):
         return [make(**{name: row[name] for name in record._fields if name in row}) for row in table.dicts()]
 
 
-def table_of(row_type: Any, rows: Iterable[TypedRow]) -> Table:
+def table_of(row_type: Any, rows: Iterable[TypedRow]) -> ResultTable:
     """The columns are the fields of `row_type`, also where there are no rows."""
     columns = tuple(field.name for field in dataclasses.fields(row_type))
-    return Table(columns, [tuple(row.values()) for row in rows], spells_times=True)
+    return ResultTable(columns, [tuple(row.values()) for row in rows], spells_times=True)

@@ -1,19 +1,14 @@
-"""The records behind the summary's times and partitions. Each comes from a file in sql/queries."""
+"""The summary's times: of each method, or of a profile's devices."""
 
+from collections import defaultdict
 from typing import NamedTuple
 
 from .session import Session
+from .summary import DeviceUsage, GpuTime, MethodTime, OperatorShare, OperatorTime, SlowLine, SlowWork, UnmatchedEvent
 
-
-class RunTimes(NamedTuple):
-    """A method's runs. The median leaves out the first."""
-
-    method: str
-    runs: int
-    first_time: int | None
-    median_time: int | None
-    load_time: int | None
-    unit: str
+DETAILED_METHODS = 3
+_SLOWEST = 3
+_EVENTS = 4
 
 
 class TimedMethod(NamedTuple):
@@ -25,88 +20,54 @@ class TimedMethod(NamedTuple):
     first_run_differs: bool
 
 
-class OperatorTime(NamedTuple):
-    """The instructions or layers of one operator. Its figures are per run, or a profile's totals."""
-
-    method: str
-    operator: str
-    calls: int
-    time: int
-    # What all of its method's operators take.
-    method_time: int
-    unit: str
+def timed_methods(session: Session) -> dict[str, TimedMethod]:
+    """Each method that ran, by name."""
+    return {each.method: each for each in session.records(TimedMethod, "timed_methods")}
 
 
-class SlowWork(NamedTuple):
-    """One instruction or layer, with its time as in `OperatorTime`."""
-
-    method: str
-    step: int
-    layer: int | None
-    operator: str
-    module: str | None
-    source: str | None
-    time: int
-    unit: str
-
-
-class SlowLine(NamedTuple):
-    """All the instructions and layers of one source line, per run."""
-
-    source: str
-    time: int
-
-
-class UnmatchedEvent(NamedTuple):
-    """What a backend recorded under one name, per run, where that is no known layer."""
-
-    method: str
-    name: str
-    amount: int
-    unit: str
-
-
-class Partitions(NamedTuple):
-    """How a method that calls delegates is split."""
-
-    method: str
-    backends: str
-    partitions: int
-    layers: int
-    kernels: int
-    graph_breaks: int
-
-
-def run_times(session: Session) -> list[RunTimes]:
+def of_methods(session: Session) -> tuple[MethodTime, ...]:
     """Each method that ran, in the order of their first runs."""
-    return session.records(RunTimes, "run_times")
+    methods = {each.method: each for each in session.records(MethodTime, "run_times")}
+    for name, operators in _operators(session, first_run=False).items():
+        ran = methods.get(name, MethodTime(name))
+        methods[name] = ran._replace(operator_time=sum(each.time for each in operators), operators=tuple(operators))
+    for method in slowest_first(tuple(methods.values()))[:DETAILED_METHODS]:
+        methods[method.method] = _with_detail(session, method)
+    return tuple(methods.values())
 
 
-def timed_methods(session: Session) -> list[TimedMethod]:
-    """Each method that ran."""
-    return session.records(TimedMethod, "timed_methods")
+def slowest_first(methods: tuple[MethodTime, ...]) -> list[MethodTime]:
+    """Those whose operators were timed."""
+    return sorted((each for each in methods if each.operators), key=lambda each: -(each.operator_time or 0))
 
 
-def operator_times(session: Session, *, first_run: bool = False) -> list[OperatorTime]:
-    """Slowest first. `first_run` gives those of the first runs that the others leave out."""
-    return session.records(OperatorTime, "operator_times", first_run=first_run)
+def _operators(session: Session, *, first_run: bool) -> dict[str, list[OperatorTime]]:
+    by_method = defaultdict(list)
+    for method, operator, time, calls in session.table("operator_times", first_run=first_run).rows:
+        by_method[method].append(OperatorTime(operator, time, calls))
+    return by_method
 
 
-def slowest(session: Session, method: str, count: int) -> list[SlowWork]:
-    """Slowest first. If none of them is a layer, the slowest layer follows."""
-    return session.records(SlowWork, "slowest_work", method=method, count=count)
+def _with_detail(session: Session, timed: MethodTime) -> MethodTime:
+    name = timed.method
+    first_is_apart = timed.first_time is not None and timed.median_time is not None
+    may_prefill = first_is_apart and timed_methods(session)[name].first_run_differs
+    return timed._replace(
+        slowest=tuple(session.records(SlowWork, "slowest_work", method=name, count=_SLOWEST)),
+        slowest_line=session.record(SlowLine, "slowest_line", method=name),
+        backend_events=tuple(session.records(UnmatchedEvent, "unmatched_events", method=name, count=_EVENTS)),
+        first_run_operators=tuple(_operators(session, first_run=True)[name]) if may_prefill else (),
+    )
 
 
-def slowest_line(session: Session, method: str) -> SlowLine | None:
-    """None without source lines."""
-    return next(iter(session.records(SlowLine, "slowest_line", method=method)), None)
-
-
-def unmatched_events(session: Session, method: str, count: int) -> list[UnmatchedEvent]:
-    """The largest in each unit of time."""
-    return session.records(UnmatchedEvent, "unmatched_events", method=method, count=count)
-
-
-def partitions(session: Session) -> list[Partitions]:
-    """In the order of the methods."""
-    return session.records(Partitions, "partitions")
+def of_gpu(session: Session) -> GpuTime | None:
+    """None unless a device did some work."""
+    devices = session.records(DeviceUsage, "devices")
+    if not devices:
+        return None
+    return GpuTime(
+        devices=tuple(devices),
+        on_device=tuple(session.records(OperatorShare, "device_times")),
+        slowest_line=session.record(SlowLine, "slowest_device_line"),
+        on_cpu=tuple(session.records(OperatorShare, "cpu_only_times")),
+    )

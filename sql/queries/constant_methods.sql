@@ -1,5 +1,5 @@
--- How many methods only return a constant. Beside measured runs they are not worth a line, and count as none.
+-- How many methods only return a constant. Beside measured runs they are not worth a line, and are not counted.
 
-SELECT count() AS methods
+SELECT iif(EXISTS (SELECT 1 FROM et_runs), NULL, count()) AS methods
 FROM et_methods
-WHERE last_step < 0 AND method NOT IN (SELECT method FROM et_arenas) AND NOT EXISTS (SELECT 1 FROM et_runs);
+WHERE last_step < 0 AND method NOT IN (SELECT method FROM et_arenas);

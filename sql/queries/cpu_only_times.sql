@@ -7,7 +7,7 @@ WITH operators AS (
   CROSS JOIN slice AS s ON s.id = i.slice_id
   GROUP BY i.operator
 )
-SELECT operator, time, sum(time) OVER () AS whole_time, cpu_time, calls
+SELECT operator, time, cpu_time, calls
 FROM operators
 WHERE time > 0
 ORDER BY time DESC, operator;

@@ -5,7 +5,7 @@ WITH own AS MATERIALIZED (
 ), launched AS MATERIALIZED (
   SELECT operator, sum(duration) AS time FROM et_device_work GROUP BY operator
 )
-SELECT l.operator, l.time, sum(l.time) OVER () AS whole_time, own.cpu_time, own.calls
+SELECT l.operator, l.time, own.cpu_time, own.calls
 FROM launched AS l
 LEFT JOIN own ON own.operator = l.operator
 ORDER BY l.time DESC, l.operator;

@@ -15,7 +15,7 @@ WITH methods AS (
 ), breaks AS (
   SELECT method, count(DISTINCT break_id) AS graph_breaks FROM _et_break_kernels GROUP BY method
 )
-SELECT m.method, m.backends, m.partitions, coalesce(l.layers, 0) AS layers, m.kernels, coalesce(b.graph_breaks, 0) AS graph_breaks
+SELECT m.method, m.backends, m.partitions, l.layers, m.kernels, coalesce(b.graph_breaks, 0) AS graph_breaks
 FROM methods AS m
 LEFT JOIN layers AS l ON l.method = m.method
 LEFT JOIN breaks AS b ON b.method = m.method

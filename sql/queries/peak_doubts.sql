@@ -1,8 +1,11 @@
--- Each arena's peak, with what keeps it from being the true one.
+-- Each arena or device that a gate can judge, and its peak with what keeps it from being the true one.
 
 SELECT
   u.arena_id,
+  u.method,
   u.mem_id,
+  u.arena AS name,
+  u.planned_bytes,
   u.peak_live_bytes,
   a.peak_if_views_bytes,
   t.kind = 'profile' AND m.last_step = 0 AS is_last_moment,
@@ -12,4 +15,5 @@ SELECT
 FROM et_peak_usage AS u
 CROSS JOIN et_arenas AS a ON a.id = u.arena_id
 CROSS JOIN et_methods AS m ON m.method = u.method
-CROSS JOIN et_trace AS t;
+CROSS JOIN et_trace AS t
+ORDER BY u.arena_id;

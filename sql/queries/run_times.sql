@@ -12,8 +12,7 @@ SELECT
   count() AS runs,
   max(iif(first_run, duration, NULL)) AS first_time,
   max(iif(NOT first_run AND position = (peers + 1) / 2, duration, NULL)) AS median_time,
-  max(load_time) AS load_time,
-  unit
+  max(load_time) AS load_time
 FROM ranked
 GROUP BY method
 ORDER BY min(run);

@@ -8,7 +8,7 @@ WITH ranked AS (
   FROM et_work_time
   WHERE method = $method AND time_per_run > 0
 )
-SELECT method, step, layer, operator, module, source, time_per_run AS time, (SELECT time_unit FROM et_trace) AS unit
+SELECT operator, time_per_run AS time, step, layer, module, source
 FROM ranked
 WHERE position <= $count OR (kind = 'layer' AND position_in_kind = 1)
 ORDER BY position;

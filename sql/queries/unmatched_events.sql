@@ -5,7 +5,7 @@ WITH amounts AS (
   -- An event that holds others counts without them.
   UNION ALL SELECT run, name, -held_time, (SELECT time_unit FROM et_trace) FROM _et_held_time
 ), events AS (
-  SELECT r.method, a.name, CAST(round(sum(a.amount * s.share)) AS INTEGER) AS amount, a.unit
+  SELECT a.name, CAST(round(sum(a.amount * s.share)) AS INTEGER) AS amount, a.unit
   FROM amounts AS a
   CROSS JOIN et_runs AS r ON r.run = a.run
   CROSS JOIN _et_run_shares AS s ON s.run = a.run
@@ -14,4 +14,4 @@ WITH amounts AS (
 ), ranked AS (
   SELECT *, row_number() OVER (PARTITION BY unit ORDER BY amount DESC, name) AS position FROM events WHERE amount > 0
 )
-SELECT method, name, amount, unit FROM ranked WHERE position <= $count ORDER BY unit, position;
+SELECT name, amount, unit FROM ranked WHERE position <= $count ORDER BY unit, position;
