@@ -61,7 +61,9 @@ def test_show_sql_needs_nothing_but_the_trace(example):
         sql = example.report_sql(name)
         with et_perfetto.load(example) as fresh:
             result = fresh.processor.query(sql)
-            assert "INCLUDE" not in sql and [vars(row) for row in result] == [dict(row) for row in example.report(name)]
+            # Perfetto's own modules are in every engine.
+            assert "INCLUDE PERFETTO MODULE executorch" not in sql
+            assert [vars(row) for row in result] == [dict(row) for row in example.report(name)]
     assert cli("report", "peak_usage", "--show-sql").stdout == example.report_sql("peak_usage")
 
 

@@ -193,6 +193,12 @@ def test_rows_carry_the_notes_of_their_trace(example):
     assert cli("check", PTE, DUMP, "--budget", "ram=1GB").stderr.count(note) == 1
 
 
+def test_a_workspaces_rows_say_what_they_are_predicted_for():
+    for model, is_predicted in ((ROOT / "examples/xnnpack/classifier.pte", True), (PTE, False)):
+        notes = et_perfetto.report("peak_by_source", model).notes
+        assert any("predicted for arm64" in note for note in notes) == is_predicted
+
+
 def test_the_command_line_refuses_the_same_values():
     assert_refused(cli("query", "SELECT 1", PTE, DUMP, "--tensor-runs", "some"), "like 0,5, or all, or none")
     assert_refused(cli("summary", PTE, "--arena-name", "one=DTCM"), "like 1=DTCM")

@@ -107,7 +107,8 @@ class Trace:
     def report(self, name: str, /, **parameters: str | int) -> Rows[Row]:
         """Runs a bundled report, such as `peak_usage`."""
         table = reporting.run(self._session, name, parameters)
-        return Rows(table, Row, self._notes(is_predicted=bool(table.rows) and find_report(name).is_predicted))
+        is_predicted = (bool(table.rows) and find_report(name).is_predicted) or reporting.has_workspaces(table)
+        return Rows(table, Row, self._notes(is_predicted=is_predicted))
 
     def _notes(self, *, is_predicted: bool) -> list[str]:
         line = ram.assumptions(self._session) if is_predicted else None

@@ -20,9 +20,9 @@ _GROUPS = {
         "context": "The language model's context",
         "workspaces": "Workspaces",
         "reserved": "Reserved by the allocator",
-        "category_peak": "Arena peaks by category",
-        "peak_by_module": "Arena peaks by module",
-        "peak_by_source": "Arena peaks by source line",
+        "category_peak": "Peaks by category",
+        "peak_by_module": "Peaks by module",
+        "peak_by_source": "Peaks by source line",
         "long_lived": "Large, long-lived tensors",
         "step_memory": "Held after each step",
     },
@@ -43,7 +43,7 @@ _GROUPS = {
 _OPEN = ("out_of_memory", "peak_usage", "pools", "graph_breaks", "device_time", "op_time", "layer_time")
 # A browser is slow to lay out more, and nobody reads them.
 _MOST_ROWS = 1000
-# It must add up, and a trace from an early release has its totals last.
+# Its rows must add up.
 _NEVER_CUT = "provision"
 
 

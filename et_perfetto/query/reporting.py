@@ -35,3 +35,11 @@ def run(session: Session, name: str, arguments: Mapping[str, package.Value] | No
     return table._replace(
         totals=report.totals, spells_times=True, shown=report.view.columns, shown_by=report.view.order
     )
+
+
+def has_workspaces(table: ResultTable) -> bool:
+    """Whether some row is about a workspace, whose figures are predicted in any report."""
+    if "buffer" not in table.columns:
+        return False
+    place = table.columns.index("buffer")
+    return any(row[place] == "workspace" for row in table.rows)

@@ -90,7 +90,7 @@ class PeakDetail(NamedTuple):
 class BufferUsage(NamedTuple):
     """An arena, a workspace or a device. Most fields are those of `et_buffers`."""
 
-    # Like `forward, arena 1 DTCM`, `forward, workspace at step 3` or `cuda:0`.
+    # Like `forward, arena 1 DTCM`, `cuda:0`, or a workspace's method, backend and step.
     title: str
     buffer: Literal["arena", "workspace", "device"]
     method: str

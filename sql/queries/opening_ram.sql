@@ -30,7 +30,7 @@ SELECT
   item,
   (SELECT value FROM json_each($size_texts) WHERE key = CAST(size_bytes AS TEXT)) AS size,
   size_bytes,
-  _et_percent(size_bytes, (SELECT size_bytes FROM total)) AS percent,
+  et_percent(size_bytes, (SELECT size_bytes FROM total)) AS percent,
   basis,
   peak_live_bytes,
   peak_at
