@@ -166,7 +166,7 @@ def test_budgets_and_the_assumptions_on_the_command_line():
     assert passing.returncode == 0 and "RAM is predicted for arm64, loader=file" in passing.stderr
     for budget in (f"ram={sizes['ram_total'] - 1}", f"flash={sizes['flash_total'] - 1}"):
         assert cli("check", CLASSIFIER, "--budget", budget).returncode == 1
-    assert "arena 1 ram" in cli("check", CLASSIFIER, "--arena-name", "1=ram", "--budget", "ram=1MB").stdout
+    assert "arena 1 ram" in cli("check", CLASSIFIER, "--arena-name", "1=ram", "--budget", "1=1MB").stdout
     assert_refused(cli("summary", PTE, "--target", "riscv"), "not a target", "arm64-i8mm")
     assert_refused(cli("summary", PTE, "--assume", "loader=disk"), "file, mmap, buffer")
     assert_refused(cli("summary", PTE, "--assume", "cores=2"), "no assumption 'cores'")

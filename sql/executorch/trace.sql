@@ -86,10 +86,6 @@ CREATE PERFETTO FUNCTION et_percent(
 RETURNS DOUBLE AS
 SELECT round(100.0 * $part / nullif($whole, 0), 1);
 
-CREATE PERFETTO FUNCTION _et_percent(part LONG, whole LONG)
-RETURNS DOUBLE AS
-SELECT et_percent($part, $whole);
-
 -- A module's path as reports show it: `(top level)` for the model itself, and `(unknown)` for NULL.
 CREATE PERFETTO FUNCTION et_module_label(
   -- The path.
