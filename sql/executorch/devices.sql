@@ -2,6 +2,7 @@
 
 INCLUDE PERFETTO MODULE executorch.instructions;
 INCLUDE PERFETTO MODULE executorch.trace;
+INCLUDE PERFETTO MODULE intervals.overlap;
 
 -- One row per kernel, copy or fill that ran on a device.
 CREATE PERFETTO TABLE et_device_work(
@@ -81,17 +82,8 @@ GROUP BY device;
 --   100  150   0
 --   400  420   50
 CREATE PERFETTO TABLE _et_busy_periods AS
-WITH spans AS (
-  SELECT ts, ts + duration AS ends, max(ts + duration) OVER (
-    ORDER BY ts ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
-  ) AS covered_to
-  FROM et_device_work
-), uncovered AS (
-  SELECT max(ts, coalesce(covered_to, ts)) AS ts, ends FROM spans
-)
-SELECT ts, ends, sum(ends - ts) OVER (ORDER BY ts) - (ends - ts) AS busy_before
-FROM uncovered
-WHERE ends > ts
+SELECT ts, ts + dur AS ends, sum(dur) OVER (ORDER BY ts) - dur AS busy_before
+FROM interval_merge_overlapping!((SELECT ts, duration AS dur FROM et_device_work WHERE duration > 0), 0)
 ORDER BY ts;
 
 -- Each top-level operator call of a profile that has device work. It is empty for any other trace.
