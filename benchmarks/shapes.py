@@ -119,6 +119,17 @@ def views(count):
     return _summed([builders.tensor(0, SLOT) for _ in range(count)], [0])
 
 
+def methods(count):
+    """A method with state for every ten tensors."""
+    values = [builders.tensor(SLOT * 9, SLOT, name="cache"), *slots(9)]
+    calls = [("aten::op", [0, index], index + 1) for index in range(1, 9)]
+    plans = (
+        builders.plan(values, calls, arenas=[SLOT * 10], inputs=[1], outputs=[9], name=f"method_{number}")
+        for number in range(count // 10)
+    )
+    return builders.program(*plans)
+
+
 WIDE_CALLS = (split, cat, foreach, foreach_in_place, delegate)
 WIDE_METHODS = (outputs, staircase, pyramid, inputs, states, constants, views)
-SHAPES = {shape.__name__: shape for shape in WIDE_CALLS + WIDE_METHODS}
+SHAPES = {shape.__name__: shape for shape in (*WIDE_CALLS, *WIDE_METHODS, methods)}

@@ -7,7 +7,7 @@ includes all that lies beyond their arenas.
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import permutations
+from typing import NamedTuple
 
 from ...model.capture import Method, Tensor
 from ...model.ranges import RangeMap
@@ -47,25 +47,44 @@ def duties(methods: Sequence[Method]) -> dict[str, Duties]:
     planned = [_Arenas(each) for each in methods if any(tensor.mem_id for tensor in each.tensors)]
     # A repaired arena can grow, and so reach any state.
     may_grow = any(method.first_error for method in methods)
-    for owner, other in permutations(planned, 2) if any(each.state for each in planned) else ():
-        own, others = found[owner.name], found[other.name]
-        for state in owner.state:
-            assert state.mem_id is not None
-            start, end = state.byte_range
-            reach = other.sizes.get(state.mem_id, 0)
-            if handed_over := other.outputs.get((state.mem_id, start, end, state.dtype)):
-                own.fixed.add(state)
-                others.fixed.add(handed_over)
-            elif not reach or any(other.written[state.mem_id].within(start, end)):
+    # Methods often have their state in the same slots, and each slot is judged once.
+    owners: dict[_Slot, list[tuple[str, Tensor]]] = defaultdict(list)
+    for each in planned:
+        for state in each.state:
+            owners[_slot(state)].append((each.name, state))
+    for slot, states in owners.items():
+        is_fixed, floor = False, 0
+        for other in (each for each in planned if len(states) > 1 or each.name != states[0][0]):
+            reach = other.sizes.get(slot.mem_id, 0)
+            if handed_over := other.outputs.get(slot):
+                is_fixed = True
+                found[other.name].fixed.add(handed_over)
+            elif not reach or any(other.written[slot.mem_id].within(slot.start, slot.end)):
                 continue
-            elif start >= reach and not may_grow:
-                own.floors[state] = max(reach, own.floors.get(state, 0))
+            elif slot.start >= reach and not may_grow:
+                floor = max(floor, reach)
             else:
-                own.fixed.add(state)
-                others.spared[state.mem_id].append((start, end if may_grow else min(end, reach)))
-    for each in found.values():
-        each.floors = {state: floor for state, floor in each.floors.items() if state not in each.fixed}
+                is_fixed = True
+                found[other.name].spared[slot.mem_id].append(
+                    (slot.start, slot.end if may_grow else min(slot.end, reach))
+                )
+        for name, state in states:
+            if is_fixed:
+                found[name].fixed.add(state)
+            elif floor:
+                found[name].floors[state] = floor
     return found
+
+
+class _Slot(NamedTuple):
+    mem_id: int
+    start: int
+    end: int
+    dtype: str | None
+
+
+def _slot(tensor: Tensor) -> _Slot:
+    return _Slot(tensor.mem_id or 0, *tensor.byte_range, tensor.dtype)
 
 
 class _Arenas:
@@ -77,7 +96,7 @@ class _Arenas:
         tensors = [each for each in method.tensors if each.mem_id and each.size]
         self.state = [each for each in tensors if each.kind == "state"]
         # A planner can put one on another method's state, to pass it on with no copy.
-        self.outputs = {(each.mem_id, *each.byte_range, each.dtype): each for each in tensors if each.kind == "output"}
+        self.outputs = {_slot(each): each for each in tensors if each.kind == "output"}
         self.written: dict[int | None, RangeMap[bool]] = defaultdict(lambda: RangeMap(False))
         for tensor in tensors:
             # A cond's result has a slot, but only points to what an arm made.
