@@ -7,6 +7,8 @@ ARENAS_PER_METHOD = 1_024
 INSTRUCTIONS = 5_000_000
 ARENA_STEPS = 20_000_000
 TENSOR_RANK = 64
+# A trace repeats a name for each use, which a file stores once.
+NAME_CHARACTERS = 1_000
 # Counter values are doubles, so sums of sizes must stay well inside 53 bits.
 BYTES = 1 << 50
 CONTROL_FLOW_NESTING = 64

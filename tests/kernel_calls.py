@@ -3,6 +3,7 @@
 import math
 import re
 from collections import defaultdict
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import builders
@@ -14,7 +15,8 @@ from executorch.exir.scalar_type import ScalarType
 from executorch.exir.tensor import scalar_type_enum
 from executorch.runtime import Runtime
 
-from et_perfetto.model.program import TensorValue
+from et_perfetto.backends import registry
+from et_perfetto.model.program import StoredInstruction, StoredMethod, TensorValue
 
 CHANNELS_LAST = (0, 2, 3, 1)
 # Past the 32,768 elements from which kernels use threads, and no multiple of a vector's length.
@@ -33,6 +35,14 @@ class Indices(NamedTuple):
     """A list of optional tensors that holds one."""
 
     tensor: TensorValue
+
+
+def annotated(operator, beside=()):
+    """A call with what the backends say of it, in a program that also calls the operators `beside`."""
+    calls = [StoredInstruction("kernel", each, []) for each in (operator, *beside)]
+    method = StoredMethod("forward", {}, {}, {}, 0, calls, [], [], {})
+    registry.annotate(SimpleNamespace(methods=[method]))
+    return calls[0]
 
 
 def tensor(shape, dtype="float32", order=None, offset=0):

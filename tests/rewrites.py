@@ -12,7 +12,6 @@ from executorch.exir._serialize import _program
 from et_perfetto.backends import registry
 from et_perfetto.errors import FormatError
 from et_perfetto.model.edits import MethodEdit
-from et_perfetto.model.kernels import Libraries
 from et_perfetto.rewrite import planner, proof
 from et_perfetto.rewrite.files import writer
 from et_perfetto.sources.executorch import pte
@@ -60,9 +59,9 @@ def _first_objection(old, new, orders, **options):
     return next(map(str, proof.objections(io.BytesIO(old), io.BytesIO(new), orders, **options)), None)
 
 
-def first_difference(old, new, order, as_meant=False, **libraries):
+def first_difference(old, new, order, as_meant=False, stock_kernels=False):
     try:
-        equivalence.prove(old, new, order, Libraries(**libraries), as_meant=as_meant)
+        equivalence.prove(old, new, order, stock_kernels=stock_kernels, as_meant=as_meant)
     except DifferenceError as error:
         return str(error)
     return None
@@ -133,7 +132,7 @@ def judge(seed, mutations):
         for number in range(mutations):
             new, order = mutated(original, chance)
             # A refused program can crash the runtime, so it is not run.
-            is_accepted = difference(original, new, order, are_stock=True) is None
+            is_accepted = difference(original, new, order, stock_kernels=True) is None
             is_same = is_accepted and differential.same_bits(outputs_of(new), wanted)
             differential.require(is_same == is_accepted, seed, "accepted a wrong mutation", number)
             counts["accepted" if is_accepted else "refused"] += 1

@@ -11,11 +11,13 @@ import struct
 import textwrap
 import zipfile
 
+import builders
 import pytest
 from support import DUMP, PTE, RECORD, ROOT, assert_refused, cli, pick, report, trace_bytes
 from test_saved_profiles import SNAPSHOT, kineto, memory, operator
 
 import et_perfetto
+from et_perfetto import limits
 from et_perfetto.decoding.flatbuffer import Buffer
 
 MODEL, RUN = PTE.read_bytes(), DUMP.read_bytes()
@@ -75,10 +77,27 @@ def test_any_order_a_folder_a_file_object_and_standard_input(tmp_path):
     assert cli("convert", "-", DUMP, RECORD, "-o", "-", input=gzip.compress(MODEL), text=False).stdout == expected
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_json_encodings_and_raw_control_characters(encoding):
     text = PROFILE.decode().replace("aten::mm", "größe\t\x01\0").replace("\n", "\r\n")
     assert pick(report("peak_usage", text.encode(encoding)), "peak_operator") == ["größe\t\x01\ufffd"]
+
+
+def test_json_in_another_encoding_is_refused_with_its_line():
+    text = "\n\n" + PROFILE.decode().replace("aten::mm", "größe")
+    line = text[: text.index("größe")].count("\n") + 1
+    with pytest.raises(et_perfetto.InputError, match=f"line {line} of its JSON is not UTF-8. Save it as UTF-8"):
+        report("peak_usage", text.encode("cp1252"))
+
+
+def test_a_name_that_would_swell_the_trace_is_refused():
+    def program(length):
+        values = [builders.tensor(0, 16), builders.tensor(16, 16)]
+        return builders.single(values, [("aten::" + "x" * (length - 6), [0], 1)], arenas=[32])
+
+    assert report("peak_usage", program(limits.NAME_CHARACTERS))
+    with pytest.raises(et_perfetto.InputError, match="1,001 characters in a name, over the limit of 1,000"):
+        report("peak_usage", program(limits.NAME_CHARACTERS + 1))
 
 
 def archive(*names):

@@ -12,6 +12,7 @@ from kernel_calls import (
     IMAGE,
     LARGE,
     Placement,
+    annotated,
     aten,
     like,
     pytorch_agrees,
@@ -20,11 +21,11 @@ from kernel_calls import (
     tensor,
 )
 
+from et_perfetto.backends import cortex_m
 from et_perfetto.model.kernels import (
     FACTS,
     PROVEN,
     SIZINGS,
-    Libraries,
     Overwrite,
     Sizing,
     facts_that_apply,
@@ -55,7 +56,7 @@ def facts(placement):
     """What the table says, whether or not it is given the call's arguments."""
     call, position = placement.call, placement.position
     overlaps = [Overlap(placement.operand, placement.result, arguments) for arguments in ((), call.arguments)]
-    return [fact for overlap in overlaps for fact in facts_that_apply(call.operator, position, overlap)]
+    return [fact for overlap in overlaps for fact in facts_that_apply(annotated(call.operator), position, overlap)]
 
 
 @pytest.mark.parametrize("operator", PROVEN_OPERATORS)
@@ -106,11 +107,11 @@ BYTES = like(X, "int8")
     ],
 )
 def test_verdicts_from_shapes_alone(operator, position, operand, result, verdict):
-    assert overwrite(operator, position, operand, result) == verdict
+    assert overwrite(annotated(operator), position, operand, result) == verdict
 
 
 COLUMN, GROWING = tensor((9, 1)), LAST._replace(dynamic=True)
-ANY, STOCK, CADENCE = Libraries(), Libraries(are_stock=True), Libraries(are_stock=True, has_cadence=True)
+ANY, STOCK, CADENCE = (False, ()), (True, ()), (True, ("cadence::quantized_relu.out",))
 
 
 @pytest.mark.parametrize(
@@ -130,8 +131,10 @@ ANY, STOCK, CADENCE = Libraries(), Libraries(are_stock=True), Libraries(are_stoc
 )
 def test_a_rewrite_may_use_only_what_holds_for_the_libraries(operator, arguments, allowed):
     first = arguments[0]
-    libraries = (ANY, STOCK, CADENCE)
-    assert [each for each in libraries if may_run_in_place(operator, 0, first, first, arguments, each)] == allowed
+    for stock_kernels, beside in (ANY, STOCK, CADENCE):
+        call = annotated(operator, beside)
+        is_allowed = may_run_in_place(call, 0, first, first, arguments, stock_kernels=stock_kernels)
+        assert is_allowed == ((stock_kernels, beside) in allowed)
 
 
 @pytest.mark.parametrize("fact", [each for each in FACTS if each.binds_any_kernel], ids=lambda each: each.rule.__name__)
@@ -184,9 +187,9 @@ def test_only_the_other_arguments_tell_some_right_calls_from_wrong_ones(right, w
     both = [Placement(right, 0), Placement(wrong, 0)]
 
     assert same_bits(both) == [True, False]
-    assert overwrite(right.operator, 0, both[0].operand, both[0].result) == UNKNOWN
+    assert overwrite(annotated(right.operator), 0, both[0].operand, both[0].result) == UNKNOWN
     assert [
-        overwrite(each.call.operator, 0, each.operand, each.result, each.call.arguments) for each in both
+        overwrite(annotated(each.call.operator), 0, each.operand, each.result, each.call.arguments) for each in both
     ] == verdicts
 
 
@@ -202,17 +205,17 @@ def test_every_permission_is_also_tried_on_a_tensor_large_enough_for_threads():
 def test_facts_read_from_source_name_real_tensor_arguments():
     declarations = files("executorch.backends.cortex_m.ops").joinpath("operators.yaml").read_text("utf-8")
     schemas = dict(re.findall(r"- func: ([^(]+)\((.*)\) ->", declarations))
-    for fact in FACTS:
-        if fact.evidence != PROVEN:
-            for operator, positions in fact.kernels.items():
-                arguments = schemas[operator].split(", ")
-                assert all(arguments[position].startswith("Tensor ") for position in positions), operator
+    assert {fact.evidence for fact in FACTS} == {PROVEN}
+    for fact in cortex_m.FACTS:
+        for operator, positions in fact.kernels.items():
+            arguments = schemas[operator].split(", ")
+            assert all(arguments[position].startswith("Tensor ") for position in positions), operator
 
 
 @pytest.mark.parametrize("shape", [(), (0,), (0, 3), (1, 1), LARGE])
 def test_odd_calls_get_a_verdict(shape):
     x = tensor(shape)._replace(dim_order=(7,))
-    for fact in FACTS:
+    for fact in (*FACTS, *cortex_m.FACTS):
         for operator, positions in fact.kernels.items():
             for arguments in [(), (x, *[(5, -9)] * 8), (x, *[()] * 8), (x, *[0] * 8), (x, *[x] * 8)]:
-                assert overwrite(operator, positions[0], x, x, arguments) in Overwrite
+                assert overwrite(annotated(operator), positions[0], x, x, arguments) in Overwrite

@@ -153,7 +153,7 @@ def test_a_kernel_that_adds_to_its_result_needs_the_same_bytes_there():
 )
 def test_a_result_on_an_operand_must_be_safe_for_every_argument_there(operator, reads, is_safe):
     data = built([*apart(2), square(64), square(128)], [(SIN, [0], 1), (operator, reads, 3)])
-    found = difference(data, edited(data, offsets={3: 64}), are_stock=True)
+    found = difference(data, edited(data, offsets={3: 64}), stock_kernels=True)
     assert found is None if is_safe else "now shares bytes" in found
 
 
@@ -161,7 +161,8 @@ def test_in_place_needs_the_same_start_and_a_known_library():
     data = built([square(0), square(80), square(160)], [(SIN, [0], 1), ("aten::tanh", [1], 2)])
     objects(data, "now shares bytes", offsets={2: 96})
     assert difference(data, edited(data, offsets={2: 80})) is None
-    assert "now shares bytes" in difference(data, edited(data, offsets={2: 80}), has_cadence=True)
+    for_cadence = reserialized(data, lambda each: setattr(each.execution_plan[0].operators[0], "name", "cadence::sin"))
+    assert "now shares bytes" in difference(for_cadence, edited(for_cadence, offsets={2: 80}))
 
 
 def test_an_overlap_that_nothing_is_known_of_stays_as_it_is():

@@ -3,14 +3,18 @@
 import re
 from importlib.resources import files
 
+import builders
 import executorch.extension.llm.custom_ops.custom_ops  # noqa: F401 (declares the llama kernels)
 import pytest
 import torch
-from kernel_calls import CALLS, aten, ignores_old_bytes, stray_changes, tensor
+from builders import single
+from kernel_calls import CALLS, annotated, aten, ignores_old_bytes, stray_changes, tensor
+from rewrites import read
+from support import ROOT
 
+from et_perfetto.backends import cortex_m
 from et_perfetto.model import purity
-from et_perfetto.model.kernels import shows_cadence
-from et_perfetto.model.program import StoredInstruction, StoredMethod
+from et_perfetto.model.program import StoredInstruction
 
 DECLARATIONS = {
     "executorch.kernels.portable": ("functions.yaml", "custom_ops.yaml"),
@@ -24,8 +28,6 @@ SCHEMAS = {
     name if "::" in name else f"aten::{name}": torch._C.parse_schema(name + rest)
     for name, rest in re.findall(r"- func: ([^(\n]+)(\(.*)", DECLARED)
 }
-# Declared only by Cadence's compiler.
-NOPS = {operator for operator in purity.OUT_VARIANTS if "_nop" in operator}
 
 
 def overload(operator):
@@ -42,7 +44,7 @@ def call(operator, argument_count=3, **options):
 
 
 def test_a_pure_kernel_changes_only_its_results_and_draws_no_random_numbers():
-    for operator in purity.OUT_VARIANTS - NOPS:
+    for operator in purity.OUT_VARIANTS | cortex_m.PURE:
         schema = SCHEMAS.get(operator) or overload(operator)._schema
         assert not changed_operands(schema), operator
         assert any(each.is_out for each in schema.arguments), operator
@@ -67,14 +69,14 @@ def test_the_portable_kernels_that_are_left_out_have_a_reason():
 
 
 def test_cortex_m_kernels_are_pure_only_if_all_their_scratch_was_recognized():
-    for operator, count in purity.CORTEX_M_ARGUMENT_COUNTS.items():
+    for operator, count in cortex_m.ARGUMENT_COUNTS.items():
         names = [each.name for each in SCHEMAS[operator].arguments]
         scratch = tuple(index for index, name in enumerate(names) if "scratch" in name)
         assert count == len(names) + 1 - len(scratch)
-        assert purity.is_pure(call(operator, len(names) + 1, scratch=scratch))
-        assert not scratch or not purity.is_pure(call(operator, len(names) + 1, scratch=scratch[1:]))
-    assert not any("scratch" in str(SCHEMAS[each]) for each in purity.OUT_VARIANTS & SCHEMAS.keys())
-    assert not purity.is_pure(call("cortex_m::minimum.out", 4, scratch=(1,)))
+        assert cortex_m.vouched_for(call(operator, len(names) + 1, scratch=scratch)).is_pure
+        assert not scratch or not cortex_m.vouched_for(call(operator, len(names) + 1, scratch=scratch[1:])).is_pure
+    assert not any("scratch" in str(SCHEMAS[each]) for each in (purity.OUT_VARIANTS | cortex_m.PURE) & SCHEMAS.keys())
+    assert not cortex_m.vouched_for(call("cortex_m::minimum.out", 4, scratch=(1,))).is_pure
 
 
 @pytest.mark.parametrize(
@@ -88,15 +90,27 @@ def test_cortex_m_kernels_are_pure_only_if_all_their_scratch_was_recognized():
         (call("llama::update_cache.out"), False),
         (call("llama::sdpa_with_kv_cache.out"), False),
         (call("mine::add.out"), False),
-        (StoredInstruction("delegate", "delegate:XnnpackBackend", [0, 1], output_count=1), True),
-        (StoredInstruction("delegate", "delegate:XnnpackBackend", [0, 1]), False),
-        (StoredInstruction("delegate", "delegate:EthosUBackend", [0, 1], output_count=1), False),
+        (annotated("aten::_cat_nop.out"), True),
+        (annotated("cortex_m::minimum.out"), True),
+        (annotated("cortex_m_fork::minimum.out"), False),
         (StoredInstruction("free", "FreeCall", [0]), False),
     ],
     ids=lambda each: getattr(each, "operator", each),
 )
 def test_only_what_is_known_is_pure(instruction, is_pure):
     assert purity.is_pure(instruction) == is_pure
+
+
+def test_a_delegate_is_pure_only_if_it_is_xnnpack_and_its_outputs_are_known():
+    programs = {
+        (ROOT / "examples/xnnpack/classifier.pte").read_bytes(): True,
+        (ROOT / "examples/ethos_u/final.pte").read_bytes(): False,
+        single(
+            [builders.tensor(0, 16), builders.tensor(16, 16)], [("delegate:XnnpackBackend", 0, 1)], arenas=[32]
+        ): False,
+    }
+    for data, is_pure in programs.items():
+        assert {purity.is_pure(each) for each in read(data).methods[0].instructions if each.delegate} == {is_pure}
 
 
 def test_a_result_does_not_depend_on_what_lay_in_its_bytes_unless_the_kernel_is_known_to():
@@ -124,4 +138,4 @@ def test_a_kernel_writes_only_its_results_and_gives_the_same_bits_at_any_aligned
     [("cadence::quantized_relu.out", True), ("aten::_cat_nop.out", True), ("aten::cat.out", False)],
 )
 def test_cadence_shows_in_its_own_kernels(operator, shown):
-    assert shows_cadence([StoredMethod("forward", {}, {}, {}, 3, [call(operator)], [], [], {})]) == shown
+    assert annotated("aten::add.out", beside=[operator]).vouched.is_replaced == shown

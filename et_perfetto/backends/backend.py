@@ -1,6 +1,6 @@
 """What we can ask of a backend."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 from ..model.assumptions import Assumptions, Target
 from ..model.delegate_memory import DelegateMemory
@@ -19,6 +19,8 @@ class Backend:
     kernel_prefixes: tuple[str, ...] = ()
     # What ExecuTorch's planner adds to each arena of a method that calls one of its delegates.
     arena_padding = 0
+    # Whether a call to one of its delegates changes only its outputs, and keeps no state.
+    has_pure_delegates = False
     # The target to assume for a program that calls it.
     usual_target: Target | None = None
 
@@ -31,7 +33,11 @@ class Backend:
         return None
 
     def describe_kernel(self, instruction: StoredInstruction, method: StoredMethod) -> None:
-        """Marks the scratch of a call to one of its kernels, and any placement that the call relies on."""
+        """Marks a call to one of its kernels with its scratch, the placements it relies on, and what is vouched."""
+
+    def replaced_among(self, called: Set[str]) -> Set[str]:
+        """Those of a program's operators that the backend's own libraries may serve in place of ExecuTorch's."""
+        return frozenset()
 
     def match_events(self, events: Sequence[BackendEvent], layers: Sequence[Layer]) -> dict[int | str, int | None]:
         """By identifier, the layer of each of a call's events that should have one, or None if it cannot be told.

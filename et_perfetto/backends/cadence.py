@@ -1,12 +1,27 @@
 """The answers of Cadence's DSP flow."""
 
 import math
+from collections.abc import Set
 from itertools import accumulate
 
-from ..model.program import Placement, StoredInstruction, StoredMethod
+from ..model.operators import without_overload
+from ..model.program import Placement, StoredInstruction, StoredMethod, Vouched
 from .backend import Backend
 
 _CAT = "aten::_cat_nop"
+_NOPS = ("aten::_cat_nop.out", "aten::_select_copy_nop.int_out", "aten::_slice_copy_nop.Tensor_out")
+# Its HiFi, Fusion G3 and Vision libraries have kernels of their own for these. From its aot/functions_*.yaml.
+_REPLACED = """
+    _softmax.out add.Scalar_out add.out atan2.out bitwise_and.Scalar_out bitwise_and.Tensor_out
+    bitwise_or.Scalar_out bitwise_or.Tensor_out bitwise_xor.Scalar_out bitwise_xor.Tensor_out bmm.out cat.out
+    clamp.Tensor_out clamp.out div.out div.out_mode embedding.out eq.Tensor_out exp.out fmod.Scalar_out
+    fmod.Tensor_out full.out ge.Scalar_out ge.Tensor_out gt.Scalar_out gt.Tensor_out hardtanh.out le.Scalar_out
+    le.Tensor_out log2.out lt.Scalar_out lt.Tensor_out masked_fill.Scalar_out maximum.out mean.out minimum.out
+    mm.out mul.Scalar_out mul.out native_layer_norm.out ne.Tensor_out permute_copy.out pow.Scalar_out
+    pow.Tensor_Scalar_out pow.Tensor_Tensor_out relu.out remainder.Tensor_out rsqrt.out select_copy.int_out
+    sigmoid.out slice_copy.Tensor_out split_with_sizes_copy.out sqrt.out sub.Scalar_out sub.out tanh.out
+    transpose_copy.int_out view_copy.out where.self_out
+"""
 
 
 class Cadence(Backend):
@@ -14,7 +29,13 @@ class Cadence(Backend):
 
     kernel_prefixes = (_CAT, "aten::_slice_copy_nop", "aten::_select_copy_nop")
 
+    def replaced_among(self, called: Set[str]) -> Set[str]:
+        """Only its own kernels show that a program was made by its flow."""
+        is_ours = any(each.startswith("cadence::") or without_overload(each).endswith("_nop") for each in called)
+        return called & {f"aten::{name}" for name in _REPLACED.split()} if is_ours else frozenset()
+
     def describe_kernel(self, instruction: StoredInstruction, method: StoredMethod) -> None:
+        instruction.vouched = Vouched(is_pure=instruction.operator in _NOPS)
         operands, results = method.tensors_among(instruction.args[:1]), method.tensors_among(instruction.args[-1:])
         if not operands or len(results) != 1:
             return

@@ -7,7 +7,7 @@ from ..errors import FormatError
 from ..model.assumptions import Assumptions, Target
 from ..model.delegate_memory import Basis, DelegateMemory, Figure
 from ..model.layers import Layer
-from ..model.program import Delegate, Program, StoredInstruction, StoredMethod
+from ..model.program import Delegate, Program, StoredInstruction, StoredMethod, Vouched
 from ..model.timeline import BackendEvent
 from .backend import Backend
 from .cadence import Cadence
@@ -73,11 +73,18 @@ def annotate(program: Program) -> None:
         except FormatError:
             return delegate
 
+    called = {instruction.operator for method in program.methods for instruction in method.instructions}
+    replaced = {operator for backend in BACKENDS for operator in backend.replaced_among(called)}
     for method in program.methods:
         annotate_kernels(method)
         for instruction in method.instructions:
             if instruction.delegate:
                 _attach(instruction, described(instruction.delegate))
+                # Without the number of its outputs, any argument may be one.
+                if instruction.output_count is not None and (backend := _backend_of(instruction.delegate)):
+                    instruction.vouched = Vouched(is_pure=backend.has_pure_delegates)
+            elif instruction.operator in replaced:
+                instruction.vouched = Vouched(is_replaced=True)
 
 
 def annotate_kernels(method: StoredMethod) -> None:

@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import limits
 from ..errors import SKIPPED_UNKNOWN, damaged
 from ..model.arrays import Integers
 from ..text import storable
@@ -212,6 +213,12 @@ class Tables:
         blobs = self.blobs(slot)
         decoded = {blob: storable((blob or b"").decode("utf-8", "replace")) for blob in set(blobs)}
         return [decoded[blob] for blob in blobs]
+
+    def names(self, slot: int) -> list[str]:
+        """The same, for strings that are shown wherever they are used, and so must be short."""
+        names = self.strings(slot)
+        limits.require_at_most("characters in a name", max(map(len, names), default=0), limits.NAME_CHARACTERS)
+        return names
 
     def table_bytes(self) -> int:
         """The size of the distinct tables themselves, without what they point to."""

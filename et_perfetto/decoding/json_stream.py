@@ -22,14 +22,6 @@ _BEFORE_OBJECT = re.compile(r"\s*,\s*(?=\{)")
 _DECODER = json.JSONDecoder(strict=False, parse_float=Decimal)
 
 
-def _as_windows_text(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error("et_perfetto.cp1252", _as_windows_text)
-
-
 class JsonStream:
     """A cursor over a seekable file. Each method consumes what it returns, except `peek`."""
 
@@ -37,7 +29,7 @@ class JsonStream:
         self._stream = stream
         self._size = stream.seek(0, os.SEEK_END)
         stream.seek(0)
-        self._decoder = codecs.getincrementaldecoder("utf-8-sig")("et_perfetto.cp1252")
+        self._decoder = codecs.getincrementaldecoder("utf-8-sig")()
         self._text = ""
         self._position = 0
         self._lines_before = 0
@@ -48,10 +40,22 @@ class JsonStream:
         chunk = self._stream.read(max(_CHUNK, pending))
         if chunk:
             self._lines_before += self._text.count("\n", 0, self._position)
-            self._text = self._text[self._position :] + self._decoder.decode(chunk)
+            self._text = self._text[self._position :] + self._decoded(chunk)
             self._position = 0
             progress.report("Reading JSON", self._stream.tell(), self._size)
         return bool(chunk)
+
+    def _decoded(self, chunk: bytes) -> str:
+        try:
+            return self._decoder.decode(chunk)
+        except UnicodeDecodeError as error:
+            line = (
+                self._lines_before + self._text.count("\n", self._position) + error.object.count(b"\n", 0, error.start)
+            )
+            raise FormatError(
+                f"line {line + 1} of its JSON is not UTF-8",
+                "Save it as UTF-8, or drop the stray bytes with `iconv -c -f utf-8 -t utf-8`",
+            ) from None
 
     def _invalid(self, cause: str, position: int) -> FormatError:
         line = self._lines_before + self._text.count("\n", 0, position) + 1

@@ -3,21 +3,20 @@
 A fact gives a verdict on some arguments of some kernels, under a rule about how the bytes overlap:
 
     x = TensorValue("float32", (8, 8), size=256, mem_id=1, offset=0)
-    overwrite("aten::relu.out", 0, x, x)                      # SAFE
-    overwrite("aten::mm.out", 0, x, x)                        # UNSAFE
-    overwrite("aten::relu.out", 0, x._replace(offset=16), x)  # UNKNOWN: no fact applies
+    overwrite(relu, 0, x, x)                      # SAFE
+    overwrite(mm, 0, x, x)                        # UNSAFE
+    overwrite(relu, 0, x._replace(offset=16), x)  # UNKNOWN: no fact applies
 
-The facts describe ExecuTorch 1.5. tests/test_kernels.py runs each one that is marked PROVEN.
+The facts here describe ExecuTorch 1.5's own libraries, and the tests run each. A backend adds those of its kernels.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
 from . import overlap_rules as rules
-from .operators import without_overload
 from .overlap_rules import Overlap
-from .program import StoredMethod, TensorValue
+from .program import StoredInstruction, TensorValue
 
 
 class Overwrite(Enum):
@@ -42,15 +41,6 @@ class Fact(NamedTuple):
     binds_any_kernel: bool = False
 
 
-class Libraries(NamedTuple):
-    """What is known of the kernels that will run a program. Its file does not name them."""
-
-    # The user says that they are ExecuTorch's own.
-    are_stock: bool = False
-    # What `shows_cadence` says.
-    has_cadence: bool = False
-
-
 class Sizing(Enum):
     """What size a kernel gives its first result at run time."""
 
@@ -64,35 +54,37 @@ class Sizing(Enum):
 
 
 def overwrite(
-    operator: str, position: int, operand: TensorValue, result: TensorValue, arguments: Sequence[object] = ()
+    call: StoredInstruction, position: int, operand: TensorValue, result: TensorValue, arguments: Sequence[object] = ()
 ) -> Overwrite:
     """Judges a result that overlaps the kernel's argument at `position`, or an item of the list there.
 
     `arguments` settles what shapes cannot, such as whether a square permute_copy moves anything. It holds the call's
     arguments in the schema's order, as TensorValues, ints, bools and sequences of ints, with None for any other.
     """
-    facts = facts_that_apply(operator, position, Overlap(operand, result, arguments))
+    facts = facts_that_apply(call, position, Overlap(operand, result, arguments))
     return facts[0].verdict if facts else Overwrite.UNKNOWN
 
 
 def may_run_in_place(
-    operator: str,
+    call: StoredInstruction,
     position: int,
     operand: TensorValue,
     result: TensorValue,
     arguments: Sequence[object],
-    libraries: Libraries,
+    *,
+    stock_kernels: bool,
 ) -> bool:
     """Whether a rewrite may put `result` on these bytes, if the two also have one size at run time.
 
     It must hold for every argument on those bytes. `arguments` are as `StoredMethod.arguments_of` gives them.
+    `stock_kernels` is the user's word that only ExecuTorch's own will run it, since a file does not name its libraries.
     """
-    if libraries.has_cadence and operator in REPLACED_BY_CADENCE:
+    if call.vouched.is_replaced:
         return False
     if any(isinstance(other, TensorValue) and other.shape == result.shape for other in _further_results(arguments)):
         return False
-    facts = facts_that_apply(operator, position, Overlap(operand, result, arguments))
-    return any(fact.verdict is Overwrite.SAFE and (fact.binds_any_kernel or libraries.are_stock) for fact in facts)
+    facts = facts_that_apply(call, position, Overlap(operand, result, arguments))
+    return any(fact.verdict is Overwrite.SAFE and (fact.binds_any_kernel or stock_kernels) for fact in facts)
 
 
 def sizing(operator: str) -> Sizing:
@@ -106,20 +98,15 @@ def _further_results(arguments: Sequence[object]) -> Sequence[object]:
     return arguments[-len(returned) : -1] if isinstance(returned, list) and returned else ()
 
 
-def shows_cadence(methods: Iterable[StoredMethod]) -> bool:
-    """Whether a program was made by Cadence's flow, and so will run on Cadence's kernels."""
-    called = {instruction.operator for method in methods for instruction in method.instructions}
-    return any(each.startswith("cadence::") or without_overload(each).endswith("_nop") for each in called)
+def is_listed(call: StoredInstruction) -> bool:
+    """Whether there is any fact about this kernel."""
+    return bool(call.vouched.overwrites) or call.operator in _LISTED
 
 
-def is_listed(operator: str) -> bool:
-    """Whether the table has any fact about this kernel."""
-    return any(operator in fact.kernels for fact in FACTS)
-
-
-def facts_that_apply(operator: str, position: int, overlap: Overlap) -> list[Fact]:
+def facts_that_apply(call: StoredInstruction, position: int, overlap: Overlap) -> list[Fact]:
     """The facts whose rules admit this overlap. They never disagree."""
-    return [fact for fact in FACTS if position in fact.kernels.get(operator, ()) and fact.rule(overlap)]
+    facts = call.vouched.overwrites or FACTS
+    return [fact for fact in facts if position in fact.kernels.get(call.operator, ()) and fact.rule(overlap)]
 
 
 # Kernels
@@ -217,11 +204,6 @@ _CPU = ("portable", "optimized")
 _SAFE, _UNSAFE = Overwrite.SAFE, Overwrite.UNSAFE
 
 
-def _cortex_m(verdict: Overwrite, rule: Callable[[Overlap], bool], name: str, *positions: int) -> Fact:
-    kernels = _kernels("cortex_m", f"{name}.out", *positions)
-    return Fact(verdict, rule, kernels, f"backends/cortex_m/ops/op_{name}.cpp", ("cortex_m",))
-
-
 # Two cases have no fact on purpose:
 # - A narrower result, as of a comparison. One thread's results land on what another has yet to read.
 # - In-place operators other than copy_ and index_put_, such as add_. No library has a kernel for them.
@@ -250,44 +232,17 @@ FACTS = (
     Fact(_UNSAFE, rules.flips, _kernels("aten", "flip.out", 0), PROVEN, _CPU),
     Fact(_UNSAFE, rules.rolls, _kernels("aten", "roll.out", 0), PROVEN, _CPU),
     Fact(_UNSAFE, rules.changes_dim_order, _DIM_ORDER_COPIES, PROVEN, _CPU),
-    # Add, mul, softmax and transpose call CMSIS-NN, whose scalar, DSP and Helium paths were read as well.
-    _cortex_m(_SAFE, rules.same_elements, "quantized_add", 0, 4),
-    _cortex_m(_SAFE, rules.same_elements, "quantized_mul", 0, 2),
-    _cortex_m(_SAFE, rules.same_elements, "quantized_div", 0, 2),
-    _cortex_m(_SAFE, rules.same_elements, "quantized_activation", 0),
-    _cortex_m(_SAFE, rules.same_contiguous_elements, "softmax", 0),
-    _cortex_m(_SAFE, rules.narrows_to_bytes, "quantize_per_tensor", 0),
-    _cortex_m(_UNSAFE, rules.runs_ahead, "dequantize_per_tensor", 0),
-    _cortex_m(_UNSAFE, rules.permutes, "transpose", 0),
 )
+_LISTED = frozenset(operator for fact in FACTS for operator in fact.kernels)
 
 _RESHAPES = _kernels("aten", "squeeze_copy.dim_out squeeze_copy.dims_out unsqueeze_copy.out view_copy.out")
 _KEEP_SHAPE = _kernels("aten", "alias_copy.out clone.out detach_copy.out lift_fresh_copy.out")
 _FILLS = _kernels("aten", "fill.Scalar_out fill.Tensor_out full_like.out")
 
-# Left out are expand_copy and slice_copy, whose sizes are arguments, and the kernels that were only read.
+# Left out are expand_copy and slice_copy, whose sizes are arguments.
 SIZINGS = {
     **dict.fromkeys(_UNARY | _SEVERAL_OPERANDS | _COPIES_FROM_SOURCE, Sizing.BROADCAST),
     **dict.fromkeys(_KEEP_SHAPE | _CAST | _DIM_ORDER_COPIES | _FILLS, Sizing.FIRST_SHAPE),
     **dict.fromkeys(_BATCH_NORM | _ROW_BY_ROW | _UPDATES, Sizing.FIRST_SHAPE),
     **dict.fromkeys(_RESHAPES | _TRANSPOSES, Sizing.FIRST_COUNT),
 }
-
-# Cadence's HiFi, Fusion G3 and Vision libraries have kernels of their own for these, of which nothing is proven. A
-# .pte does not say which library will run it. From backends/cadence/aot/functions_*.yaml.
-REPLACED_BY_CADENCE = frozenset(
-    _kernels(
-        "aten",
-        """
-        _softmax.out add.Scalar_out add.out atan2.out bitwise_and.Scalar_out bitwise_and.Tensor_out
-        bitwise_or.Scalar_out bitwise_or.Tensor_out bitwise_xor.Scalar_out bitwise_xor.Tensor_out bmm.out cat.out
-        clamp.Tensor_out clamp.out div.out div.out_mode embedding.out eq.Tensor_out exp.out fmod.Scalar_out
-        fmod.Tensor_out full.out ge.Scalar_out ge.Tensor_out gt.Scalar_out gt.Tensor_out hardtanh.out le.Scalar_out
-        le.Tensor_out log2.out lt.Scalar_out lt.Tensor_out masked_fill.Scalar_out maximum.out mean.out minimum.out
-        mm.out mul.Scalar_out mul.out native_layer_norm.out ne.Tensor_out permute_copy.out pow.Scalar_out
-        pow.Tensor_Scalar_out pow.Tensor_Tensor_out relu.out remainder.Tensor_out rsqrt.out select_copy.int_out
-        sigmoid.out slice_copy.Tensor_out split_with_sizes_copy.out sqrt.out sub.Scalar_out sub.out tanh.out
-        transpose_copy.int_out view_copy.out where.self_out
-        """,
-    )
-)

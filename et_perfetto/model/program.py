@@ -6,10 +6,13 @@ Values are known by their index in the method. Each is in one of `tensors`, `lis
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from .origin import NO_ORIGIN, Origin
 from .record import Node
+
+if TYPE_CHECKING:
+    from .kernels import Fact
 
 # The step before the first instruction, at which inputs and state are in place.
 ENTRY_STEP = -1
@@ -104,6 +107,22 @@ class Placement(NamedTuple):
     offset: int | None
 
 
+class Vouched(NamedTuple):
+    """What a backend says of a call. ExecuTorch's own kernels are in the tables of `purity` and `kernels`."""
+
+    # It changes only its results and its scratch, and keeps no state.
+    is_pure: bool = False
+    # It takes nothing from the temp allocator.
+    takes_no_temp: bool = False
+    # Whether its result may lie on an argument.
+    overwrites: tuple["Fact", ...] = ()
+    # The backend may serve this ExecuTorch operator with a kernel of its own, of which nothing is proven.
+    is_replaced: bool = False
+
+
+_NOTHING_VOUCHED = Vouched()
+
+
 @dataclass(slots=True)
 class StoredInstruction:
     """One instruction. `accesses.of_method` says which of its `args` it reads and writes."""
@@ -126,6 +145,7 @@ class StoredInstruction:
     partition: tuple[Node, ...] = ()
     # The node that it was emitted from, if it takes a weight. Only a live program tells.
     node: Node | None = None
+    vouched: Vouched = _NOTHING_VOUCHED
 
 
 @dataclass(slots=True)

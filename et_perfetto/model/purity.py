@@ -1,6 +1,7 @@
 """Which instructions are known to do nothing but compute their results.
 
 A file does not say what a kernel changes, so this is a list of those whose schema and source were read.
+A backend vouches for its own.
 tests/test_purity.py holds it against torch's schemas and tags.
 """
 
@@ -14,14 +15,12 @@ def is_pure(instruction: StoredInstruction) -> bool:
     A pure instruction also keeps no state, draws no random numbers and has no other effect.
     """
     operator = instruction.operator
-    if instruction.kind == "delegate":
-        return operator == _XNNPACK and instruction.output_count is not None
+    if instruction.vouched.is_pure or instruction.kind == "move":
+        return True
     if instruction.kind != "kernel":
-        return instruction.kind == "move"
-    if operator in CORTEX_M_ARGUMENT_COUNTS:
-        return len(instruction.args) - len(instruction.scratch) == CORTEX_M_ARGUMENT_COUNTS[operator]
+        return False
     if instruction.scratch:
-        # No other kernel on the lists takes any, so an operand was mistaken for it.
+        # No kernel on the lists takes any, so an operand was mistaken for it.
         return False
     if operators.is_in_place(operator):
         return operators.without_overload(operator) in IN_PLACE_FORMS
@@ -31,8 +30,6 @@ def is_pure(instruction: StoredInstruction) -> bool:
 def _named(namespace: str, names: str) -> frozenset[str]:
     return frozenset(f"{namespace}::{name}" for name in names.split())
 
-
-_XNNPACK = "delegate:XnnpackBackend"
 
 # These add to their result without clearing it, so what they compute depends on what last lay in its bytes.
 READ_THEIR_RESULT = frozenset({"aten::max_pool2d_with_indices_backward.grad_input"})
@@ -83,20 +80,11 @@ _QUANTIZED = _named(
     quantize_per_token.out
     """,
 )
-_CORTEX_M = _named(
-    "cortex_m",
-    """
-    dequantize_per_tensor.out maximum.out minimum.out pad.out quantize_per_tensor.out quantized_activation.out
-    quantized_add.out quantized_div.out quantized_max_pool2d.out quantized_mul.out softmax.out transpose.out
-    """,
-)
 
 OUT_VARIANTS = (
     _ATEN
     | _QUANTIZED
-    | _CORTEX_M
     | _named("dim_order_ops", "_clone_dim_order.out _empty_dim_order.out _to_dim_order_copy.out")
-    | _named("aten", "_cat_nop.out _select_copy_nop.int_out _slice_copy_nop.Tensor_out")
     | _named("llama", "custom_quantized_sdpa.out custom_sdpa.out fast_hadamard_transform.out")
 )
 
@@ -111,14 +99,3 @@ PRIMITIVES = _named("aten", "_local_scalar_dense sym_numel sym_size.int") | _nam
     sym_int.Scalar sym_ite.Scalar sym_max.Scalar sym_min.Scalar sym_not.Scalar truediv.Scalar trunc.Scalar
     """,
 )
-
-# These take scratch, or did in some release. With any other number of arguments beside the scratch that was
-# recognized, one of them may be a buffer that the kernel writes.
-CORTEX_M_ARGUMENT_COUNTS = {
-    "cortex_m::quantized_avg_pool2d.out": 10,
-    "cortex_m::quantized_batch_matmul.out": 9,
-    "cortex_m::quantized_conv2d.out": 14,
-    "cortex_m::quantized_depthwise_conv2d.out": 15,
-    "cortex_m::quantized_linear.out": 13,
-    "cortex_m::quantized_transpose_conv2d.out": 15,
-}

@@ -9,7 +9,7 @@ from typing import BinaryIO, NamedTuple
 
 from .. import progress
 from ..errors import FormatError
-from ..model import accesses, kernels
+from ..model import accesses
 from ..model.program import StoredMethod
 from ..verify import equivalence, walk
 from ..verify.equivalence import shared_state
@@ -71,13 +71,14 @@ def _prove(
     names = [method.name for method in old.program.methods]
     if names != [method.name for method in new.program.methods] or not {*orders, *repaired} <= set(names):
         raise DifferenceError("the methods are not the same")
-    libraries = kernels.Libraries(stock_kernels, kernels.shows_cadence(old.program.methods))
     rewrites, found = [], []
     for index, (before, after) in enumerate(zip(old.program.methods, new.program.methods, strict=True)):
         progress.report("Proving", index, len(names))
         order = orders.get(before.name, range(len(before.instructions)))
         try:
-            rewrite = equivalence.prove(before, after, order, libraries, as_meant=before.name in repaired)
+            rewrite = equivalence.prove(
+                before, after, order, stock_kernels=stock_kernels, as_meant=before.name in repaired
+            )
             fields.require_same_method(old.plans[index], new.plans[index], rewrite)
             _require_original_steps(before, after, order)
             _require_sound(before, after)

@@ -204,7 +204,7 @@ class _Walk:
             return []
         source = source._replace(mem_id=result.mem_id, offset=result.offset)
         arguments = self.method.arguments_of(instruction)
-        is_safe = kernels.overwrite(instruction.operator, position, source, result, arguments) is Overwrite.SAFE
+        is_safe = kernels.overwrite(instruction, position, source, result, arguments) is Overwrite.SAFE
         return same_bytes if is_safe else []
 
     def _may_lie_on_its_source(self, result: int, reads: list[int]) -> bool:
@@ -243,7 +243,7 @@ class _Walk:
                 verdict = Overwrite.UNSAFE
             elif instruction.kind == "kernel":
                 verdict = kernels.overwrite(
-                    instruction.operator,
+                    instruction,
                     position,
                     state.tensors[operand]._replace(mem_id=under.mem_id, offset=under.start),
                     state.tensors[result]._replace(mem_id=written.mem_id, offset=written.start),

@@ -7,10 +7,8 @@ from functools import reduce
 from math import prod
 from operator import or_
 
-from ...model import kernels
 from ...model.accesses import Access, Effect, uses
 from ...model.capture import Arena, Method
-from ...model.kernels import Libraries
 from ...model.planning import ArenaLimits, Feedback, Problem
 from ...model.program import StoredMethod, TensorValue
 from ...model.purity import READ_THEIR_RESULT, is_pure
@@ -44,12 +42,11 @@ class Freedom:
 def of_program(analysed: Sequence[tuple[StoredMethod, list[Access], Method]], stock_kernels: bool) -> list[Freedom]:
     """The methods must have their conflicts. An unsound one gets the problem of what its exporter meant."""
     duties = sharing.duties([method for _, _, method in analysed])
-    libraries = Libraries(stock_kernels, kernels.shows_cadence([stored for stored, _, _ in analysed]))
-    return [_of_method(stored, accesses, each, duties[each.name], libraries) for stored, accesses, each in analysed]
+    return [_of_method(stored, accesses, each, duties[each.name], stock_kernels) for stored, accesses, each in analysed]
 
 
 def _of_method(
-    stored: StoredMethod, accesses: list[Access], method: Method, duties: Duties, libraries: Libraries
+    stored: StoredMethod, accesses: list[Access], method: Method, duties: Duties, stock_kernels: bool
 ) -> Freedom:
     if not method.instructions:
         return Freedom()
@@ -87,7 +84,7 @@ def _of_method(
         after=None if obstacle else dependencies.derive(stored, accesses, method, found),
         step_count=len(method.instructions),
         buffers=found.listed,
-        overwritable={} if has_jumps else overwriting.find(stored, accesses, method, found, on_cpu, libraries),
+        overwritable={} if has_jumps else overwriting.find(stored, accesses, method, found, on_cpu, stock_kernels),
         arenas={
             arena.mem_id: _limits(stored, method, arena, alignments[arena.mem_id], reserved[arena.mem_id])
             for arena in arenas

@@ -251,7 +251,7 @@ class _Walk:
         stored = self.stored.instructions[self.step]
         verdicts = [
             kernels.overwrite(
-                stored.operator,
+                stored,
                 position,
                 self.values[index]._replace(mem_id=argument.mem_id, offset=argument.offset or 0),
                 self.values[result],
@@ -260,7 +260,7 @@ class _Walk:
             for position, index in enumerate(stored.args)
             if argument in self.bound.get(index, ())
         ]
-        if kernels.is_listed(stored.operator) and set(verdicts) != {kernels.Overwrite.SAFE}:
+        if kernels.is_listed(stored) and set(verdicts) != {kernels.Overwrite.SAFE}:
             return False
         dying = self.needed_until[argument] <= self.step and self._last_writer(result) is argument
         return dying or argument.kind == "state"

@@ -1,12 +1,11 @@
 """Finds the kernels that may write their result over an argument, should that argument die there."""
 
 from collections.abc import Container, Hashable, Iterator
-from functools import cache, cached_property
+from functools import cached_property
 
 from ...model import kernels
 from ...model.accesses import Access, Effect
 from ...model.capture import Method
-from ...model.kernels import Libraries
 from ...model.planning import Overwritable
 from ...model.program import StoredInstruction, StoredMethod, TensorValue
 from ...model.purity import is_pure
@@ -20,14 +19,13 @@ def find(
     method: Method,
     buffers: Buffers,
     mem_ids: Container[int],
-    libraries: Libraries,
+    stock_kernels: bool,
 ) -> dict[int, Overwritable]:
     """By step, in the arenas `mem_ids`."""
-    finder = _Finder(stored, accesses, method, buffers, libraries)
-    is_listed = cache(kernels.is_listed)
+    finder = _Finder(stored, accesses, method, buffers, stock_kernels)
     found = {}
     for step, (instruction, access) in enumerate(zip(stored.instructions, accesses, strict=True)):
-        if access.effect is not Effect.COMPUTE or not access.writes or not is_listed(instruction.operator):
+        if access.effect is not Effect.COMPUTE or not access.writes or not kernels.is_listed(instruction):
             continue
         # The table speaks of a kernel's first result.
         result = buffers.of_values.get(access.writes[0])
@@ -42,10 +40,10 @@ def find(
 
 class _Finder:
     def __init__(
-        self, stored: StoredMethod, accesses: list[Access], method: Method, buffers: Buffers, libraries: Libraries
+        self, stored: StoredMethod, accesses: list[Access], method: Method, buffers: Buffers, stock_kernels: bool
     ) -> None:
         self._stored, self._accesses, self._method = stored, accesses, method
-        self._buffers, self._libraries = buffers, libraries
+        self._buffers, self._stock_kernels = buffers, stock_kernels
         self._known: dict[Hashable, bool] = {}
 
     @cached_property
@@ -68,7 +66,7 @@ class _Finder:
             is_safe = (
                 value not in access.writes
                 and (not operand.dynamic or (step, value) in self._equal_sizes)
-                and self._is_safe(instruction.operator, position, operand, made, arguments)
+                and self._is_safe(instruction, position, operand, made, arguments)
             )
             verdicts[place.buffer] = is_safe and verdicts.get(place.buffer, True)
         return tuple(buffer for buffer, is_safe in verdicts.items() if is_safe and wanted.size)
@@ -81,13 +79,15 @@ class _Finder:
                     yield position, value, place
 
     def _is_safe(
-        self, operator: str, position: int, operand: TensorValue, made: TensorValue, arguments: list[object]
+        self, call: StoredInstruction, position: int, operand: TensorValue, made: TensorValue, arguments: list[object]
     ) -> bool:
         """A model repeats its layers, and the facts that permit anything go by the arguments' shapes alone."""
         shapes = tuple((each.shape, each.dynamic) for each in arguments if isinstance(each, TensorValue))
-        key = (operator, position, operand, made, shapes)
+        key = (call.operator, position, operand, made, shapes)
         if key not in self._known:
-            self._known[key] = kernels.may_run_in_place(operator, position, operand, made, arguments, self._libraries)
+            self._known[key] = kernels.may_run_in_place(
+                call, position, operand, made, arguments, stock_kernels=self._stock_kernels
+            )
         return self._known[key]
 
     def _place(self, value: int) -> Place | None:

@@ -11,7 +11,6 @@ from ...units import align
 # The kernels of ExecuTorch's own libraries. Those without a rule below never ask the temp allocator.
 _KNOWN_NAMESPACES = (
     "aten::",
-    "cortex_m::",
     "dim_order_ops::",
     "et_copy::",
     "executorch_prim::",
@@ -48,7 +47,9 @@ Rule = Callable[[StoredInstruction, StoredMethod, Assumptions], int | None]
 
 def peak(method: StoredMethod, assumptions: Assumptions) -> Figure:
     """The most that one kernel call takes. Kernels that we do not know make it a lower bound, and are named."""
-    operators = {each.operator for each in method.instructions if each.kind == "kernel"}
+    operators = {
+        each.operator for each in method.instructions if each.kind == "kernel" and not each.vouched.takes_no_temp
+    }
     rules = {operator: _RULES[name] for operator in operators if (name := without_overload(operator)) in _RULES}
     unknown = {operator for operator in operators - rules.keys() if not _takes_nothing(operator)}
     most = 0
@@ -136,17 +137,8 @@ def _gated_delta_rule(instruction: StoredInstruction, method: StoredMethod, assu
     return _DELTA_RULE_CHUNK * row * _FLOAT_BYTES * assumptions.threads
 
 
-def _cmsis_buffer(instruction: StoredInstruction, method: StoredMethod, assumptions: Assumptions) -> int | None:
-    """Before its scratch became an argument, the kernel asked for as much as CMSIS-NN wants on that core."""
-    return 0 if instruction.scratch else None
-
-
 _RULES: dict[str, Rule] = {
     "aten::topk": _topk,
-    "cortex_m::quantized_batch_matmul": _cmsis_buffer,
-    "cortex_m::quantized_conv2d": _cmsis_buffer,
-    "cortex_m::quantized_depthwise_conv2d": _cmsis_buffer,
-    "cortex_m::quantized_transpose_conv2d": _cmsis_buffer,
     "llama::channelwise_gated_delta_rule": _gated_delta_rule,
     "llama::custom_quantized_sdpa": _attention(values_position=2),
     "llama::custom_sdpa": _attention(values_position=2),

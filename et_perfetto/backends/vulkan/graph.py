@@ -96,7 +96,7 @@ def _calls(chain: Tables, values: Tables) -> list[Call]:
 
     columns = zip(
         chain.scalar(OperatorCall.NODE_ID, "<u4").tolist(),
-        chain.strings(OperatorCall.NAME),
+        chain.names(OperatorCall.NAME),
         chain.vectors(OperatorCall.ARGS, "<i4"),
         strict=True,
     )

@@ -16,6 +16,7 @@ class Xnnpack(Backend):
     delegate_names = ("XnnpackBackend",)
     # Its kernels read past the end of their inputs.
     arena_padding = 64
+    has_pure_delegates = True
 
     def describe_delegate(self, delegate: Delegate, blob: memoryview) -> Delegate:
         from .decode import count_arguments

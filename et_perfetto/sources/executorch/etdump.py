@@ -186,7 +186,7 @@ def _allocator_events(blocks: Tables, allocations: Tables, block_of: Integers) -
     allocators, counts = blocks.children(RunData.ALLOCATORS)
     if not len(allocators) and not len(allocations):
         return []
-    names_by_block = split(allocators.strings(Allocator.NAME), counts)
+    names_by_block = split(allocators.names(Allocator.NAME), counts)
     sizes = allocations.scalar(AllocationEvent.ALLOCATION_SIZE, "<u8")
     if ((sizes < 0) | (sizes > limits.BYTES)).any():
         raise damaged("an allocation has no real size")

@@ -42,7 +42,7 @@ class FileLayout:
         """Returns each key's size."""
         sizes = {}
         indexes = tables.scalar(NamedData.SEGMENT_INDEX, "<u4").tolist()
-        for key, index in zip(tables.strings(NamedData.KEY), indexes, strict=True):
+        for key, index in zip(tables.names(NamedData.KEY), indexes, strict=True):
             self.claim(pick(segments, index), "named_data", key, ("named_data", key))
             sizes[key] = segments[index].size
         return sizes

@@ -77,7 +77,7 @@ def _claim_tensors(layout: FileLayout, tensors: Tables, segments: list[Extent]) 
     """Returns each name's size."""
     sizes = {}
     for name, scalar_type, shape, index, offset in zip(
-        tensors.known(TensorMetadata).strings(TensorMetadata.FULLY_QUALIFIED_NAME),
+        tensors.known(TensorMetadata).names(TensorMetadata.FULLY_QUALIFIED_NAME),
         tensors.scalar(TensorMetadata.SCALAR_TYPE, "i1").tolist(),
         tensors.vectors(TensorMetadata.SIZES, "<i4"),
         tensors.scalar(TensorMetadata.SEGMENT_INDEX, "<u4").tolist(),

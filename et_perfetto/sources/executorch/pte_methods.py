@@ -36,7 +36,7 @@ def decode(plan: Tables, locate_blob: LocateBlob, debug_info: bool) -> DecodedPl
     if len(chains) > 1:
         raise FormatError("a method has several instruction chains, which no known exporter writes", UPGRADE)
     method = StoredMethod(
-        name=plan.strings(ExecutionPlan.NAME)[0],
+        name=plan.names(ExecutionPlan.NAME)[0],
         tensors=values.tensors,
         lists=values.lists,
         literals=values.literals,
@@ -74,7 +74,7 @@ def _require_values_exist(method: StoredMethod, plan: Tables) -> None:
 
 def _operators(plan: Tables) -> list[str]:
     operators = plan.all_children(ExecutionPlan.OPERATORS)
-    names, overloads = operators.strings(slots.Operator.NAME), operators.strings(slots.Operator.OVERLOAD)
+    names, overloads = operators.names(slots.Operator.NAME), operators.names(slots.Operator.OVERLOAD)
     return [f"{name}.{overload}" if overload else name for name, overload in zip(names, overloads, strict=True)]
 
 
@@ -87,7 +87,7 @@ def _delegates(plan: Tables, locate_blob: LocateBlob) -> list[Delegate]:
     pairs = list(zip(specs.strings(slots.CompileSpec.KEY), spec_values, strict=True))
     references = delegates.child(slots.BackendDelegate.PROCESSED)
     columns = zip(
-        delegates.strings(slots.BackendDelegate.ID),
+        delegates.names(slots.BackendDelegate.ID),
         (references.scalar(slots.BackendDelegateDataReference.LOCATION, "i1") == _IN_SEGMENT).tolist(),
         references.scalar(slots.BackendDelegateDataReference.INDEX, "<u4").tolist(),
         split(pairs, spec_counts),
@@ -202,7 +202,7 @@ def _stack_traces(chains: Tables, instructions: list[StoredInstruction], debug_i
         # Imported here, since few programs embed stacks.
         from ..stacks import Frame, format_stack, origin_of
 
-        files, functions = frames.strings(slots.Frame.FILENAME), frames.strings(slots.Frame.NAME)
+        files, functions = frames.names(slots.Frame.FILENAME), frames.names(slots.Frame.NAME)
         lines = frames.scalar(slots.Frame.LINENO, "<i4").tolist()
         code = [line.strip() for line in frames.strings(slots.Frame.CONTEXT)]
         listed = list(map(Frame, files, lines, functions, code))

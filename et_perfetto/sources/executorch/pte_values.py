@@ -104,7 +104,7 @@ def _tensors(tables: Tables, arena_count: int) -> list[TensorValue]:
         (tables.scalar(slots.Tensor.SHAPE_DYNAMISM, "i1") > 0).tolist(),
         tables.scalar(slots.Tensor.DATA_BUFFER_IDX, "<u4").tolist(),
         (extra.scalar(slots.ExtraTensorInfo.LOCATION, "i1") == _EXTERNAL).tolist(),
-        extra.strings(slots.ExtraTensorInfo.FULLY_QUALIFIED_NAME),
+        extra.names(slots.ExtraTensorInfo.FULLY_QUALIFIED_NAME),
         strict=True,
     )
     # Most tensors repeat another's type and shape.

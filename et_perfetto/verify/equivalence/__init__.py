@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from ...model import accesses
 from ...model.accesses import Access
-from ...model.kernels import Libraries
 from ...model.program import StoredMethod
 from ..roles import Roles
 from ..sizes import Sizes
@@ -17,7 +16,7 @@ from .terms import Terms
 
 
 def prove(
-    old: StoredMethod, new: StoredMethod, order: Sequence[int], libraries: Libraries, *, as_meant: bool
+    old: StoredMethod, new: StoredMethod, order: Sequence[int], *, stock_kernels: bool, as_meant: bool
 ) -> Rewrite:
     """Says how the two correspond, or raises a DifferenceError if `new` may compute something else than `old`.
 
@@ -27,12 +26,12 @@ def prove(
     old_accesses = accesses.of_method(old)
     roles = Roles(old, old_accesses)
     rewrite = match(old, new, list(order), roles.state)
-    _require_same_behaviour(rewrite, old_accesses, roles, as_meant, libraries)
+    _require_same_behaviour(rewrite, old_accesses, roles, as_meant, stock_kernels)
     return rewrite
 
 
 def _require_same_behaviour(
-    rewrite: Rewrite, old_accesses: list[Access], roles: Roles, as_meant: bool, libraries: Libraries
+    rewrite: Rewrite, old_accesses: list[Access], roles: Roles, as_meant: bool, stock_kernels: bool
 ) -> None:
     old, new, order, state, _ = rewrite
     moved = rewrite.moved_tensors()
@@ -51,7 +50,7 @@ def _require_same_behaviour(
     try:
         expected = Machine(old, steps, reference, terms).run(old_order, state, loaded)
         found = Machine(old, steps, places.as_planned(moved), terms).run(order, state, loaded)
-        reads.require_same(old, steps, expected, found, terms, Sizes(old, old_accesses), libraries)
+        reads.require_same(old, steps, expected, found, terms, Sizes(old, old_accesses), stock_kernels)
     except RecursionError:
         raise DifferenceError("its conds depend on each other too deeply to be followed") from None
     if not as_meant:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from ...model import kernels
-from ...model.kernels import Libraries
 from ...model.program import ENTRY_STEP, StoredMethod
 from ..sizes import Sizes
 from .difference import DifferenceError, describe_step
@@ -15,7 +14,7 @@ Run = dict[Moment, Observation]
 
 
 def require_same(
-    method: StoredMethod, steps: list[Step], expected: Run, found: Run, terms: Terms, sizes: Sizes, libraries: Libraries
+    method: StoredMethod, steps: list[Step], expected: Run, found: Run, terms: Terms, sizes: Sizes, stock_kernels: bool
 ) -> None:
     """Raises unless every read finds the same writes, and every overlap that only one run has is harmless."""
     for moment, after in found.items():
@@ -33,7 +32,7 @@ def require_same(
         for sharing in sorted(changed, key=lambda each: (each.written, each.other)):
             # Undoing an overlap asks nothing of a kernel.
             is_new = sharing in after.sharing
-            trusted = libraries if is_new else libraries._replace(are_stock=True)
+            trusted = stock_kernels or not is_new
             if step == ENTRY_STEP or not _is_harmless(method, step, steps[step], sharing, sizes, trusted):
                 tense = "now shares" if is_new else "no longer shares"
                 raise DifferenceError(
@@ -77,7 +76,7 @@ def _describe(method: StoredMethod, leaf: Written | str, wanted: Written | str =
 
 
 def _is_harmless(
-    method: StoredMethod, index: int, step: Step, sharing: Sharing, sizes: Sizes, libraries: Libraries
+    method: StoredMethod, index: int, step: Step, sharing: Sharing, sizes: Sizes, stock_kernels: bool
 ) -> bool:
     """Whether the kernel computes the same with its first result on that operand as with the two apart."""
     instruction = method.instructions[index]
@@ -87,7 +86,7 @@ def _is_harmless(
     result = method.tensors[sharing.written]._replace(offset=sharing.shift)
     arguments = method.arguments_of(instruction)
     return sizes.fills_result(index, sharing.other) and all(
-        kernels.may_run_in_place(instruction.operator, position, operand, result, arguments, libraries)
+        kernels.may_run_in_place(instruction, position, operand, result, arguments, stock_kernels=stock_kernels)
         for position, argument in enumerate(instruction.args)
         if sharing.other in method.expand([argument])
     )
