@@ -15,7 +15,7 @@ from typing import NamedTuple
 import et_perfetto
 
 # Every benchmark imports this module first, and builds its inputs with the tests' exporters.
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests" / "helpers"))
 
 # A child's peak memory starts at its parent's, so a small process stands between torch and what is measured.
 _RUNNER = """

@@ -65,10 +65,10 @@ def wide(path, shape, count):
 @kept
 def heavy_llama(path, gibibytes):
     """The Llama with its weight segment grown to this size. Every byte is on the disk."""
-    from et_perfetto.decoding.flatbuffer import Buffer
+    from et_perfetto.decoding.flatbuffer import FlatBuffer
 
     data = bytearray(llama(path.parent, 32).read_bytes())
-    [size_field] = Buffer(bytes(data)).root().children(4)[0]._locate(1)[1]
+    [size_field] = FlatBuffer(bytes(data)).root().children(4)[0]._locate(1)[1]
     struct.pack_into("<Q", data, size_field, struct.unpack_from("<Q", data, size_field)[0] + (gibibytes << 30))
     with path.open("wb") as file:
         file.write(data)
@@ -108,7 +108,7 @@ def delegated_run(path, events):
 
 
 def training_profile(steps):
-    from test_profiles import ALL_FLAGS, train
+    from training import ALL_FLAGS, train
 
     return train(steps, **ALL_FLAGS)
 

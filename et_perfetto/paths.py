@@ -45,7 +45,7 @@ _PATH_IN_TEXT = rf"(?:file://|(?<![\w./\\<~-])(?:~\w*|\.\.)?)(?:{_POSIX_FOLDERS}
 Folder = tuple[str, ...]
 
 
-class _Place(NamedTuple):
+class _LooseFile(NamedTuple):
     """Where a file lies that is in no package."""
 
     # A home folder, or else the top of the path. It is never shown.
@@ -62,7 +62,7 @@ def short_names(files: Iterable[str]) -> dict[str, str]:
     """The name to store for each file of one run or export. Files of a project that differ get names that differ."""
     located = {file: _locate(file) for file in files}
     settled = {each for each in located.values() if isinstance(each, str)}
-    own = _names_in_projects({each for each in located.values() if isinstance(each, _Place)}, settled)
+    own = _names_in_projects({each for each in located.values() if isinstance(each, _LooseFile)}, settled)
     return {file: each if isinstance(each, str) else own[each] for file, each in located.items()}
 
 
@@ -102,7 +102,7 @@ def _in_package(path: str) -> str | None:
     return path[above.end() :] if above else None
 
 
-def _locate(file: str) -> str | _Place:
+def _locate(file: str) -> str | _LooseFile:
     """Its name, if that does not depend on the other files."""
     if not file or file.startswith("<"):
         # Generated code may name the file that made it.
@@ -114,10 +114,10 @@ def _locate(file: str) -> str | _Place:
     if not (hidden := home or _prefix([_TOP], path)):
         return path
     *folder, name = path[len(hidden) :].split("/")
-    return _Place(hidden, bool(home), tuple(folder), name)
+    return _LooseFile(hidden, bool(home), tuple(folder), name)
 
 
-def _names_in_projects(places: set[_Place], settled: set[str]) -> dict[_Place, str]:
+def _names_in_projects(places: set[_LooseFile], settled: set[str]) -> dict[_LooseFile, str]:
     depths = _project_depths(places)
     uses = Counter([*settled, *(place.below(depth) for place, depth in depths.items())])
     names, taken = {}, set(settled)
@@ -135,7 +135,7 @@ def _names_in_projects(places: set[_Place], settled: set[str]) -> dict[_Place, s
     return names
 
 
-def _project_depths(places: set[_Place]) -> dict[_Place, int]:
+def _project_depths(places: set[_LooseFile]) -> dict[_LooseFile, int]:
     """How many of each file's folders lead to its project.
 
     A project has a file in its own folder or one folder down. Files that share only a more distant folder may be
@@ -144,7 +144,7 @@ def _project_depths(places: set[_Place]) -> dict[_Place, int]:
     candidates = {(place.hidden, place.folder) for place in places}
     candidates |= {(place.hidden, place.folder[:-1]) for place in places if len(place.folder) > 1}
     lengths = sorted({len(folder) for _, folder in candidates})
-    projects: dict[tuple[str, Folder], list[_Place]] = defaultdict(list)
+    projects: dict[tuple[str, Folder], list[_LooseFile]] = defaultdict(list)
     for place in places:
         outermost_first = ((place.hidden, place.folder[:length]) for length in lengths)
         projects[next(each for each in outermost_first if each in candidates)].append(place)

@@ -19,7 +19,7 @@ from et_perfetto.trace.schema import FORMAT_VERSION
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLES = ROOT / "tests" / "samples"
 INPUTS = SAMPLES / "inputs"
-sys.path.insert(0, str(ROOT / "tests"))
+sys.path.insert(0, str(ROOT / "tests" / "helpers"))
 
 
 def write_inputs(scratch):

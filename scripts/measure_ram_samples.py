@@ -18,7 +18,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-TESTS = Path(__file__).resolve().parent.parent / "tests"
+TESTS = Path(__file__).resolve().parent.parent / "tests" / "helpers"
 sys.path.insert(0, str(TESTS))
 
 import exports  # noqa: E402

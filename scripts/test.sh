@@ -13,7 +13,7 @@ apt_install() {
     DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$@" >/dev/null
 }
 
-has_chromium() { PYTHONPATH=tests python -c 'import browsers, sys; sys.exit(not browsers.find_chromium())'; }
+has_chromium() { PYTHONPATH=tests/helpers python -c 'import browsers, sys; sys.exit(not browsers.find_chromium())'; }
 # A test whose tool is missing is skipped, except where CI is set: there it fails.
 has_chromium || apt_install chromium || python -m playwright install chromium ||
   echo "Chromium could not be installed." >&2

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from ..model.capture import Instruction
 from ..model.layers import Layer
 from ..model.origin import NO_ORIGIN, Origin
-from ..model.record import Node
+from ..model.record import EdgeNode
 
 # Passes add these beside a node, and give them that node's handle or the stack of another.
 _QUANTIZATION = ("quantize_per_", "dequantize_per_", "quantize_affine", "dequantize_affine", "choose_qparams")
 
 
-def locate(call: Instruction, partition: Sequence[Node]) -> None:
+def locate(call: Instruction, partition: Sequence[EdgeNode]) -> None:
     """`partition` is the nodes that were lowered into the call, in their order."""
     if not call.layers or not partition:
         return
@@ -27,20 +27,20 @@ def locate(call: Instruction, partition: Sequence[Node]) -> None:
     _locate_outputs(call)
 
 
-def _origin(nodes: Sequence[Node]) -> Origin:
+def _origin(nodes: Sequence[EdgeNode]) -> Origin:
     located = [node for node in nodes if node.origin.source or node.origin.module is not None]
     computing = [node for node in located if not node.operator.startswith(_QUANTIZATION)]
     return next((node.origin for node in computing or located), NO_ORIGIN)
 
 
-def _by_handle(layers: Sequence[Layer], partition: Sequence[Node]) -> list[list[Node]]:
+def _by_handle(layers: Sequence[Layer], partition: Sequence[EdgeNode]) -> list[list[EdgeNode]]:
     nodes = defaultdict(list)
     for node in partition:
         nodes[node.handle].append(node)
     return [[node for handle in layer.handles for node in nodes[handle]] for layer in layers]
 
 
-def _by_operator(layers: Sequence[Layer], partition: Sequence[Node]) -> Iterator[tuple[int, Node]]:
+def _by_operator(layers: Sequence[Layer], partition: Sequence[EdgeNode]) -> Iterator[tuple[int, EdgeNode]]:
     """Layers without a handle are paired in order with their operator's nodes, if those are as many and as large.
 
     Otherwise a pass added or removed one, and the same is tried among those of each shape.
@@ -61,11 +61,11 @@ def _by_operator(layers: Sequence[Layer], partition: Sequence[Node]) -> Iterator
                 yield from zip(own_numbers, own_nodes, strict=True)
 
 
-def _pair_up(layers: list[Layer], nodes: list[Node]) -> bool:
+def _pair_up(layers: list[Layer], nodes: list[EdgeNode]) -> bool:
     return len(layers) == len(nodes) and all(map(_could_have_result, layers, nodes))
 
 
-def _could_have_result(layer: Layer, node: Node) -> bool:
+def _could_have_result(layer: Layer, node: EdgeNode) -> bool:
     """Only the last dimension is compared across ranks, since a linear node works on its input flattened."""
     if layer.output_shape is None or node.shape is None:
         return True

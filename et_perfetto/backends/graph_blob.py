@@ -2,7 +2,7 @@
 
 import struct
 
-from ..decoding.flatbuffer import Buffer, Tables
+from ..decoding.flatbuffer import FlatBuffer, Tables
 from ..errors import UPGRADE, FormatError
 
 # The magic and the header's length, then where the flatbuffer starts.
@@ -16,4 +16,4 @@ def root(blob: memoryview, header_magic: bytes, identifiers: tuple[bytes, ...]) 
         blob = blob[start:]
     if bytes(blob[4:8]) not in identifiers:
         raise FormatError("its blob has a version that this version does not know", UPGRADE)
-    return Buffer(blob).root()
+    return FlatBuffer(blob).root()

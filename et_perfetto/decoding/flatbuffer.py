@@ -25,7 +25,7 @@ Bytes = bytes | bytearray | memoryview | mmap.mmap
 Items = TypeVar("Items", list[Any], tuple[Any, ...])
 
 
-class Buffer:
+class FlatBuffer:
     """One flatbuffer. Anything that points outside it raises a FormatError."""
 
     def __init__(self, data: Bytes) -> None:
@@ -71,7 +71,7 @@ class Buffer:
 class Tables:
     """Tables of one type. Position -1 is an absent table, whose fields all have their defaults."""
 
-    def __init__(self, buffer: Buffer, positions: Integers) -> None:
+    def __init__(self, buffer: FlatBuffer, positions: Integers) -> None:
         self.buffer = buffer
         self.positions = positions
         self.present = positions >= 0

@@ -16,7 +16,7 @@ from .origin import NO_ORIGIN, Origin
 from .planning import Problems
 from .program import Delegate, FilePart, InstructionKind, StoredMethod
 from .ram import Prediction
-from .record import Node
+from .record import EdgeNode
 from .timeline import BackendEvent, Timeline
 from .weights import Kernel, Weight
 
@@ -72,7 +72,7 @@ class Instruction:
     planned_scratch_bytes: int | None = None
     origin: Origin = NO_ORIGIN
     # The nodes that it may have come from. They need a record or a live program.
-    nodes: Sequence[Node] = ()
+    nodes: Sequence[EdgeNode] = ()
     # What a delegate call runs, where its backend tells.
     layers: Sequence[Layer] = ()
     # The layer that each of its backend's events times, by the event's identifier.

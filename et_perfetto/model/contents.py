@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Contents:
+class TraceParts:
     """Each part is costly to work out, to write or to load. They concern only programs, and not profiles."""
 
     # What a dump measured.

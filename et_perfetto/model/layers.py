@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from .origin import NO_ORIGIN, Origin
-from .record import Node
+from .record import EdgeNode
 
 
 class LayerWeight(NamedTuple):
@@ -51,7 +51,7 @@ class Layer(NamedTuple):
     # Where it has no handle: the operators that its node in the edge graph may have.
     edge_operators: tuple[str, ...] = ()
     # Those nodes, and where the first came from. They need a record or a live program.
-    nodes: tuple[Node, ...] = ()
+    nodes: tuple[EdgeNode, ...] = ()
     origin: Origin = NO_ORIGIN
 
     @property

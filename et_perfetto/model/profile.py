@@ -72,7 +72,7 @@ class MemoryEvent(NamedTuple):
     device_free: int | None = None
 
 
-class _Context(NamedTuple):
+class _SharedFields(NamedTuple):
     """The fields of a memory event that many events share."""
 
     action: Action
@@ -121,7 +121,7 @@ class MemoryEvents:
     @property
     def have_categories(self) -> bool:
         """Whether any event says what its memory is for."""
-        return any(_Context(*context).category for context in self._context_ids)
+        return any(_SharedFields(*context).category for context in self._context_ids)
 
     def __iter__(self) -> Iterator[MemoryEvent]:
         """In order of time, and then as they were added."""

@@ -9,7 +9,7 @@ from enum import Enum
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from .origin import NO_ORIGIN, Origin
-from .record import Node
+from .record import EdgeNode
 
 if TYPE_CHECKING:
     from .kernels import Fact
@@ -142,9 +142,9 @@ class StoredInstruction:
     # Which of the method's delegates it calls. Older exporters let several calls share one, which is loaded once.
     delegate_index: int | None = None
     # The nodes that were lowered into a delegate. Only a live program tells.
-    partition: tuple[Node, ...] = ()
+    partition: tuple[EdgeNode, ...] = ()
     # The node that it was emitted from, if it takes a weight. Only a live program tells.
-    node: Node | None = None
+    node: EdgeNode | None = None
     vouched: Vouched = _NOTHING_VOUCHED
 
 

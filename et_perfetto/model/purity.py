@@ -2,7 +2,7 @@
 
 A file does not say what a kernel changes, so this is a list of those whose schema and source were read.
 A backend vouches for its own.
-tests/test_purity.py holds it against torch's schemas and tags.
+tests/runtime/test_purity.py holds it against torch's schemas and tags.
 """
 
 from . import operators

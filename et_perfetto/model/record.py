@@ -76,7 +76,7 @@ class Argument(NamedTuple):
         return result._replace(is_quantized=True, scales=arguments[1].parameter if len(arguments) > 1 else None)
 
 
-class Node(NamedTuple):
+class EdgeNode(NamedTuple):
     """An operator call in the edge graph, before lowering."""
 
     # Without namespace or overload, as `short_name` gives it.
@@ -106,7 +106,7 @@ class RecordGraph:
     """One method of a record. Debug handles tie its instructions to its nodes."""
 
     # By handle. Decomposed operators share one.
-    nodes: dict[int, list[Node]] = field(default_factory=dict)
+    nodes: dict[int, list[EdgeNode]] = field(default_factory=dict)
     # By step.
     handles: dict[int, list[int]] = field(default_factory=dict)
     backends: dict[int, str] = field(default_factory=dict)
@@ -122,11 +122,11 @@ class RecordGraph:
     # The `order_id` of the rewritten method whose steps it goes by. None if it goes by the export's.
     order: int | None = None
 
-    def nodes_at(self, step: int) -> list[Node]:
+    def nodes_at(self, step: int) -> list[EdgeNode]:
         """The nodes that an instruction may have come from. The step must be in `handles`."""
         return [node for handle in self.handles[step] for node in self.nodes.get(handle, ())]
 
-    def partition_at(self, step: int) -> list[Node]:
+    def partition_at(self, step: int) -> list[EdgeNode]:
         """The nodes of a delegate call, each once. A call inside control flow has no handles, and gets them all."""
         handles = dict.fromkeys(self.handles.get(step, self.nodes))
         return [node for handle in handles for node in self.nodes.get(handle, ())]

@@ -17,7 +17,7 @@ from ..sources.opening.sniff import PROGRAMS, Kind
 from ..text import storable
 from . import external_data, layers, programs, ram, source_files
 from .options import Options
-from .programs import AnalysedMethod
+from .programs import PreparedMethod
 
 _DUMPS = (Kind.DUMP, Kind.INSPECTOR)
 _QUICKLY_READ_DUMP_BYTES = 1 << 20
@@ -144,7 +144,7 @@ def _is_not_worth_reading(dump: Input, options: Options) -> bool:
 
 def _add_program(
     capture: Capture, source: Input, data_files: list[Input], log: Input | None, options: Options
-) -> list[AnalysedMethod]:
+) -> list[PreparedMethod]:
     with blamed_on(source.name):
         program = programs.read(source, options.debug_info)
         analysed = programs.analyse(program)

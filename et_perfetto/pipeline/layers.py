@@ -7,11 +7,11 @@ from ..backends import registry
 from ..errors import FormatError
 from ..model.capture import Capture
 from ..units import count_of
-from .programs import AnalysedMethod
+from .programs import PreparedMethod
 from .ram import DelegateMemories
 
 
-def attach(analysed: list[AnalysedMethod], memories: DelegateMemories) -> None:
+def attach(analysed: list[PreparedMethod], memories: DelegateMemories) -> None:
     """A live program also tells where the layers came from. For a file, its record does later."""
     for each in analysed:
         for step, memory in memories[each.method.name].items():

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypedDict
 from .. import arguments
 from ..errors import InputError
 from ..model.assumptions import Target
-from ..model.contents import Contents
+from ..model.contents import TraceParts
 from ..model.run_selection import RunRange, RunSelection
 from ..quantities import parse_rate
 from ..units import TIME_UNITS
@@ -42,7 +42,7 @@ class Options:
     # None leaves the choice to the environment.
     trace_processor: str | os.PathLike[str] | None = None
     # Set when the trace is made for one report. It is no keyword.
-    only: Contents | None = None
+    only: TraceParts | None = None
 
 
 class Keywords(TypedDict, total=False):

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class AnalysedMethod:
+class PreparedMethod:
     """A method as it is stored, and as the trace will show it."""
 
     stored: StoredMethod
@@ -42,7 +42,7 @@ def read(source: Input, debug_info: bool) -> Program:
     return program
 
 
-def analyse(program: Program) -> list[AnalysedMethod]:
+def analyse(program: Program) -> list[PreparedMethod]:
     """Lifetimes and occupancy of every method."""
     arena_steps = sum(len(stored.arena_sizes) * len(stored.instructions) for stored in program.methods)
     limits.require_at_most("steps across its arenas", arena_steps, limits.ARENA_STEPS)
@@ -54,19 +54,19 @@ def analyse(program: Program) -> list[AnalysedMethod]:
         for instruction, stored_instruction in zip(method.instructions, stored.instructions, strict=True):
             if stored_instruction.node:
                 instruction.nodes = [stored_instruction.node]
-        analysed.append(AnalysedMethod(stored, own, method))
+        analysed.append(PreparedMethod(stored, own, method))
     arenas.mark_shared_state([each.method for each in analysed])
     return analysed
 
 
-def freedoms(analysed: list[AnalysedMethod], stock_kernels: bool = False) -> list["Freedom"]:
+def freedoms(analysed: list[PreparedMethod], stock_kernels: bool = False) -> list["Freedom"]:
     """What a new plan of each method may change. They must have their conflicts."""
     from ..analysis.plan import freedom
 
     return freedom.of_program([(each.stored, each.accesses, each.method) for each in analysed], stock_kernels)
 
 
-def problems(analysed: list[AnalysedMethod], may_change: bool) -> Problems:
+def problems(analysed: list[PreparedMethod], may_change: bool) -> Problems:
     """Those of the sound methods. Without `may_change`, every method stays as it is."""
     return {
         each.method.name: own.problem if may_change else None
@@ -75,7 +75,7 @@ def problems(analysed: list[AnalysedMethod], may_change: bool) -> Problems:
     }
 
 
-def add_conflicts(analysed: AnalysedMethod) -> None:
+def add_conflicts(analysed: PreparedMethod) -> None:
     """Runs the verifier, and words its faults with the names that the tensors now have."""
     # Imported here, since most reports need no verdict.
     from ..verify import walk
@@ -106,7 +106,7 @@ def add_conflicts(analysed: AnalysedMethod) -> None:
         method.arenas[tensor.mem_id - 1].conflicts.append(conflict)
 
 
-def _allocation_of(analysed: AnalysedMethod, value: int | None) -> Tensor | None:
+def _allocation_of(analysed: PreparedMethod, value: int | None) -> Tensor | None:
     """Lifetimes have none for a value that no instruction names. Its fault is then shown on a neighbour."""
     if value is None:
         return None
@@ -115,6 +115,6 @@ def _allocation_of(analysed: AnalysedMethod, value: int | None) -> Tensor | None
     return next((each for each in own or analysed.method.tensors if each.mem_id == mem_id), None)
 
 
-def _name_of(analysed: AnalysedMethod, value: int) -> str:
+def _name_of(analysed: PreparedMethod, value: int) -> str:
     allocations = analysed.method.allocations.get(value)
     return allocations[0].name if allocations else f"value {value}"

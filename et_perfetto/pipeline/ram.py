@@ -14,7 +14,7 @@ from ..model.program import Delegate, Program
 from ..model.ram import Prediction
 from ..sources.opening.inputs import Input, blamed_on
 from .options import Options
-from .programs import AnalysedMethod
+from .programs import PreparedMethod
 
 DelegateMemories = dict[str, dict[int, DelegateMemory]]
 
@@ -61,7 +61,7 @@ def _known(delegates: dict[int, DelegateMemory]) -> dict[int, DelegateMemory | N
 
 
 def predict(
-    program: Program, analysed: list[AnalysedMethod], memories: DelegateMemories, files: Files, assumptions: Assumptions
+    program: Program, analysed: list[PreparedMethod], memories: DelegateMemories, files: Files, assumptions: Assumptions
 ) -> Prediction:
     """Everything outside the arenas."""
     merges_data_maps = bool(program.layout.named_data and (files.external or files.missing))

@@ -19,7 +19,7 @@ _MARGIN = 16
 _CHARACTER_WIDTH = 0.61
 
 
-class _Text(NamedTuple):
+class _Prose(NamedTuple):
     """One line of prose."""
 
     text: str
@@ -35,14 +35,14 @@ class _Sheet:
 
     def __init__(self) -> None:
         self.height: float = _MARGIN
-        self.texts: list[_Text] = []
+        self.texts: list[_Prose] = []
         self.panels: list[tuple[float, svg_map.Panel]] = []
 
     def write(self, text: str, *, is_heading: bool = False, status: str | None = None) -> None:
         font_size = 14 if is_heading else 12
         for line in _wrapped(printable(text), font_size):
             self.height += font_size + 6
-            self.texts.append(_Text(line, font_size, is_heading, status, self.height - 4))
+            self.texts.append(_Prose(line, font_size, is_heading, status, self.height - 4))
 
     def draw(self, panel: svg_map.Panel) -> None:
         self.panels.append((self.height + 8, panel))

@@ -48,7 +48,7 @@ class _Swatch(NamedTuple):
     text: str
 
 
-class _Line(NamedTuple):
+class _LimitLine(NamedTuple):
     limit: Limit
     y: float
     # Apart from `y` where two lines are close.
@@ -145,11 +145,11 @@ class Panel:
                 taken.append(label.frame)
         return kept
 
-    def lines(self) -> list[_Line]:
+    def lines(self) -> list[_LimitLine]:
         """The limits, from the top down."""
-        found: list[_Line] = []
+        found: list[_LimitLine] = []
         for y, limit in sorted((self._height_of(limit), limit) for limit in self.memory.limits):
-            found.append(_Line(limit, y, max(y, found[-1].label_y + LINE_HEIGHT) if found else y))
+            found.append(_LimitLine(limit, y, max(y, found[-1].label_y + LINE_HEIGHT) if found else y))
         return found
 
     def _height_of(self, limit: Limit) -> float:

@@ -40,7 +40,7 @@ class Key(NamedTuple):
     item: str
 
 
-class _Figure(NamedTuple):
+class _FigureRow(NamedTuple):
     section: str
     method: str | None
     item: str
@@ -73,7 +73,7 @@ class Side:
         self.units: dict[Section, str] = {}
         # Why a figure, or every figure of a section, can be more than is listed.
         self._gaps: dict[Key | Section, str | None] = {}
-        for figure in session.records(_Figure, "figures"):
+        for figure in session.records(_FigureRow, "figures"):
             self._add(
                 Key(Section(figure.section), figure.method, figure.item), readings.known(figure.value), figure.unit
             )

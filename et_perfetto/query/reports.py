@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .. import arguments, resources
 from ..errors import InputError
-from ..model.contents import Contents
+from ..model.contents import TraceParts
 from ..quantities import parse_size
 from . import package, searches
 
@@ -65,10 +65,10 @@ class Report:
         return [table for table in searches.SEARCHES if table in self.text]
 
     @property
-    def contents(self) -> Contents:
+    def contents(self) -> TraceParts:
         """What a trace must hold to answer it, going by the events that its SQL and its modules name."""
         sql = package.flatten(self.text)
-        return Contents(
+        return TraceParts(
             runs="category = 'et_run'" in sql,
             conflicts="category = 'et_conflict'" in sql,
             tensors="category = 'et_tensor'" in sql,

@@ -27,7 +27,7 @@ class _ArenaBlock(NamedTuple):
     last_step: int
 
 
-class _Arena(NamedTuple):
+class _ArenaRow(NamedTuple):
     arena_id: int
     method: str
     mem_id: int
@@ -57,18 +57,18 @@ def _optimized(session: Session) -> Iterator[ArenaSize]:
     def sizes(problem: Problem) -> dict[int, int]:
         return {mem_id: arena.size for mem_id, arena in solver.solve(problem).arenas.items()}
 
-    return _searched(session, session.records(_Arena, "planned_arenas"), sizes)
+    return _searched(session, session.records(_ArenaRow, "planned_arenas"), sizes)
 
 
 def _estimated(session: Session) -> Iterator[ArenaSize]:
     """About what it reaches, for the arenas that are large enough for a finding."""
     from ..analysis.search import solver
 
-    return _searched(session, session.records(_Arena, "notable_arenas"), solver.estimate)
+    return _searched(session, session.records(_ArenaRow, "notable_arenas"), solver.estimate)
 
 
 def _searched(
-    session: Session, arenas: list[_Arena], search: Callable[[Problem], dict[int, int]]
+    session: Session, arenas: list[_ArenaRow], search: Callable[[Problem], dict[int, int]]
 ) -> Iterator[ArenaSize]:
     """An arena of an unsound method, or of a trace that has no problems, gets no row."""
     problems = _problems(session) if arenas else {}

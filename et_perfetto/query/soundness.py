@@ -14,7 +14,7 @@ _UNVERIFIED = (
 )
 
 
-class _Conflict(NamedTuple):
+class _ConflictRow(NamedTuple):
     method: str
     mem_id: int
     is_error: bool
@@ -27,7 +27,7 @@ class _Conflict(NamedTuple):
 
 def rows(session: Session) -> Iterator[CheckRow]:
     """A row for each conflict, errors first, or one that says ok. Nothing for an input with no plan."""
-    conflicts = session.records(_Conflict, "soundness_conflicts")
+    conflicts = session.records(_ConflictRow, "soundness_conflicts")
     previous_remedy = None
     for conflict in conflicts[:_MOST_CONFLICTS]:
         where = "at entry" if conflict.step < 0 else f"at step {conflict.step}"

@@ -24,7 +24,7 @@ def require_same_outputs(old: Input, new: Input, data_files: Sequence[Input], re
     before, after = (programs.read([each, *data_files]) for each in (old, new))
     progress.report("Running both programs", 0, 0)
     with blamed_on(old.name):
-        comparison = _Comparison(before, after, repaired)
+        comparison = _OutputCheck(before, after, repaired)
         calls = comparison.at_bounds()
         calls += comparison.at_small_sizes(calls)
         if sum(any(method.arena_sizes.values()) for method in before.stored.methods) > 1:
@@ -32,7 +32,7 @@ def require_same_outputs(old: Input, new: Input, data_files: Sequence[Input], re
     return comparison.notes(calls)
 
 
-class _Comparison:
+class _OutputCheck:
     """Each step raises if the outputs differ, unless the original's own are shown to be a matter of chance."""
 
     def __init__(self, before: HostProgram, after: HostProgram, repaired: Collection[str]) -> None:

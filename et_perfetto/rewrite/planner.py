@@ -12,7 +12,7 @@ from ..model.edits import MethodEdit
 from ..model.planning import Answer
 from ..model.program import Program
 from ..pipeline import programs
-from ..pipeline.programs import AnalysedMethod
+from ..pipeline.programs import PreparedMethod
 from ..units import align, count_of, format_exact_size
 from . import numbering
 from .savings import OptimizeRow
@@ -40,7 +40,7 @@ class Plan:
     works_in_place: bool = False
 
 
-def analyse(program: Program, repair: bool) -> list[AnalysedMethod]:
+def analyse(program: Program, repair: bool) -> list[PreparedMethod]:
     """Its methods with their conflicts. Refuses an unsound program, unless it is to be repaired."""
     analysed = programs.analyse(program)
     for each in analysed:
@@ -54,7 +54,7 @@ def analyse(program: Program, repair: bool) -> list[AnalysedMethod]:
     return analysed
 
 
-def unchanged(analysed: list[AnalysedMethod], reason: str) -> Plan:
+def unchanged(analysed: list[PreparedMethod], reason: str) -> Plan:
     """A plan that changes nothing."""
     plan = Plan(notes=[f"Left alone: the whole program, since {reason}."])
     for each in analysed:
@@ -63,7 +63,7 @@ def unchanged(analysed: list[AnalysedMethod], reason: str) -> Plan:
     return plan
 
 
-def make(analysed: list[AnalysedMethod], choices: Choices, unproven: Mapping[str, str]) -> Plan:
+def make(analysed: list[PreparedMethod], choices: Choices, unproven: Mapping[str, str]) -> Plan:
     """Searches each method's problem, and drops the constants that none uses.
 
     The `unproven` methods keep their plans, each for the reason given.
@@ -92,7 +92,7 @@ def make(analysed: list[AnalysedMethod], choices: Choices, unproven: Mapping[str
     return plan
 
 
-def spread(analysed: list[AnalysedMethod]) -> dict[str, MethodEdit]:
+def spread(analysed: list[PreparedMethod]) -> dict[str, MethodEdit]:
     """Gives each buffer bytes of its own, above the present arena. The result shows what reuse does to a run."""
     edits = {}
     for each, own in zip(analysed, programs.freedoms(analysed), strict=True):
@@ -109,12 +109,12 @@ def spread(analysed: list[AnalysedMethod]) -> dict[str, MethodEdit]:
     return edits
 
 
-def _require_repairable(analysed: AnalysedMethod, reason: str) -> None:
+def _require_repairable(analysed: PreparedMethod, reason: str) -> None:
     if error := analysed.method.first_error:
         raise FormatError(f"the plan of {analysed.method.name} cannot be repaired, since {reason}", error.remedy)
 
 
-def _placement(analysed: AnalysedMethod, own: Freedom, answer: Answer | None) -> tuple[dict[int, int], dict[int, int]]:
+def _placement(analysed: PreparedMethod, own: Freedom, answer: Answer | None) -> tuple[dict[int, int], dict[int, int]]:
     """The new offsets by value, and the size of each arena."""
     sizes = dict(analysed.stored.arena_sizes)
     if not (own.problem and answer):
@@ -130,7 +130,7 @@ def _placement(analysed: AnalysedMethod, own: Freedom, answer: Answer | None) ->
     return offsets, sizes
 
 
-def _savings(analysed: AnalysedMethod, own: Freedom, answer: Answer | None) -> list[OptimizeRow]:
+def _savings(analysed: PreparedMethod, own: Freedom, answer: Answer | None) -> list[OptimizeRow]:
     savings = []
     for mem_id, size in analysed.stored.arena_sizes.items():
         saving = OptimizeRow("arena", analysed.stored.name, mem_id, size, size)

@@ -14,7 +14,7 @@ from ..verify import walk
 from ..verify.faults import Fault
 
 
-class Place(NamedTuple):
+class SpecPlace(NamedTuple):
     """Where a spec is."""
 
     mem_id: int
@@ -25,7 +25,7 @@ class PackedArena(NamedTuple):
     """A place for each spec of one arena. `size` has no backend padding."""
 
     size: int
-    places: dict[Any, Place]
+    places: dict[Any, SpecPlace]
 
 
 class _Anchor(NamedTuple):
@@ -38,7 +38,7 @@ class _Anchor(NamedTuple):
 class SpecPlan:
     """ExecuTorch's own lifetimes are not used: some end too early, and some too late."""
 
-    def __init__(self, found: GraphMethod, default: dict[Any, Place], arena_count: int) -> None:
+    def __init__(self, found: GraphMethod, default: dict[Any, SpecPlace], arena_count: int) -> None:
         self._found, self._default, self._arena_count = found, default, arena_count
         registry.annotate_kernels(found.method)
         self._accesses = accesses.of_method(found.method)
@@ -82,14 +82,14 @@ class SpecPlan:
                 blocks[root] = Block(known.size, min(known.first, tensor.first_step), max(known.last, tensor.last_step))
         return blocks
 
-    def _places_from(self, starts: dict[Any, int]) -> dict[Any, Place]:
+    def _places_from(self, starts: dict[Any, int]) -> dict[Any, SpecPlace]:
         return {
-            spec: Place(self._default[anchor.root].mem_id, starts[anchor.root] + anchor.offset)
+            spec: SpecPlace(self._default[anchor.root].mem_id, starts[anchor.root] + anchor.offset)
             for spec, anchor in self._anchors.items()
             if anchor.root in starts
         }
 
-    def _placed(self, places: dict[Any, Place], sizes: list[int]) -> StoredMethod:
+    def _placed(self, places: dict[Any, SpecPlace], sizes: list[int]) -> StoredMethod:
         tensors = dict(self._found.method.tensors)
         for value, spec in self._found.specs.items():
             if place := places.get(spec):
@@ -110,7 +110,7 @@ class SpecPlan:
             arenas[mem_id] = PackedArena(size, self._places_from(starts))
         return arenas
 
-    def verify(self, places: dict[Any, Place], sizes: list[int]) -> list[Fault]:
+    def verify(self, places: dict[Any, SpecPlace], sizes: list[int]) -> list[Fault]:
         """The faults of a plan. `sizes` is by mem_id, from a dummy entry 0."""
         return walk.verify(self._placed(places, sizes), self._accesses)
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 
-class _Sizes(list[int]):
+class _ArenaSizes(list[int]):
     """Arena sizes, which MemoryPlanningPass wants, that also have the fields which an algorithm suite wants."""
 
     def __init__(self, result: Any) -> None:
@@ -31,4 +31,4 @@ def tight_planner(
     tighten.apply(result, specs, graph_module, graph_signature, extra_padding)
     for spec, place in result.spec_dict.items():
         spec.mem_id, spec.mem_offset, spec.mem_obj_id = place.mem_id, place.mem_offset, place.mem_obj_id
-    return _Sizes(result)
+    return _ArenaSizes(result)

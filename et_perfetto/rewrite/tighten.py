@@ -5,7 +5,7 @@ from typing import Any
 
 from ..sources.live import fx_nodes, graph
 from ..verify.faults import Fault
-from .spec_plan import Place, SpecPlan
+from .spec_plan import SpecPlace, SpecPlan
 
 
 def apply(result: Any, specs: list[Any], graph_module: Any, signature: Any, padding: int) -> None:
@@ -37,7 +37,7 @@ def _has_or_is_subgraph(graph_module: Any, signature: Any) -> bool:
 
 def _tighten(result: Any, found: graph.GraphMethod, padding: int) -> None:
     """Changes ExecuTorch's default `result`, unless the verifier objects."""
-    default = {fx_nodes.placed_spec(spec): Place(at.mem_id, at.mem_offset) for spec, at in result.spec_dict.items()}
+    default = {fx_nodes.placed_spec(spec): SpecPlace(at.mem_id, at.mem_offset) for spec, at in result.spec_dict.items()}
     plan = SpecPlan(found, default, len(result.bufsizes) - 1)
     places, sizes = dict(default), list(result.bufsizes)
     default_faults = plan.verify(places, sizes)

@@ -18,7 +18,7 @@ _birth = attrgetter("first_step")
 _Spelling = Callable[[int], str]
 
 
-class Row(NamedTuple):
+class TensorRow(NamedTuple):
     """Tensors whose lifetimes do not meet, in order of birth."""
 
     name: str
@@ -38,7 +38,7 @@ def _row_name(tensors: list[Tensor], spell: _Spelling) -> str:
     return f"@ {spell(lowest)}" if lowest == highest else f"@ {spell(lowest)} to {spell(highest)}"
 
 
-def address_rows(tensors: list[Tensor], addresses: bool = False) -> list[Row]:
+def address_rows(tensors: list[Tensor], addresses: bool = False) -> list[TensorRow]:
     """Rows in address order. Too many for a screen become bands, whose lanes the UI merges by name."""
     placed = [tensor for tensor in tensors if tensor.offset is not None and tensor.size]
     # These overlap nothing, but at their offset they would seem to.
@@ -53,7 +53,7 @@ def address_rows(tensors: list[Tensor], addresses: bool = False) -> list[Row]:
     return rows + _band("Address unknown", unplaced)
 
 
-def _rows_by_offset(by_address: list[Tensor], spell: _Spelling) -> list[Row] | None:
+def _rows_by_offset(by_address: list[Tensor], spell: _Spelling) -> list[TensorRow] | None:
     """Each offset joins the row above it if their lifetimes allow. None if that takes too many rows."""
     rows: list[list[Tensor]] = []
     for _, at_offset in groupby(by_address, attrgetter("offset")):
@@ -65,10 +65,10 @@ def _rows_by_offset(by_address: list[Tensor], spell: _Spelling) -> list[Row] | N
                 rows.append(lane)
         if len(rows) > _MOST_ADDRESS_ROWS:
             return None
-    return [Row(_row_name(row, spell), row) for row in rows]
+    return [TensorRow(_row_name(row, spell), row) for row in rows]
 
 
-def _bands(by_address: list[Tensor], spell: _Spelling) -> list[Row]:
+def _bands(by_address: list[Tensor], spell: _Spelling) -> list[TensorRow]:
     per_band = math.ceil(len(by_address) / _BANDS)
     rows = []
     for first in range(0, len(by_address), per_band):
@@ -77,8 +77,8 @@ def _bands(by_address: list[Tensor], spell: _Spelling) -> list[Row]:
     return rows
 
 
-def _band(name: str, tensors: list[Tensor]) -> list[Row]:
-    return [Row(name, lane) for lane in _lanes(sorted(tensors, key=_birth))]
+def _band(name: str, tensors: list[Tensor]) -> list[TensorRow]:
+    return [TensorRow(name, lane) for lane in _lanes(sorted(tensors, key=_birth))]
 
 
 def _position(row: list[Tensor], tensor: Tensor) -> int:

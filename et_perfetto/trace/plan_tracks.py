@@ -4,17 +4,17 @@ from collections.abc import Iterator
 
 from .. import progress
 from ..model.capture import Instruction
-from ..model.contents import Contents
+from ..model.contents import TraceParts
 from ..units import format_size
 from . import packed, packets
 from .arena_tracks import ArenaTracks
 from .arguments import operator_label, short_tensor_name
 from .nesting import ModuleSpan, draw_modules
 from .packets import PacketWriter
-from .workspace_tracks import TimedCall, Workspace, WorkspaceTracks
+from .workspace_tracks import SharedWorkspace, TimedCall, WorkspaceTracks
 
 
-def draw(tracks: ArenaTracks, flow_ids: Iterator[int] | None, workspaces: list[Workspace]) -> None:
+def draw(tracks: ArenaTracks, flow_ids: Iterator[int] | None, workspaces: list[SharedWorkspace]) -> None:
     """Without `flow_ids`, only what reports read is drawn."""
     method = tracks.method
     if flow_ids and method.has_modules:
@@ -34,7 +34,7 @@ def draw(tracks: ArenaTracks, flow_ids: Iterator[int] | None, workspaces: list[W
     _draw_workspaces(tracks, workspace_tracks)
 
 
-def write_for_one_report(tracks: ArenaTracks, contents: Contents, workspaces: list[Workspace]) -> None:
+def write_for_one_report(tracks: ArenaTracks, contents: TraceParts, workspaces: list[SharedWorkspace]) -> None:
     """Delegate calls stay slices, since their layers lie inside them."""
     method = tracks.method
     if contents.data_flow:
@@ -58,7 +58,7 @@ def _draw_workspaces(tracks: ArenaTracks, workspace_tracks: list[WorkspaceTracks
         each.draw([TimedCall(step, tracks.layer_times(instructions[step])) for step in workspace.calls])
 
 
-def _declare_workspace(tracks: ArenaTracks, workspace: Workspace) -> WorkspaceTracks:
+def _declare_workspace(tracks: ArenaTracks, workspace: SharedWorkspace) -> WorkspaceTracks:
     counter = tracks.writer.byte_counter(f"{workspace.label}: live bytes", tracks.group)
     return WorkspaceTracks(tracks.writer, tracks.arguments, tracks.method, workspace, counter, measured=False)
 

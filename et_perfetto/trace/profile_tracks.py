@@ -84,16 +84,16 @@ def _out_of_memory(writer: PacketWriter, arguments: Arguments, activity: Activit
         writer.mark(track, activity.step_times[event.step], f"Out of memory{asking}", et_out_of_memory=fields)
 
 
-class _Flows(NamedTuple):
+class _OperatorFlows(NamedTuple):
     """Flow ids, by the step of the operator that they leave or enter."""
 
     outgoing: dict[int, list[int]]
     incoming: dict[int, list[int]]
 
 
-def _version_flows(instructions: list[Instruction]) -> _Flows:
+def _version_flows(instructions: list[Instruction]) -> _OperatorFlows:
     """A flow from the operator that made a version of a tensor to each of its readers."""
-    flows = _Flows(defaultdict(list), defaultdict(list))
+    flows = _OperatorFlows(defaultdict(list), defaultdict(list))
     last_writer: dict[Tensor, int] = {}
     flow_id = 0
     for instruction in instructions:
@@ -119,7 +119,7 @@ def _threads(
     arguments: Arguments,
     method: Method,
     activity: Activity,
-    versions: _Flows,
+    versions: _OperatorFlows,
     launches: LaunchFlows,
     group: int,
 ) -> None:

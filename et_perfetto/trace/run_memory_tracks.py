@@ -16,12 +16,12 @@ from ..model.capture import Instruction, Method, Tensor
 from ..model.timeline import Run, TimedEvent
 from . import packets
 from .arguments import Arguments, arena_label, short_tensor_name, tensor_label
-from .layout import Row, address_rows
+from .layout import TensorRow, address_rows
 from .nesting import ModuleSpan, draw_modules
 from .packets import PacketWriter
 from .plan_tracks import declare_results
 from .step_axis import Interval
-from .workspace_tracks import TimedCall, Workspace, WorkspaceTracks
+from .workspace_tracks import SharedWorkspace, TimedCall, WorkspaceTracks
 
 
 class CounterScript(NamedTuple):
@@ -43,7 +43,7 @@ class _ArenaCounters(NamedTuple):
     highest_byte: int
 
 
-class _Flows:
+class _RunFlows:
     """The flows of one run: from a result to its tensor, and from a tensor to each call that reads it."""
 
     def __init__(
@@ -84,7 +84,7 @@ class _MethodTracks:
         self.counters: dict[int, _ArenaCounters] = {}
         self.tensor_groups: dict[int, int] = {}
         # By track.
-        self.rows: dict[int, Row] = {}
+        self.rows: dict[int, TensorRow] = {}
         self.workspaces: list[WorkspaceTracks] = []
 
 
@@ -96,7 +96,7 @@ class RunMemoryTracks:
         writer: PacketWriter,
         arguments: Arguments,
         methods: list[Method],
-        workspaces: Mapping[str, list[Workspace]],
+        workspaces: Mapping[str, list[SharedWorkspace]],
         runs: list[Run],
         group: int,
     ) -> None:
@@ -144,7 +144,7 @@ class RunMemoryTracks:
         calls = [instructions[step] for step in run.steps.tolist()]
         times = list(map(Interval, run.starts.tolist(), run.ends.tolist()))
         lifetimes = replay.lifetimes_along(method, run.steps)
-        flows = _Flows(calls, lifetimes, flow_ids)
+        flows = _RunFlows(calls, lifetimes, flow_ids)
         self._draw_results(times, flows)
         self._draw_tensors(method, run, times, lifetimes, flows)
         self._draw_peaks(method, run, times)
@@ -153,14 +153,19 @@ class RunMemoryTracks:
             draw_modules(self._writer, self._modules, _module_spans(method, run))
         return flows.to_call
 
-    def _draw_results(self, times: list[Interval], flows: _Flows) -> None:
+    def _draw_results(self, times: list[Interval], flows: _RunFlows) -> None:
         for position, tensor in flows.first_born.items():
             name, outgoing = short_tensor_name(tensor), flows.from_result[position]
             event = packets.begin(self._results, name, category="et_run_result", flows_out=outgoing)
             self._writer.slice(self._results, *times[position], event)
 
     def _draw_tensors(
-        self, method: Method, run: Run, times: list[Interval], lifetimes: Mapping[Tensor, list[Stretch]], flows: _Flows
+        self,
+        method: Method,
+        run: Run,
+        times: list[Interval],
+        lifetimes: Mapping[Tensor, list[Stretch]],
+        flows: _RunFlows,
     ) -> None:
         """Each lifetime, from the start of its first call to the end of its last."""
         entry = Interval(run.start, times[0].start if times else run.end)
@@ -208,7 +213,9 @@ class RunMemoryTracks:
                     highest_byte=self._writer.byte_counter(f"{label}: highest byte used", self._group, label),
                 )
 
-    def _declare_workspaces(self, method: Method, workspaces: list[Workspace], prefix: str, runs: list[int]) -> None:
+    def _declare_workspaces(
+        self, method: Method, workspaces: list[SharedWorkspace], prefix: str, runs: list[int]
+    ) -> None:
         for workspace in workspaces:
             counter = self._writer.byte_counter(f"{prefix}{workspace.label}: live bytes{_which(runs)}", self._group)
             tracks = WorkspaceTracks(self._writer, self._arguments, method, workspace, counter, measured=True)

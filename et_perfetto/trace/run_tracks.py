@@ -22,7 +22,7 @@ from .envelope import FACTS_TRACK
 from .nesting import NestingTracks
 from .packets import PacketWriter
 from .run_memory_tracks import CounterScript, RunMemoryTracks
-from .workspace_tracks import Workspace
+from .workspace_tracks import SharedWorkspace
 
 _LOOSE_BACKEND_TRACKS: dict[BackendClock, str] = {
     "runtime": "Backend events that overlap",
@@ -58,7 +58,7 @@ class RunTracks:
         arguments: Arguments,
         timeline: Timeline,
         methods: list[Method],
-        workspaces: Mapping[str, list[Workspace]],
+        workspaces: Mapping[str, list[SharedWorkspace]],
         group: int,
     ) -> None:
         self.writer, self.arguments, self.timeline, self.group = writer, arguments, timeline, group

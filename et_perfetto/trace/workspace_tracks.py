@@ -15,7 +15,7 @@ from .packets import PacketWriter
 from .step_axis import Interval
 
 
-class _Call(NamedTuple):
+class _CallWorkspace(NamedTuple):
     """What one delegate call keeps in the workspace."""
 
     memory: DelegateMemory
@@ -26,30 +26,32 @@ class _Call(NamedTuple):
     live_bytes: list[int]
 
 
-class Workspace:
+class SharedWorkspace:
     """The buffer that one backend's calls share. Its tensors' steps are positions among all their layers."""
 
     def __init__(self, backend: str, calls: list[DelegateCall]) -> None:
         self.label = f"{short_name(f'delegate:{backend}').upper()} workspace"
         self.size = max(call.memory.workspace.size or 0 for call in calls)
         # By step.
-        self.calls: dict[int, _Call] = {}
+        self.calls: dict[int, _CallWorkspace] = {}
         position = 0
         for call in calls:
             count = len(call.memory.layers)
             tensors = _tensors(call.memory, position)
             samples = occupancy.sweep(tensors, range(position, position + count))
-            self.calls[call.step] = _Call(call.memory, position, tensors, [each.live_bytes for each in samples])
+            self.calls[call.step] = _CallWorkspace(
+                call.memory, position, tensors, [each.live_bytes for each in samples]
+            )
             position += count
 
 
-def workspaces_of(calls: list[DelegateCall]) -> list[Workspace]:
+def workspaces_of(calls: list[DelegateCall]) -> list[SharedWorkspace]:
     """One for each backend whose plan for its workspace is known."""
     by_backend = defaultdict(list)
     for call in calls:
         if call.memory.layers and call.memory.can_share_workspace:
             by_backend[call.backend].append(call)
-    return [Workspace(backend, own) for backend, own in by_backend.items()]
+    return [SharedWorkspace(backend, own) for backend, own in by_backend.items()]
 
 
 def _tensors(memory: DelegateMemory, first_position: int) -> list[Tensor]:
@@ -92,7 +94,7 @@ class WorkspaceTracks:
         writer: PacketWriter,
         arguments: Arguments,
         method: Method,
-        workspace: Workspace,
+        workspace: SharedWorkspace,
         counter: int,
         *,
         measured: bool,

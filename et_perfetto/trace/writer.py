@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import BinaryIO
 
 from ..model.capture import Activity, Capture, Method
-from ..model.contents import Contents
+from ..model.contents import TraceParts
 from ..model.timeline import Run, Span, Timeline
 from ..units import format_size
 from . import envelope, facts, plan_tracks, ram_tracks
@@ -20,7 +20,7 @@ from .step_axis import SLOT_WIDTH, Interval, StepAxis
 from .workspace_tracks import workspaces_of
 
 
-def write(capture: Capture, sink: BinaryIO, *, reports_only: bool = False, only: Contents | None = None) -> None:
+def write(capture: Capture, sink: BinaryIO, *, reports_only: bool = False, only: TraceParts | None = None) -> None:
     """`reports_only` leaves out what no report reads, for a trace that nobody will see. `only` narrows that further."""
     if only and not only.runs:
         capture = replace(capture, timeline=None)
@@ -57,7 +57,7 @@ def _draw_program(
     drawn: list[Method],
     measured: Interval | None,
     reports_only: bool,
-    only: Contents | None,
+    only: TraceParts | None,
 ) -> None:
     """The whole RAM, then any runs, then each method's plan."""
     axes = {method.name: StepAxis(method, measured) for method in drawn}

@@ -15,7 +15,7 @@ from ..model.program import StoredMethod
 from ..model.purity import is_pure
 
 
-class Sizes:
+class ShapeSources:
     """Each shape is the broadcast of some shapes that nothing is known of. A mask has one bit for each of those."""
 
     def __init__(self, method: StoredMethod, accesses: list[Access]) -> None:

@@ -15,23 +15,23 @@ from .faults import Fault, FaultKind
 from .memory import Contents, Loss
 from .paths import ALWAYS, Turn
 from .roles import Roles
-from .sizes import Sizes
+from .sizes import ShapeSources
 from .state import State
 from .views import Views
 
 
 def verify(method: StoredMethod, accesses: list[Access]) -> list[Fault]:
     """What can go wrong on any path through the method, in this run or the next. Empty for a sound plan."""
-    return _Walk(method, accesses).run()
+    return _ByteWalk(method, accesses).run()
 
 
 def verify_with_bases(method: StoredMethod, accesses: list[Access]) -> tuple[list[Fault], dict[int, int]]:
     """The same faults, and the value that each static view was taken to be made from."""
-    walk = _Walk(method, accesses)
+    walk = _ByteWalk(method, accesses)
     return walk.run(), walk.views.bases
 
 
-class _Call:
+class _ArgumentIndex:
     """Looks up one instruction's arguments, of which a `foreach` kernel or a delegate can have thousands."""
 
     def __init__(self, method: StoredMethod, state: State, instruction: StoredInstruction, results: list[int]) -> None:
@@ -52,11 +52,11 @@ class _Call:
         return found
 
 
-class _Walk:
+class _ByteWalk:
     def __init__(self, method: StoredMethod, accesses: list[Access]) -> None:
         self.method, self.accesses = method, accesses
         self.roles = Roles(method, accesses)
-        self.sizes = Sizes(method, accesses)
+        self.sizes = ShapeSources(method, accesses)
         self.state = State(method)
         self.views = Views(method, self.roles, self.state)
         # What an instruction made as its only result, or changed.
@@ -163,7 +163,7 @@ class _Walk:
             # A slice that lies on the bytes which it copies changes nothing, and which bytes those are is not tracked.
             certain = not (name in operators.COPY_PART and self._may_lie_on_its_source(result, reads))
             if hit := state.write(result, certain=certain, spares=unchanged):
-                call = call or _Call(self.method, state, instruction, results)
+                call = call or _ArgumentIndex(self.method, state, instruction, results)
                 self._check_own_arguments(call, result, hit)
         if len(results) == 1 and state.bindings[results[0]]:
             self.sole_results.append(state.bindings[results[0]][-1].contents)
@@ -213,7 +213,7 @@ class _Walk:
             return False
         return any(each.overlap(planned) == planned.end - planned.start for each in self._operand_contents(reads[:1]))
 
-    def _check_own_arguments(self, call: _Call, result: int, hit: list[Contents]) -> None:
+    def _check_own_arguments(self, call: _ArgumentIndex, result: int, hit: list[Contents]) -> None:
         """Judges a result that took bytes from the operands or the other results of its own instruction."""
         state = self.state
         for contents in hit:
@@ -232,7 +232,7 @@ class _Walk:
             elif contents.read_step == state.step:
                 self._check_overwrite(call, result, contents)
 
-    def _check_overwrite(self, call: _Call, result: int, under: Contents) -> None:
+    def _check_overwrite(self, call: _ArgumentIndex, result: int, under: Contents) -> None:
         state, instruction = self.state, call.instruction
         for position, operand in call.operands_on.get(under, ()):
             if operand == result or all(each.contents is not under for each in state.bindings_here(operand)):
@@ -291,7 +291,7 @@ class _Walk:
             # Copying a result back to the state that it was planned on changes nothing.
             unchanged = self._copied_onto_itself(instruction, [target]) if access.effect is Effect.REPLACE else []
             state.change(target, spares=unchanged)
-            call = _Call(self.method, state, instruction, [target])
+            call = _ArgumentIndex(self.method, state, instruction, [target])
             for contents in sources:
                 if contents not in unchanged and any(contents.overlap(each) for each in own):
                     self._check_overwrite(call, target, contents)

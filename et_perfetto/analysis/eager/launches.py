@@ -25,7 +25,7 @@ _NOT_RECORDED = (
 _start = attrgetter("start")
 
 
-class _OperatorCall(NamedTuple):
+class _LaunchingCall(NamedTuple):
     start: int
     end: int
     # The top-level operator that it is, or is inside.
@@ -38,7 +38,7 @@ class _RuntimeCall(NamedTuple):
     in_operator: bool
 
 
-_Span = TypeVar("_Span", _OperatorCall, _RuntimeCall)
+_Span = TypeVar("_Span", _LaunchingCall, _RuntimeCall)
 
 
 class Launches:
@@ -49,7 +49,7 @@ class Launches:
         self._external_ids = {event.external_id for event in events if event.kind} - {NO_LINK}
         self._correlations = {event.correlation for event in events if event.kind} - {NO_LINK}
         # Lists, since ids repeat in a trace that was joined from several.
-        self._operators: dict[int, list[_OperatorCall]] = defaultdict(list)
+        self._operators: dict[int, list[_LaunchingCall]] = defaultdict(list)
         self._calls: dict[int, list[_RuntimeCall]] = defaultdict(list)
 
     def __bool__(self) -> bool:
@@ -57,7 +57,7 @@ class Launches:
 
     def add_operator(self, external_id: int, start: int, end: int, top_level: Launcher) -> None:
         if external_id in self._external_ids:
-            self._operators[external_id].append(_OperatorCall(start, end, top_level))
+            self._operators[external_id].append(_LaunchingCall(start, end, top_level))
 
     def add_call(self, correlation: int, start: int, launcher: Launcher, *, in_operator: bool) -> None:
         if correlation in self._correlations:
@@ -85,7 +85,7 @@ def _last_before(spans: list[_Span] | None, time: int) -> _Span | None:
     return spans[max(0, bisect_right(spans, time, key=_start) - 1)] if spans else None
 
 
-def _is_plausible(operator: _OperatorCall, call: _RuntimeCall | None, event: DeviceEvent) -> bool:
+def _is_plausible(operator: _LaunchingCall, call: _RuntimeCall | None, event: DeviceEvent) -> bool:
     """Some releases wrote the correlation id in place of the external id, where it names any operator or none."""
     if call:
         return not call.in_operator and operator.start <= call.start < operator.end

@@ -16,7 +16,7 @@ from ...model.profile import Action, MemoryEvent, Profile, TensorDetails
 from ..naming import name_tensors
 from . import launches
 from .devices import Device
-from .operators import Operator, Operators
+from .operators import Operators, OuterCall
 from .periods import find_periods
 
 METHOD = "profile"
@@ -58,8 +58,8 @@ def _held_at_start(profile: Profile) -> list[MemoryEvent]:
     return held
 
 
-def _time_of(moment: Operator | MemoryEvent) -> int:
-    return moment.start if isinstance(moment, Operator) else moment.time
+def _time_of(moment: OuterCall | MemoryEvent) -> int:
+    return moment.start if isinstance(moment, OuterCall) else moment.time
 
 
 def _current_category(tensor: Tensor) -> str | None:
@@ -76,7 +76,7 @@ class _Replay:
         self.method = Method(METHOD, 0, 0)
         self.devices: dict[str, Device] = {}
         self.categorised = profile.events.have_categories
-        self.instructions: dict[Operator, Instruction] = {}
+        self.instructions: dict[OuterCall, Instruction] = {}
         # By key, and only if there is a data flow to look them up.
         self.tensors: dict[int, Tensor] = {}
         self.activity = Activity(
@@ -94,9 +94,9 @@ class _Replay:
         for event in _held_at_start(self.profile):
             self._allocate(event, 0, None)
         operators = sorted(self.operators.all, key=lambda operator: operator.start)
-        moments: Iterator[Operator | MemoryEvent] = heapq.merge(operators, events, key=_time_of)
+        moments: Iterator[OuterCall | MemoryEvent] = heapq.merge(operators, events, key=_time_of)
         for moment in moments:
-            if isinstance(moment, Operator):
+            if isinstance(moment, OuterCall):
                 self._start(moment)
             elif moment.action == Action.RESERVED:
                 self._device(moment.device).reserve(len(times) - 1, moment.size)
@@ -118,7 +118,7 @@ class _Replay:
             self.devices[name] = Device(arena, self.categorised)
         return self.devices[name]
 
-    def _start(self, operator: Operator) -> None:
+    def _start(self, operator: OuterCall) -> None:
         step = len(self.activity.step_times)
         self.activity.step_times.append(operator.start)
         self.instructions[operator] = Instruction(step, operator.name, origin=operator.origin)

@@ -22,7 +22,7 @@ _CHUNK = 10_000
 _PYTHON, _OPERATOR = int(Role.PYTHON), int(Role.OPERATOR)
 
 
-class Operator(NamedTuple):
+class OuterCall(NamedTuple):
     """An operator call that is inside no other."""
 
     start: int
@@ -72,7 +72,7 @@ class Operators:
         # The threads now hold what is still needed, and these are the largest thing in a long profile.
         profile.spans = array("q")
 
-    def running(self, thread: int, time: int) -> Operator | None:
+    def running(self, thread: int, time: int) -> OuterCall | None:
         """The operator that last started on the thread, unless it had ended before this time."""
         started = 0 if thread == NO_THREAD else bisect_right(self._starts[thread], time)
         if not started:
@@ -80,9 +80,9 @@ class Operators:
         latest = self._by_thread[thread][started - 1]
         return latest if time <= latest.end else None
 
-    def _top_level(self, spans: Integers, rows: Integers) -> list[Operator]:
+    def _top_level(self, spans: Integers, rows: Integers) -> list[OuterCall]:
         """Walks one thread, and collects its annotations and launches on the way."""
-        operators: list[Operator] = []
+        operators: list[OuterCall] = []
         # The innermost Python call or module that is open, and those around it.
         scope_end: float = math.inf
         module: str | None = None
@@ -103,7 +103,7 @@ class Operators:
                 if not inside_previous:
                     origin = self._origin(module, source if label_id == NO_LABEL else self._labels[label_id])
                     forward_sequence = sequence if "Backward" in name else None
-                    operators.append(Operator(start, end, name, origin, thread, row, forward_sequence))
+                    operators.append(OuterCall(start, end, name, origin, thread, row, forward_sequence))
                 outer = operators[-1]
                 # A number is repeated until some call makes a backward function, so the last one holds.
                 if sequence >= 0 and outer.forward_sequence is None and outer.origin is not NO_ORIGIN:
@@ -135,7 +135,7 @@ class Operators:
             self._origins[module, source] = Origin(module=module, source=source)
         return self._origins[module, source]
 
-    def _with_forward_origin(self, operator: Operator) -> Operator:
+    def _with_forward_origin(self, operator: OuterCall) -> OuterCall:
         """A backward operator runs outside any module."""
         if operator.forward_sequence not in self._forward:
             return operator

@@ -14,7 +14,7 @@ from . import control_flow
 KEPT_ALIAS = "on operand"
 
 
-class Place(NamedTuple):
+class BufferPart(NamedTuple):
     """Where something lies in a buffer."""
 
     buffer: int
@@ -26,8 +26,8 @@ class Buffers:
     """The buffers, and where each allocation and each planned value lies in them."""
 
     listed: list[Buffer] = field(default_factory=list)
-    of_allocations: dict[Tensor, Place] = field(default_factory=dict)
-    of_values: dict[int, Place] = field(default_factory=dict)
+    of_allocations: dict[Tensor, BufferPart] = field(default_factory=dict)
+    of_values: dict[int, BufferPart] = field(default_factory=dict)
     # The offset of each value that lies in no buffer, since other methods settle its place.
     settled: dict[int, int] = field(default_factory=dict)
 
@@ -59,7 +59,7 @@ def gather(
         steps = sorted({step for tensor in members for step in users[tensor]} - {producer})
         is_kept = any(tensor in kept or tensor.kind == "state" for tensor in members)
         buffers.of_allocations.update(
-            (tensor, Place(len(buffers.listed), offset)) for tensor, offset in members.items()
+            (tensor, BufferPart(len(buffers.listed), offset)) for tensor, offset in members.items()
         )
         buffers.listed.append(Buffer(first.mem_id, size, producer, tuple(steps), is_kept, spare))
     _place_values(buffers, stored, method, alignments, settled)
@@ -172,12 +172,12 @@ def _place_values(
         holder = _holder(stored, method, index) or (None if index in method.allocations else in_slot.get(slot))
         if holder is None:
             # The runtime never touches its bytes, but loads it only if they are inside the arena.
-            buffers.of_values[index] = Place(len(buffers.listed), 0)
+            buffers.of_values[index] = BufferPart(len(buffers.listed), 0)
             buffers.listed.append(Buffer(value.mem_id, align(value.size, alignments[value.mem_id]), None, ()))
             continue
         in_slot[slot] = holder
         within = value.offset - (holder.offset or 0)
         if place := buffers.of_allocations.get(holder):
-            buffers.of_values[index] = Place(place.buffer, place.offset + within)
+            buffers.of_values[index] = BufferPart(place.buffer, place.offset + within)
         else:
             buffers.settled[index] = settled[holder] + within

@@ -15,7 +15,7 @@ from ...model.purity import READ_THEIR_RESULT, is_pure
 from ...units import align
 from . import buffers, dependencies, feedback, overwriting, sharing
 from .arenas import DEFAULT_ALIGNMENT
-from .buffers import KEPT_ALIAS, Place
+from .buffers import KEPT_ALIAS, BufferPart
 from .sharing import Duties, Range
 
 # Offsets that are all multiples of more than this are taken to be so by chance, unless gaps show otherwise.
@@ -30,7 +30,7 @@ class Freedom:
 
     problem: Problem | None = None
     # Where each value that may move lies in the problem's buffers.
-    places: dict[int, Place] = field(default_factory=dict)
+    places: dict[int, BufferPart] = field(default_factory=dict)
     # The offset of each value whose place other methods settle, should its arena get a new plan.
     settled: dict[int, int] = field(default_factory=dict)
     # A phrase for each thing that may not change, with the reason.

@@ -18,7 +18,7 @@ _FEW_ARGUMENTS = 32
 
 def derive(stored: StoredMethod, accesses: list[Access], *, ambiguous_as_views: bool = False) -> Method:
     """The method's allocations and instructions, without arenas."""
-    return _Walk(stored, accesses, ambiguous_as_views).run()
+    return _LifetimeWalk(stored, accesses, ambiguous_as_views).run()
 
 
 def _contains(tensor: Tensor, value: TensorValue) -> bool:
@@ -54,7 +54,7 @@ def _last_mentions(stored: StoredMethod, accesses: list[Access]) -> dict[int, in
     return last
 
 
-class _Walk:
+class _LifetimeWalk:
     def __init__(self, stored: StoredMethod, accesses: list[Access], ambiguous_as_views: bool) -> None:
         self.stored = stored
         self.values = stored.tensors

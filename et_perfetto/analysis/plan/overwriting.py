@@ -10,7 +10,7 @@ from ...model.planning import Overwritable
 from ...model.program import StoredInstruction, StoredMethod, TensorValue
 from ...model.purity import is_pure
 from . import equal_sizes
-from .buffers import Buffers, Place
+from .buffers import BufferPart, Buffers
 
 
 def find(
@@ -71,7 +71,7 @@ class _Finder:
             verdicts[place.buffer] = is_safe and verdicts.get(place.buffer, True)
         return tuple(buffer for buffer, is_safe in verdicts.items() if is_safe and wanted.size)
 
-    def _placed_arguments(self, instruction: StoredInstruction) -> Iterator[tuple[int, int, Place]]:
+    def _placed_arguments(self, instruction: StoredInstruction) -> Iterator[tuple[int, int, BufferPart]]:
         """The position, value and place of each tensor that it names in a buffer."""
         for position, argument in enumerate(instruction.args):
             for value in self._stored.lists[argument].items if argument in self._stored.lists else (argument,):
@@ -90,7 +90,7 @@ class _Finder:
             )
         return self._known[key]
 
-    def _place(self, value: int) -> Place | None:
+    def _place(self, value: int) -> BufferPart | None:
         """A dynamic view has no place of its own, and points to the start of its base."""
         allocations = self._method.allocations.get(value)
         place = self._buffers.of_allocations.get(allocations[0]) if allocations else None

@@ -62,7 +62,7 @@ def place(events: Unplaced, runs: Sequence[Run], clock: Clock, find_explainer: F
         return
     if min(events.starts.min(), events.ends.min()) < 0:
         raise damaged("a backend event's time does not fit 63 bits")
-    placer = _Placer(events, clock)
+    placer = _EventPlacer(events, clock)
 
     @cache
     def explainer_of(method: str, step: int, label_ids: bytes) -> Explainer | None:
@@ -77,7 +77,7 @@ def place(events: Unplaced, runs: Sequence[Run], clock: Clock, find_explainer: F
             run.backend_calls.append(BackendCall.of(group.position, placed))
 
 
-class _Placer:
+class _EventPlacer:
     """Does the arithmetic for all events at once, and then makes those of one call at a time."""
 
     def __init__(self, events: Unplaced, clock: Clock) -> None:

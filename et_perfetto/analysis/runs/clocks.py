@@ -65,7 +65,7 @@ def diagnose(starts: Integers, ends: Integers) -> str | None:
     )
 
 
-class Unwrapped(NamedTuple):
+class ForwardTicks(NamedTuple):
     """Ticks that only move forward, and whether the counter had wrapped."""
 
     starts: Integers
@@ -73,19 +73,19 @@ class Unwrapped(NamedTuple):
     wrapped: bool
 
 
-def unwrap(starts: Integers, ends: Integers) -> Unwrapped:
+def unwrap(starts: Integers, ends: Integers) -> ForwardTicks:
     """Undoes the wrapping of a 32-bit counter. Events are stored as they end, so ends only rise."""
     if not len(starts) or max(starts.max(), ends.max()) >= WRAP:
         if (ends < starts).any():
             raise damaged("an event ends before it starts")
-        return Unwrapped(starts, ends, wrapped=False)
+        return ForwardTicks(starts, ends, wrapped=False)
     step_back = -np.diff(ends, prepend=ends[0])
     # A small step back is events stored out of order, not a lap of the counter.
     lapped = (step_back > WRAP // 2) | ((step_back > 0) & (ends < starts))
     unwrapped_ends = ends + np.cumsum(lapped) * WRAP
     unwrapped_starts = unwrapped_ends - (ends - starts) % WRAP
     shift = WRAP if unwrapped_starts.min() < 0 else 0
-    return Unwrapped(unwrapped_starts + shift, unwrapped_ends + shift, wrapped=bool(shift or lapped.any()))
+    return ForwardTicks(unwrapped_starts + shift, unwrapped_ends + shift, wrapped=bool(shift or lapped.any()))
 
 
 def unwrap_from(earliest: Integers, starts: Integers, ends: Integers) -> tuple[Integers, Integers]:

@@ -13,7 +13,7 @@ from ...model.capture import Instruction, Method
 from ...model.layers import Layer
 from ...model.operators import short_name
 from ...model.program import StoredMethod
-from ...model.record import Node, RecordGraph, Shape, is_quantization, sizes_agree
+from ...model.record import EdgeNode, RecordGraph, Shape, is_quantization, sizes_agree
 from .matching import UNNAMED_KERNEL, Disagreement
 
 # Passes after the record is taken swap these for one another.
@@ -55,7 +55,7 @@ class Comparison(NamedTuple):
     has_its_operator: bool = True
 
 
-def candidates(graph: RecordGraph, instruction: Instruction) -> list[Node]:
+def candidates(graph: RecordGraph, instruction: Instruction) -> list[EdgeNode]:
     """The nodes under the instruction's handles that have its operator."""
     operator = _canonical(short_name(instruction.operator))
     return [node for node in graph.nodes_at(instruction.step) if _canonical(node.operator) == operator]
@@ -155,16 +155,16 @@ def _shapes(stored: StoredMethod | None, values: list[int]) -> list[tuple[int, .
     return [stored.tensors[value].shape for value in stored.tensors_among(values)] if stored else []
 
 
-def _could_make(node: Node, results: Sequence[Shape | None]) -> bool:
+def _could_make(node: EdgeNode, results: Sequence[Shape | None]) -> bool:
     return any(sizes_agree(node.shape, shape) for shape in results)
 
 
-def _filters(node: Node) -> list[Shape]:
+def _filters(node: EdgeNode) -> list[Shape]:
     """The shapes of its parameters that are more than vectors."""
     return [each.shape for each in node.arguments if each.parameter and each.shape and len(each.shape) > 1]
 
 
-def _has_filters(node: Node, shapes: Sequence[Shape]) -> bool:
+def _has_filters(node: EdgeNode, shapes: Sequence[Shape]) -> bool:
     return all(any(sizes_agree(own, shape) for shape in shapes) for own in _filters(node))
 
 
@@ -189,7 +189,7 @@ def _compare_layers(graph: RecordGraph, call: Instruction) -> Iterator[Compariso
             yield Comparison(call.step, number, handles, Fit.SAME if fits else Fit.RESHAPED, difference)
 
 
-def _filter_nodes(nodes: Sequence[Node]) -> list[Node]:
+def _filter_nodes(nodes: Sequence[EdgeNode]) -> list[EdgeNode]:
     return [node for node in nodes if any(word in node.operator for word in _FILTER_WORDS)]
 
 
@@ -246,5 +246,5 @@ def _is_quantized(layer: Layer) -> bool:
     return any(weight.dtype.startswith("q") and prod(weight.shape) > 1 for weight in layer.weights[:1])
 
 
-def _has_float_filter(node: Node) -> bool:
+def _has_float_filter(node: EdgeNode) -> bool:
     return bool(_filters(node)) and not any(each.is_quantized for each in node.arguments)

@@ -25,7 +25,7 @@ _STEPPED = "A run made with Method::step lasts from its first step to its last, 
 _OFF_CLOCK = "A backend logged events outside any run that are not on the runtime's clock. They are left out."
 
 
-class _Role(IntEnum):
+class _EventRole(IntEnum):
     OTHER = 0
     KERNEL = 1
     BACKEND = 2
@@ -39,15 +39,15 @@ class _Role(IntEnum):
     LOAD = 9
 
 
-_CALLS = (_Role.KERNEL_CALL, _Role.DELEGATE_CALL, _Role.OTHER_CALL)
+_CALLS = (_EventRole.KERNEL_CALL, _EventRole.DELEGATE_CALL, _EventRole.OTHER_CALL)
 _ROLES_BY_NAME = {
-    **dict.fromkeys(CALL_KINDS, _Role.OTHER_CALL),
-    "OPERATOR_CALL": _Role.KERNEL_CALL,
-    "DELEGATE_CALL": _Role.DELEGATE_CALL,
-    "Method::step": _Role.STEP,
-    "Method::execute": _Role.RUN,
-    "Method::init": _Role.LOAD,
-    LOAD: _Role.LOAD,
+    **dict.fromkeys(CALL_KINDS, _EventRole.OTHER_CALL),
+    "OPERATOR_CALL": _EventRole.KERNEL_CALL,
+    "DELEGATE_CALL": _EventRole.DELEGATE_CALL,
+    "Method::step": _EventRole.STEP,
+    "Method::execute": _EventRole.RUN,
+    "Method::init": _EventRole.LOAD,
+    LOAD: _EventRole.LOAD,
 }
 
 
@@ -59,7 +59,7 @@ class Built(NamedTuple):
     notes: list[str]
 
 
-class _Extent(NamedTuple):
+class _RunBounds(NamedTuple):
     """A run's rows, and its start and end in unwrapped ticks."""
 
     rows: slice
@@ -71,7 +71,7 @@ def build(dump: Dump, clock: Clock) -> Built:
     """The runs and spans of a dump, and notes on what is doubtful about them."""
     events = _Events(dump, clock)
     timeline = Timeline(clock.unit, allocator_events=dump.allocator_events)
-    extents: list[_Extent] = []
+    extents: list[_RunBounds] = []
     load_times: list[int] = []
     for section in progress.track("Reading runs", events.sections()):
         spans = events.spans(section)
@@ -95,8 +95,8 @@ def build(dump: Dump, clock: Clock) -> Built:
     return Built(timeline, events.backend_events(extents), notes)
 
 
-def _role_of(name: str) -> _Role:
-    return _Role.KERNEL if name.startswith(KERNEL_PREFIX) else _ROLES_BY_NAME.get(name, _Role.OTHER)
+def _role_of(name: str) -> _EventRole:
+    return _EventRole.KERNEL if name.startswith(KERNEL_PREFIX) else _ROLES_BY_NAME.get(name, _EventRole.OTHER)
 
 
 def _next_in_block(chosen: NDArray[np.bool_], rows: Integers, blocks: Integers) -> Integers:
@@ -108,27 +108,31 @@ def _next_in_block(chosen: NDArray[np.bool_], rows: Integers, blocks: Integers) 
 
 def _parents(roles: NDArray[np.int8], rows: Integers, blocks: Integers) -> Integers:
     """The runtime's own event around each of these rows. Events are stored as they end, so it comes after."""
-    return _next_in_block(roles >= _Role.KERNEL_CALL, rows, blocks)
+    return _next_in_block(roles >= _EventRole.KERNEL_CALL, rows, blocks)
 
 
 def _roles(dump: Dump) -> NDArray[np.int8]:
     # NO_NAME is -1, which picks the last entry.
-    roles = np.array([*map(_role_of, dump.names), _Role.BACKEND], np.int8)[dump.name_ids]
+    roles = np.array([*map(_role_of, dump.names), _EventRole.BACKEND], np.int8)[dump.name_ids]
     in_instruction = dump.steps != NO_STEP
-    roles[np.isin(roles, (*_CALLS, _Role.KERNEL, _Role.STEP)) & ~in_instruction] = _Role.OTHER
+    roles[np.isin(roles, (*_CALLS, _EventRole.KERNEL, _EventRole.STEP)) & ~in_instruction] = _EventRole.OTHER
 
     # What else is timed inside an instruction is known by the call around it.
-    scopes = np.flatnonzero((roles == _Role.OTHER) & in_instruction)
+    scopes = np.flatnonzero((roles == _EventRole.OTHER) & in_instruction)
     parents = _parents(roles, scopes, dump.blocks)
     names_operator = np.array([bool(_OPERATOR_NAME.fullmatch(name)) for name in dump.names], bool)
-    is_kernel = (roles[parents] == _Role.KERNEL_CALL) & (parents == scopes + 1) & names_operator[dump.name_ids[scopes]]
-    roles[scopes[is_kernel]] = _Role.KERNEL
+    is_kernel = (
+        (roles[parents] == _EventRole.KERNEL_CALL) & (parents == scopes + 1) & names_operator[dump.name_ids[scopes]]
+    )
+    roles[scopes[is_kernel]] = _EventRole.KERNEL
     # Where only methods are profiled there are no calls and no kernels, but backends still log.
-    roles[scopes[np.isin(roles[parents], (_Role.DELEGATE_CALL, _Role.STEP, _Role.RUN))]] = _Role.BACKEND
+    roles[scopes[np.isin(roles[parents], (_EventRole.DELEGATE_CALL, _EventRole.STEP, _EventRole.RUN))]] = (
+        _EventRole.BACKEND
+    )
 
-    stepless = np.flatnonzero((roles == _Role.BACKEND) & ~in_instruction)
-    in_run = np.isin(roles[_parents(roles, stepless, dump.blocks)], (*_CALLS, _Role.STEP, _Role.RUN))
-    roles[stepless[~in_run]] = _Role.SETUP
+    stepless = np.flatnonzero((roles == _EventRole.BACKEND) & ~in_instruction)
+    in_run = np.isin(roles[_parents(roles, stepless, dump.blocks)], (*_CALLS, _EventRole.STEP, _EventRole.RUN))
+    roles[stepless[~in_run]] = _EventRole.SETUP
     return roles
 
 
@@ -143,9 +147,9 @@ class _Events:
         # A backend can also time its work under a plain name, which then serves as the label.
         self.labels = dump.labels + [BackendLabel(name, b"") for name in dump.names]
         self.label_ids = np.where(dump.label_ids == NO_LABEL, len(dump.labels) + dump.name_ids, dump.label_ids)
-        self.is_of_run = ~np.isin(roles, (_Role.OTHER, _Role.SETUP, _Role.LOAD))
+        self.is_of_run = ~np.isin(roles, (_EventRole.OTHER, _EventRole.SETUP, _EventRole.LOAD))
         # A backend's events may be on another clock, so they stay at 0 here.
-        self.from_runtime = ~np.isin(roles, (_Role.BACKEND, _Role.SETUP))
+        self.from_runtime = ~np.isin(roles, (_EventRole.BACKEND, _EventRole.SETUP))
         self.start_ticks, self.end_ticks = self._runtime_ticks()
         timed_setup = self._time_setup_events()
         self.starts, self.ends = clock.convert(self.start_ticks), clock.convert(self.end_ticks)
@@ -153,14 +157,14 @@ class _Events:
         self.calls = np.flatnonzero(np.isin(roles, _CALLS))
         # A call's kernel is the row before it.
         kernels = np.maximum(self.calls - 1, 0)
-        has_kernel = roles[kernels] == _Role.KERNEL
+        has_kernel = roles[kernels] == _EventRole.KERNEL
         for column in (dump.steps, dump.blocks):
             has_kernel &= column[kernels] == column[self.calls]
         self.kernel_starts = np.where(has_kernel, self.starts[kernels], NO_TIME)
         self.kernel_ends = np.where(has_kernel, self.ends[kernels], NO_TIME)
         self.kernel_name_ids = np.where(has_kernel, dump.name_ids[kernels], NO_NAME)
 
-        self.is_span = np.isin(roles, (_Role.OTHER, _Role.LOAD, _Role.KERNEL))
+        self.is_span = np.isin(roles, (_EventRole.OTHER, _EventRole.LOAD, _EventRole.KERNEL))
         self.is_span[kernels[has_kernel]] = False
         self.is_span[timed_setup] = True
         self._known_call_types: dict[bytes, tuple[CallType, ...]] = {}
@@ -178,7 +182,7 @@ class _Events:
 
     def _time_setup_events(self) -> Integers:
         """Gives their ticks to those that lie inside a load, and returns their rows."""
-        rows = np.flatnonzero(self.roles == _Role.SETUP)
+        rows = np.flatnonzero(self.roles == _EventRole.SETUP)
         loads = _parents(self.roles, rows, self.dump.blocks)
         starts, ends = clocks.unwrap_from(self.start_ticks[loads], self.dump.starts[rows], self.dump.ends[rows])
         inside = (self.start_ticks[loads] <= starts) & (starts <= ends) & (ends <= self.end_ticks[loads])
@@ -190,13 +194,13 @@ class _Events:
     def sections(self) -> list[slice]:
         """Cuts the rows before each block and after each load and run, so that a section has at most one run."""
         block_starts = np.flatnonzero(np.diff(self.dump.blocks, prepend=-1))
-        last_rows = np.flatnonzero(np.isin(self.roles, (_Role.RUN, _Role.LOAD)))
+        last_rows = np.flatnonzero(np.isin(self.roles, (_EventRole.RUN, _EventRole.LOAD)))
         bounds = np.concatenate([block_starts, last_rows + 1, self._last_steps() + 1, [len(self.roles)]])
         return [slice(start, stop) for start, stop in pairwise(sorted(set(bounds.tolist())))]
 
     def _last_steps(self) -> Integers:
         """Method::step opens no block and marks no end. No jump leads to instruction 0, so that begins a new run."""
-        rows, steps = np.flatnonzero(self.roles == _Role.STEP), self.dump.steps
+        rows, steps = np.flatnonzero(self.roles == _EventRole.STEP), self.dump.steps
         following = _next_in_block(steps != NO_STEP, rows, self.dump.blocks)
         return np.asarray(rows[(following == rows) | (steps[following] == 0)])
 
@@ -204,17 +208,19 @@ class _Events:
         """What belongs to no run, and the kernels whose call is missing."""
         return [self._span(section.start + row) for row in self.is_span[section].nonzero()[0].tolist()]
 
-    def extent(self, section: slice) -> _Extent:
+    def extent(self, section: slice) -> _RunBounds:
         """From the run's own event. Without one, from all that the runtime recorded of the run."""
         last = section.stop - 1
-        if self.roles[last] == _Role.RUN:
-            return _Extent(section, int(self.start_ticks[last]), int(self.end_ticks[last]))
+        if self.roles[last] == _EventRole.RUN:
+            return _RunBounds(section, int(self.start_ticks[last]), int(self.end_ticks[last]))
         timed = self.from_runtime[section] & self.is_of_run[section]
         if not timed.any():
-            return _Extent(section, 0, 0)
-        return _Extent(section, int(self.start_ticks[section][timed].min()), int(self.end_ticks[section][timed].max()))
+            return _RunBounds(section, 0, 0)
+        return _RunBounds(
+            section, int(self.start_ticks[section][timed].min()), int(self.end_ticks[section][timed].max())
+        )
 
-    def run(self, extent: _Extent) -> Run:
+    def run(self, extent: _RunBounds) -> Run:
         section = extent.rows
         own = slice(*self.calls.searchsorted((section.start, section.stop)))
         calls, last_role = self.calls[own], int(self.roles[section.stop - 1])
@@ -228,13 +234,13 @@ class _Events:
             kernel_ends=self.kernel_ends[own],
             call_types=self._call_types(self.dump.name_ids[calls], self.kernel_name_ids[own]),
             block=int(self.dump.blocks[section.start]),
-            complete=last_role in (_Role.RUN, _Role.STEP),
-            stepped=last_role == _Role.STEP,
+            complete=last_role in (_EventRole.RUN, _EventRole.STEP),
+            stepped=last_role == _EventRole.STEP,
         )
 
-    def backend_events(self, extents: list[_Extent]) -> Unplaced:
+    def backend_events(self, extents: list[_RunBounds]) -> Unplaced:
         """Each with the call that is stored next, if that has its step. Otherwise its parent is its run."""
-        dump, rows = self.dump, np.flatnonzero(self.roles == _Role.BACKEND)
+        dump, rows = self.dump, np.flatnonzero(self.roles == _EventRole.BACKEND)
         bounds = [(each.rows.start, each.start, each.end) for each in extents]
         first_rows, run_starts, run_ends = np.array(bounds, np.int64).reshape(-1, 3).T
         runs = np.searchsorted(first_rows, rows, side="right") - 1

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from .window import Window, loads, members
 
 
-class Outcome(NamedTuple):
+class WindowResult(NamedTuple):
     """What a search of one window found."""
 
     # None if it found no order below the ceiling.
@@ -21,7 +21,7 @@ class _Trail(NamedTuple):
     before: "_Trail | None"
 
 
-class _State(NamedTuple):
+class _Prefix(NamedTuple):
     """The best way found to finish the steps in `done`. States sort by promise."""
 
     peak: int
@@ -31,7 +31,7 @@ class _State(NamedTuple):
     trail: _Trail | None
 
 
-def search(window: Window, floor: int, ceiling: int, budget: int) -> Outcome:
+def search(window: Window, floor: int, ceiling: int, budget: int) -> WindowResult:
     """Looks for the order of the lowest peak below `ceiling`. Peaks up to `floor` count as equal."""
     return _Beam(window, ceiling).run(max(floor, loads(window, range(len(window)))[-1]), budget)
 
@@ -62,25 +62,25 @@ class _Beam:
                 for other in members(needs):
                     self._enables[other].append(index)
 
-    def run(self, floor: int, budget: int) -> Outcome:
+    def run(self, floor: int, budget: int) -> WindowResult:
         active = list(members((1 << len(self._window)) - 1 & ~self._idle))
         ready = sum(1 << index for index in active if not self._needs[index])
-        states = [_State(floor, 0, 0, ready, None)] if floor < self._ceiling else []
+        states = [_Prefix(floor, 0, 0, ready, None)] if floor < self._ceiling else []
         is_exhaustive = True
         for steps_left in range(len(active), 0, -1):
-            reached: dict[int, _State] = {}
+            reached: dict[int, _Prefix] = {}
             work_before = self._work
             for state in states:
                 self._extend(state, reached)
             if not reached:
-                return Outcome(None, is_exhaustive, self._work)
+                return WindowResult(None, is_exhaustive, self._work)
             # As many as the budget allows, if each costs what these did.
             width = max(1, (budget - self._work) * len(states) // ((self._work - work_before) * steps_left))
             is_exhaustive &= len(reached) <= width
             states = nsmallest(width, reached.values())
-        return Outcome(self._order(states[0].trail) if states else None, is_exhaustive, self._work)
+        return WindowResult(self._order(states[0].trail) if states else None, is_exhaustive, self._work)
 
-    def _extend(self, state: _State, reached: dict[int, _State]) -> None:
+    def _extend(self, state: _Prefix, reached: dict[int, _Prefix]) -> None:
         moves = []
         for index in members(state.ready):
             self._work += 1
@@ -102,7 +102,7 @@ class _Beam:
                 for other in self._enables[index]:
                     if not self._needs[other] & ~done:
                         ready |= 1 << other
-                reached[done] = _State(peak, live, done, ready, _Trail(index, state.trail))
+                reached[done] = _Prefix(peak, live, done, ready, _Trail(index, state.trail))
 
     def _bytes_of(self, idle: int) -> int:
         if idle not in self._idle_bytes:

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .graph import Graph
+from .graph import StepGraph
 
 
-def lowest_peak(graph: Graph, order: Sequence[int], in_place: bool, budget: int) -> int:
+def lowest_peak(graph: StepGraph, order: Sequence[int], in_place: bool, budget: int) -> int:
     """A bound from the fullest steps of this order, as many as the budget allows. A good order gives a tight one."""
     loads = graph.loads(order, in_place)
     bound = int(max(loads[0], loads[-1]))
@@ -29,7 +29,7 @@ def lowest_peak(graph: Graph, order: Sequence[int], in_place: bool, budget: int)
     return bound
 
 
-def split_at_peak(graph: Graph, order: Sequence[int], in_place: bool, budget: int) -> list[int]:
+def split_at_peak(graph: StepGraph, order: Sequence[int], in_place: bool, budget: int) -> list[int]:
     """The same order, with steps moved across its fullest step so that the fewest bytes are live there."""
     fullest = order[int(graph.loads(order, in_place)[1:-1].argmax())]
     cut = _Cut(graph, fullest, in_place)
@@ -55,7 +55,7 @@ class _Cut:
     is left of all gains once as much as possible has flowed from them to the costs that they require.
     """
 
-    def __init__(self, graph: Graph, step: int, in_place: bool) -> None:
+    def __init__(self, graph: StepGraph, step: int, in_place: bool) -> None:
         before = self._before = _reachable(step, graph.earlier)
         after = _reachable(step, graph.later)
         free = [other for other in range(graph.step_count) if other not in before and other not in after]

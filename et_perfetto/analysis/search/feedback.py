@@ -8,7 +8,7 @@ import numpy as np
 
 from ...model.planning import Answer, Problem
 from ...model.ranges import RangeMap
-from .lifetimes import Buffers
+from .lifetimes import BufferArrays
 from .separating import Occupancy
 
 # With more clashes than this, none is moved singly.
@@ -63,7 +63,7 @@ def _mended(problem: Problem, answer: Answer) -> Answer:
     positions = {clash.output: clash.own_position for clash in _clashes(problem, answer)}
     if not 0 < len(positions) <= _MOST_MOVES:
         return answer
-    buffers, offsets = Buffers(problem), np.array(answer.offsets, np.int64)
+    buffers, offsets = BufferArrays(problem), np.array(answer.offsets, np.int64)
     lifetimes = buffers.lifetimes(answer.order)
     lies_on = {problem.overwritable[step].result: operand for step, operand in answer.overwritten.items()}
     for output, position in positions.items():

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ...model.arrays import Integers
 from ...model.planning import Problem
-from .lifetimes import Buffers
+from .lifetimes import BufferArrays
 
 
 class Precedence:
@@ -24,10 +24,10 @@ class Precedence:
                 self.later[other].append(step)
 
 
-class Graph:
+class StepGraph:
     """The steps, with the buffers of some arenas counted together and those of the others left out."""
 
-    def __init__(self, problem: Problem, buffers: Buffers, precedence: Precedence, mem_ids: Sequence[int]) -> None:
+    def __init__(self, problem: Problem, buffers: BufferArrays, precedence: Precedence, mem_ids: Sequence[int]) -> None:
         self.problem = problem
         self.buffers = buffers
         self.mem_ids = mem_ids

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from .graph import Graph
+from .graph import StepGraph
 
 
-def greedy_orders(graph: Graph) -> Iterator[list[int]]:
+def greedy_orders(graph: StepGraph) -> Iterator[list[int]]:
     """Allowed orders, starting with those most like the present one."""
     present = range(graph.step_count)
     yield freeing_first(graph, present)
@@ -14,7 +14,7 @@ def greedy_orders(graph: Graph) -> Iterator[list[int]]:
         yield freeing_first(graph, order)
 
 
-def _demand_driven(graph: Graph) -> Iterator[list[int]]:
+def _demand_driven(graph: StepGraph) -> Iterator[list[int]]:
     steps = range(graph.step_count)
     ends = [step for step in steps if not graph.later[step]]
     is_constant = _made_from_constants(graph)
@@ -26,7 +26,7 @@ def _demand_driven(graph: Graph) -> Iterator[list[int]]:
     yield _depth_first(ends[::-1], [sorted(earlier, key=is_constant.__getitem__) for earlier in latest_first])
 
 
-def _made_from_constants(graph: Graph) -> list[bool]:
+def _made_from_constants(graph: StepGraph) -> list[bool]:
     """By step, whether it only prepares constants, as a weight's transpose does. Waiting costs such a step nothing."""
     is_constant: list[bool] = []
     buffers = graph.problem.buffers
@@ -42,7 +42,7 @@ def _made_from_constants(graph: Graph) -> list[bool]:
     return is_constant
 
 
-def _hungriest_first(graph: Graph) -> list[list[int]]:
+def _hungriest_first(graph: StepGraph) -> list[list[int]]:
     """What each step waits for, by how much more it needs than it leaves. That is the best order for a tree."""
     surplus: list[int] = []
     ranked = []
@@ -72,7 +72,7 @@ def _depth_first(goals: Iterable[int], earlier: Sequence[Sequence[int]]) -> list
     return order[:-1]
 
 
-def freeing_first(graph: Graph, order: Iterable[int]) -> list[int]:
+def freeing_first(graph: StepGraph, order: Iterable[int]) -> list[int]:
     """The same order, except that a step runs as soon as it can and frees as much as it leaves."""
     buffers = graph.problem.buffers
     waiting = [len(earlier) for earlier in graph.earlier]

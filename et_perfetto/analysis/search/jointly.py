@@ -5,11 +5,11 @@ from heapq import nsmallest
 from operator import le
 from typing import NamedTuple
 
-from .graph import Graph
+from .graph import StepGraph
 from .window import Window, cut_out, loads, members
 
 
-class _State(NamedTuple):
+class _JointPrefix(NamedTuple):
     """One way to finish the steps in `done`, with a figure for each arena. States sort by promise."""
 
     total_peak: int
@@ -21,7 +21,12 @@ class _State(NamedTuple):
 
 
 def search(
-    graphs: Sequence[Graph], in_place: bool, floors: Sequence[int], caps: Sequence[float], ceiling: float, budget: int
+    graphs: Sequence[StepGraph],
+    in_place: bool,
+    floors: Sequence[int],
+    caps: Sequence[float],
+    ceiling: float,
+    budget: int,
 ) -> list[int] | None:
     """An order whose peaks are within their `caps`, and sum to less than `ceiling`. There is one graph to an arena.
 
@@ -34,9 +39,9 @@ def search(
         int(graph.loads(steps, in_place)[1]) - loads(window, [0])[0]
         for graph, window in zip(graphs, windows, strict=True)
     )
-    states = [_State(sum(floors), sum(lives), 0, tuple(floors), lives, ())]
+    states = [_JointPrefix(sum(floors), sum(lives), 0, tuple(floors), lives, ())]
     for steps_left in range(len(steps), 0, -1):
-        reached: dict[int, list[_State]] = {}
+        reached: dict[int, list[_JointPrefix]] = {}
         work = 1
         for state in states:
             work += steps_left // 4
@@ -50,7 +55,7 @@ def search(
     return list(states[0].order) if states else None
 
 
-def _successors(windows: Sequence[Window], state: _State) -> Iterator[_State]:
+def _successors(windows: Sequence[Window], state: _JointPrefix) -> Iterator[_JointPrefix]:
     for index in members((1 << len(windows[0])) - 1 & ~state.done):
         if windows[0][index].earlier & ~state.done:
             continue
@@ -60,9 +65,9 @@ def _successors(windows: Sequence[Window], state: _State) -> Iterator[_State]:
             while_running, for_good = window[index].effect(done)
             peaks.append(max(peak, live + while_running))
             lives.append(live + for_good)
-        yield _State(sum(peaks), sum(lives), done, tuple(peaks), tuple(lives), (*state.order, index))
+        yield _JointPrefix(sum(peaks), sum(lives), done, tuple(peaks), tuple(lives), (*state.order, index))
 
 
-def _keep_unless_beaten(new: _State, rivals: list[_State]) -> None:
+def _keep_unless_beaten(new: _JointPrefix, rivals: list[_JointPrefix]) -> None:
     if not any(all(map(le, rival.peaks, new.peaks)) for rival in rivals):
         rivals[:] = [*(rival for rival in rivals if not all(map(le, new.peaks, rival.peaks))), new]

@@ -10,7 +10,7 @@ from ...model.arrays import Integers
 from ...model.planning import Problem
 
 
-class Overwrite(NamedTuple):
+class Takeover(NamedTuple):
     """A step's result lies on its operand."""
 
     time: int
@@ -27,7 +27,7 @@ class Lifetimes(NamedTuple):
     times: Integers
 
 
-class Buffers:
+class BufferArrays:
     """A problem's buffers as arrays, to judge many orders quickly."""
 
     def __init__(self, problem: Problem) -> None:
@@ -62,11 +62,11 @@ class Buffers:
         lasts = np.maximum.reduceat(times[self._holders], self._holder_starts) if len(firsts) else firsts
         return Lifetimes(firsts, lasts, times)
 
-    def overwrites(self, lifetimes: Lifetimes, mem_id: int) -> list[Overwrite]:
+    def overwrites(self, lifetimes: Lifetimes, mem_id: int) -> list[Takeover]:
         """One for every step that can work in place in this arena, in the order that they run."""
         steps, results, operands = self._possible(lifetimes, self.weights([mem_id])).T
         columns = (lifetimes.times[steps], steps, results, operands)
-        return sorted(map(Overwrite, *(column.tolist() for column in columns)))
+        return sorted(map(Takeover, *(column.tolist() for column in columns)))
 
     def weights(self, mem_ids: Sequence[int]) -> Integers:
         """By buffer, its size if it is in one of these arenas, or else 0."""

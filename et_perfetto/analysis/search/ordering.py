@@ -9,9 +9,9 @@ import numpy as np
 
 from ...model.planning import Problem
 from . import cuts, jointly
-from .graph import Graph, Precedence
+from .graph import Precedence, StepGraph
 from .greedy import greedy_orders
-from .lifetimes import Buffers
+from .lifetimes import BufferArrays
 from .refining import Refiner
 
 # Work for cuts and for windows: so much for any method, and so much more for each step.
@@ -36,7 +36,7 @@ class Candidates(NamedTuple):
 class Orderer:
     """Searches for the arenas together and, if the order matters to several, for the largest alone."""
 
-    def __init__(self, problem: Problem, buffers: Buffers) -> None:
+    def __init__(self, problem: Problem, buffers: BufferArrays) -> None:
         self._problem = problem
         self._buffers = buffers
         precedence = Precedence(problem)
@@ -47,8 +47,8 @@ class Orderer:
         }
         mem_ids = sorted(varying, key=lambda mem_id: (-problem.arenas[mem_id].size, mem_id))
         alone = mem_ids[:_MOST_ARENAS_ALONE] if len(mem_ids) > 1 else []
-        self._alone = [Graph(problem, buffers, precedence, [mem_id]) for mem_id in alone]
-        self._graphs = [Graph(problem, buffers, precedence, mem_ids), *self._alone]
+        self._alone = [StepGraph(problem, buffers, precedence, [mem_id]) for mem_id in alone]
+        self._graphs = [StepGraph(problem, buffers, precedence, mem_ids), *self._alone]
         greedy = (order for graph in self._graphs for order in greedy_orders(graph))
         self._orders = distinct([list(range(problem.step_count)), *greedy])
 
@@ -69,7 +69,7 @@ class Orderer:
         self._orders = distinct(self._orders)
         return Candidates(list(self._orders), lowest_peaks)
 
-    def _search(self, graph: Graph, in_place: bool) -> int:
+    def _search(self, graph: StepGraph, in_place: bool) -> int:
         """Adds orders with a lower peak, and returns a peak that none goes below."""
 
         def peak(order: Sequence[int]) -> int:
@@ -114,7 +114,7 @@ def distinct(orders: Iterable[list[int]]) -> list[list[int]]:
     return list({tuple(order): order for order in orders}.values())
 
 
-def settled(buffers: Buffers, order: Sequence[int], in_place: bool) -> list[int]:
+def settled(buffers: BufferArrays, order: Sequence[int], in_place: bool) -> list[int]:
     """The same order, with each stretch put back as it is today if that raises no arena's peak."""
     steps = np.array(order, np.int64)
     present = np.arange(len(steps))

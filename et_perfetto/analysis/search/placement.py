@@ -8,24 +8,24 @@ import numpy as np
 
 from ...model.planning import ArenaLimits, Problem
 from ..plan.packing import Block, pack
-from .lifetimes import Buffers, Lifetimes, Overwrite
+from .lifetimes import BufferArrays, Lifetimes, Takeover
 from .separating import Occupancy
 
 
-class Layout(NamedTuple):
+class ArenaLayout(NamedTuple):
     """One arena."""
 
     size: int
     # For its buffers, in their order. None if they stay where they are.
     offsets: Sequence[int] | None = None
-    overwrites: Sequence[Overwrite] = ()
+    overwrites: Sequence[Takeover] = ()
 
 
-class Plan(NamedTuple):
+class Arrangement(NamedTuple):
     """An order, and by mem_id the layouts that go with it."""
 
     order: Sequence[int]
-    layouts: Mapping[int, Layout]
+    layouts: Mapping[int, ArenaLayout]
 
     @property
     def total(self) -> int:
@@ -65,14 +65,14 @@ def _gaps(limits: ArenaLimits) -> tuple[list[int], int]:
 class Placer:
     """Lays out arenas, and packs the same blocks only once."""
 
-    def __init__(self, problem: Problem, buffers: Buffers) -> None:
+    def __init__(self, problem: Problem, buffers: BufferArrays) -> None:
         self._problem = problem
         self._buffers = buffers
-        self._packed: dict[tuple[int, bytes, bytes, tuple[Overwrite, ...]], Layout] = {}
+        self._packed: dict[tuple[int, bytes, bytes, tuple[Takeover, ...]], ArenaLayout] = {}
         self._present = list(range(problem.step_count))
         self.blocks_packed = 0
 
-    def plan(self, order: Sequence[int], in_place: bool, below: float) -> Plan | None:
+    def plan(self, order: Sequence[int], in_place: bool, below: float) -> Arrangement | None:
         """The smallest plan found for this order, if every arena is within its limit and the total is `below`."""
         problem = self._problem
         lifetimes = self._buffers.lifetimes(order)
@@ -83,15 +83,15 @@ class Placer:
             if sum(sizes.values()) >= below:
                 return None
             if may_stay and sizes[mem_id] == limits.size:
-                layout = Layout(limits.size)
+                layout = ArenaLayout(limits.size)
             else:
                 layout = self._smallest(mem_id, lifetimes, in_place)
             if may_stay and layout.size >= limits.size:
-                layout = Layout(limits.size)
+                layout = ArenaLayout(limits.size)
             if layout.size > limits.size and not problem.is_unsound:
                 return None
             layouts[mem_id], sizes[mem_id] = layout, layout.size
-        return Plan(order, layouts) if sum(sizes.values()) < below else None
+        return Arrangement(order, layouts) if sum(sizes.values()) < below else None
 
     def least_total(self, order: Sequence[int], in_place: bool) -> float:
         """No plan with this order is smaller. Infinite if an arena would have to grow."""
@@ -99,7 +99,7 @@ class Placer:
         grows = any(sizes[mem_id] > limits.size for mem_id, limits in self._problem.arenas.items())
         return math.inf if grows and not self._problem.is_unsound else sum(sizes.values())
 
-    def separated(self, plan: Plan) -> Plan:
+    def separated(self, plan: Arrangement) -> Arrangement:
         """A plan of the same size, with fewer results in place if there is room."""
         lifetimes = self._buffers.lifetimes(plan.order)
         layouts = dict(plan.layouts)
@@ -110,16 +110,16 @@ class Placer:
                 offsets = np.zeros_like(sizes)
                 offsets[members] = layout.offsets
                 overwrites = Occupancy(offsets, sizes, lifetimes).separate(layout.overwrites, reserved, layout.size)
-                layouts[mem_id] = Layout(layout.size, offsets[members].tolist(), overwrites)
-        return Plan(plan.order, layouts)
+                layouts[mem_id] = ArenaLayout(layout.size, offsets[members].tolist(), overwrites)
+        return Arrangement(plan.order, layouts)
 
-    def trimmed(self, plan: Plan) -> Plan:
+    def trimmed(self, plan: Arrangement) -> Arrangement:
         """The same plan with a buffer on top that has spare bytes, in each arena where that is smaller."""
         lifetimes = self._buffers.lifetimes(plan.order)
         layouts = {mem_id: self._trimmed(mem_id, lifetimes, layout) for mem_id, layout in plan.layouts.items()}
-        return Plan(plan.order, layouts)
+        return Arrangement(plan.order, layouts)
 
-    def _trimmed(self, mem_id: int, lifetimes: Lifetimes, layout: Layout) -> Layout:
+    def _trimmed(self, mem_id: int, lifetimes: Lifetimes, layout: ArenaLayout) -> ArenaLayout:
         buffers = self._problem.buffers
         if layout.offsets is None or not any(buffer.spare for buffer in buffers):
             return layout
@@ -139,7 +139,7 @@ class Placer:
         if below.size + needed >= layout.size:
             return layout
         offsets = {**dict(zip(blocks, below.offsets, strict=True)), top: below.size}
-        return Layout(below.size + needed, [offsets[host] for host in hosts.values()], layout.overwrites)
+        return ArenaLayout(below.size + needed, [offsets[host] for host in hosts.values()], layout.overwrites)
 
     def _may_stay(self, order: Sequence[int]) -> bool:
         return not self._problem.is_unsound and order == self._present
@@ -152,7 +152,7 @@ class Placer:
             sizes[mem_id] = min(size, limits.size) if may_stay else size
         return sizes
 
-    def _smallest(self, mem_id: int, lifetimes: Lifetimes, in_place: bool) -> Layout:
+    def _smallest(self, mem_id: int, lifetimes: Lifetimes, in_place: bool) -> ArenaLayout:
         """Tries the results in place that the peak calls for, then all, then none: joined blocks can pack worse."""
         possible = self._buffers.overwrites(lifetimes, mem_id) if in_place else []
         if not possible:
@@ -169,7 +169,7 @@ class Placer:
             best = min(self._pack(mem_id, lifetimes, ()), best, key=lambda layout: layout.size)
         return best
 
-    def _pack(self, mem_id: int, lifetimes: Lifetimes, overwrites: Sequence[Overwrite]) -> Layout:
+    def _pack(self, mem_id: int, lifetimes: Lifetimes, overwrites: Sequence[Takeover]) -> ArenaLayout:
         members = self._buffers.members[mem_id]
         firsts, lasts = lifetimes.firsts[members], lifetimes.lasts[members]
         key = (mem_id, firsts.tobytes(), lasts.tobytes(), tuple(overwrites))
@@ -177,12 +177,12 @@ class Placer:
             blocks, hosts = self._blocks(mem_id, lifetimes, overwrites)
             packing = pack(list(blocks.values()), self._problem.arenas[mem_id].reserved)
             offsets = dict(zip(blocks, packing.offsets, strict=True))
-            self._packed[key] = Layout(packing.size, [offsets[host] for host in hosts.values()], overwrites)
+            self._packed[key] = ArenaLayout(packing.size, [offsets[host] for host in hosts.values()], overwrites)
             self.blocks_packed += len(blocks)
         return self._packed[key]
 
     def _blocks(
-        self, mem_id: int, lifetimes: Lifetimes, overwrites: Sequence[Overwrite]
+        self, mem_id: int, lifetimes: Lifetimes, overwrites: Sequence[Takeover]
     ) -> tuple[dict[int, Block], dict[int, int]]:
         """The blocks by their first buffers, and by buffer the first of its block."""
         members = self._buffers.members[mem_id]

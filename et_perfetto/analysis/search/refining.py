@@ -7,7 +7,7 @@ import numpy as np
 
 from ...model.arrays import Integers
 from . import beam
-from .graph import Graph
+from .graph import StepGraph
 from .window import Window, cut_out, loads
 
 
@@ -31,11 +31,11 @@ class Refined(NamedTuple):
 class Refiner:
     """Spends one budget of work on any number of orders of one graph."""
 
-    def __init__(self, graph: Graph, in_place: bool, budget: int) -> None:
+    def __init__(self, graph: StepGraph, in_place: bool, budget: int) -> None:
         self._graph = graph
         self._in_place = in_place
         self._budget = budget
-        self._searched: dict[tuple[Window, int, int], beam.Outcome] = {}
+        self._searched: dict[tuple[Window, int, int], beam.WindowResult] = {}
 
     @property
     def has_budget(self) -> bool:
@@ -73,7 +73,7 @@ class Refiner:
                 break
         return False
 
-    def _reorder(self, schedule: "_Schedule", first: int, last: int, floor: int, budget: int) -> beam.Outcome:
+    def _reorder(self, schedule: "_Schedule", first: int, last: int, floor: int, budget: int) -> beam.WindowResult:
         graph = self._graph
         steps = schedule.order[first - 1 : last]
         self._budget -= sum(8 + len(graph.operands[step]) + len(graph.earlier[step]) for step in steps)
@@ -94,7 +94,7 @@ class Refiner:
 class _Schedule:
     """An order that changes window by window, with its loads and the last time of each buffer."""
 
-    def __init__(self, graph: Graph, order: Sequence[int], in_place: bool) -> None:
+    def __init__(self, graph: StepGraph, order: Sequence[int], in_place: bool) -> None:
         self._graph = graph
         lifetimes = graph.buffers.lifetimes(order)
         self.order = list(order)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...model.arrays import Integers
-from .lifetimes import Lifetimes, Overwrite
+from .lifetimes import Lifetimes, Takeover
 
 # How many pairs of buffers may be compared. In a huge method, the later results stay in place.
 _BUDGET = 50_000_000
@@ -20,9 +20,7 @@ class Occupancy:
         self._firsts = lifetimes.firsts
         self._lasts = np.where(sizes > 0, lifetimes.lasts, -1)
 
-    def separate(
-        self, overwrites: Sequence[Overwrite], reserved: Sequence[tuple[int, int]], top: int
-    ) -> list[Overwrite]:
+    def separate(self, overwrites: Sequence[Takeover], reserved: Sequence[tuple[int, int]], top: int) -> list[Takeover]:
         """Moves operands from under their results, to below `top`. Returns the overwrites that remain."""
         walls = np.array([*reserved, (top, top)], np.int64)
         # By result, the buffers that lie on one another up to it.

@@ -7,11 +7,11 @@ from functools import partial
 from ... import progress
 from ...model.planning import Answer, ArenaAnswer, Problem
 from . import feedback
-from .graph import Graph, Precedence
+from .graph import Precedence, StepGraph
 from .greedy import greedy_orders
-from .lifetimes import Buffers
+from .lifetimes import BufferArrays
 from .ordering import Candidates, Orderer, distinct, settled
-from .placement import Placer, Plan, least_size, likely_size
+from .placement import Arrangement, Placer, least_size, likely_size
 
 _STAGE = "Searching for a smaller plan"
 # Repacking, and then ordering and packing without results in place and with them.
@@ -51,10 +51,10 @@ def _solve(problem: Problem, reorder: bool, in_place: bool) -> Answer:
 
 def estimate(problem: Problem) -> dict[int, int]:
     """By mem_id, about the size that `solve` reaches, from the greedy orders' peaks and with no packing."""
-    buffers = Buffers(problem)
+    buffers = BufferArrays(problem)
     orders = [list(range(problem.step_count))]
     if problem.after is not None:
-        orders += greedy_orders(Graph(problem, buffers, Precedence(problem), list(problem.arenas)))
+        orders += greedy_orders(StepGraph(problem, buffers, Precedence(problem), list(problem.arenas)))
     placer = Placer(problem, buffers)
     best = min(distinct(orders), key=lambda order: placer.least_total(order, in_place=True))
     sizes = {}
@@ -67,13 +67,13 @@ def estimate(problem: Problem) -> dict[int, int]:
 class _Search:
     def __init__(self, problem: Problem, reorder: bool) -> None:
         self._problem = problem
-        self._buffers = Buffers(problem)
+        self._buffers = BufferArrays(problem)
         self._placer = Placer(problem, self._buffers)
         self._present = list(range(problem.step_count))
         may_reorder = reorder and problem.after is not None and problem.step_count > 1
         self._orderer = Orderer(problem, self._buffers) if may_reorder else None
 
-    def repacked(self) -> Plan:
+    def repacked(self) -> Arrangement:
         plan = self._placer.plan(self._present, in_place=False, below=math.inf)
         assert plan is not None
         return plan
@@ -83,7 +83,7 @@ class _Search:
             return self._orderer.candidates(in_place)
         return Candidates([self._present], self._buffers.peaks(self._buffers.lifetimes(self._present), in_place))
 
-    def improved(self, so_far: Plan, candidates: Candidates, in_place: bool) -> Plan:
+    def improved(self, so_far: Arrangement, candidates: Candidates, in_place: bool) -> Arrangement:
         """Packs the orders of the lowest peaks, since the packed size is what counts."""
         placer, best = self._placer, so_far
         ranked = sorted(candidates.orders, key=lambda order: placer.least_total(order, in_place))[:_MOST_ORDERS_PACKED]
@@ -98,7 +98,9 @@ class _Search:
             best = placer.plan(self._present, in_place, below=min(best.total + 1, so_far.total)) or best
         return placer.separated(best)
 
-    def answer(self, repacked: Plan, reordered: Plan, best: Plan, lowest_peaks: Mapping[int, int]) -> Answer:
+    def answer(
+        self, repacked: Arrangement, reordered: Arrangement, best: Arrangement, lowest_peaks: Mapping[int, int]
+    ) -> Answer:
         offsets = [0] * len(self._problem.buffers)
         moved = set()
         arenas = {}

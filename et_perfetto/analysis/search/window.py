@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from .graph import Graph
+from .graph import StepGraph
 
 
-class Step(NamedTuple):
+class WindowStep(NamedTuple):
     """Sets of steps are bit masks over their window. Equal layers of a model give equal windows."""
 
     # The steps that it waits for directly, and all that it waits for.
@@ -33,7 +33,7 @@ class Step(NamedTuple):
         return while_running, for_good
 
 
-Window = tuple[Step, ...]
+Window = tuple[WindowStep, ...]
 
 
 def members(mask: int) -> Iterator[int]:
@@ -44,7 +44,7 @@ def members(mask: int) -> Iterator[int]:
         mask ^= lowest
 
 
-def cut_out(graph: Graph, steps: Sequence[int], in_place: bool, lasts: Sequence[int], end: int) -> Window:
+def cut_out(graph: StepGraph, steps: Sequence[int], in_place: bool, lasts: Sequence[int], end: int) -> Window:
     """The window of these steps, whose last runs at time `end`. `lasts` says until when each buffer is live."""
     bits = {step: 1 << index for index, step in enumerate(steps)}
     users: defaultdict[int, int] = defaultdict(int)
@@ -72,7 +72,7 @@ def cut_out(graph: Graph, steps: Sequence[int], in_place: bool, lasts: Sequence[
                 frees[users[operand]] += graph.sizes[operand]
         hosts = [operand for operand in graph.overwritable(step) if operand in users] if in_place else []
         window.append(
-            Step(
+            WindowStep(
                 direct,
                 ancestors[step],
                 graph.produced[step],

@@ -13,7 +13,7 @@ from ...model.layers import Layer, LayerWeight
 from ...model.operators import short_name
 from ...model.origin import Origin, merge
 from ...model.program import TensorValue
-from ...model.record import Argument, Node, is_quantization, shapes_agree
+from ...model.record import Argument, EdgeNode, is_quantization, shapes_agree
 from ...model.weights import Weight, WeightUse
 
 Stored = TensorValue | LayerWeight
@@ -98,7 +98,7 @@ class _Namer:
         return {value: argument.parameter for value, argument in zip(constants, paired, strict=True) if argument}
 
 
-def _takes(node: Node, tensors: list[TensorValue]) -> bool:
+def _takes(node: EdgeNode, tensors: list[TensorValue]) -> bool:
     """A kernel's tensors are its node's, and then its results."""
     return len(node.arguments) <= len(tensors) and all(
         shapes_agree(argument.shape, tensor.shape) and argument.dtype in (None, tensor.dtype)

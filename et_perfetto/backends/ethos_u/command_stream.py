@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ...errors import UPGRADE, FormatError, damaged
 from ...units import divide_up
-from .payload import Payload, Product
+from .payload import NpuModel, Payload
 
 # A command is a 16-bit code and a 16-bit parameter. With this bit in its code, a 32-bit payload follows.
 _COMMAND = struct.Struct("<HH")
@@ -102,11 +102,11 @@ def _reach(count: int, stride: int) -> int:
     return 0 if is_negative else max(count - 1, 0) * stride
 
 
-def _output_end(registers: Registers, product: Product) -> int:
+def _output_end(registers: Registers, product: NpuModel) -> int:
     precision = registers[_OFM_PRECISION]
     sizes = {"H": registers[_OFM_HEIGHT] + 1, "W": registers[_OFM_WIDTH] + 1, "C": registers[_OFM_DEPTH] + 1}
     order = "HWC"
-    if product is Product.U85:
+    if product is NpuModel.U85:
         storage, transpose = _U85_STORAGE.of(precision), _U85_TRANSPOSE.of(precision)
         if storage in _NOT_STORED:
             return 0
@@ -139,10 +139,10 @@ def _tiles(registers: Registers, height: int, width: int) -> list[tuple[int, int
     return [(base, rows, columns) for base, rows, columns in tiles if rows and columns]
 
 
-def _transfer_end(registers: Registers, product: Product) -> int:
+def _transfer_end(registers: Registers, product: NpuModel) -> int:
     """A transfer writes planes of rows of `length` bytes."""
     length, rows, planes = registers[_DMA_LEN], registers[_DMA_SIZE0], registers[_DMA_SIZE1]
-    if product is Product.U85:
+    if product is NpuModel.U85:
         dimensions = _EXTRA_DIMENSIONS.of(registers[_DMA_SRC_REGION])
         row_stride, plane_stride = registers[_U85_DMA_DST_STRIDE0], registers[_U85_DMA_DST_STRIDE1]
         if _U85_IS_INDEXED.of(registers[_DMA_DST_REGION]):

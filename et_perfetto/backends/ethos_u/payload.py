@@ -24,7 +24,7 @@ _PRODUCT_SHIFT = 28
 _LOG2_MACS_MASK = 0xF
 
 
-class Product(IntEnum):
+class NpuModel(IntEnum):
     """As the configuration register numbers them."""
 
     U55 = 0
@@ -35,7 +35,7 @@ class Product(IntEnum):
 class Payload(NamedTuple):
     """The NPU's commands, and the NPU that they are for."""
 
-    product: Product
+    product: NpuModel
     macs_per_cycle: int
     commands: memoryview
     # COP2 states the size of the memory that Vela stages data in. That may be the ordinary scratch.
@@ -81,9 +81,9 @@ def _payload(configuration: int, data: memoryview, start: int, end: int) -> Payl
     if not start <= end <= len(data) or (end - start) % _WORD_BYTES:
         raise damaged("its command stream is cut short")
     product = configuration >> _PRODUCT_SHIFT
-    if product > max(Product):
+    if product > max(NpuModel):
         raise _unknown()
-    return Payload(Product(product), 1 << (configuration & _LOG2_MACS_MASK), data[start:end])
+    return Payload(NpuModel(product), 1 << (configuration & _LOG2_MACS_MASK), data[start:end])
 
 
 def _unknown() -> FormatError:

@@ -30,7 +30,7 @@ _PACKED_DIMS = {0: -1, 1: -2, 2: -3}
 PREPACK = "et_vk.prepack.default"
 
 
-class Tensor(NamedTuple):
+class VulkanTensor(NamedTuple):
     """One tensor of the graph, at its largest shape."""
 
     dtype: str
@@ -46,7 +46,7 @@ class Tensor(NamedTuple):
     key: str | None
 
 
-class Call(NamedTuple):
+class VulkanCall(NamedTuple):
     """One operator call. Its values are indexes, with each list replaced by its items."""
 
     # What its events name it by.
@@ -56,23 +56,23 @@ class Call(NamedTuple):
     results: list[int]
 
 
-class Graph(NamedTuple):
+class VulkanGraph(NamedTuple):
     """A whole blob but for its weights."""
 
     # By their index among the values.
-    tensors: dict[int, Tensor]
-    calls: list[Call]
+    tensors: dict[int, VulkanTensor]
+    calls: list[VulkanCall]
     inputs: list[int]
     outputs: list[int]
     # The bytes of each named data that it loads, as the blob states them.
     named_sizes: dict[str, int]
 
 
-def read(root: Tables) -> Graph:
+def read(root: Tables) -> VulkanGraph:
     """Takes the blob's root table."""
     values, constants = root.all_children(VkGraph.VALUES), root.all_children(VkGraph.CONSTANTS)
     keys, sizes = constants.strings(VkBytes.NAMED_KEY), constants.scalar(VkBytes.LENGTH, "<u8").tolist()
-    return Graph(
+    return VulkanGraph(
         tensors=_tensors(values, {index: key for index, key in enumerate(keys) if key}),
         calls=_calls(root.all_children(VkGraph.CHAIN), values),
         inputs=root.vectors(VkGraph.INPUT_IDS, "<u4")[0],
@@ -86,7 +86,7 @@ def _of_type(values: Tables, value_type: int) -> tuple[list[int], Tables]:
     return indexes.tolist(), values.child(VkValue.VALUE)[indexes]
 
 
-def _calls(chain: Tables, values: Tables) -> list[Call]:
+def _calls(chain: Tables, values: Tables) -> list[VulkanCall]:
     indexes, tables = _of_type(values, _VALUE_LIST)
     lists = dict(zip(indexes, tables.vectors(ValueList.ITEMS, "<i4"), strict=True))
 
@@ -100,10 +100,12 @@ def _calls(chain: Tables, values: Tables) -> list[Call]:
         chain.vectors(OperatorCall.ARGS, "<i4"),
         strict=True,
     )
-    return [Call(node_id, name, expanded(indexes[:-1]), expanded(indexes[-1:])) for node_id, name, indexes in columns]
+    return [
+        VulkanCall(node_id, name, expanded(indexes[:-1]), expanded(indexes[-1:])) for node_id, name, indexes in columns
+    ]
 
 
-def _tensors(values: Tables, keys: dict[int, str]) -> dict[int, Tensor]:
+def _tensors(values: Tables, keys: dict[int, str]) -> dict[int, VulkanTensor]:
     indexes, tables = _of_type(values, _TENSOR)
     limits.require_at_most("dimensions", int(tables.lengths(VkTensor.DIMS).max(initial=0)), limits.TENSOR_RANK)
     columns = zip(
@@ -126,7 +128,9 @@ def _tensors(values: Tables, keys: dict[int, str]) -> dict[int, Tensor]:
         size = (_with_whole_texels(dims, layout) if is_texture else math.prod(dims)) * element_bytes
         _, staged_bytes = _datatype(datatype if staging_datatype == _UNSET_DATATYPE else staging_datatype)
         staging_size = 0 if is_constant else math.prod(dims) * staged_bytes
-        tensors[index] = Tensor(dtype, tuple(dims), size, staging_size, memory_id, is_constant, keys.get(constant_id))
+        tensors[index] = VulkanTensor(
+            dtype, tuple(dims), size, staging_size, memory_id, is_constant, keys.get(constant_id)
+        )
     return tensors
 
 

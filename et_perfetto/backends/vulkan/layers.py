@@ -1,7 +1,7 @@
 """Describes a Vulkan graph's calls as the layers that reports show."""
 
 from ...model.layers import Layer, LayerWeight
-from .graph import PREPACK, Call, Graph
+from .graph import PREPACK, VulkanCall, VulkanGraph
 
 # The exporter overwrites the debug handles with positions, so a layer's node is found by its operator and shape.
 # It fuses some nodes into operators of its own. By a word in such a name, the nodes that it can stand for:
@@ -12,7 +12,7 @@ _FUSED = {
 }
 
 
-def describe(graph: Graph) -> list[Layer]:
+def describe(graph: VulkanGraph) -> list[Layer]:
     """One layer for each call that does work in a run."""
     weights = {
         index: LayerWeight(tensor.dtype, tensor.shape, tensor.size, tensor.key)
@@ -49,7 +49,7 @@ def describe(graph: Graph) -> list[Layer]:
     return layers
 
 
-def _operator(call: Call) -> str:
+def _operator(call: VulkanCall) -> str:
     """`aten._softmax.default` is `softmax`."""
     _, *rest = call.name.split(".")
     return rest[0].strip("_") if rest else call.name

@@ -5,10 +5,10 @@ from collections import defaultdict
 from ... import limits
 from ...model.delegate_memory import Basis, DelegateMemory, Figure, NamedWeights
 from . import layers
-from .graph import PREPACK, Graph
+from .graph import PREPACK, VulkanGraph
 
 
-def predict(graph: Graph) -> DelegateMemory:
+def predict(graph: VulkanGraph) -> DelegateMemory:
     """Its tensors, staging buffers and weights."""
     tensors = graph.tensors
     prepacked = {index for call in graph.calls if call.name == PREPACK for index in call.results}

@@ -101,7 +101,7 @@ def _pad(tables: Tables) -> _Parameters:
     return ({"padding": padding} for padding in map(Padding, before, after, floats(tables, field.PADDING_VALUE)))
 
 
-class _Layout(NamedTuple):
+class _NodeTable(NamedTuple):
     """One table of the schema, and the node types that are stored in it. Its fields go by name."""
 
     table: type[IntEnum]
@@ -154,29 +154,31 @@ _CONVOLUTIONS = {
 }
 _POOLS = {Kind.AVG_POOLING2D: Operator.AVERAGE_POOLING, Kind.MAX_POOLING2D: Operator.MAX_POOLING}
 _LAYOUTS = (
-    _Layout(slots.XNNNode1x1, _UNARY),
-    _Layout(slots.XNNNode2x1, _BINARY, inputs=("INPUT1_ID", "INPUT2_ID")),
-    _Layout(slots.XNNNodeConv, _CONVOLUTIONS, _convolution, _WEIGHTED, optional=True),
-    _Layout(slots.XNNFullyConnected, {Kind.FULLY_CONNECTED: Operator.FULLY_CONNECTED}, inputs=_WEIGHTED, optional=True),
-    _Layout(slots.XNNPooling2D, _POOLS, _pool),
-    _Layout(
+    _NodeTable(slots.XNNNode1x1, _UNARY),
+    _NodeTable(slots.XNNNode2x1, _BINARY, inputs=("INPUT1_ID", "INPUT2_ID")),
+    _NodeTable(slots.XNNNodeConv, _CONVOLUTIONS, _convolution, _WEIGHTED, optional=True),
+    _NodeTable(
+        slots.XNNFullyConnected, {Kind.FULLY_CONNECTED: Operator.FULLY_CONNECTED}, inputs=_WEIGHTED, optional=True
+    ),
+    _NodeTable(slots.XNNPooling2D, _POOLS, _pool),
+    _NodeTable(
         slots.XNNArgMaxPooling2d,
         {Kind.ARG_MAX_POOLING2D: Operator.ARGMAX_POOLING},
         _argmax_pool,
         outputs=("OUTPUT_VALUE_ID", "OUTPUT_INDEX_ID"),
     ),
-    _Layout(slots.XNNELU, {Kind.ELU: Operator.ELU}),
-    _Layout(slots.XNNLeakyReLU, {Kind.LEAKY_RELU: Operator.LEAKY_RELU}),
-    _Layout(slots.XNNStaticTranspose, {Kind.STATIC_TRANSPOSE: Operator.TRANSPOSE}, _transpose),
-    _Layout(slots.XNNStaticReshape, {Kind.STATIC_RESHAPE: Operator.RESHAPE}, _reshape),
-    _Layout(slots.XNNStaticResizeBilinear2D, {Kind.STATIC_RESIZE_BILINEAR2D: Operator.RESIZE_BILINEAR}, _resize),
-    _Layout(slots.XNNStaticSlice, {Kind.STATIC_SLICE: Operator.SLICE}, _slice),
-    _Layout(slots.XNNStaticConstantPad, {Kind.STATIC_CONSTANT_PAD: Operator.PAD}, _pad),
-    _Layout(slots.XNNCat, {Kind.CONCATENATE2: Operator.CONCATENATE}, _concatenation, _JOINED[:2]),
-    _Layout(slots.XNNCat, {Kind.CONCATENATE3: Operator.CONCATENATE}, _concatenation, _JOINED[:3]),
-    _Layout(slots.XNNCat, {Kind.CONCATENATE4: Operator.CONCATENATE}, _concatenation, _JOINED[:4]),
-    _Layout(slots.XNNCat, {Kind.CONCATENATE5: Operator.CONCATENATE}, _concatenation, _JOINED),
-    _Layout(
+    _NodeTable(slots.XNNELU, {Kind.ELU: Operator.ELU}),
+    _NodeTable(slots.XNNLeakyReLU, {Kind.LEAKY_RELU: Operator.LEAKY_RELU}),
+    _NodeTable(slots.XNNStaticTranspose, {Kind.STATIC_TRANSPOSE: Operator.TRANSPOSE}, _transpose),
+    _NodeTable(slots.XNNStaticReshape, {Kind.STATIC_RESHAPE: Operator.RESHAPE}, _reshape),
+    _NodeTable(slots.XNNStaticResizeBilinear2D, {Kind.STATIC_RESIZE_BILINEAR2D: Operator.RESIZE_BILINEAR}, _resize),
+    _NodeTable(slots.XNNStaticSlice, {Kind.STATIC_SLICE: Operator.SLICE}, _slice),
+    _NodeTable(slots.XNNStaticConstantPad, {Kind.STATIC_CONSTANT_PAD: Operator.PAD}, _pad),
+    _NodeTable(slots.XNNCat, {Kind.CONCATENATE2: Operator.CONCATENATE}, _concatenation, _JOINED[:2]),
+    _NodeTable(slots.XNNCat, {Kind.CONCATENATE3: Operator.CONCATENATE}, _concatenation, _JOINED[:3]),
+    _NodeTable(slots.XNNCat, {Kind.CONCATENATE4: Operator.CONCATENATE}, _concatenation, _JOINED[:4]),
+    _NodeTable(slots.XNNCat, {Kind.CONCATENATE5: Operator.CONCATENATE}, _concatenation, _JOINED),
+    _NodeTable(
         slots.XNNScaledDotProductAttention,
         {Kind.SCALED_DOT_PRODUCT_ATTENTION: Operator.ATTENTION},
         inputs=("QUERY_ID", "KEY_ID", "VALUE_ID", "SCALE_ID", "MASK_ID"),
@@ -228,7 +230,7 @@ class _StoredNode(NamedTuple):
     parameters: dict[str, Any]
 
 
-def _read_layout(layout: _Layout, tables: Tables) -> Iterator[_StoredNode]:
+def _read_layout(layout: _NodeTable, tables: Tables) -> Iterator[_StoredNode]:
     if not tables.known(layout.table).present.all():
         raise damaged("a node has no fields")
     rows = _rows(tables, *(layout.table[name] for name in ("FLAGS", *layout.inputs, *layout.outputs)))

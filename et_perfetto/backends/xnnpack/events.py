@@ -46,7 +46,7 @@ _LANDMARKS = {
 _ACTIVATIONS = {"cosine", "elu", "exp", "gelu", "hardswish", "leaky_relu", "log", "prelu", "sigmoid", "sine", "tanh"}
 
 
-class _Kind(NamedTuple):
+class _Signature(NamedTuple):
     """What both an event and a layer tell of an operator."""
 
     family: str
@@ -69,31 +69,31 @@ def match(names: Sequence[str], layers: Sequence[Layer]) -> list[int | None]:
     return _between_landmarks(timed, stored)
 
 
-def _kind_of_event(name: re.Match[str]) -> _Kind:
+def _kind_of_event(name: re.Match[str]) -> _Signature:
     spelled = name["family"].lower().replace(" ", "_")
     family = _FAMILIES.get(spelled, spelled)
     if family not in _WEIGHTED:
-        return _Kind(family)
+        return _Signature(family)
     types = set((name["types"] or "").split(", "))
     if not types.isdisjoint(("QD8", "QDU8", "QP8")):
-        return _Kind(family, "dynamic int4" if types & {"QB4W", "QC4W"} else "dynamic int8")
-    return _Kind(family, "static int8" if types & {"QS8", "PQS8", "QC8", "QU8"} else "float")
+        return _Signature(family, "dynamic int4" if types & {"QB4W", "QC4W"} else "dynamic int8")
+    return _Signature(family, "static int8" if types & {"QS8", "PQS8", "QC8", "QU8"} else "float")
 
 
-def _kind_of_layer(layer: Layer) -> _Kind:
+def _kind_of_layer(layer: Layer) -> _Signature:
     family = _FAMILIES.get(layer.operator, layer.operator)
     if family not in _WEIGHTED:
-        return _Kind(family)
+        return _Signature(family)
     if layer.input_dtype in ("qdint8", "qduint8", "qpint8"):
         is_4_bit = any(weight.dtype.endswith("int4") for weight in layer.weights)
-        return _Kind(family, "dynamic int4" if is_4_bit else "dynamic int8")
-    return _Kind(family, "static int8" if layer.input_dtype in ("qint8", "quint8") else "float")
+        return _Signature(family, "dynamic int4" if is_4_bit else "dynamic int8")
+    return _Signature(family, "static int8" if layer.input_dtype in ("qint8", "quint8") else "float")
 
 
-def _require_agreement(timed: list[_Kind], stored: list[_Kind]) -> None:
+def _require_agreement(timed: list[_Signature], stored: list[_Signature]) -> None:
     ran, held = Counter(timed), Counter(stored)
     # A lookup table stands for any activation, and older releases made none.
-    has_tables = _Kind(Operator.LOOKUP_TABLE.value) in held
+    has_tables = _Signature(Operator.LOOKUP_TABLE.value) in held
     for kind in [*ran, *held]:
         is_miscounted = kind.family in _LANDMARKS and ran[kind] != held[kind]
         is_foreign = kind.family in _ACTIVATIONS and not held[kind] and not has_tables
@@ -102,7 +102,7 @@ def _require_agreement(timed: list[_Kind], stored: list[_Kind]) -> None:
             raise FormatError(cause, "Pass files from the same export")
 
 
-def _between_landmarks(timed: list[_Kind], stored: list[_Kind]) -> list[int | None]:
+def _between_landmarks(timed: list[_Signature], stored: list[_Signature]) -> list[int | None]:
     """From one landmark to the next, the operators of a kind pair up in order if both sides have as many."""
     matched: list[int | None] = [None] * len(timed)
     timed_marks, stored_marks = _landmarks(timed), _landmarks(stored)
@@ -118,11 +118,11 @@ def _between_landmarks(timed: list[_Kind], stored: list[_Kind]) -> list[int | No
     return matched
 
 
-def _landmarks(kinds: list[_Kind]) -> list[int]:
+def _landmarks(kinds: list[_Signature]) -> list[int]:
     return [position for position, kind in enumerate(kinds) if kind.family in _LANDMARKS]
 
 
-def _by_kind(kinds: list[_Kind], positions: range) -> defaultdict[_Kind, list[int]]:
+def _by_kind(kinds: list[_Signature], positions: range) -> defaultdict[_Signature, list[int]]:
     grouped = defaultdict(list)
     for position in positions:
         grouped[kinds[position]].append(position)

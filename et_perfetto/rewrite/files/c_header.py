@@ -13,7 +13,7 @@ from ...decoding.flatbuffer import Bytes
 from ...errors import FormatError, damaged
 from ...model.program import Extent
 from ...sources.opening import c_arrays, c_syntax, unwrapping
-from ...sources.opening.c_arrays import Array, Shape
+from ...sources.opening.c_arrays import CArray, Notation
 from ...sources.opening.sniff import PROGRAMS
 from ...units import align
 from . import c_lengths, pieces
@@ -69,20 +69,20 @@ def write(template: BinaryIO, data: BinaryIO, sink: BinaryIO) -> None:
     sink.write(around[-1])
 
 
-def _sizes(old: bytes, new_size: int, width: int) -> c_lengths.Sizes:
+def _sizes(old: bytes, new_size: int, width: int) -> c_lengths.ArraySizes:
     tail = old[-_MOST_PADDING:]
-    return c_lengths.Sizes(len(old), new_size, width, padding=len(tail) - len(tail.rstrip(b"\0")))
+    return c_lengths.ArraySizes(len(old), new_size, width, padding=len(tail) - len(tail.rstrip(b"\0")))
 
 
-def _require_writable(arrays: list[Array]) -> None:
+def _require_writable(arrays: list[CArray]) -> None:
     if not arrays:
         raise damaged("it holds no C array of a program")
     if len(arrays) > _MOST_COPIES or len({array.width for array in arrays}) > 1:
         raise FormatError("its copies of the C array are too many or too different to rewrite", INSTEAD)
     for array in arrays:
-        if array.shape in (Shape.ROWS, Shape.STRING):
+        if array.shape in (Notation.ROWS, Notation.STRING):
             raise FormatError("its C array is written as rows or as a string, which are only read", INSTEAD)
-        if array.shape is Shape.LIST and not array.declaration:
+        if array.shape is Notation.LIST and not array.declaration:
             raise FormatError("its C array is part of a structure or a macro, whose length cannot be found", INSTEAD)
 
 

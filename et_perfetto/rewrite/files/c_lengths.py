@@ -33,7 +33,7 @@ _SHOWN_BEFORE, _SHOWN_AFTER = 60, 30
 _MOST_OTHER_LINES = 5
 
 
-class Sizes(NamedTuple):
+class ArraySizes(NamedTuple):
     """The bytes of an array's contents, and of one element."""
 
     old: int
@@ -59,7 +59,7 @@ class Sizes(NamedTuple):
         return self.new if self.old - self.padding <= length <= self.old_count * self.width else None
 
 
-def update(text: Bytes, pieces: Sequence[range], arrays: list[Declaration], sizes: Sizes) -> list[bytes]:
+def update(text: Bytes, pieces: Sequence[range], arrays: list[Declaration], sizes: ArraySizes) -> list[bytes]:
     """These pieces of the text, which are all that is kept of it. Raises FormatError if one may state the old size."""
     codes = [bytes(text[piece.start : piece.stop]) for piece in pieces]
     if sizes.new == sizes.old:
@@ -85,7 +85,7 @@ def _stated(patterns: Sequence[bytes], name: bytes, code: bytes) -> Iterator[c_n
             yield c_numbers.Number(range(*found.span("digits")), c_numbers.value_of(found["digits"]))
 
 
-def _certain_lengths(code: bytes, array: Declaration, sizes: Sizes) -> Iterator[tuple[range, int]]:
+def _certain_lengths(code: bytes, array: Declaration, sizes: ArraySizes) -> Iterator[tuple[range, int]]:
     """Where each one's digits are, and its new value."""
     dimensions = list(_stated(_DIMENSIONS, array.name, code))
     if array.length:
@@ -106,7 +106,7 @@ def _with_numbers(code: bytes, values: dict[range, int]) -> bytes:
     return code
 
 
-def _require_room(array: Declaration, code: bytes, sizes: Sizes) -> None:
+def _require_room(array: Declaration, code: bytes, sizes: ArraySizes) -> None:
     """A C compiler only warns when it cuts an array's contents short."""
     if not array.length or sizes.new_count <= sizes.old_count:
         return
@@ -121,7 +121,7 @@ def _require_room(array: Declaration, code: bytes, sizes: Sizes) -> None:
         )
 
 
-def _refusal(text: Bytes, positions: list[int], sizes: Sizes) -> FormatError:
+def _refusal(text: Bytes, positions: list[int], sizes: ArraySizes) -> FormatError:
     first, *others = dict.fromkeys(_line_number(text, each) for each in positions[: 1 + _MOST_OTHER_LINES])
     at = positions[0]
     before = _LINE_END.split(bytes(text[max(0, at - _SHOWN_BEFORE) : at]))[-1]

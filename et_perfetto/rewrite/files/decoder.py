@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from ...decoding.flatbuffer import Buffer, Tables, split
+from ...decoding.flatbuffer import FlatBuffer, Tables, split
 from ...errors import UPGRADE, FormatError, damaged
 from ...model.arrays import Integers
 from ...model.program import Extent
@@ -37,7 +37,7 @@ def decode(source: BinaryIO, extent: Extent, table: Table, header_size: int) -> 
     return row
 
 
-class _PagedBuffer(Buffer):
+class _PagedBuffer(FlatBuffer):
     """Reads a page of the file when it is first needed. The others take no memory."""
 
     def __init__(self, source: BinaryIO, extent: Extent) -> None:

@@ -19,7 +19,7 @@ def encode(root: Row, table: Table, identifier: bytes, header: bytes) -> list[Pi
     return encoder.finish()
 
 
-class _Shape(NamedTuple):
+class _TableLayout(NamedTuple):
     """The layout that the tables of one type share when they store the same fields."""
 
     vtable_position: int
@@ -39,7 +39,7 @@ class _Encoder:
         self._out = bytearray(head)
         self._blob_bytes = 0
         self._pad(4)
-        self._shapes: dict[tuple[object, ...], _Shape] = {}
+        self._shapes: dict[tuple[object, ...], _TableLayout] = {}
         self._vtables: dict[bytes, int] = {}
         # The index and position of each reference to a string, by the string's identity.
         self._strings: dict[int, tuple[bytes, list[tuple[int, int]]]] = {}
@@ -83,7 +83,7 @@ class _Encoder:
             self.point(index + offset, position + offset, target)
         return position
 
-    def _shape(self, row: Row, table: Table) -> _Shape:
+    def _shape(self, row: Row, table: Table) -> _TableLayout:
         codes = {
             slot: field.code if isinstance(field, Scalar) else "4x"
             for slot, field in enumerate(table.fields)
@@ -103,7 +103,7 @@ class _Encoder:
         # The last field first, as in ExecuTorch's own files. So methods follow inline data, and a kernel that
         # reads a little past its weights stays inside the file.
         references = [(slot, table.fields[slot], offsets[slot]) for slot in reversed(codes) if codes[slot] == "4x"]
-        return _Shape(
+        return _TableLayout(
             self._vtables[vtable],
             struct.Struct(layout + "x" * (-size % 4)),
             [slot for slot in widest_first if codes[slot] != "4x"],

@@ -8,7 +8,7 @@ import struct
 from typing import BinaryIO
 
 from ...backends import registry
-from ...decoding.flatbuffer import Buffer, Bytes, Tables
+from ...decoding.flatbuffer import Bytes, FlatBuffer, Tables
 from ...errors import damaged
 from ...model.program import Extent, TensorValue
 from ...sources.executorch import pte, slots
@@ -31,13 +31,13 @@ class StoredFile:
         self.identifier = bytes(whole[4:8])
         if self.identifier.startswith(b"BP"):
             self.program = pte.read_bundled(whole, debug_info=False)
-            self.bundle = Buffer(whole).root()
+            self.bundle = FlatBuffer(whole).root()
             [(self.start, size)] = vector_extents(self.bundle, slots.BundledProgram.PROGRAM)
         else:
             self.program = pte.read(whole, debug_info=False)
         registry.annotate(self.program)
         embedded = memoryview(whole)[self.start : self.start + size]
-        self.root = root = Buffer(embedded[: self.program.layout.structure_bytes]).root()
+        self.root = root = FlatBuffer(embedded[: self.program.layout.structure_bytes]).root()
         self.plans = root.all_children(Program.EXECUTION_PLAN)
         self.segments = _segments(root, embedded)
         self.inline_blobs = vector_extents(root.all_children(Program.BACKEND_DELEGATE_DATA), ONLY_FIELD)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ... import limits, progress
-from ...decoding.flatbuffer import Buffer, Bytes, Tables, split
+from ...decoding.flatbuffer import Bytes, FlatBuffer, Tables, split
 from ...errors import UPGRADE, FormatError, damaged
 from ...model.arrays import Integers
 from ...model.dump import NO_LABEL, NO_NAME, NO_STEP, AllocatorEvent, BackendLabel, Dump
@@ -86,7 +86,7 @@ def _root(data: Bytes) -> Tables:
         size = start + int.from_bytes(data[:start], "little")
     if size > len(data):
         raise damaged(f"it has {len(data):,} bytes, but its size prefix promises {size:,}")
-    root = Buffer(memoryview(data)[:size]).root(start).known(ETDump)
+    root = FlatBuffer(memoryview(data)[:size]).root(start).known(ETDump)
     if _identifier(data, start) != b"ED00" or root.scalar(ETDump.VERSION, "<u4").item() != 0:
         raise FormatError("it is an ETDump in a schema version that this version does not know", UPGRADE)
     return root

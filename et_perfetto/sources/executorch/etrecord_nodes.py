@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ...model.record import Argument, Node, RecordGraph
+from ...model.record import Argument, EdgeNode, RecordGraph
 from ...text import storable
 from ..stacks import origin_of
 
@@ -64,7 +64,7 @@ def _read_graph(graph: Any, tensors: dict[str, Argument], record: RecordGraph) -
             stack = storable(metadata.get("stack_trace") or "")
             origin = origin_of(stack, _node_name(node), _module_path(metadata.get("nn_module_stack")))
             handle = int(metadata["debug_handle"])
-            record.nodes.setdefault(handle, []).append(Node(operator, origin, handle, result.shape, arguments))
+            record.nodes.setdefault(handle, []).append(EdgeNode(operator, origin, handle, result.shape, arguments))
         for each in node["inputs"]:
             if subgraph := each["arg"].get("as_graph"):
                 passed = _passed_to(subgraph["graph"], tensors_in(node["inputs"][-1]["arg"]))

@@ -6,7 +6,7 @@ from enum import IntEnum
 from math import prod
 
 from ... import limits
-from ...decoding.flatbuffer import Buffer, Bytes, Tables
+from ...decoding.flatbuffer import Bytes, FlatBuffer, Tables
 from ...errors import UPGRADE, FormatError, damaged
 from ...model.program import Extent, FilePart, Layout
 from . import dtypes
@@ -53,7 +53,7 @@ def read(data: Bytes) -> ExternalData:
         raise damaged("its header is missing")
     _, _, offset, size, segment_base = _HEADER.unpack_from(data)
     layout = FileLayout(len(data), offset + size)
-    buffer = Buffer(memoryview(data)[: offset + size])
+    buffer = FlatBuffer(memoryview(data)[: offset + size])
     root = buffer.root()
     if data[4:8] != b"FT01" or root.scalar(FlatTensor.VERSION, "<u4")[0] != 0:
         raise FormatError("it is a .ptd in a schema version that this version does not know", UPGRADE)

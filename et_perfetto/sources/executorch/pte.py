@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from ... import limits
-from ...decoding.flatbuffer import Buffer, Bytes, Tables
+from ...decoding.flatbuffer import Bytes, FlatBuffer, Tables
 from ...errors import UPGRADE, FormatError, damaged
 from ...model.program import Extent, FilePart, Layout, Program, StoredMethod, TensorValue
 from . import original_steps, pte_methods, slots
@@ -28,7 +28,7 @@ def read(data: Bytes, debug_info: bool) -> Program:
 
 def read_bundled(data: Bytes, debug_info: bool) -> Program:
     """Reads the program inside a bundle, and counts the test cases as one more part of the file."""
-    root = Buffer(data).root()
+    root = FlatBuffer(data).root()
     [extent] = vector_extents(root, slots.BundledProgram.PROGRAM)
     embedded = memoryview(data)[extent.start : extent.start + extent.size]
     if extent.start < 0 or bytes(embedded[4:6]) != b"ET":
@@ -46,7 +46,7 @@ def read_pieces(head: Bytes, file_size: int, bytes_at: Callable[[Extent], memory
     if len(head) >= _HEADER.size and head[8:12] == b"eh00":
         _, header_size, structure_size, segment_base = _HEADER.unpack_from(head)
     layout = FileLayout(file_size, structure_size)
-    buffer = Buffer(memoryview(head)[:structure_size])
+    buffer = FlatBuffer(memoryview(head)[:structure_size])
     root = buffer.root().known(slots.Program)
     if head[4:8] != b"ET12" or root.scalar(slots.Program.VERSION, "<u4")[0] != 0:
         raise FormatError("it is a program in a schema version that this version does not know", UPGRADE)
@@ -89,7 +89,7 @@ def _has_trailer(data: Bytes, structure_size: int, segments: list[Extent]) -> bo
     return bool(np.frombuffer(memoryview(data)[end:], np.uint8).any())
 
 
-def _read_original_steps(buffer: Buffer, start: int, methods: list[StoredMethod], layout: FileLayout) -> list[str]:
+def _read_original_steps(buffer: FlatBuffer, start: int, methods: list[StoredMethod], layout: FileLayout) -> list[str]:
     """Gives reordered methods their original steps. Returns a note if the block that holds them is damaged."""
     try:
         size = original_steps.size_of(

@@ -8,7 +8,7 @@ from typing import Any
 from ...model import operators
 from ...model.origin import NO_ORIGIN, Origin, merge
 from ...model.program import StoredInstruction, StoredMethod
-from ...model.record import Node
+from ...model.record import EdgeNode
 from . import edge_nodes, fx_nodes
 from .fx_nodes import DELEGATE
 
@@ -130,7 +130,7 @@ class Alignment:
             instruction.partition = tuple(edge_nodes.calls_of(lowered.original_module))
             if self._takes_weight(instruction):
                 operator = operators.short_name(instruction.operator)
-                instruction.node = Node(operator, NO_ORIGIN, arguments=self.reader.tensors_among(inputs))
+                instruction.node = EdgeNode(operator, NO_ORIGIN, arguments=self.reader.tensors_among(inputs))
             self._locate(instruction, merge([each.origin for each in instruction.partition])._replace(node=None))
 
     def _view(self, node: Any) -> None:

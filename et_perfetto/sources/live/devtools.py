@@ -18,7 +18,7 @@ _LOOPS_DROPPED = (
 )
 
 
-class _Level(IntEnum):
+class _Scope(IntEnum):
     """What an event times, innermost first."""
 
     BACKEND = 0
@@ -27,8 +27,8 @@ class _Level(IntEnum):
     METHOD = 3
 
 
-class _Event(NamedTuple):
-    level: _Level
+class _InspectedEvent(NamedTuple):
+    level: _Scope
     name: str | None
     step: int
     start: int
@@ -36,16 +36,16 @@ class _Event(NamedTuple):
     label: BackendLabel | None = None
 
 
-def _stored_order(event: _Event) -> tuple[bool, int, int]:
+def _stored_order(event: _InspectedEvent) -> tuple[bool, int, int]:
     """Children before their parent, and events of the whole method last, as a dump stores them."""
-    if event.level == _Level.METHOD:
+    if event.level == _Scope.METHOD:
         return True, event.end, -event.start
     return False, event.step, event.level
 
 
 def read_inspector(inspector: Any) -> Dump:
     """Each run becomes a block, in order of time and in the unit that the device recorded."""
-    runs: list[list[_Event]] = []
+    runs: list[list[_InspectedEvent]] = []
     unit = None
     for block in inspector.event_blocks:
         unit = block.source_time_scale.value
@@ -59,18 +59,18 @@ def read_inspector(inspector: Any) -> Dump:
     return _as_dump(runs, unit)
 
 
-def _event(event: Any, run: int, scale: float) -> _Event:
+def _event(event: Any, run: int, scale: float) -> _InspectedEvent:
     start = int(event.start_time[run])
     end = start + round(event.perf_data.raw[run] * scale)
     step, name = event._instruction_id, storable(event.name)
     if event.is_delegated_op:
-        return _Event(_Level.BACKEND, None, step, start, end, _backend_label(event, run))
+        return _InspectedEvent(_Scope.BACKEND, None, step, start, end, _backend_label(event, run))
     if name in CALL_KINDS:
-        return _Event(_Level.CALL, name, step, start, end)
+        return _InspectedEvent(_Scope.CALL, name, step, start, end)
     # Kernels and backends may time their work under any name.
     if step is not None and step >= 0 and not name.startswith(("Method::", "Program::")):
-        return _Event(_Level.KERNEL, name, step, start, end)
-    return _Event(_Level.METHOD, name, NO_STEP, start, end)
+        return _InspectedEvent(_Scope.KERNEL, name, step, start, end)
+    return _InspectedEvent(_Scope.METHOD, name, NO_STEP, start, end)
 
 
 def _backend_label(event: Any, run: int) -> BackendLabel:
@@ -79,7 +79,7 @@ def _backend_label(event: Any, run: int) -> BackendLabel:
     return BackendLabel(identifier if isinstance(identifier, int) else storable(identifier), bytes(metadata or b""))
 
 
-def _as_dump(runs: list[list[_Event]], unit: str | None) -> Dump:
+def _as_dump(runs: list[list[_InspectedEvent]], unit: str | None) -> Dump:
     events = [event for run in runs for event in run]
     names = list(dict.fromkeys(event.name for event in events if event.name))
     name_ids = {name: index for index, name in enumerate(names)}

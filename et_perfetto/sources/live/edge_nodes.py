@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...model.operators import short_name
-from ...model.record import Argument, Node, passes_parameter_on
+from ...model.record import Argument, EdgeNode, passes_parameter_on
 from ...text import storable
 from . import fx_nodes
 
@@ -19,7 +19,7 @@ def owned_names(exported: Any) -> dict[str, str]:
     }
 
 
-def calls_of(exported: Any) -> list[Node]:
+def calls_of(exported: Any) -> list[EdgeNode]:
     """The operator calls at the top level of an ExportedProgram."""
     reader = NodeReader(exported)
     return [reader.call(node) for node in exported.graph.nodes if fx_nodes.operator(node)]
@@ -50,10 +50,10 @@ class NodeReader:
                     parameter=storable(names[node.name]), parameter_dtype=tensor.dtype
                 )
 
-    def call(self, node: Any) -> Node:
+    def call(self, node: Any) -> EdgeNode:
         """An operator call, without the arguments that an out variant writes to."""
         handle = node.meta.get("debug_handle")
-        return Node(
+        return EdgeNode(
             _operator(node),
             fx_nodes.origin(node),
             handle if isinstance(handle, int) else None,

@@ -13,7 +13,7 @@ from ...text import storable
 from ..stacks import is_model_code
 
 
-class _Span(NamedTuple):
+class _SpanFields(NamedTuple):
     """The leading arguments of `Profile.add_span`."""
 
     thread: int
@@ -34,7 +34,7 @@ class EventTree:
         # The start and name of each event that Kineto added, for devices and their runtimes. The tree tells no more.
         self.kineto_events: set[tuple[int, str]] = set()
         self._debug_info = debug_info
-        self._module_calls: list[tuple[_Span, Any]] = []
+        self._module_calls: list[tuple[_SpanFields, Any]] = []
         self._optimizers: list[Any] = []
         self._elements_by_key: dict[int, int] = {}
 
@@ -58,7 +58,7 @@ class EventTree:
                 # The event tree says only that it happened.
                 self.profile.add_span(thread, event.start_time_ns, event.start_time_ns, "[OutOfMemory]", Role.OTHER)
                 continue
-            span = _Span(thread, event.start_time_ns, event.end_time_ns, text_of(event, "name"))
+            span = _SpanFields(thread, event.start_time_ns, event.end_time_ns, text_of(event, "name"))
             if kind == "TorchOp":
                 self._operator(span, fields, event.correlation_id)
             elif kind not in ("PyCall", "PyCCall"):
@@ -85,7 +85,7 @@ class EventTree:
             self.held_at_start.setdefault(device, fields.total_allocated - change)
             self.profile.events.append(MemoryEvent(time, Action.RESERVED, device, None, fields.total_reserved))
 
-    def _operator(self, span: _Span, fields: Any, external_id: int) -> None:
+    def _operator(self, span: _SpanFields, fields: Any, external_id: int) -> None:
         scope = fields.scope.name
         is_operator = scope == "BACKWARD_FUNCTION" or (scope != "USER_SCOPE" and is_operator_name(span.name))
         role = Role.OPERATOR if is_operator else Role.ANNOTATION
@@ -107,7 +107,7 @@ class EventTree:
             self._elements_by_key[key] = elements
             self.profile.details[key] = TensorDetails(shape, str(tensor.dtype).removeprefix("torch."), name, module)
 
-    def _python_call(self, span: _Span, fields: Any, kind: str) -> None:
+    def _python_call(self, span: _SpanFields, fields: Any, kind: str) -> None:
         if kind == "PyCCall":
             self.profile.add_span(*span, Role.PYTHON, _user_line(fields.caller))
         elif fields.module is not None:

@@ -35,7 +35,7 @@ _DIRECTIVES = re.compile(rb"(?:#[^\r\n]{0,300}\s{1,100}){1,10}")
 _NOT_DECLARATION = re.compile(c_syntax.COMMENT + rb'|"[^"\r\n]*"|#[^\r\n]*')
 
 
-class Shape(Enum):
+class Notation(Enum):
     """How an array's contents are written."""
 
     # Numbers between braces.
@@ -54,11 +54,11 @@ class Declaration(NamedTuple):
     length: bytes
 
 
-class Array(NamedTuple):
+class CArray(NamedTuple):
     """One that holds a format that we read."""
 
     kind: Kind
-    shape: Shape
+    shape: Notation
     # What lies between its braces.
     span: range
     # The bytes of one element, which are little-endian.
@@ -75,7 +75,7 @@ def holds_c_array(head: bytes) -> bool:
         return True
 
 
-def locate(text: Bytes) -> list[Array]:
+def locate(text: Bytes) -> list[CArray]:
     """The arrays in a format that we recognise. Beside one of ExecuTorch's, a table that starts like JSON is none."""
     arrays = list(_arrays(text))
     return [each for each in arrays if each.kind in sniff.FLATBUFFERS] or arrays
@@ -86,19 +86,19 @@ def extract(text: Bytes) -> list[bytes]:
     return [contents(text, array) for array in locate(text)]
 
 
-def contents(text: Bytes, array: Array) -> bytes:
+def contents(text: Bytes, array: CArray) -> bytes:
     """Without the bytes that only fill its last element, if a length beside it tells."""
     data = _parse(bytes(text[array.span.start : array.span.stop]), array)
     declared = _declared_length(text, array) or len(data)
-    if declared > len(data) + (array.shape is Shape.STRING):
+    if declared > len(data) + (array.shape is Notation.STRING):
         raise damaged(f"its C array has {len(data):,} bytes, but declares {declared:,}")
     return data[:declared] if len(data) - declared < array.width else data
 
 
-def _arrays(text: Bytes) -> Iterator[Array]:
+def _arrays(text: Bytes) -> Iterator[CArray]:
     start = len(codecs.BOM_UTF8) if text[: len(codecs.BOM_UTF8)] == codecs.BOM_UTF8 else 0
-    if opening := _recognised(_leading_values(text, start, Shape.BARE)):
-        yield Array(opening.kind, Shape.BARE, range(start, len(text)), opening.width, None)
+    if opening := _recognised(_leading_values(text, start, Notation.BARE)):
+        yield CArray(opening.kind, Notation.BARE, range(start, len(text)), opening.width, None)
         return
     position = 0
     while array := _next_array(text, position):
@@ -106,7 +106,7 @@ def _arrays(text: Bytes) -> Iterator[Array]:
         position = array.span.stop
 
 
-def _next_array(text: Bytes, position: int) -> Array | None:
+def _next_array(text: Bytes, position: int) -> CArray | None:
     # Where the last comment ended, if that is too far back to be seen whole from a declaration.
     code_start = position
     for token, start, end in c_syntax.tokens(text, position):
@@ -140,12 +140,12 @@ def _recognised(values: list[int]) -> _Opening | None:
     return None
 
 
-def _leading_values(text: Bytes, position: int, shape: Shape) -> list[int]:
+def _leading_values(text: Bytes, position: int, shape: Notation) -> list[int]:
     values: list[int] = []
 
     def past(mark: bytes, position: int) -> int:
         position = c_syntax.past_blank(text, position)
-        is_there = shape is Shape.ROWS and text[position : position + 1] == mark
+        is_there = shape is Notation.ROWS and text[position : position + 1] == mark
         return c_syntax.past_blank(text, position + 1) if is_there else position
 
     while len(values) < _LEADING_ELEMENTS and (element := c_syntax.ELEMENT.match(text, past(b"{", position))):
@@ -159,20 +159,20 @@ def _leading_values(text: Bytes, position: int, shape: Shape) -> list[int]:
     return values
 
 
-def _list_at(text: Bytes, start: int, code_start: int) -> Array | None:
+def _list_at(text: Bytes, start: int, code_start: int) -> CArray | None:
     first = c_syntax.past_blank(text, start)
     # Passed over here, so that the array is found, and then refused for its real cause.
     if directives := _DIRECTIVES.match(text, first):
         first = c_syntax.past_blank(text, directives.end())
-    shape = Shape.ROWS if text[first : first + 1] == b"{" else Shape.LIST
+    shape = Notation.ROWS if text[first : first + 1] == b"{" else Notation.LIST
     if not (opening := _recognised(_leading_values(text, first, shape))):
         return None
     before = _code_before(text, start - 1, code_start)
-    if shape is Shape.ROWS and not any(each["row"] for each in _BRACKETS.finditer(_last_statement(before))):
+    if shape is Notation.ROWS and not any(each["row"] for each in _BRACKETS.finditer(_last_statement(before))):
         # A structure or a std::array, whose inner braces hold the array.
         return None
     span = range(start, _closing_brace(text, start))
-    return Array(opening.kind, shape, span, opening.width, _declaration(before))
+    return CArray(opening.kind, shape, span, opening.width, _declaration(before))
 
 
 def _closing_brace(text: Bytes, position: int) -> int:
@@ -184,7 +184,7 @@ def _closing_brace(text: Bytes, position: int) -> int:
     raise damaged("its C array has no closing brace")
 
 
-def _string_at(text: Bytes, quote: int, code_start: int) -> Array | None:
+def _string_at(text: Bytes, quote: int, code_start: int) -> CArray | None:
     leading = b""
     for count, string in enumerate(_adjacent_strings(text, quote)):
         leading += c_syntax.unescaped(bytes(text[string.start : min(string.stop, string.start + _LEADING_CHARACTERS)]))
@@ -192,7 +192,7 @@ def _string_at(text: Bytes, quote: int, code_start: int) -> Array | None:
         if kind in sniff.FLATBUFFERS:
             *_, last = _adjacent_strings(text, quote)
             declaration = _declaration(_code_before(text, quote, code_start))
-            return Array(kind, Shape.STRING, range(quote, last.stop + 1), 1, declaration)
+            return CArray(kind, Notation.STRING, range(quote, last.stop + 1), 1, declaration)
         if len(leading) >= _LEADING_ELEMENTS or count > 2:
             break
     return None
@@ -221,7 +221,7 @@ def _declaration(before: bytes) -> Declaration | None:
     return Declaration(brackets[-1]["name"], brackets[-1]["length"].strip()) if brackets else None
 
 
-def _declared_length(text: Bytes, array: Array) -> int | None:
+def _declared_length(text: Bytes, array: CArray) -> int | None:
     """Only one that is named after the array, since other sizes are often declared beside it."""
     if not array.declaration:
         return None
@@ -231,13 +231,13 @@ def _declared_length(text: Bytes, array: Array) -> int | None:
     return int(found[1], 0) if found else None
 
 
-def _parse(body: bytes, array: Array) -> bytes:
-    if array.shape is Shape.STRING:
+def _parse(body: bytes, array: CArray) -> bytes:
+    if array.shape is Notation.STRING:
         return b"".join(c_syntax.unescaped(body[each.start : each.stop]) for each in _adjacent_strings(body, 0))
     body = c_syntax.plain(body)
     if b"#" in body:
         raise FormatError("its C array has a preprocessor line inside it", "Pass the output of `cc -E -P` instead")
-    if array.shape is not Shape.ROWS:
+    if array.shape is not Notation.ROWS:
         return _parse_list(body, array.width)
     rows = [_parse_list(row.lstrip(SPACE + b",{"), array.width) for row in body.split(b"}")[:-1]]
     if any(len(row) != len(rows[0]) for row in rows[:-1]):
@@ -250,13 +250,13 @@ def _parse_list(body: bytes, width: int) -> bytes:
     while position < end:
         cut = body.find(b",", position + _CHUNK) + 1 or end
         elements = body[position:cut].removesuffix(b",").split(b",")
-        values = np.fromiter(map(_Values(width).__getitem__, elements), np.uint64, len(elements))
+        values = np.fromiter(map(_ElementValues(width).__getitem__, elements), np.uint64, len(elements))
         pieces.append(values.astype(f"<u{width}").tobytes())
         position = cut
     return b"".join(pieces)
 
 
-class _Values(dict[bytes, int]):
+class _ElementValues(dict[bytes, int]):
     """Unsigned, by the text of an element. Few texts differ, so each is parsed once."""
 
     def __init__(self, width: int) -> None:

@@ -26,7 +26,7 @@ _NO_ALLOCATIONS = (
 )
 
 
-class _Block(NamedTuple):
+class _HeldBlock(NamedTuple):
     """A block of a segment that is in use when the history ends."""
 
     address: int
@@ -70,7 +70,7 @@ def _frame(frame: dict[str, Any]) -> Frame:
     return Frame(_text(frame["filename"]), numbers.integer(frame["line"], "a line"), _text(frame["name"]))
 
 
-def _active_blocks(segment: dict[str, Any]) -> Iterator[_Block]:
+def _active_blocks(segment: dict[str, Any]) -> Iterator[_HeldBlock]:
     following = numbers.address(segment["address"])
     for block in segment.get("blocks", ()):
         address = numbers.address(block.get("address", following))
@@ -80,10 +80,10 @@ def _active_blocks(segment: dict[str, Any]) -> Iterator[_Block]:
             # Up to torch 2.0, the frames and the requested size are in a list of the block's own.
             entry = next(iter(block.get("history") or ()), block)
             requested = numbers.size(block.get("requested_size", entry.get("real_size", size)), "a size")
-            yield _Block(address, requested, block["state"] in _AWAITING_FREE, entry)
+            yield _HeldBlock(address, requested, block["state"] in _AWAITING_FREE, entry)
 
 
-def _frees(history: list[Any], blocks: list[_Block]) -> set[int]:
+def _frees(history: list[Any], blocks: list[_HeldBlock]) -> set[int]:
     """The positions of the entries that end an allocation. With completions skipped, the requests must do."""
     if completed := {at for at, entry in enumerate(history) if entry["action"] in _COMPLETED_FREES}:
         return completed
@@ -94,7 +94,7 @@ def _frees(history: list[Any], blocks: list[_Block]) -> set[int]:
     return set(requests) - {last_requests.get(block.address) for block in blocks if block.awaits_free}
 
 
-def _caveat(history: list[Any], frees: set[int], blocks: list[_Block]) -> str | None:
+def _caveat(history: list[Any], frees: set[int], blocks: list[_HeldBlock]) -> str | None:
     """Says so if the history cannot be whole."""
     allocated = [numbers.address(entry["addr"]) for entry in history if entry["action"] == "alloc"]
     if not allocated:

@@ -6,7 +6,7 @@ from ...model import accesses
 from ...model.accesses import Access
 from ...model.program import StoredMethod
 from ..roles import Roles
-from ..sizes import Sizes
+from ..sizes import ShapeSources
 from . import arenas, feedback, ordering, places, reads
 from .correspondence import Rewrite, match
 from .difference import DifferenceError
@@ -50,7 +50,7 @@ def _require_same_behaviour(
     try:
         expected = Machine(old, steps, reference, terms).run(old_order, state, loaded)
         found = Machine(old, steps, places.as_planned(moved), terms).run(order, state, loaded)
-        reads.require_same(old, steps, expected, found, terms, Sizes(old, old_accesses), stock_kernels)
+        reads.require_same(old, steps, expected, found, terms, ShapeSources(old, old_accesses), stock_kernels)
     except RecursionError:
         raise DifferenceError("its conds depend on each other too deeply to be followed") from None
     if not as_meant:

@@ -7,10 +7,10 @@ import numpy as np
 
 from ...model.program import StoredMethod, TensorValue
 from .difference import DifferenceError
-from .steps import Step
+from .steps import StepValues
 
 
-def require_kept(old: StoredMethod, moved: Mapping[int, TensorValue], steps: list[Step]) -> None:
+def require_kept(old: StoredMethod, moved: Mapping[int, TensorValue], steps: list[StepValues]) -> None:
     """`moved` has the new tensors under their old numbers."""
     inputs = [value for value in old.inputs if value in old.tensors]
     before, after = _Inputs(old.tensors, inputs), _Inputs(moved, inputs)

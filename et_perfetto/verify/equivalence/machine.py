@@ -11,9 +11,9 @@ from ...model.program import ENTRY_STEP, StoredMethod
 from ...model.ranges import RangeMap
 from .difference import DifferenceError, describe_step
 from .loops import Loop, innermost_loops
-from .places import Place, Places
-from .steps import Step
-from .terms import Choice, Term, Terms
+from .places import Places, Region
+from .steps import StepValues
+from .terms import Conditional, Term, Terms
 
 # Bytes that nothing in this run has written.
 UNDEFINED = "undefined"
@@ -63,14 +63,14 @@ class _Case(NamedTuple):
     """On the paths that meet `condition`, a name stands for the bytes of `owner`."""
 
     owner: int
-    place: Place
+    place: Region
     condition: Term
 
 
 class Machine:
     """One run of the method's steps, with its tensors at `places`."""
 
-    def __init__(self, method: StoredMethod, steps: list[Step], places: Places, terms: Terms) -> None:
+    def __init__(self, method: StoredMethod, steps: list[StepValues], places: Places, terms: Terms) -> None:
         self._method, self._steps, self._places, self._terms = method, steps, places, terms
         self._memory: dict[int, RangeMap[Term]] = defaultdict(lambda: RangeMap(UNDEFINED))
         # By name, a term for the value whose bytes it has been pointed at.
@@ -232,14 +232,16 @@ class Machine:
         found: set[Sharing] = set()
         placed = [(case.place, name, case.owner) for name in {*reads, *writes} for case in self._cases(name)]
         written = set(writes)
-        reaching: list[tuple[Place, int, int]] = []
+        reaching: list[tuple[Region, int, int]] = []
         for later in sorted(placed) if writes else ():
             storage, start, _ = later[0]
             reaching = [each for each in reaching if each[0].storage == storage and each[0].end > start]
             for earlier in reaching:
                 for (place, name, owner), (under, other, other_owner) in ((later, earlier), (earlier, later)):
                     if name in written and name != other:
-                        depends = isinstance(self._owner(name), Choice) or isinstance(self._owner(other), Choice)
+                        depends = isinstance(self._owner(name), Conditional) or isinstance(
+                            self._owner(other), Conditional
+                        )
                         arms = (owner, other_owner) if depends else None
                         found.add(Sharing(name, other, place.start - under.start, arms))
             reaching.append(later)

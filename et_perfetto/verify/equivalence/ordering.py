@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ...model.program import ENTRY_STEP, StoredMethod
 from .difference import DifferenceError, describe_step
-from .steps import Step
+from .steps import StepValues
 
 _CALLERS_MEMORY = "the caller's tensors"
 _HIDDEN = "effects that the file does not show"
@@ -22,7 +22,7 @@ class _Use(NamedTuple):
     changes: list[Hashable]
 
 
-def require_kept(method: StoredMethod, steps: list[Step], order: Sequence[int]) -> None:
+def require_kept(method: StoredMethod, steps: list[StepValues], order: Sequence[int]) -> None:
     """Raises unless each step finds all of these as the same earlier step left them."""
     if any(instruction.kind in ("jump", "move") for instruction in method.instructions):
         raise DifferenceError("it has control flow, and its order changed")
@@ -37,7 +37,7 @@ def require_kept(method: StoredMethod, steps: list[Step], order: Sequence[int]) 
                 )
 
 
-def _uses(method: StoredMethod, steps: list[Step]) -> list[_Use]:
+def _uses(method: StoredMethod, steps: list[StepValues]) -> list[_Use]:
     homes: dict[int, Hashable] = {
         value: tensor.data_key if tensor.has_data else _CALLERS_MEMORY
         for value, tensor in method.tensors.items()

@@ -10,7 +10,7 @@ from ..faults import FaultKind
 from .difference import DifferenceError, describe_step
 
 
-class Place(NamedTuple):
+class Region(NamedTuple):
     """[start, end) of an arena, or of a storage that one value has to itself."""
 
     storage: int
@@ -21,7 +21,7 @@ class Place(NamedTuple):
 class Places(NamedTuple):
     """A tensor that takes no bytes of an arena is in neither."""
 
-    of_value: dict[int, Place]
+    of_value: dict[int, Region]
     # The static views that are wherever another value is at the time.
     bases: dict[int, int]
 
@@ -29,7 +29,7 @@ class Places(NamedTuple):
 def as_planned(tensors: Mapping[int, TensorValue]) -> Places:
     """What the runtime does."""
     planned = {
-        value: Place(tensor.mem_id, tensor.offset, tensor.offset + tensor.size)
+        value: Region(tensor.mem_id, tensor.offset, tensor.offset + tensor.size)
         for value, tensor in tensors.items()
         if tensor.mem_id is not None and tensor.size
     }
@@ -57,7 +57,7 @@ def as_meant(method: StoredMethod, accesses: list[Access], state: Sequence[int])
             passed.add(storage)
             storage, offset = wholes[storage]
             start += offset
-        own[value] = Place(storage, start, start + place.end - place.start)
+        own[value] = Region(storage, start, start + place.end - place.start)
     return Places(own, bases)
 
 

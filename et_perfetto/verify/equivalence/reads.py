@@ -4,17 +4,23 @@ from collections.abc import Iterator
 
 from ...model import kernels
 from ...model.program import ENTRY_STEP, StoredMethod
-from ..sizes import Sizes
+from ..sizes import ShapeSources
 from .difference import DifferenceError, describe_step
 from .machine import NOT_READ, UNDEFINED, Contents, Moment, Observation, Sharing, Written
-from .steps import Step
+from .steps import StepValues
 from .terms import Term, Terms, leaves
 
 Run = dict[Moment, Observation]
 
 
 def require_same(
-    method: StoredMethod, steps: list[Step], expected: Run, found: Run, terms: Terms, sizes: Sizes, stock_kernels: bool
+    method: StoredMethod,
+    steps: list[StepValues],
+    expected: Run,
+    found: Run,
+    terms: Terms,
+    sizes: ShapeSources,
+    stock_kernels: bool,
 ) -> None:
     """Raises unless every read finds the same writes, and every overlap that only one run has is harmless."""
     for moment, after in found.items():
@@ -76,7 +82,7 @@ def _describe(method: StoredMethod, leaf: Written | str, wanted: Written | str =
 
 
 def _is_harmless(
-    method: StoredMethod, index: int, step: Step, sharing: Sharing, sizes: Sizes, stock_kernels: bool
+    method: StoredMethod, index: int, step: StepValues, sharing: Sharing, sizes: ShapeSources, stock_kernels: bool
 ) -> bool:
     """Whether the kernel computes the same with its first result on that operand as with the two apart."""
     instruction = method.instructions[index]

@@ -10,7 +10,7 @@ from ...model.purity import READ_THEIR_RESULT, is_pure
 from ..roles import Roles, slot_of
 
 
-class Step(NamedTuple):
+class StepValues(NamedTuple):
     """One instruction's values, with lists expanded."""
 
     pure: bool
@@ -25,7 +25,7 @@ class Step(NamedTuple):
     stacks: bool = False
 
 
-def steps_of(method: StoredMethod, accesses: list[Access], roles: Roles) -> list[Step]:
+def steps_of(method: StoredMethod, accesses: list[Access], roles: Roles) -> list[StepValues]:
     """In the method's own order."""
     produced = {value for access in accesses for value in access.writes}.union(method.inputs)
     defined = {*roles.state, *method.tensors_among(method.inputs)}
@@ -33,7 +33,7 @@ def steps_of(method: StoredMethod, accesses: list[Access], roles: Roles) -> list
     steps = []
     for index, (instruction, access) in enumerate(zip(method.instructions, accesses, strict=True)):
         if instruction.kind == "jump":
-            step = Step(True, method.tensors_among(access.reads), [], [])
+            step = StepValues(True, method.tensors_among(access.reads), [], [])
         elif instruction.operator in READ_THEIR_RESULT:
             step = _pure_step(method, instruction, access._replace(reads=access.reads + access.writes))
         elif is_pure(instruction) and _follows_convention(method, instruction, access):
@@ -70,11 +70,11 @@ def _follows_convention(method: StoredMethod, instruction: StoredInstruction, ac
     return not instruction.operator.endswith("out")
 
 
-def _pure_step(method: StoredMethod, instruction: StoredInstruction, access: Access) -> Step:
+def _pure_step(method: StoredMethod, instruction: StoredInstruction, access: Access) -> StepValues:
     tensors = method.tensors
     if access.effect is Effect.VIEW or access.effect is Effect.MOVE:
         name, source = access.writes[0], access.reads[0]
-        return Step(True, [], [], [name], (name, source) if source in tensors else None)
+        return StepValues(True, [], [], [name], (name, source) if source in tensors else None)
     reads = [value for value in access.reads if value in tensors]
     writes = [value for value in (*access.writes, *instruction.scratch) if value in tensors]
     operator = operators.without_overload(instruction.operator)
@@ -83,12 +83,12 @@ def _pure_step(method: StoredMethod, instruction: StoredInstruction, access: Acc
     elif operator.endswith("_nop"):
         reads, writes = [], []
     sets = _settable(method, access, access.writes)
-    return Step(True, reads, writes, sets, _returned(access), access.effect is Effect.STACK)
+    return StepValues(True, reads, writes, sets, _returned(access), access.effect is Effect.STACK)
 
 
 def _unknown_step(
     method: StoredMethod, instruction: StoredInstruction, access: Access, defined: set[int], produced: set[int]
-) -> Step:
+) -> StepValues:
     arguments = list(dict.fromkeys([*method.expand(instruction.args), *instruction.scratch]))
     results = [*access.writes, *instruction.scratch]
     if access.effect is Effect.UNDIRECTED:
@@ -102,7 +102,7 @@ def _unknown_step(
     tensors = [value for value in arguments if value in method.tensors]
     reads = [value for value in tensors if value not in fresh]
     writes = reads + [value for value in tensors if value in fresh]
-    return Step(False, reads, writes, _settable(method, access, [*results, *tensors]), _returned(access))
+    return StepValues(False, reads, writes, _settable(method, access, [*results, *tensors]), _returned(access))
 
 
 def _settable(method: StoredMethod, access: Access, written: list[int]) -> list[int]:

@@ -1,6 +1,6 @@
 """Things that depend on the path taken, as ordered decision diagrams. Paths are never listed.
 
-A term is a `Choice`, or any other hashable thing, which then holds on every path. A condition is a term whose leaves
+A term is a `Conditional`, or any other hashable thing, which then holds on every path. A condition is a term whose leaves
 are True and False. Two terms of one `Terms` are equal exactly if they agree on every path.
 """
 
@@ -18,7 +18,7 @@ _BUDGET_PER_STEP = 500
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Choice:
+class Conditional:
     """One term if a predicate holds and another if not. Those inside are on predicates of a lower number."""
 
     predicate: int
@@ -33,7 +33,7 @@ class Terms:
         self._budget = _BASE_BUDGET + _BUDGET_PER_STEP * step_count
         self._predicates: dict[Hashable, int] = {}
         # Python finds True equal to 1, so conditions are filed apart from terms whose leaves are numbers.
-        self._choices: dict[tuple[int, Term, Term, bool], Choice] = {}
+        self._choices: dict[tuple[int, Term, Term, bool], Conditional] = {}
         self._selections: dict[tuple[Term, Term, Term, bool], Term] = {}
 
     def holds(self, predicate: Hashable) -> Term:
@@ -50,7 +50,7 @@ class Terms:
         if key not in self._selections:
             self.spend()
             parts = key[:3]
-            top = max(part.predicate for part in parts if isinstance(part, Choice))
+            top = max(part.predicate for part in parts if isinstance(part, Conditional))
             if_true = self.select(*(part.if_true if _is_on(part, top) else part for part in parts))
             if_false = self.select(*(part.if_false if _is_on(part, top) else part for part in parts))
             self._selections[key] = self._choice(top, if_true, if_false)
@@ -58,12 +58,12 @@ class Terms:
 
     def map(self, term: Term, change: Callable[[Any], Term]) -> Term:
         """The same choices, with each leaf changed to another leaf."""
-        if not isinstance(term, Choice):
+        if not isinstance(term, Conditional):
             return change(term)
-        done: dict[Choice, Term] = {}
+        done: dict[Conditional, Term] = {}
 
         def visit(part: Term) -> Term:
-            if not isinstance(part, Choice):
+            if not isinstance(part, Conditional):
                 return change(part)
             if part not in done:
                 self.spend()
@@ -89,7 +89,7 @@ class Terms:
         if if_true == if_false:
             return if_true
         key = (predicate, if_true, if_false, _has_bool(if_true, if_false))
-        return self._choices.setdefault(key, Choice(predicate, if_true, if_false))
+        return self._choices.setdefault(key, Conditional(predicate, if_true, if_false))
 
 
 def leaves(term: Term) -> list[Any]:
@@ -99,13 +99,13 @@ def leaves(term: Term) -> list[Any]:
     while waiting:
         if (part := waiting.pop()) not in seen:
             seen[part] = None
-            if isinstance(part, Choice):
+            if isinstance(part, Conditional):
                 waiting += (part.if_false, part.if_true)
-    return [part for part in seen if not isinstance(part, Choice)]
+    return [part for part in seen if not isinstance(part, Conditional)]
 
 
 def _is_on(term: Term, predicate: int) -> bool:
-    return isinstance(term, Choice) and term.predicate == predicate
+    return isinstance(term, Conditional) and term.predicate == predicate
 
 
 def _has_bool(one: Term, other: Term) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from .blocks import Block, Reserved
 
 
-class Search:
+class ExactSearch:
     """Looks for packings smaller than `to_beat`, until one is within `goal` or `branches` are spent."""
 
     def __init__(self, blocks: Sequence[Block], reserved: Reserved, goal: int, to_beat: int, branches: int) -> None:

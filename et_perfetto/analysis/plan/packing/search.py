@@ -95,7 +95,7 @@ class _Packer:
         if count > _SEARCHED_BLOCKS:
             return None
         branches = _MOST_BRANCHES if count <= _SOLVED_BLOCKS else self._allowance // (_WORK_PER_BRANCH * count)
-        search = exact.Search(in_fewest_steps(part.blocks), self._reserved, self.goal, to_beat, branches)
+        search = exact.ExactSearch(in_fewest_steps(part.blocks), self._reserved, self.goal, to_beat, branches)
         offsets = search.run(part.floor)
         self._allowance -= (branches - search.branches) * _WORK_PER_BRANCH * count
         return offsets

@@ -16,7 +16,7 @@ from .blocks import Block, Reserved
 _CANDIDATES = 16
 
 
-class _Level(NamedTuple):
+class _Ledge(NamedTuple):
     """A flat stretch of the skyline."""
 
     height: float
@@ -36,7 +36,7 @@ class _Waiting:
         # Each shelf comes with the least that `last - first` can be on it.
         self._shelves = [(2**power // 2, sorted(shelves[power])) for power in sorted(shelves, reverse=True)]
 
-    def take(self, valley: _Level) -> int | None:
+    def take(self, valley: _Ledge) -> int | None:
         """Removes the longest block that it finds within the valley, and of those the largest."""
         _, start, end = valley
         for shortest, shelf in self._shelves:
@@ -59,28 +59,28 @@ def place(blocks: Sequence[Block], floor: int, reserved: Reserved) -> list[int]:
     """An offset for each block."""
     offsets = [0] * len(blocks)
     waiting = _Waiting(blocks)
-    ground = _Level(floor, min(block.first for block in blocks), max(block.last for block in blocks))
+    ground = _Ledge(floor, min(block.first for block in blocks), max(block.last for block in blocks))
     # The skyline between two walls, as two stacks that meet at the level in hand. `before` only descends.
-    wall = _Level(math.inf, 0, 0)
+    wall = _Ledge(math.inf, 0, 0)
     before, after = [wall], [wall, ground]
     unplaced = len(blocks)
     while unplaced:
         level = after.pop()
         if after[-1].height == level.height:
-            after[-1] = _Level(level.height, level.first, after[-1].last)
+            after[-1] = _Ledge(level.height, level.first, after[-1].last)
         elif before[-1].height <= level.height:
             after += (level, before.pop())
         elif after[-1].height < level.height:
             before.append(level)
         elif (index := waiting.take(level)) is None:
-            after.append(_Level(min(before[-1].height, after[-1].height), level.first, level.last))
+            after.append(_Ledge(min(before[-1].height, after[-1].height), level.first, level.last))
         else:
             size, first, last = blocks[index]
             offsets[index] = reserved.first_fit(int(level.height), size)
             unplaced -= 1
             if last < level.last:
-                after.append(_Level(level.height, last + 1, level.last))
-            after.append(_Level(offsets[index] + size, first, last))
+                after.append(_Ledge(level.height, last + 1, level.last))
+            after.append(_Ledge(offsets[index] + size, first, last))
             if first > level.first:
-                after.append(_Level(level.height, level.first, first - 1))
+                after.append(_Ledge(level.height, level.first, first - 1))
     return offsets

@@ -6,7 +6,7 @@ from ....model.assumptions import Assumptions, Target
 from ..graph import Node, Operator
 from . import convolutions, descriptors, matrices, pools
 from .descriptors import runtime_overhead
-from .kernels import Kernel
+from .kernels import KernelFamily
 from .matrices import dynamic_input_type
 from .record import LayerCost, NotModelled, allocation_alignment
 from .tiles import CPUS, has_kernel
@@ -62,7 +62,7 @@ def layer_cost(layer: Node, assumptions: Assumptions) -> LayerCost:
 
 def has_fp16_arithmetic(target: Target) -> bool:
     """Whether XNNPACK has fp16 kernels there."""
-    return has_kernel(Kernel.FP16, target)
+    return has_kernel(KernelFamily.FP16, target)
 
 
 def _lower_bound(layer: Node, cause: str) -> LayerCost:

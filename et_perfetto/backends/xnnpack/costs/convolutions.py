@@ -4,7 +4,7 @@ from ....model.assumptions import Assumptions, Target
 from ....units import align, divide_up
 from ..graph import EXTRA_BYTES, Datatype, Node, Window
 from . import descriptors
-from .kernels import Kernel, conversion_bytes, kernel_of
+from .kernels import KernelFamily, conversion_bytes, kernel_of
 from .record import LayerCost, NotModelled, aligned
 from .tiles import CPUS, DepthwiseTile, Tile, tile_of
 from .windows import POINTER_BYTES, Image, image_of, pointers_per_row, taps_of, window_of
@@ -24,7 +24,7 @@ class _Convolution:
         self.is_dynamic = layer.inputs[0].dtype is Datatype.QDINT8
         self.kernel = kernel_of(layer)
         self.tile: Tile = tile_of(self.kernel, target)
-        if self.kernel is Kernel.FP32 and self.window.group_output_channels < self.tile.columns:
+        if self.kernel is KernelFamily.FP32 and self.window.group_output_channels < self.tile.columns:
             self.tile = CPUS[target].narrow_tile
         self.load_only = conversion_bytes(layer, self.kernel, self.output.channels)
         self.cache_seed = f"{layer.operator.value} {self.kernel.label} {layer.inputs[1].shape} {self.window.groups}"

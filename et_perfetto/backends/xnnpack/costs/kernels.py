@@ -14,7 +14,7 @@ class _Family(NamedTuple):
     channel_bytes: int
 
 
-class Kernel(_Family, Enum):
+class KernelFamily(_Family, Enum):
     """A family of kernels. Static ones take 8-bit input; dynamic ones take floats, quantized at each run."""
 
     FP32 = "fp32", 32, 4
@@ -35,28 +35,28 @@ class Kernel(_Family, Enum):
 
 # By the datatypes of the input, the filter and the output.
 _KERNELS = {
-    (Datatype.FP32, Datatype.FP32, Datatype.FP32): Kernel.FP32,
-    (Datatype.FP32, Datatype.FP16, Datatype.FP32): Kernel.FP32,
-    (Datatype.FP16, Datatype.FP16, Datatype.FP16): Kernel.FP16,
-    (Datatype.FP16, Datatype.FP32, Datatype.FP16): Kernel.FP16,
-    (Datatype.FP32, Datatype.QCINT8, Datatype.FP32): Kernel.FP32_BY_INT8,
-    (Datatype.FP32, Datatype.QCINT4, Datatype.FP32): Kernel.FP32_BY_INT4,
-    (Datatype.QUINT8, Datatype.QUINT8, Datatype.QUINT8): Kernel.STATIC_UINT8,
-    (Datatype.QINT8, Datatype.QINT8, Datatype.QINT8): Kernel.STATIC_INT8,
-    (Datatype.QINT8, Datatype.QCINT8, Datatype.QINT8): Kernel.STATIC_INT8,
-    (Datatype.QINT8, Datatype.QCINT4, Datatype.QINT8): Kernel.STATIC_INT4,
-    (Datatype.QDINT8, Datatype.QCINT8, Datatype.FP32): Kernel.DYNAMIC_INT8,
-    (Datatype.QDINT8, Datatype.QCINT8, Datatype.FP16): Kernel.DYNAMIC_INT8_TO_FP16,
-    (Datatype.QDINT8, Datatype.QCINT4, Datatype.FP32): Kernel.DYNAMIC_INT4,
-    (Datatype.QDUINT8, Datatype.QCINT4, Datatype.FP32): Kernel.DYNAMIC_INT4,
-    (Datatype.QDINT8, Datatype.QBINT4, Datatype.FP32): Kernel.DYNAMIC_INT4_BLOCKS,
-    (Datatype.QPINT8, Datatype.QCINT8, Datatype.FP32): Kernel.KLEIDI_INT8,
-    (Datatype.QPINT8, Datatype.QCINT4, Datatype.FP32): Kernel.KLEIDI_INT4,
-    (Datatype.QPINT8, Datatype.QBINT4, Datatype.FP32): Kernel.KLEIDI_INT4_BLOCKS,
+    (Datatype.FP32, Datatype.FP32, Datatype.FP32): KernelFamily.FP32,
+    (Datatype.FP32, Datatype.FP16, Datatype.FP32): KernelFamily.FP32,
+    (Datatype.FP16, Datatype.FP16, Datatype.FP16): KernelFamily.FP16,
+    (Datatype.FP16, Datatype.FP32, Datatype.FP16): KernelFamily.FP16,
+    (Datatype.FP32, Datatype.QCINT8, Datatype.FP32): KernelFamily.FP32_BY_INT8,
+    (Datatype.FP32, Datatype.QCINT4, Datatype.FP32): KernelFamily.FP32_BY_INT4,
+    (Datatype.QUINT8, Datatype.QUINT8, Datatype.QUINT8): KernelFamily.STATIC_UINT8,
+    (Datatype.QINT8, Datatype.QINT8, Datatype.QINT8): KernelFamily.STATIC_INT8,
+    (Datatype.QINT8, Datatype.QCINT8, Datatype.QINT8): KernelFamily.STATIC_INT8,
+    (Datatype.QINT8, Datatype.QCINT4, Datatype.QINT8): KernelFamily.STATIC_INT4,
+    (Datatype.QDINT8, Datatype.QCINT8, Datatype.FP32): KernelFamily.DYNAMIC_INT8,
+    (Datatype.QDINT8, Datatype.QCINT8, Datatype.FP16): KernelFamily.DYNAMIC_INT8_TO_FP16,
+    (Datatype.QDINT8, Datatype.QCINT4, Datatype.FP32): KernelFamily.DYNAMIC_INT4,
+    (Datatype.QDUINT8, Datatype.QCINT4, Datatype.FP32): KernelFamily.DYNAMIC_INT4,
+    (Datatype.QDINT8, Datatype.QBINT4, Datatype.FP32): KernelFamily.DYNAMIC_INT4_BLOCKS,
+    (Datatype.QPINT8, Datatype.QCINT8, Datatype.FP32): KernelFamily.KLEIDI_INT8,
+    (Datatype.QPINT8, Datatype.QCINT4, Datatype.FP32): KernelFamily.KLEIDI_INT4,
+    (Datatype.QPINT8, Datatype.QBINT4, Datatype.FP32): KernelFamily.KLEIDI_INT4_BLOCKS,
 }
 
 
-def kernel_of(layer: Node) -> Kernel:
+def kernel_of(layer: Node) -> KernelFamily:
     """The family that multiplies the layer's first input by its second. Raises NotModelled if none is known."""
     datatypes = (layer.packs_input_to or layer.inputs[0].dtype, layer.inputs[1].dtype, layer.outputs[0].dtype)
     if datatypes not in _KERNELS:
@@ -65,9 +65,9 @@ def kernel_of(layer: Node) -> Kernel:
     return _KERNELS[datatypes]
 
 
-def conversion_bytes(layer: Node, kernel: Kernel, output_channels: int) -> int:
+def conversion_bytes(layer: Node, kernel: KernelFamily, output_channels: int) -> int:
     """What is held only while the layer's weights are packed: their fp32 copy, or a scale for each channel."""
     weights = layer.inputs[1]
-    if kernel is Kernel.FP32 and weights.dtype is Datatype.FP16:
+    if kernel is KernelFamily.FP32 and weights.dtype is Datatype.FP16:
         return 4 * (weights.elements + output_channels)
-    return 4 * output_channels if kernel in (Kernel.STATIC_INT8, Kernel.STATIC_INT4) else 0
+    return 4 * output_channels if kernel in (KernelFamily.STATIC_INT8, KernelFamily.STATIC_INT4) else 0

@@ -7,7 +7,7 @@ from ....model.assumptions import Assumptions, Target
 from ....units import align, divide_up
 from ..graph import TRANSPOSE_WEIGHTS, Datatype, Node, Operator, Value
 from . import descriptors
-from .kernels import Kernel, conversion_bytes, kernel_of
+from .kernels import KernelFamily, conversion_bytes, kernel_of
 from .record import LayerCost, NotModelled, aligned
 from .tiles import CPUS, Tile, has_kernel, tile_of
 
@@ -52,13 +52,13 @@ def fully_connected_cost(layer: Node, assumptions: Assumptions) -> LayerCost:
     is_transposed = bool(layer.flags & TRANSPOSE_WEIGHTS)
     depth, columns = weights.shape[:2] if is_transposed else (weights.shape[-1], weights.shape[0])
     tile = tile_of(kernel, target)
-    if kernel is Kernel.FP32 and _prefers_narrow(columns, tile, CPUS[target].narrow_tile):
+    if kernel is KernelFamily.FP32 and _prefers_narrow(columns, tile, CPUS[target].narrow_tile):
         tile = CPUS[target].narrow_tile
     rows = layer.inputs[0].elements // max(depth, 1)
     product = _Product(rows, depth, columns, tile, _column_bytes(kernel, tile, depth, weights))
 
     if not all(value.constant for value in layer.inputs[1:]):
-        if kernel not in (Kernel.FP32, Kernel.FP16):
+        if kernel not in (KernelFamily.FP32, KernelFamily.FP16):
             raise NotModelled(f"{kernel.label} weights that are not constant")
         overhead = descriptors.fully_connected(target, constant_weights=False)
         return LayerCost(scratch=product.packed_bytes, overhead=overhead)
@@ -114,7 +114,7 @@ def dynamic_input_type(layer: Node, target: Target) -> Datatype:
     still QDINT8.
     """
     is_matrix = layer.operator in (Operator.FULLY_CONNECTED, Operator.BATCH_MATRIX_MULTIPLY)
-    if is_matrix and layer.outputs[0].dtype is Datatype.FP32 and has_kernel(Kernel.KLEIDI_INT8, target):
+    if is_matrix and layer.outputs[0].dtype is Datatype.FP32 and has_kernel(KernelFamily.KLEIDI_INT8, target):
         return Datatype.QPINT8
     if target is Target.X86_AVX2 and layer.inputs[1].dtype is Datatype.QCINT4:
         return Datatype.QDUINT8
@@ -131,7 +131,7 @@ def _prefers_narrow(columns: int, wide: Tile, narrow: Tile) -> bool:
     return columns < wide.columns or (narrow_padding < wide_padding and 100 * wide_padding > columns)
 
 
-def _column_bytes(kernel: Kernel, tile: Tile, depth: int, weights: Value) -> int:
+def _column_bytes(kernel: KernelFamily, tile: Tile, depth: int, weights: Value) -> int:
     block_size = weights.quantization.block_size if weights.quantization else 0
     blocks = depth // block_size if block_size else 0
     return tile.weight_bytes(kernel, depth) + kernel.channel_bytes + blocks * _BLOCK_SCALE_BYTES

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ....model.assumptions import Target
 from ....units import align, divide_up
-from .kernels import Kernel
+from .kernels import KernelFamily
 from .record import NotModelled
 
 
@@ -25,7 +25,7 @@ class Tile(NamedTuple):
     # How many rows of a dynamically quantized input are packed together, if not all of the tile's.
     packed_rows: int | None = None
 
-    def weight_bytes(self, kernel: Kernel, input_channels: int) -> int:
+    def weight_bytes(self, kernel: KernelFamily, input_channels: int) -> int:
         """The padded weights of one output channel and one tap."""
         return divide_up(align(input_channels, self.depth * self.planes) * kernel.weight_bits, 8)
 
@@ -51,11 +51,11 @@ class DepthwiseTile(NamedTuple):
 class Cpu(NamedTuple):
     """The kernels of one target."""
 
-    tiles: dict[Kernel, Tile]
+    tiles: dict[KernelFamily, Tile]
     # For fp32 layers with few output channels.
     narrow_tile: Tile
     # Ascending by taps.
-    depthwise_tiles: dict[Kernel, tuple[DepthwiseTile, ...]]
+    depthwise_tiles: dict[KernelFamily, tuple[DepthwiseTile, ...]]
     # A dynamic layer whose weights fit in this cache quantizes a few rows at a time. Without it, the rule takes all
     # rows at once, which is the most that any cache size leads to.
     l2_cache_bytes: int | None = None
@@ -71,24 +71,24 @@ _INT8_DEPTHWISE = _depthwise({3: 16, 9: 16, 25: 16})
 # The first two generations of AMD's Zen pad fp32 input channels to 4, and are not told apart.
 _X86_AVX2 = Cpu(
     tiles={
-        Kernel.FP32: Tile(rows=(1, 5), columns=16),
-        Kernel.FP16: Tile(rows=(1, 4), columns=16),
-        Kernel.FP32_BY_INT8: Tile(rows=(1, 5), columns=16),
-        Kernel.FP32_BY_INT4: Tile(rows=(1, 3), columns=16),
-        Kernel.STATIC_UINT8: Tile(rows=(1, 3), columns=8, depth=8),
-        Kernel.STATIC_INT8: Tile(rows=(1, 3), columns=8, depth=8),
-        Kernel.STATIC_INT4: Tile(rows=(1, 7), columns=8, depth=8, planes=2),
-        Kernel.DYNAMIC_INT8: Tile(rows=(1, 4), columns=8, depth=8),
-        Kernel.DYNAMIC_INT8_TO_FP16: Tile(rows=(1, 3), columns=8, depth=8),
-        Kernel.DYNAMIC_INT4: Tile(rows=(1, 4), columns=8, depth=8, planes=2),
-        Kernel.DYNAMIC_INT4_BLOCKS: Tile(rows=(1, 3), columns=8, depth=8, planes=2),
+        KernelFamily.FP32: Tile(rows=(1, 5), columns=16),
+        KernelFamily.FP16: Tile(rows=(1, 4), columns=16),
+        KernelFamily.FP32_BY_INT8: Tile(rows=(1, 5), columns=16),
+        KernelFamily.FP32_BY_INT4: Tile(rows=(1, 3), columns=16),
+        KernelFamily.STATIC_UINT8: Tile(rows=(1, 3), columns=8, depth=8),
+        KernelFamily.STATIC_INT8: Tile(rows=(1, 3), columns=8, depth=8),
+        KernelFamily.STATIC_INT4: Tile(rows=(1, 7), columns=8, depth=8, planes=2),
+        KernelFamily.DYNAMIC_INT8: Tile(rows=(1, 4), columns=8, depth=8),
+        KernelFamily.DYNAMIC_INT8_TO_FP16: Tile(rows=(1, 3), columns=8, depth=8),
+        KernelFamily.DYNAMIC_INT4: Tile(rows=(1, 4), columns=8, depth=8, planes=2),
+        KernelFamily.DYNAMIC_INT4_BLOCKS: Tile(rows=(1, 3), columns=8, depth=8, planes=2),
     },
     narrow_tile=Tile(rows=(1, 5, 10), columns=8),
     depthwise_tiles={
-        Kernel.FP32: _depthwise({3: 16, 4: 16, 9: 16, 25: 16}),
-        Kernel.FP16: _FP16_DEPTHWISE,
-        Kernel.STATIC_UINT8: _depthwise({9: 16, 25: 16}),
-        Kernel.STATIC_INT8: _INT8_DEPTHWISE,
+        KernelFamily.FP32: _depthwise({3: 16, 4: 16, 9: 16, 25: 16}),
+        KernelFamily.FP16: _FP16_DEPTHWISE,
+        KernelFamily.STATIC_UINT8: _depthwise({9: 16, 25: 16}),
+        KernelFamily.STATIC_INT8: _INT8_DEPTHWISE,
     },
     l2_cache_bytes=512 * 1024,
 )
@@ -97,21 +97,21 @@ _X86_AVX2 = Cpu(
 # channels for 3x3 fp32 depthwise. An emulated one does not report itself, and the A57 to A73 pack as it does.
 _ARM64_BASELINE = Cpu(
     tiles={
-        Kernel.FP32: Tile(rows=(1, 4, 6), columns=8),
-        Kernel.FP32_BY_INT8: Tile(rows=(1, 6), columns=8),
-        Kernel.FP32_BY_INT4: Tile(rows=(1, 4, 6), columns=8),
-        Kernel.STATIC_UINT8: Tile(rows=(1, 4), columns=16),
-        Kernel.STATIC_INT8: Tile(rows=(1, 2), columns=8, depth=8),
-        Kernel.STATIC_INT4: Tile(rows=(1, 3), columns=4),
-        Kernel.DYNAMIC_INT8: Tile(rows=(1, 2), columns=8, depth=8),
-        Kernel.DYNAMIC_INT4: Tile(rows=(1, 6), columns=16, planes=2),
-        Kernel.DYNAMIC_INT4_BLOCKS: Tile(rows=(1, 6), columns=16, planes=2),
+        KernelFamily.FP32: Tile(rows=(1, 4, 6), columns=8),
+        KernelFamily.FP32_BY_INT8: Tile(rows=(1, 6), columns=8),
+        KernelFamily.FP32_BY_INT4: Tile(rows=(1, 4, 6), columns=8),
+        KernelFamily.STATIC_UINT8: Tile(rows=(1, 4), columns=16),
+        KernelFamily.STATIC_INT8: Tile(rows=(1, 2), columns=8, depth=8),
+        KernelFamily.STATIC_INT4: Tile(rows=(1, 3), columns=4),
+        KernelFamily.DYNAMIC_INT8: Tile(rows=(1, 2), columns=8, depth=8),
+        KernelFamily.DYNAMIC_INT4: Tile(rows=(1, 6), columns=16, planes=2),
+        KernelFamily.DYNAMIC_INT4_BLOCKS: Tile(rows=(1, 6), columns=16, planes=2),
     },
     narrow_tile=Tile(rows=(4,), columns=2),
     depthwise_tiles={
-        Kernel.FP32: _depthwise({3: 8, 4: 8, 9: 8, 25: 8}),
-        Kernel.STATIC_UINT8: _depthwise({9: 16, 25: 8}),
-        Kernel.STATIC_INT8: _INT8_DEPTHWISE,
+        KernelFamily.FP32: _depthwise({3: 8, 4: 8, 9: 8, 25: 8}),
+        KernelFamily.STATIC_UINT8: _depthwise({9: 16, 25: 8}),
+        KernelFamily.STATIC_INT8: _INT8_DEPTHWISE,
     },
 )
 
@@ -119,30 +119,30 @@ _ARM64_BASELINE = Cpu(
 _ARM64_DOT_PRODUCT = _ARM64_BASELINE._replace(
     tiles={
         **_ARM64_BASELINE.tiles,
-        Kernel.FP16: Tile(rows=(1, 6), columns=16),
-        Kernel.STATIC_INT8: Tile(rows=(1, 4), columns=16, depth=4),
-        Kernel.STATIC_INT4: Tile(rows=(1, 5), columns=16, depth=4),
-        Kernel.DYNAMIC_INT8: Tile(rows=(1, 4), columns=16, depth=4),
-        Kernel.DYNAMIC_INT8_TO_FP16: Tile(rows=(1, 4), columns=16, depth=4),
-        Kernel.DYNAMIC_INT4: Tile(rows=(1, 4), columns=16, depth=4, planes=2),
-        Kernel.DYNAMIC_INT4_BLOCKS: Tile(rows=(1, 4), columns=16, depth=4, planes=2),
-        Kernel.KLEIDI_INT8: Tile(rows=(1, 16), columns=4, depth=32, packed_rows=4),
-        Kernel.KLEIDI_INT4: Tile(rows=(1, 16), columns=4, depth=32, packed_rows=4),
-        Kernel.KLEIDI_INT4_BLOCKS: Tile(rows=(1, 4), columns=4, depth=32, packed_rows=4),
+        KernelFamily.FP16: Tile(rows=(1, 6), columns=16),
+        KernelFamily.STATIC_INT8: Tile(rows=(1, 4), columns=16, depth=4),
+        KernelFamily.STATIC_INT4: Tile(rows=(1, 5), columns=16, depth=4),
+        KernelFamily.DYNAMIC_INT8: Tile(rows=(1, 4), columns=16, depth=4),
+        KernelFamily.DYNAMIC_INT8_TO_FP16: Tile(rows=(1, 4), columns=16, depth=4),
+        KernelFamily.DYNAMIC_INT4: Tile(rows=(1, 4), columns=16, depth=4, planes=2),
+        KernelFamily.DYNAMIC_INT4_BLOCKS: Tile(rows=(1, 4), columns=16, depth=4, planes=2),
+        KernelFamily.KLEIDI_INT8: Tile(rows=(1, 16), columns=4, depth=32, packed_rows=4),
+        KernelFamily.KLEIDI_INT4: Tile(rows=(1, 16), columns=4, depth=32, packed_rows=4),
+        KernelFamily.KLEIDI_INT4_BLOCKS: Tile(rows=(1, 4), columns=4, depth=32, packed_rows=4),
     },
-    depthwise_tiles={**_ARM64_BASELINE.depthwise_tiles, Kernel.FP16: _FP16_DEPTHWISE},
+    depthwise_tiles={**_ARM64_BASELINE.depthwise_tiles, KernelFamily.FP16: _FP16_DEPTHWISE},
 )
 
 _ARM64_I8MM = _ARM64_DOT_PRODUCT._replace(
     tiles={
         **_ARM64_DOT_PRODUCT.tiles,
-        Kernel.STATIC_INT8: Tile(rows=(1, 4), columns=16, depth=8),
-        Kernel.DYNAMIC_INT8: Tile(rows=(1, 4), columns=16, depth=8),
-        Kernel.DYNAMIC_INT8_TO_FP16: Tile(rows=(1, 4), columns=16, depth=8),
-        Kernel.DYNAMIC_INT4: Tile(rows=(1, 4), columns=16, depth=8, planes=2),
-        Kernel.DYNAMIC_INT4_BLOCKS: Tile(rows=(1, 4), columns=16, depth=8, planes=2),
-        Kernel.KLEIDI_INT4: Tile(rows=(1, 8), columns=8, depth=32, packed_rows=4),
-        Kernel.KLEIDI_INT4_BLOCKS: Tile(rows=(1, 16), columns=4, depth=32, packed_rows=4),
+        KernelFamily.STATIC_INT8: Tile(rows=(1, 4), columns=16, depth=8),
+        KernelFamily.DYNAMIC_INT8: Tile(rows=(1, 4), columns=16, depth=8),
+        KernelFamily.DYNAMIC_INT8_TO_FP16: Tile(rows=(1, 4), columns=16, depth=8),
+        KernelFamily.DYNAMIC_INT4: Tile(rows=(1, 4), columns=16, depth=8, planes=2),
+        KernelFamily.DYNAMIC_INT4_BLOCKS: Tile(rows=(1, 4), columns=16, depth=8, planes=2),
+        KernelFamily.KLEIDI_INT4: Tile(rows=(1, 8), columns=8, depth=32, packed_rows=4),
+        KernelFamily.KLEIDI_INT4_BLOCKS: Tile(rows=(1, 16), columns=4, depth=32, packed_rows=4),
     },
 )
 
@@ -154,12 +154,12 @@ CPUS = {
 }
 
 
-def has_kernel(kernel: Kernel, target: Target) -> bool:
+def has_kernel(kernel: KernelFamily, target: Target) -> bool:
     """Whether XNNPACK has that family for the target."""
     return target in CPUS and kernel in CPUS[target].tiles
 
 
-def tile_of(kernel: Kernel, target: Target) -> Tile:
+def tile_of(kernel: KernelFamily, target: Target) -> Tile:
     """The family's usual tile. Raises NotModelled if the target lacks the family."""
     if not has_kernel(kernel, target):
         raise NotModelled(f"{kernel.label} kernels on {target.value}")

@@ -1,6 +1,7 @@
 """Which part of the package may import which. See docs/architecture.md."""
 
 import ast
+from collections import Counter
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 
@@ -96,3 +97,11 @@ def test_torch_is_imported_only_inside_functions():
         ]
         roots = {ast.unparse(node).split()[1].partition(".")[0] for node in top_level}
         assert not roots & {"torch", "executorch"}, path
+
+
+def test_a_class_name_means_one_thing():
+    """The `slots` modules are apart: they carry the names of upstream's schemas."""
+    paths = [path for path in (ROOT / "et_perfetto").rglob("*.py") if not path.stem.endswith("slots")]
+    bodies = [node for path in paths for node in ast.parse(path.read_text()).body]
+    names = Counter(node.name.lstrip("_") for node in bodies if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []

@@ -8,7 +8,7 @@ import gzip
 from pathlib import Path
 from typing import NamedTuple
 
-FOLDER = Path(__file__).parent / "samples" / "ram"
+FOLDER = Path(__file__).parents[1] / "samples" / "ram"
 FIGURES = FOLDER / "measured.csv"
 TYPES_ON_ARM32 = FOLDER / "types_on_arm32.csv"
 

@@ -34,10 +34,13 @@ def python(name, ts, dur):
     return span("python_function", name, ts, dur)
 
 
+def memory(ts, size, **args):
+    args = {"Bytes": size, "Device Type": 1, "Device Id": 0, **args}
+    return {"ph": "i", "name": "[memory]", "pid": MAIN, "tid": MAIN, "ts": ts, "args": args}
+
+
 def allocation(ts, size, address, total):
-    args = {"Device Type": 1, "Device Id": 0, "Bytes": size, "Addr": address}
-    totals = {"Total Allocated": total, "Total Reserved": 20 * 2**20}
-    return {"ph": "i", "name": "[memory]", "pid": MAIN, "tid": MAIN, "ts": ts, "args": args | totals}
+    return memory(ts, size, Addr=address, **{"Total Allocated": total, "Total Reserved": 20 * 2**20})
 
 
 def training_step():

@@ -9,7 +9,7 @@ from XNNPACK what this CPU has beyond `host_target()`, such as AVX-512, so hosts
 The Arm targets can be measured under emulation, given Debian's qemu-user and g++-aarch64-linux-gnu:
 
     pip download executorch==1.5.1 --platform manylinux_2_28_aarch64 --no-deps && unzip -d /tmp/arm executorch-*.whl
-    EXECUTORCH_AARCH64=/tmp/arm/executorch pytest tests/test_xnnpack_costs.py
+    EXECUTORCH_AARCH64=/tmp/arm/executorch pytest tests/runtime/test_xnnpack_costs.py
 """
 
 import fcntl

@@ -7,8 +7,8 @@ import pytest
 
 from et_perfetto import progress
 from et_perfetto.analysis.search import cuts
-from et_perfetto.analysis.search.graph import Graph, Precedence
-from et_perfetto.analysis.search.lifetimes import Buffers
+from et_perfetto.analysis.search.graph import Precedence, StepGraph
+from et_perfetto.analysis.search.lifetimes import BufferArrays
 from et_perfetto.analysis.search.ordering import Orderer
 from et_perfetto.analysis.search.solver import estimate, solve
 from et_perfetto.model.planning import ArenaLimits, Buffer, Overwritable, Problem
@@ -278,7 +278,7 @@ def test_several_arenas_get_the_least_total_that_lets_none_grow():
 def test_cuts_never_bound_above_the_optimum(in_place, budget):
     for seed in range(40):
         problem = random_problem(seed, 6)
-        graph = Graph(problem, Buffers(problem), Precedence(problem), [1])
+        graph = StepGraph(problem, BufferArrays(problem), Precedence(problem), [1])
         lowest = min(order_peak(problem, order, in_place) for order in allowed_orders(problem))
         assert cuts.lowest_peak(graph, range(6), in_place, budget) <= lowest
         assert is_allowed(problem, cuts.split_at_peak(graph, range(6), in_place, budget))
@@ -287,7 +287,7 @@ def test_cuts_never_bound_above_the_optimum(in_place, budget):
 def test_a_cut_finds_the_least_load_of_a_step():
     for seed in range(40):
         problem = of_steps(tangle(seed, 8, 6))
-        graph = Graph(problem, Buffers(problem), Precedence(problem), [1])
+        graph = StepGraph(problem, BufferArrays(problem), Precedence(problem), [1])
         least = dict.fromkeys(range(8), ROOMY)
         for order in allowed_orders(problem):
             (blocks,) = block_sets(problem, order, in_place=False)
@@ -340,8 +340,8 @@ def test_every_layer_of_a_deep_model_improves():
     for seed in (0, 2, 5):
         layer = tangle(seed, 24, 10)
         two, deep = stacked(layer, 2), stacked(layer, 32)
-        found = Orderer(deep, Buffers(deep)).candidates(in_place=False).orders
-        graph = Graph(deep, Buffers(deep), Precedence(deep), [1])
+        found = Orderer(deep, BufferArrays(deep)).candidates(in_place=False).orders
+        graph = StepGraph(deep, BufferArrays(deep), Precedence(deep), [1])
         best = min(found, key=lambda order: graph.peak(order, in_place=False))
         assert is_allowed(deep, best)
         assert order_peak(deep, best, in_place=False) == solve(two).arenas[1].lower_bound < estimate(deep)[1]

@@ -10,7 +10,7 @@ import pytest
 
 import et_perfetto
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 PTE, DUMP, RECORD = (ROOT / "examples" / f"unet.{suffix}" for suffix in ("pte", "etdp", "etrecord"))
 CORPUS = ROOT.parent / "shared" / "corpus"
 COMMAND = [sys.executable, "-m", "et_perfetto"]

@@ -78,7 +78,7 @@ def test_a_few_blocks_get_the_optimum(seed):
     assert_sound(blocks, packing, reserved)
     assert packing.size == smallest
     # The other ways seldom leave the search anything to do, so it is also tried alone, with a goal out of reach.
-    offsets = exact.Search(blocks, Reserved(reserved), goal=0, to_beat=10**9, branches=10**6).run(0)
+    offsets = exact.ExactSearch(blocks, Reserved(reserved), goal=0, to_beat=10**9, branches=10**6).run(0)
     searched = Packing(offsets, max(top(blocks, offsets), Reserved(reserved).end))
     assert_sound(blocks, searched, reserved)
     assert searched.size == smallest

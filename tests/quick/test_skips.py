@@ -56,11 +56,12 @@ REASONS = {
 def test_only_the_corpus_excuses_a_test_in_ci(ci, workers, tmp_path):
     # A checkout with no corpus beside it.
     (tests := tmp_path / "clone" / "tests").mkdir(parents=True)
-    for name in ("conftest.py", "support.py"):
-        shutil.copy(ROOT / "tests" / name, tests)
+    (tests / "helpers").mkdir()
+    for name in ("conftest.py", "helpers/support.py"):
+        shutil.copy(ROOT / "tests" / name, tests / name)
     (tests / "test_kinds.py").write_text(TESTS)
     (tests / "test_module.py").write_text("import pytest\npytest.importorskip('no_such_package')\n")
-    options = [f"-n{workers}", "--continue-on-collection-errors", "--junitxml=results.xml"]
+    options = [f"-n{workers}", "-opythonpath=helpers", "--continue-on-collection-errors", "--junitxml=results.xml"]
     environment = {**os.environ, "CI": ci, "PYTEST_ADDOPTS": ""}
 
     run = subprocess.run([sys.executable, "-m", "pytest", *options], cwd=tests, env=environment, capture_output=True)

@@ -4,13 +4,12 @@ import json
 import pickle
 
 import pytest
-from kineto_events import op, python, saved, span
+from kineto_events import memory, op, python, saved, span
+from snapshots import MIB, block, entry, frames, segment, snapshot
 from support import pick, report
-from test_saved_profiles import memory
 
 import et_perfetto
 
-MIB = 2**20
 USER = ("/home/u/net.py", 12, "main")
 TORCH = ("/v/site-packages/torch/functional.py", 1, "einsum")
 HELPER = ("/v/site-packages/einops/_backends.py", 2, "reshape")
@@ -26,26 +25,6 @@ NATIVE = [
     ("C:\\torch\\c10_cuda.dll", 7, "malloc"),
     ("Loops.cuh", 9, "gpu_kernel"),
 ]
-
-
-def frames(*stack):
-    return [dict(zip(("filename", "line", "name"), frame, strict=True)) for frame in stack]
-
-
-def segment(size, *blocks):
-    return {"device": 0, "address": 4096, "total_size": size, "blocks": list(blocks)}
-
-
-def block(size, state="active_allocated", **fields):
-    return {"size": size, "state": state, **fields}
-
-
-def snapshot(*history, segments=()):
-    return pickle.dumps({"segments": list(segments), "device_traces": [list(history)]})
-
-
-def entry(action, address=4096, size=MIB, **fields):
-    return {"action": action, "addr": address, "size": size, **fields}
 
 
 # Also a seed for the fuzzer.

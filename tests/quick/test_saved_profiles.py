@@ -1,41 +1,21 @@
 """Kineto JSON and CUDA snapshots, in the forms that need a GPU or an old PyTorch to record."""
 
-import json
 import os
 import pickle
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from kineto_events import memory, op, saved
+from snapshots import SNAPSHOT
 from support import pick, report
 
 import et_perfetto
 from et_perfetto.decoding import json_stream
 
 
-def kineto(*events):
-    return json.dumps({"schemaVersion": 1, "traceEvents": list(events)}, indent=1).encode()
-
-
-def operator(name, ts, dur):
-    return {"ph": "X", "cat": "cpu_op", "name": name, "pid": 1, "tid": 1, "ts": ts, "dur": dur}
-
-
-def memory(ts, size, **args):
-    return {
-        "ph": "i",
-        "name": "[memory]",
-        "pid": 1,
-        "tid": 1,
-        "ts": ts,
-        "args": {"Bytes": size, "Device Type": 1, "Device Id": 0, **args},
-    }
-
-
 def test_without_addresses_there_are_counters_only():
-    with et_perfetto.load(
-        kineto(operator("aten::mm", 10, 5), memory(11, 100), memory(12, 50), memory(20, -180))
-    ) as trace:
+    with et_perfetto.load(saved(op("aten::mm", 10, 5), memory(11, 100), memory(12, 50), memory(20, -180))) as trace:
         [usage] = trace.report("peak_usage")
         # More was freed than allocated, so 30 bytes were held from the start.
         assert (usage.peak_live_bytes, usage.peak_operator) == (180, "aten::mm") and "no addresses" in usage.note
@@ -50,7 +30,7 @@ def test_a_cuda_total_shows_what_was_held_before():
         memory(3, -100, Addr=1),
         memory(4, 40, Addr=1),
     ]
-    with et_perfetto.load(kineto(*events)) as trace:
+    with et_perfetto.load(saved(*events)) as trace:
         assert pick(trace.report("live_bytes"), "live_bytes") == [1000, 1100, 800, 700, 740]
         assert pick(trace.report("reserved"), "arena", "peak_reserved_bytes") == [("cuda:0", 2000)]
         assert sorted(pick(trace.report("tensors"), "size_bytes")) == [40, 100, 300, 700]
@@ -58,13 +38,13 @@ def test_a_cuda_total_shows_what_was_held_before():
 
 @given(st.lists(st.tuples(st.integers(0, 60), st.integers(0, 30)), min_size=1, max_size=60))
 def test_overlapping_slices_are_all_kept_unchanged(spans):
-    with et_perfetto.load(kineto(*(operator(f"aten::op{n}", *span) for n, span in enumerate(spans)))) as trace:
+    with et_perfetto.load(saved(*(op(f"aten::op{n}", *span) for n, span in enumerate(spans)))) as trace:
         rows = trace.query("SELECT name, ts / 1000 AS ts, dur / 1000 AS dur FROM slice WHERE name GLOB 'aten::*'")
     assert sorted(pick(rows, "name", "ts", "dur")) == sorted((f"aten::op{n}", *span) for n, span in enumerate(spans))
 
 
 def test_deep_nesting_is_kept():
-    with et_perfetto.load(kineto(*(operator("aten::deep", n, 2000 - 2 * n) for n in range(700)))) as trace:
+    with et_perfetto.load(saved(*(op("aten::deep", n, 2000 - 2 * n) for n in range(700)))) as trace:
         assert pick(
             trace.query("SELECT dur / 1000 AS dur FROM slice WHERE name = 'aten::deep' ORDER BY ts"), "dur"
         ) == list(range(2000, 600, -2))
@@ -72,50 +52,9 @@ def test_deep_nesting_is_kept():
 
 @pytest.mark.parametrize("chunk", [1, 7, 64])
 def test_values_may_straddle_chunks(chunk, monkeypatch):
-    data = kineto(operator("aten::é日本", 1234567.125, 1e3), memory(1234568, 123456, Addr=1)).replace(
-        b"\\u00e9", "é".encode()
-    )
+    data = saved(op("aten::é日本", 1234567.125, 1e3), memory(1234568, 123456, Addr=1)).replace(b"\\u00e9", "é".encode())
     monkeypatch.setattr(json_stream, "_CHUNK", chunk)
     assert pick(report("peak_usage", data), "peak_live_bytes", "peak_operator") == [(123456, "aten::é日本")]
-
-
-FRAMES = [
-    {"filename": "/env/site-packages/torch/nn/linear.py", "line": 9, "name": "forward"},
-    {"filename": "train.py", "line": 12, "name": "main"},
-]
-
-
-def entry(action, time, size, **fields):
-    return {"action": action, "time_us": time, "size": size, "stream": 0, "frames": FRAMES, **fields}
-
-
-SNAPSHOT = {
-    "segments": [
-        {
-            "device": 1,
-            "address": 4096,
-            "total_size": 8192,
-            "blocks": [
-                {"size": 1024, "requested_size": 1000, "state": "active_allocated", "frames": FRAMES},
-                {"size": 512, "requested_size": 500, "state": "active_pending_free", "frames": []},
-                {"size": 6656, "requested_size": 0, "state": "inactive", "frames": []},
-            ],
-        }
-    ],
-    "device_traces": [
-        [],
-        [
-            entry("segment_alloc", 10, 4096, addr=65536),
-            entry("alloc", 11, 3000, addr=65536),
-            entry("free_requested", 12, 200, addr=6000),
-            entry("free_completed", 12, 200, addr=6000),
-            entry("oom", 13, 10**9, device_free=77),
-            entry("free_completed", 14, 3000, addr=65536),
-            entry("segment_free", 15, 4096, addr=65536),
-            entry("alloc", 16, 500, addr=5120),
-        ],
-    ],
-}
 
 
 @pytest.mark.parametrize("protocol", range(pickle.HIGHEST_PROTOCOL + 1))

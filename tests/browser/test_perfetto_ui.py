@@ -5,9 +5,9 @@ from urllib.parse import urlsplit
 
 import pytest
 from browsers import assert_loaded, serving
+from kineto_events import memory, op, saved
 from playwright.sync_api import expect
 from support import DUMP, PTE, RECORD, ROOT, cli, pick, trace_bytes
-from test_saved_profiles import kineto, memory, operator
 
 import et_perfetto
 from et_perfetto.present import ui_commands
@@ -123,7 +123,7 @@ def test_the_opening_table_adds_up_largest_first(name):
 
 
 def test_a_profile(page, tmp_path):
-    (tmp_path / "profile").write_bytes(kineto(operator("aten::mm", 10, 5), memory(11, 4321, Addr=16)))
+    (tmp_path / "profile").write_bytes(saved(op("aten::mm", 10, 5), memory(11, 4321, Addr=16)))
     with offline(tmp_path / "profile") as (_, url):
         page.goto(url)
         assert_loaded(page, ["PyTorch profile", "Thread 1 (main)", "cuda:0: live bytes"], "4321")

@@ -13,15 +13,16 @@ import zipfile
 
 import builders
 import pytest
+from kineto_events import memory, op, saved
+from snapshots import SNAPSHOT
 from support import DUMP, PTE, RECORD, ROOT, assert_refused, cli, pick, report, trace_bytes
-from test_saved_profiles import SNAPSHOT, kineto, memory, operator
 
 import et_perfetto
 from et_perfetto import limits
-from et_perfetto.decoding.flatbuffer import Buffer
+from et_perfetto.decoding.flatbuffer import FlatBuffer
 
 MODEL, RUN = PTE.read_bytes(), DUMP.read_bytes()
-PROFILE = kineto(operator("aten::mm", 10, 5), memory(11, 100, Addr=16), memory(12, -100, Addr=16))
+PROFILE = saved(op("aten::mm", 10, 5), memory(11, 100, Addr=16), memory(12, -100, Addr=16))
 
 
 def c_array(data, form="0x{:02x}"):
@@ -197,7 +198,7 @@ def patched(data, position, value):
 
 
 def first_plan():
-    return Buffer(MODEL).root().children(1)[0]
+    return FlatBuffer(MODEL).root().children(1)[0]
 
 
 def test_unknown_dtypes_and_instructions_are_refused():
@@ -224,7 +225,7 @@ def test_an_unknown_field_gives_a_warning():
 def bombs():
     billion = struct.pack("<I", 10**9)
     values = first_plan().extents(2, 4)[0][0] - 4
-    events = Buffer(RUN).root(4).children(1)[0].extents(3, 4)[0][1] - 4
+    events = FlatBuffer(RUN).root(4).children(1)[0].extents(3, 4)[0][1] - 4
     entry = {"action": "alloc", "addr": 1, "size": 1}
     return {
         "values": patched(MODEL, values, billion),

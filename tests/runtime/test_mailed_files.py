@@ -14,8 +14,8 @@ import exports
 import pytest
 import torch
 from kineto_events import call, kernel, op, python, saved, span
+from snapshots import MIB, entry, frames, snapshot
 from support import CORPUS, PTE, RECORD, ROOT, assert_refused, cli, needs_corpus, pick, report, trace_bytes
-from test_profile_memory import MIB, entry, frames, snapshot
 
 import et_perfetto
 from et_perfetto import paths

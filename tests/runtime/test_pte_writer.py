@@ -23,7 +23,7 @@ from random_edits import edits_for, read, reordered, unchanged, written
 from support import CORPUS, PTE, ROOT, needs_corpus
 
 from et_perfetto import progress
-from et_perfetto.decoding.flatbuffer import Buffer
+from et_perfetto.decoding.flatbuffer import FlatBuffer
 from et_perfetto.errors import FormatError
 from et_perfetto.rewrite.files import writer
 from et_perfetto.sources.executorch import slots
@@ -212,7 +212,7 @@ def test_segments_and_constants_keep_their_alignment(alignment):
     manager = exports.export("cnn", segment_alignment=alignment, constant_tensor_alignment=min(alignment, 256))
     result = written(manager.buffer, edits_for(manager.buffer, 0))
     [base] = struct.unpack_from("<Q", result, 24)
-    [offsets] = Buffer(result).root().child(slots.Program.CONSTANT_SEGMENT).vectors(1, "<u8")
+    [offsets] = FlatBuffer(result).root().child(slots.Program.CONSTANT_SEGMENT).vectors(1, "<u8")
     assert base % alignment == 0 and len(offsets) > 2
     assert all(offset % min(alignment, 256) == 0 for offset in offsets)
 
@@ -274,13 +274,13 @@ def patched(data, position, layout, *values):
 
 def with_unknown_field(data):
     """Gives the first operator the layout of its method, which has more fields."""
-    plan = Buffer(data).root().all_children(slots.Program.EXECUTION_PLAN)
+    plan = FlatBuffer(data).root().all_children(slots.Program.EXECUTION_PLAN)
     operator = int(plan.all_children(slots.ExecutionPlan.OPERATORS).positions[0])
     return patched(data, operator, "<i", operator - int(plan._vtables[0]))
 
 
 def with_overlapping_segments(data):
-    segments = Buffer(data).root().all_children(slots.Program.SEGMENTS)
+    segments = FlatBuffer(data).root().all_children(slots.Program.SEGMENTS)
     return patched(data, int(segments._locate(slots.DataSegment.OFFSET)[1][-1]), "<Q", 0)
 
 
