@@ -105,5 +105,7 @@ class DelegateMemory:
     writes_blob: bool = False
     # What it holds only while it loads, besides its blob and its named weights.
     load_only_bytes: int = 0
+    # The same, by kind of work that only the first delegate in a process does.
+    first_load_bytes: dict[str, int] = field(default_factory=dict)
     # What it was compiled for, like `ethos-u55-128, Shared_Sram`.
     built_for: str | None = None

@@ -20,16 +20,6 @@ SAMPLES = ram_samples.samples()
 PROGRAMS = list(dict.fromkeys(sample.program for sample in SAMPLES))
 # The small records of XNNPACK and of the loaders are counted by rule of thumb.
 TOLERANCE_BYTES = 4096
-# The prediction is wrong for these. When it is right for one, its test fails until the name is taken out.
-LOW_WHILE_LOADING = {
-    "a transposed convolution": [
-        *(f"deconvolutions_{precision}" for precision in ("fp32", "fp16", "static", "dynamic")),
-        *("layers_used_twice", "random_graph_6", "random_graph_10"),
-    ],
-    "a matrix product of two inputs": [
-        *("matrix_products_fp32", "matrix_products_fp16", "int8_product", "linears_weights_as_inputs"),
-    ],
-}
 
 
 def samples_of(program):
@@ -75,15 +65,7 @@ def test_the_parts_are_predicted_to_the_byte_and_the_total_closely(program):
         assert sizes["ram_total"] == pytest.approx(outside_the_heap(sample) + real.heap, abs=TOLERANCE_BYTES), sample
 
 
-def known_faults(program):
-    return [
-        pytest.mark.xfail(reason=f"the prediction misses what {layer} takes while it loads", strict=True)
-        for layer, programs in LOW_WHILE_LOADING.items()
-        if program in programs
-    ]
-
-
-@pytest.mark.parametrize("program", [pytest.param(each, marks=known_faults(each)) for each in PROGRAMS])
+@pytest.mark.parametrize("program", PROGRAMS)
 def test_the_peak_while_loading_is_predicted_closely(program):
     for sample in samples_of(program):
         peak = outside_the_heap(sample) + max(sample.figures.heap, sample.figures.load_peak_heap)

@@ -157,6 +157,7 @@ class _MethodNeeds:
 
     def _load_extra(self) -> int:
         cached: set[str] = set()
+        done_once: set[str] = set()
         steps = []
         for (_, memory), copies in zip(self.loaded, self.copies, strict=True):
             kept = copies.kept + (memory.packed.size or 0) + (memory.overhead.size or 0)
@@ -165,5 +166,7 @@ class _MethodNeeds:
                     kept -= weights.size
                 elif weights.cache_key is not None:
                     cached.add(weights.cache_key)
-            steps.append(Copies(kept, copies.dropped + memory.load_only_bytes))
+            once = [size for kind, size in memory.first_load_bytes.items() if kind not in done_once]
+            done_once.update(memory.first_load_bytes)
+            steps.append(Copies(kept, copies.dropped + max([memory.load_only_bytes, *once])))
         return loading.extra_while_loading(steps)

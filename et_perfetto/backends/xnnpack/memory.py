@@ -76,7 +76,18 @@ def _from_layers(stored: Graph, assumptions: Assumptions) -> DelegateMemory:
         # ExecuTorch frees the blob once the operators exist.
         keeps_blob=False,
         load_only_bytes=_subgraph_bytes(rewritten) + max((cost.load_only for cost in layer_costs), default=0),
+        first_load_bytes=_first_load_bytes(layer_costs, _subgraph_bytes(rewritten)),
     )
+
+
+def _first_load_bytes(layer_costs: list[costs.LayerCost], subgraph_bytes: int) -> dict[str, int]:
+    """When a fingerprint is made, its own layer and the later ones do not exist yet."""
+    by_kind, not_yet_made = {}, 0
+    for cost in reversed(layer_costs):
+        not_yet_made += cost.packed + cost.overhead
+        if cost.fingerprint:
+            by_kind[cost.fingerprint.kind] = subgraph_bytes + cost.fingerprint.size - not_yet_made
+    return by_kind
 
 
 def _basis(layer_costs: list[costs.LayerCost], assumptions: Assumptions) -> tuple[Basis, str | None]:
@@ -101,8 +112,9 @@ def _made_constant_bytes(graph: Graph) -> int:
 
 
 def _subgraph_bytes(rewritten: Rewritten) -> int:
-    nodes = _capacity(0, rewritten.node_slots)
-    values = _capacity(rewritten.graph.external_slots, rewritten.value_slots)
+    """Its rewrites reserve one spare entry in each array before they look at a node."""
+    nodes = _capacity(0, rewritten.node_slots + 1)
+    values = _capacity(rewritten.graph.external_slots, rewritten.value_slots + 1)
     return nodes * _NODE_BYTES + values * _VALUE_BYTES + rewritten.value_slots * _ID_MAP_ENTRY_BYTES
 
 

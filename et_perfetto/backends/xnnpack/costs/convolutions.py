@@ -5,9 +5,12 @@ from ....units import align, divide_up
 from ..graph import EXTRA_BYTES, Datatype, Node, Window
 from . import descriptors
 from .kernels import KernelFamily, conversion_bytes, kernel_of
-from .record import LayerCost, NotModelled, aligned
+from .record import Fingerprint, LayerCost, NotModelled, aligned
 from .tiles import CPUS, DepthwiseTile, Tile, tile_of
 from .windows import POINTER_BYTES, Image, image_of, pointers_per_row, taps_of, window_of
+
+# The made-up transposed convolution of a fingerprint: 3x3, and with a stride of 2 where it is split.
+_MADE_UP_TAPS, _MADE_UP_PHASES, _MADE_UP_GROUPS, _MADE_UP_INPUTS, _MADE_UP_OUTPUTS = 9, 4, 2, 23, 48
 
 
 class _Convolution:
@@ -83,7 +86,23 @@ def deconvolution_cost(layer: Node, assumptions: Assumptions) -> LayerCost:
         tables=table_bytes + convolution.batch_zero_bytes(convolution.zero_bytes()),
         overhead=overhead + convolution.zero_bytes(),
         load_only=convolution.load_only,
+        fingerprint=_fingerprint(convolution),
     )
+
+
+def _fingerprint(real: _Convolution) -> Fingerprint:
+    """Only that of a transposed convolution is large enough to count."""
+    kernel, tile, target = real.kernel, real.tile, real.target
+    usual_tile = tile_of(kernel, target)
+    outputs = _MADE_UP_OUTPUTS if tile is usual_tile else usual_tile.columns - 1
+    if _splits_by_phase(real.window):
+        phases, descriptor = _MADE_UP_PHASES, descriptors.split_deconvolution(target, _MADE_UP_PHASES)
+    else:
+        phases, descriptor = 1, descriptors.convolution(target)
+    stored = outputs * (_MADE_UP_TAPS * _MADE_UP_INPUTS * kernel.weight_bits // 8 + kernel.channel_bytes)
+    weights = _MADE_UP_TAPS * tile.weight_bytes(kernel, _MADE_UP_INPUTS)
+    packed = align(outputs, tile.columns) * (weights + phases * kernel.channel_bytes)
+    return Fingerprint(f"{kernel.label} {outputs} {phases}", _MADE_UP_GROUPS * (stored + packed) + descriptor)
 
 
 def _depthwise_cost(convolution: _Convolution, tile: DepthwiseTile) -> LayerCost:

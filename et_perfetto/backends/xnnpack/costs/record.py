@@ -6,6 +6,13 @@ from ....model.assumptions import Target
 from ....units import align
 
 
+class Fingerprint(NamedTuple):
+    """A made-up layer that XNNPACK packs and frees again, before a process's first real layer of that `kind`."""
+
+    kind: str
+    size: int
+
+
 class LayerCost(NamedTuple):
     """Bytes, as requested."""
 
@@ -19,6 +26,7 @@ class LayerCost(NamedTuple):
     overhead: int = 0
     # What creating it allocates and frees again, like scales or converted weights.
     load_only: int = 0
+    fingerprint: Fingerprint | None = None
     # What the weight cache compares besides the filter's and the bias's names. None if the layer bypasses the cache.
     cache_seed: str | None = None
     # A phrase, if the layer has a form that is not modelled. The figures are then lower bounds.
