@@ -25,7 +25,7 @@ def test_every_report_equals_that_of_the_whole_trace(case):
         for each in et_perfetto.reports():
             rows, expected = et_perfetto.report(each.name, *CASES[case]), whole.report(each.name)
             assert list(rows) == list(expected), each.name
-            assert rows.notes == whole.notes + expected.notes, each.name
+            assert rows.notes == expected.notes and set(whole.notes) <= set(rows.notes), each.name
 
 
 def test_options_and_parameters_apply():
