@@ -1,7 +1,5 @@
 """The exceptions. Each message names the subject, the cause and the remedy."""
 
-# Ends a note about something in a file that this version skipped.
-SKIPPED_UNKNOWN = "so figures may be off. Upgrade et_perfetto."
 # Remedies that several modules offer.
 UPGRADE = "Upgrade et_perfetto, or export the file again if it is damaged"
 SWITCH_ENGINE = "use a native engine with --trace-processor PATH or --trace-processor download"
@@ -47,3 +45,12 @@ class FormatError(Exception):
 def damaged(detail: str) -> FormatError:
     """The error for a file that breaks its own format."""
     return FormatError(f"the file is truncated or damaged ({detail})")
+
+
+class SkipNote(str):
+    """A note about something in a file that this version skipped. It is also a warning, in Python and in `check`."""
+
+
+def skip_note(what: str) -> SkipNote:
+    """Adds the effect and the remedy."""
+    return SkipNote(f"{what}, so figures may be off. Upgrade et_perfetto.")

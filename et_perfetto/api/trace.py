@@ -17,7 +17,7 @@ from .. import arguments
 from ..errors import InputError
 from ..model.planning import Problems
 from ..model.run_selection import RunSelection
-from ..pipeline import assemble, conversion, outputs
+from ..pipeline import assemble, conversion, older_traces, outputs
 from ..pipeline.options import Options
 from ..present.rows import Row, Rows, Verdict
 from ..query import budgets as budget_reader
@@ -238,7 +238,7 @@ class Trace:
         from ..present import ui_commands, ui_server
         from ..query.engine import wasm_module
 
-        data, timeout = self._whole_data(), arguments.seconds("timeout", timeout)
+        data, timeout = older_traces.completed(self._whole_data()), arguments.seconds("timeout", timeout)
         server = ui_server.UiServer(
             ui_server.Handover(envelope.with_trace_id(data), self._tab_name(), ui_commands.for_trace(self._session)),
             port=None if port is None else arguments.whole_number("port", port),
@@ -322,7 +322,9 @@ def open_trace(given: PlainInputs) -> Trace:
                 runs=options.runs,
                 reports_only=given.reports_only,
             )
-        shown = loaded.data if options.runs is None else envelope.with_runs_selected(loaded.data, options.runs)
+        shown = older_traces.completed(loaded.data) if was_finished else loaded.data
+        if options.runs is not None:
+            shown = envelope.with_runs_selected(shown, options.runs)
         session = Session(launch.load(shown), given.find_problems or job.find_problems)
         on_error.callback(session.close)
         if was_finished and options.arena_names:

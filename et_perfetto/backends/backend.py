@@ -35,6 +35,10 @@ class Backend:
     def describe_kernel(self, instruction: StoredInstruction, method: StoredMethod) -> None:
         """Marks a call to one of its kernels with its scratch, the placements it relies on, and what is vouched."""
 
+    def accelerates(self, operator: str) -> bool:
+        """Whether it is one of its own kernels that do a model's work, as a delegate would."""
+        return False
+
     def replaced_among(self, called: Set[str]) -> Set[str]:
         """Those of a program's operators that the backend's own libraries may serve in place of ExecuTorch's."""
         return frozenset()

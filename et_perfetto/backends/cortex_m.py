@@ -66,6 +66,9 @@ class CortexM(Backend):
         instruction.scratch = tuple(index for index in between if _is_scratch(method.tensors.get(index)))
         instruction.vouched = vouched_for(instruction)
 
+    def accelerates(self, operator: str) -> bool:
+        return operator.startswith(_NAMESPACE) and "quantize_per_" not in operator
+
 
 def vouched_for(call: StoredInstruction) -> Vouched:
     """Its scratch must be marked. Nothing is known of a fork's kernels."""

@@ -24,6 +24,12 @@ def _backend_of(delegate: Delegate) -> Backend | None:
     return next((each for each in BACKENDS if delegate.backend in each.delegate_names), None)
 
 
+@cache
+def accelerates(operator: str) -> bool:
+    """As `Backend.accelerates`, for any backend."""
+    return any(backend.accelerates(operator) for backend in BACKENDS)
+
+
 def default_target(program: Program) -> Target:
     """Cortex-M for a program that calls a backend of microcontrollers, and otherwise a recent phone."""
     operators = {instruction.operator for method in program.methods for instruction in method.instructions}

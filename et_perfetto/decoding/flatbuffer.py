@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import limits
-from ..errors import SKIPPED_UNKNOWN, damaged
+from ..errors import damaged, skip_note
 from ..model.arrays import Integers
 from ..text import storable
 
@@ -45,7 +45,7 @@ class FlatBuffer:
         if not self.unknown_fields:
             return []
         tables = ", ".join(sorted(self.unknown_fields))
-        return [f"The {what} sets fields of {tables} that this version ignores, {SKIPPED_UNKNOWN}"]
+        return [skip_note(f"The {what} sets fields of {tables} that this version ignores")]
 
     def require(self, starts: Integers, lengths: Integers | int) -> None:
         """Raises unless all these ranges are inside the buffer."""

@@ -132,9 +132,39 @@ class Arena:
     pinned: bool = False
     # Why the figures may fall short of the truth.
     note: str | None = None
+    # A profile recorded no frees, so its peak is too high.
+    lacks_frees: bool = False
     # (step, bytes), for profiles.
     categories: dict[str, list[tuple[int, int]]] = field(default_factory=dict)
     reserved: list[tuple[int, int]] = field(default_factory=list)
+
+
+PatternKind = Literal[
+    "decomposed_attention",
+    "dequantized_weights",
+    "transposed_weights",
+    "float_io",
+    "state_copies",
+    "fallback_operator",
+    "embedding_lookup",
+    "image_input",
+    "image_output",
+]
+
+
+@dataclass(slots=True)
+class Pattern:
+    """All of a method's work of one kind. The message of this name in et_perfetto.proto explains each field."""
+
+    kind: PatternKind
+    instructions: Sequence[Instruction] = ()
+    tensors: Sequence[Tensor] = ()
+    subject: str | None = None
+    largest: Instruction | None = None
+    score_shape: tuple[int, ...] | None = None
+    score_sizes: Sequence[int] = ()
+    graph_breaks: int | None = None
+    in_float: bool | None = None
 
 
 @dataclass(slots=True)
@@ -154,6 +184,7 @@ class Method:
     # None for a profile, and for a method that is known only from a dump.
     stored: StoredMethod | None = None
     kernels: list[Kernel] = field(default_factory=list)
+    patterns: list[Pattern] = field(default_factory=list)
 
     @property
     def has_modules(self) -> bool:

@@ -16,3 +16,5 @@ class TraceParts:
     data_flow: bool
     # What a selective build must link.
     kernels: bool
+    # What findings recognise in the graph.
+    patterns: bool

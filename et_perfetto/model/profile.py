@@ -187,6 +187,7 @@ class Profile:
     held_at_start: dict[str, int] = field(default_factory=dict)
     # By device: what its figures cannot see.
     caveats: dict[str, str] = field(default_factory=dict)
+    devices_without_frees: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
 
     def thread(self, name: str) -> int:

@@ -6,10 +6,11 @@ Readers that a plain .pte does not need are imported on use, to keep its start-u
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from ..analysis import linking, naming
+from ..analysis import linking, naming, patterns
 from ..analysis.ram.loading import Files
 from ..analysis.weights import inventory
 from ..analysis.weights.names import name_weights
+from ..backends import registry
 from ..errors import InputError
 from ..model.capture import Capture
 from ..sources.opening.inputs import Input, blamed_on
@@ -68,6 +69,8 @@ def assemble(inputs: Sequence[Input], options: Options) -> Capture:
     for method in capture.methods:
         for arena in method.arenas:
             arena.name = storable(options.arena_names.get(arena.mem_id, "")) or None
+    if not capture.activity and (options.only is None or options.only.patterns):
+        patterns.recognise(capture.methods, capture.weights, registry.accelerates)
     if options.method is not None:
         _select(capture, options.method)
     return capture

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from ..errors import SKIPPED_UNKNOWN, FormatError, InputError
+from ..errors import FormatError, InputError, SkipNote
 from ..model.assumptions import Assumptions
 from ..model.planning import Problems
 from ..sources.opening import inputs, sniff
@@ -92,7 +92,7 @@ class Conversion:
         self.find_problems = capture.find_problems if reports_only else None
         # Python callers may never read the notes, and these must not pass unseen.
         for note in capture.notes:
-            if note.endswith(SKIPPED_UNKNOWN):
+            if isinstance(note, SkipNote):
                 warnings.warn(note, stacklevel=4)
         return capture.notes + [arena.note for method in capture.methods for arena in method.arenas if arena.note]
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..errors import SKIPPED_UNKNOWN
 from ..units import format_exact_size, format_size
 from . import delegation, ram, readings, reporting, scratch, soundness
 from .budgets import Budgets
@@ -65,8 +64,7 @@ def run(session: Session, budgets: Budgets, policy: Policy) -> Checked:
     if budgets.has_counts:
         rows += delegation.rows(session, budgets)
     if not budgets.is_empty:
-        skipped = [note for note in session.values("notes") if note.endswith(SKIPPED_UNKNOWN)]
-        rows += (CheckRow(WARNING, "input", detail=note) for note in skipped)
+        rows += (CheckRow(WARNING, "input", detail=note) for note in session.values("skip_notes"))
     return Checked(list(map(policy.applied_to, rows)), {call: policy.applied_to(row) for call, row in calls.items()})
 
 

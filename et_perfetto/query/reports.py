@@ -74,6 +74,7 @@ class Report:
             tensors="category = 'et_tensor'" in sql,
             data_flow="'et_operator.reads" in sql or "'et_operator.writes" in sql,
             kernels="category = 'et_linked_kernel'" in sql,
+            patterns="category = 'et_pattern'" in sql,
         )
 
     def sql(self, given: Mapping[str, package.Value]) -> str:

@@ -4,7 +4,7 @@ import io
 import itertools
 import re
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, BinaryIO, NamedTuple
 
 from google.protobuf.message import DecodeError
@@ -129,21 +129,26 @@ def has_source_text(data: memoryview) -> bool:
     return bool(_FRAME_WITH_CODE.search(data))
 
 
-def method_names(data: memoryview) -> list[str]:
-    """The methods of a verified trace. Only the few packets that spell their category are decoded."""
-    names = []
-    mentions = (match.start() for match in re.finditer(b"et_method", data))
+def events(data: memoryview, category: str) -> Iterator[Any]:
+    """The events of a verified trace that have this argument. Only the packets that spell its name are decoded."""
+    mentions = (match.start() for match in re.finditer(category.encode(), data))
     mention = next(mentions, len(data))
     try:
         for start, end in _packet_spans(data):
             if end <= mention:
                 continue
-            if (event := _arguments(_packet(data[start:end]))).HasField("et_method"):
-                names.append(event.et_method.name)
+            if (event := _arguments(_packet(data[start:end]))).HasField(category):
+                yield event
             mention = next((later for later in mentions if later >= end), len(data))
+            if mention == len(data):
+                return
     except (DecodeError, IndexError):
         raise FormatError("the trace is damaged: a packet cannot be read", _CONVERT_AGAIN) from None
-    return names
+
+
+def method_names(data: memoryview) -> list[str]:
+    """The methods of a verified trace."""
+    return [event.et_method.name for event in events(data, "et_method")]
 
 
 def _reopen(data: memoryview, header: Header, sink: BinaryIO) -> PacketWriter:
@@ -161,6 +166,18 @@ def with_trace_id(trace: bytes) -> bytes:
         return trace
     writer = _reopen(data, header, sink)
     write_trace_id(writer)
+    close_envelope(writer, header.time)
+    return sink.getvalue()
+
+
+def with_facts(trace: bytes, facts: Iterable[tuple[str, Mapping[str, Any]]]) -> bytes:
+    """A copy with more facts, and with today's descriptor, since the trace's own may lack their messages."""
+    data, sink = memoryview(trace), io.BytesIO()
+    header = verify(data)
+    writer = _reopen(data, header, sink)
+    writer.packet(extension_descriptor={"extension_set": DESCRIPTOR_SET})
+    for name, argument in facts:
+        writer.mark(FACTS_TRACK, header.time, name, **argument)
     close_envelope(writer, header.time)
     return sink.getvalue()
 

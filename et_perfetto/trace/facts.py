@@ -1,7 +1,10 @@
 """Writes what only the SQL reads, as slices of no length on one track."""
 
+from functools import partial
+
+from ..errors import SkipNote
 from ..model.capture import Capture
-from . import envelope, problems, ram_facts, weight_facts
+from . import envelope, pattern_facts, problems, ram_facts, weight_facts
 from .arguments import Arguments, Fields, tensor_label
 from .envelope import FACTS_TRACK
 from .packets import PacketWriter
@@ -31,6 +34,10 @@ def write(writer: PacketWriter, arguments: Arguments, capture: Capture, time: in
         for call in ram.delegate_calls if ram else ():
             fields = ram_facts.delegate_fields(call, arguments.operator_id(method, call.step))
             fact(call.backend, et_delegate_memory=fields)
+        for name, argument in pattern_facts.of_method(
+            method, partial(arguments.operator_id, method), arguments.tensor_ids
+        ):
+            fact(name, **argument)
     if capture.prediction:
         for name, argument in ram_facts.of_prediction(capture.prediction):
             fact(name, **argument)
@@ -47,3 +54,13 @@ def write(writer: PacketWriter, arguments: Arguments, capture: Capture, time: in
         fact("stack", et_stack={"id": stack_id, "text": text})
     for note in capture.notes:
         fact("note", et_note={"text": note})
+    fact("coverage", et_coverage=_coverage_fields(capture, arguments))
+
+
+def _coverage_fields(capture: Capture, arguments: Arguments) -> Fields:
+    arenas = [(method, arena) for method in capture.methods for arena in method.arenas if arena.lacks_frees]
+    return {
+        "has_program": capture.prediction is not None,
+        "skip_notes": [str(note) for note in capture.notes if isinstance(note, SkipNote)],
+        "arena_ids_without_frees": [arguments.arena_id(method, arena) for method, arena in arenas],
+    }

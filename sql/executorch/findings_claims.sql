@@ -1,43 +1,7 @@
--- Which rule each tensor belongs to, and how far a buffer's peak would fall without a rule's tensors.
+-- How far a buffer's peak would fall without a rule's tensors.
 
 INCLUDE PERFETTO MODULE executorch.findings_patterns;
 INCLUDE PERFETTO MODULE executorch.findings_shares;
-
--- A tensor goes to the first rule that wants it, so no two give different advice on it. `subject` tells apart
--- several findings of one rule.
-CREATE PERFETTO TABLE _et_explained_tensors AS
-WITH wanted AS (
-  SELECT 1 AS priority, 'decomposed_attention' AS rule, '' AS subject, id AS tensor_id
-  FROM et_tensors
-  WHERE kind = 'intermediate' AND size_bytes IN (SELECT size_bytes FROM _et_score_sizes)
-    AND (method, _et_last_two_dimensions(shape), size_bytes) IN (SELECT method, dimensions, size_bytes FROM _et_score_sizes)
-  UNION ALL
-  SELECT 2, w.rule, '', k.write_id
-  FROM _et_weight_kernels AS w
-  CROSS JOIN _et_kernel_ends AS k ON k.id = w.instruction_id
-  UNION ALL
-  SELECT 3, 'float_io', '', t.id
-  FROM _et_kernel_ends AS k
-  CROSS JOIN et_tensors AS t ON t.id = k.read_id
-  WHERE k.operator GLOB '*::quantize_per_tensor.out' AND t.kind = 'input' AND t.last_step = k.step
-  UNION ALL
-  SELECT 3, 'float_io', '', id FROM et_tensors WHERE kind = 'output' AND operator GLOB '*::dequantize_per_tensor.out'
-  UNION ALL
-  SELECT 4, 'state_copies', '', fresh.id
-  FROM _et_kernel_ends AS k
-  CROSS JOIN et_tensors AS fresh ON fresh.id = k.read_id
-  CROSS JOIN et_tensors AS target ON target.id = k.write_id
-  WHERE k.operator = 'aten::copy_' AND target.kind = 'state' AND fresh.kind = 'intermediate'
-    AND fresh.operator = 'aten::index_put.out'
-  UNION ALL
-  SELECT 5, 'fallback_operator', blamed, write_id FROM _et_fallback_kernels WHERE break_id IS NOT NULL
-  UNION ALL
-  SELECT 6, 'fallback_operator', k.blamed, t.id
-  FROM _et_fallback_kernels AS k
-  CROSS JOIN et_tensors AS t ON t.id = k.read_id
-  WHERE k.break_id IS NOT NULL AND t.kind = 'intermediate' AND t.last_step = k.step
-)
-SELECT tensor_id, rule, subject, min(priority) AS priority FROM wanted WHERE tensor_id IS NOT NULL GROUP BY tensor_id;
 
 -- The largest tensor of a peak that is left, if it has a fixed shape and is over a fifth of the whole.
 -- A dequantized tensor is there for the sake of another operator, and scores in a workspace belong to their attention.

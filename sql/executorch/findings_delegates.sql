@@ -17,17 +17,11 @@ CROSS JOIN scores AS s ON s.buffer_id = c.buffer_id
 LEFT JOIN workspaces AS w ON w.method = c.method
 WHERE c.rule = 'decomposed_attention'
 UNION ALL
-SELECT k.method, NULL, 'time', sum(k.write_bytes), sum(t.time_per_run), sum(t.time_per_run)
-FROM _et_attention_kernels AS a
-CROSS JOIN _et_kernel_ends AS k ON k.id = a.instruction_id
-CROSS JOIN et_instruction_time AS t ON t.instruction_id = a.instruction_id
-GROUP BY k.method;
+SELECT method, NULL, 'time', written_bytes, time, time FROM _et_pattern_times WHERE kind = 'decomposed_attention';
 
 -- The kernels that come with decomposed attention, and its scores in the arena. It names the largest attention.
 CREATE PERFETTO VIEW _et_finding_decomposed_attention AS
-WITH places AS MATERIALIZED (
-  SELECT method, max(score_count) AS score_count, source, shape FROM _et_attention_guards GROUP BY method
-), shares AS MATERIALIZED (
+WITH shares AS MATERIALIZED (
   SELECT c.method, CAST(round(et_percent(c.time, m.time)) AS INTEGER) AS percent
   FROM _et_attention_costs AS c
   CROSS JOIN _et_method_times AS m ON m.method = c.method
@@ -37,30 +31,25 @@ SELECT
   c.method, c.buffer_id, c.resource, c.size_bytes, c.time, c.saving,
   'Attention' || _et_at_line(p.source) || ' is decomposed: where, eq, any and expand_copy '
     || iif(c.method IN (SELECT method FROM et_delegates), 'fall back to', 'run as') || ' CPU kernels that copy its '
-    || p.shape || ' scores' || coalesce(' and take ' || s.percent || '% of the time', '') AS finding,
+    || p.score_shape || ' scores' || coalesce(' and take ' || s.percent || '% of the time', '') AS finding,
   'Replace scaled_dot_product_attention with torch.bmm, softmax and torch.bmm, which need none of those' AS advice
 FROM _et_attention_costs AS c
-CROSS JOIN places AS p ON p.method = c.method
+CROSS JOIN _et_patterns AS p ON p.method = c.method AND p.kind = 'decomposed_attention'
 LEFT JOIN shares AS s ON s.method = c.method;
 
 -- An operator that no backend took: by its time, or by the tensors that its graph breaks put in the arena.
 -- Those tensors may move to the backend's own memory, and what replaces it takes time, so no saving is promised.
 CREATE PERFETTO VIEW _et_finding_fallback_operator AS
-WITH timed AS MATERIALIZED (
-  SELECT k.*, t.time_per_run
-  FROM _et_fallback_kernels AS k
-  LEFT JOIN et_instruction_time AS t ON t.instruction_id = k.id
-), ranked AS (
-  SELECT *, first_value(source) OVER (PARTITION BY method, blamed ORDER BY time_per_run DESC, write_bytes DESC, id) AS worst_source
-  FROM timed
-), operators AS MATERIALIZED (
+WITH operators AS MATERIALIZED (
   SELECT
-    method, blamed, sum(time_per_run) AS time, coalesce(sum(write_bytes), 0) AS size_bytes,
-    blamed || _et_at_line(worst_source) || ' fell back to a CPU kernel' || iif(max(in_float), ' in float', '')
-      || iif(count(break_id) > 0, ', in ' || _et_count_of(count(DISTINCT break_id), 'graph break'), '') AS finding,
+    p.method, p.subject AS blamed, t.time, p.written_bytes AS size_bytes,
+    p.subject || _et_at_line(iif(t.slowest_time >= 0, t.slowest_source, p.source)) || ' fell back to a CPU kernel'
+      || iif(p.in_float, ' in float', '')
+      || iif(p.graph_breaks > 0, ', in ' || _et_count_of(p.graph_breaks, 'graph break'), '') AS finding,
     'Rewrite it with operators, arguments and types that the backend takes' AS advice
-  FROM ranked
-  GROUP BY method, blamed
+  FROM _et_patterns AS p
+  LEFT JOIN _et_pattern_times AS t ON t.pattern_id = p.id
+  WHERE p.kind = 'fallback_operator'
 )
 SELECT method, NULL AS buffer_id, 'time' AS resource, size_bytes, time, NULL AS saving, finding, advice
 FROM operators
@@ -75,13 +64,11 @@ WHERE c.rule = 'fallback_operator';
 -- do not depend on the input's layout.
 CREATE PERFETTO VIEW _et_finding_layout_transposes AS
 WITH calls AS MATERIALIZED (
-  SELECT d.instruction_id, input.shape AS input_shape, output.kind = 'output' AS makes_output
-  FROM et_delegates AS d
-  CROSS JOIN et_instructions AS i ON i.id = d.instruction_id
-  CROSS JOIN slice AS s ON s.id = i.slice_id
-  CROSS JOIN _et_all_tensors AS input ON input.id = extract_arg(s.arg_set_id, 'et_operator.reads[0]')
-  CROSS JOIN _et_all_tensors AS output ON output.id = extract_arg(s.arg_set_id, 'et_operator.writes[0]')
-  WHERE d.backend = 'XnnpackBackend' AND input.kind = 'input' AND input.shape GLOB '*,*,*,*'
+  SELECT d.instruction_id, max(p.kind = 'image_output') AS makes_output
+  FROM _et_pattern_instructions AS p
+  CROSS JOIN et_delegates AS d ON d.instruction_id = p.instruction_id
+  WHERE p.kind IN ('image_input', 'image_output') AND d.backend = 'XnnpackBackend'
+  GROUP BY d.instruction_id
 ), transposes AS (
   SELECT
     l.method, l.instruction_id, l.layer, l.output_bytes, l.input_layer IS NULL AS is_first,
@@ -90,9 +77,9 @@ WITH calls AS MATERIALIZED (
     ) AS is_last
   FROM calls AS c
   CROSS JOIN et_layers AS l ON l.instruction_id = c.instruction_id
-  WHERE l.operator = 'transpose (inserted)'
+  WHERE l.inserted AND l.operator GLOB 'transpose*'
 ), times AS MATERIALIZED (
-  SELECT instruction_id, layer, time_per_run FROM et_work_time WHERE operator = 'transpose (inserted)'
+  SELECT instruction_id, layer, time_per_run FROM et_work_time WHERE instruction_id IN (SELECT instruction_id FROM calls)
 )
 SELECT
   x.method, NULL AS buffer_id, 'time' AS resource, sum(x.output_bytes) AS size_bytes, sum(t.time_per_run) AS time,

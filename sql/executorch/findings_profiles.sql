@@ -3,16 +3,6 @@
 INCLUDE PERFETTO MODULE executorch.findings_shares;
 INCLUDE PERFETTO MODULE executorch.profile;
 
--- Like `1.5 GiB` or `100 MiB`.
-CREATE PERFETTO FUNCTION _et_size_text(size_bytes LONG)
-RETURNS STRING AS
-SELECT CASE
-  WHEN $size_bytes >= 1 << 30 THEN printf('%.4g GiB', round($size_bytes / 1073741824.0, 2))
-  WHEN $size_bytes >= 1 << 20 THEN printf('%.4g MiB', round($size_bytes / 1048576.0, 1))
-  WHEN $size_bytes >= 1 << 10 THEN printf('%.4g KiB', round($size_bytes / 1024.0, 1))
-  ELSE $size_bytes || ' B'
-END;
-
 -- A device's largest failed allocation. The cache is the cause if it holds what was lacking, and a tenth of all
 -- that is reserved. With less than that, the device is all but full of live tensors.
 CREATE PERFETTO VIEW _et_finding_out_of_memory AS
@@ -29,7 +19,7 @@ WITH largest AS (
 SELECT
   a.method, a.id AS buffer_id, 'ram' AS resource, j.requested_bytes AS size_bytes, NULL AS time, NULL AS saving,
   'An allocation failed' || coalesce(' at ' || j.source, '')
-    || coalesce(', with ' || _et_size_text(j.reserved_bytes) || ' reserved and ' || _et_size_text(j.live_bytes) || ' live', '')
+    || coalesce(', with ' || CAST(round(et_percent(j.live_bytes, j.reserved_bytes)) AS INTEGER) || '% of the reserved memory live', '')
     || iif(j.is_cache, ': the allocator''s cache is the cause, since its free blocks are fragmented', '') AS finding,
   iif(
     j.is_cache,

@@ -1,7 +1,7 @@
 -- Rules about weights, and the file that holds them. `executorch.findings` describes their rows.
 
 INCLUDE PERFETTO MODULE executorch.findings_claims;
-INCLUDE PERFETTO MODULE executorch.work;
+INCLUDE PERFETTO MODULE executorch.weights;
 
 -- The filters of XNNPACK's layers, each once. A bias has one dimension.
 CREATE PERFETTO TABLE _et_filters AS
@@ -12,7 +12,7 @@ FROM et_weight_uses AS u
 CROSS JOIN et_weights AS w ON w.id = u.weight_id
 CROSS JOIN et_delegates AS d ON d.instruction_id = u.instruction_id
 CROSS JOIN et_layers AS l ON l.instruction_id = u.instruction_id AND l.layer = u.layer
-WHERE d.backend = 'XnnpackBackend' AND w.shape GLOB '*,*' AND (l.operator = 'fully_connected' OR l.operator GLOB '*convolution')
+WHERE d.backend = 'XnnpackBackend' AND json_array_length(w.shape) > 1 AND (l.operator = 'fully_connected' OR l.operator GLOB '*convolution')
 GROUP BY w.id;
 
 -- A float filter is packed into RAM at its size in the file. It counts as flash only where the RAM is too large to notice.
@@ -45,10 +45,7 @@ WHERE layers > 0 AND has_quantized;
 -- does not count, since the advice would fold it into a float constant again.
 CREATE PERFETTO VIEW _et_finding_float_embedding AS
 WITH lookups AS MATERIALIZED (
-  SELECT k.id
-  FROM _et_kernel_ends AS k
-  LEFT JOIN et_instructions AS previous ON previous.id = k.previous_id
-  WHERE k.operator = 'aten::embedding.out' AND k.read_id IS NOT NULL AND previous.operator IS NOT 'aten::arange.start_out'
+  SELECT instruction_id AS id FROM _et_pattern_instructions WHERE kind = 'embedding_lookup'
 ), tables AS (
   SELECT w.size_bytes, w.shape, i.source
   FROM et_weight_uses AS u
@@ -68,24 +65,19 @@ SELECT
 FROM total
 WHERE size_bytes > 0;
 
--- What the kernels that prepare weights cost, in the arena and in time.
-CREATE PERFETTO TABLE _et_weight_kernel_costs AS
+-- What each pattern costs, in the arena and in time.
+CREATE PERFETTO VIEW _et_pattern_costs AS
 SELECT rule, method, buffer_id, 'ram' AS resource, size_bytes, NULL AS time, saving
 FROM _et_claims
-WHERE rule IN ('dequantized_weights', 'transposed_weights')
 UNION ALL
-SELECT w.rule, k.method, NULL, 'time', sum(k.write_bytes), sum(t.time_per_run), sum(t.time_per_run)
-FROM _et_weight_kernels AS w
-CROSS JOIN _et_kernel_ends AS k ON k.id = w.instruction_id
-CROSS JOIN et_instruction_time AS t ON t.instruction_id = w.instruction_id
-GROUP BY w.rule, k.method;
+SELECT kind, method, NULL, 'time', written_bytes, time, time FROM _et_pattern_times;
 
 CREATE PERFETTO VIEW _et_finding_dequantized_weights AS
 SELECT
   method, buffer_id, resource, size_bytes, time, saving,
   'Weights are dequantized into the arena on every run, and their layers compute in float' AS finding,
   'Lower those layers to int8 kernels, with the backend that they were quantized for, such as XNNPACK or Cortex-M' AS advice
-FROM _et_weight_kernel_costs
+FROM _et_pattern_costs
 WHERE rule = 'dequantized_weights';
 
 CREATE PERFETTO VIEW _et_finding_transposed_weights AS
@@ -93,7 +85,7 @@ SELECT
   method, buffer_id, resource, size_bytes, time, saving,
   'Weights are transposed into the arena on every run' AS finding,
   'Run constant_prop_pass on the edge program just before to_executorch' AS advice
-FROM _et_weight_kernel_costs
+FROM _et_pattern_costs
 WHERE rule = 'transposed_weights';
 
 CREATE PERFETTO VIEW _et_finding_unused_constants AS

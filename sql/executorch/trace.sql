@@ -36,6 +36,12 @@ SELECT extract_arg(arg_set_id, 'et_note.text') AS note
 FROM slice
 WHERE category = 'et_note';
 
+CREATE PERFETTO TABLE _et_coverage AS
+SELECT a.flat_key AS field, a.int_value, a.string_value
+FROM slice AS s
+CROSS JOIN args AS a ON a.arg_set_id = s.arg_set_id
+WHERE s.category = 'et_coverage';
+
 -- The methods of a program, constant ones included. A profile has one, called `profile`.
 CREATE PERFETTO TABLE et_methods(
   -- The method's name.

@@ -1,8 +1,7 @@
 -- What a gate must know of its input, to tell a figure that is 0 from one that is missing.
 
 WITH program AS (
-  -- A .ptd has a graph too, under a name that the trace format fixes.
-  SELECT EXISTS (SELECT 1 FROM et_file_parts WHERE part = 'graph' AND name != 'table of contents') AS has_program
+  SELECT EXISTS (SELECT 1 FROM _et_coverage WHERE field = 'et_coverage.has_program' AND int_value) AS has_program
 )
 SELECT
   (SELECT kind FROM et_trace) = 'profile' AS is_profile,

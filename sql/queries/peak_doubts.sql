@@ -10,7 +10,7 @@ SELECT
   a.peak_if_views_bytes,
   t.kind = 'profile' AND m.last_step = 0 AS is_last_moment,
   -- Every other note on a device says that something is missing from its peak.
-  coalesce(a.note GLOB '*the true peak is lower*', 0) AS lacks_frees,
+  a.id IN (SELECT int_value FROM _et_coverage WHERE field = 'et_coverage.arena_ids_without_frees') AS lacks_frees,
   a.note AS caveat
 FROM et_peak_usage AS u
 CROSS JOIN et_arenas AS a ON a.id = u.arena_id

@@ -128,7 +128,7 @@ def test_a_failure_is_blamed_on_the_cache_or_on_what_is_live(live, free, is_cach
     with et_perfetto.load(snapshot(*history, segments=segments)) as trace:
         assert pick(trace.report("out_of_memory"), "live_bytes", "reserved_bytes") == [(live * MIB, 100 * MIB)]
         [found] = trace.report("findings")
-    assert f"100 MiB reserved and {live} MiB live" in found.finding
+    assert f"with {live}% of the reserved memory live" in found.finding
     assert ("cache is the cause" in found.finding, "peak_tensors" not in found.advice) == (is_cache, is_cache)
 
 

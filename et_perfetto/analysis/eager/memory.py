@@ -115,6 +115,7 @@ class _Replay:
     def _device(self, name: str) -> Device:
         if name not in self.devices:
             arena = Arena(mem_id_of(name), device=name, note=self.profile.caveats.get(name))
+            arena.lacks_frees = name in self.profile.devices_without_frees
             self.devices[name] = Device(arena, self.categorised)
         return self.devices[name]
 

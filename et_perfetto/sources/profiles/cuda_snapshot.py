@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from ... import limits
 from ...decoding import plain_pickle
 from ...decoding.flatbuffer import Bytes
-from ...errors import SKIPPED_UNKNOWN, FormatError, damaged
+from ...errors import FormatError, damaged, skip_note
 from ...model.origin import NO_ORIGIN, Origin
 from ...model.profile import Action, MemoryEvent, Profile
 from ...text import storable
@@ -139,9 +139,7 @@ class _Snapshot:
             )
         if self.unknown_actions:
             listed = ", ".join(sorted(self.unknown_actions)[:5])
-            self.profile.notes.append(
-                f"The snapshot has actions that this version ignores ({listed}), {SKIPPED_UNKNOWN}"
-            )
+            self.profile.notes.append(skip_note(f"The snapshot has actions that this version ignores ({listed})"))
         return self.profile
 
     def _origin(self, entry: dict[str, Any]) -> Origin:
@@ -166,6 +164,8 @@ class _Snapshot:
         frees = _frees(history, blocks)
         if caveat := _caveat(history, frees, blocks):
             self.profile.caveats[device] = caveat
+        if caveat is _NO_FREES:
+            self.profile.devices_without_frees.add(device)
         touched: set[int] = set()
         time = 0
         if segments or any(changes):
