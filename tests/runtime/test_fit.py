@@ -206,7 +206,7 @@ def test_diff_compares_time_per_warm_run():
         ("run time", 100, 150, "FAIL"),
         ("operator time", 100, 150, None),
     ]
-    assert "run time" in et_perfetto.diff(timed(100), model).notes[0]
+    assert "run time" in et_perfetto.diff(timed(100), model).notes[-1]
 
 
 def test_diff_on_the_command_line(tmp_path):
@@ -214,5 +214,5 @@ def test_diff_on_the_command_line(tmp_path):
     exports.manager("cnn").save(str(old))
     exports.manager("wide_cnn").save(str(new))
     result = cli("diff", old, new, "--threshold", "5%", "--format", "markdown")
-    assert result.returncode == 1 and result.stdout.startswith("| section |") and "FAIL" in result.stderr
+    assert result.returncode == 1 and result.stdout.startswith("| status | section |") and "FAIL" in result.stderr
     assert json.loads(cli("diff", old, old, "--format", "json").stdout) == []

@@ -21,7 +21,8 @@ def assert_matches_planner(manager, method="forward"):
         usage, tensors = trace.report("peak_usage"), trace.report("tensors")
         assert not trace.report("overlaps")
         for split in ("kind", "operator", "module", "source"):
-            assert sum(pick(trace.report(f"peak_by_{split}"), "size_bytes")) == sum(pick(usage, "peak_live_bytes"))
+            in_arenas = [row for row in trace.report(f"peak_by_{split}") if row.buffer == "arena"]
+            assert sum(pick(in_arenas, "size_bytes")) == sum(pick(usage, "peak_live_bytes"))
     assert dict(pick(usage, "mem_id", "planned_bytes")) == exports.planned_sizes(manager, method)
     assert dict(pick(usage, "mem_id", "peak_live_bytes")) == exports.planner_peaks(manager, method)
     specs = exports.planner_specs(manager, method)

@@ -144,7 +144,7 @@ def test_an_unknown_part_can_fail_a_budget_but_not_pass_it(backend):
         rows = {row.part: row for row in trace.report("provision")}
         assert pick([rows["packed_weights"], rows["ram_total"]], "basis") == ["at least"] * 2
         assert rows["packed_weights"].size_bytes == 5000 and backend in rows["delegate_workspace"].note
-        assert [trace.check({"total": size})[1].status for size in (5000, "1GB")] == ["FAIL", "unknown"]
+        assert [trace.check({"ram": size})[1].status for size in (5000, "1GB")] == ["FAIL", "unknown"]
         assert trace.summary().startswith("RAM: at least")
 
 

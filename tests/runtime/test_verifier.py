@@ -15,7 +15,7 @@ from support import CORPUS, ROOT, needs_corpus, pick, report, verdict
 from torch._higher_order_ops.map import map as map_rows
 
 import et_perfetto
-from et_perfetto.query import maps, overview
+from et_perfetto.query import maps
 
 SAMPLES = ROOT / "tests" / "samples"
 ROW = torch.tensor([1])
@@ -162,9 +162,9 @@ def test_a_fault_that_only_the_caller_meets_is_drawn_inside_the_method(steps):
         [marker] = trace.query("SELECT ts FROM slice WHERE category = 'et_conflict'")
         [lifetimes] = trace.query("SELECT max(ts + dur) AS finish FROM slice WHERE category = 'et_tensor'")
         assert marker.ts < lifetimes.finish
-        [arena] = overview.arenas(trace._session)
-        [mark] = maps.conflicts(trace._session, arena)
-        assert mark.first_step == mark.last_step == arena.last_step
+        [drawn] = maps.contents(trace._session)
+        [mark] = drawn.conflicts
+        assert mark.first_step == mark.last_step == drawn.subject.last_step
 
 
 def test_a_hundred_conds_are_not_two_to_the_hundred_paths():
