@@ -102,7 +102,7 @@ def diff(
     """What changed, totals first. Each side is a `Trace`, an input, or a list of inputs.
 
     With a `threshold` like `"5%"` or `"4KiB"`, growth beyond it fails: of the RAM, the flash, an arena, a peak,
-    delegate scratch or the file. `time_threshold`, like `"10%"`, does the same for a method's run time, and for
+    a workspace or the file. `time_threshold`, like `"10%"`, does the same for a method's run time, and for
     a first run that can be a prefill. A threshold of which it cannot tell does not pass, unless `allow_unknown`.
     The options of `load` apply to both sides.
     """
@@ -137,6 +137,7 @@ def reports(name: str | None = None) -> Rows[Row]:
         "help": described.help,
         "parameters": dict(described.parameters),
         "if_empty": described.if_empty,
+        "if_no_input": described.if_no_input,
         "columns": dict(described.columns),
     }
     return Rows(ResultTable(tuple(cells), [tuple(cells.values())]), Row)
@@ -145,13 +146,9 @@ def reports(name: str | None = None) -> Rows[Row]:
 def report_sql(name: str, /, **parameters: str | int) -> str:
     """`Trace.report_sql` for any trace. Where that lacks the results of a search, it starts with a note."""
     described = find_report(name)
+    note = f"-- Note: {described.if_no_input}\n" if described.if_no_input else ""
     prelude = "".join(searches.table_sql(table, []) for table in described.searched_tables)
-    if prelude:
-        prelude = (
-            f"-- Note: Without its input, {described.name} lacks the savings that a search finds. "
-            f"For them, run: et-perfetto report {described.name} INPUT --show-sql\n{prelude}"
-        )
-    return prelude + package.flatten(described.sql(parameters))
+    return note + prelude + package.flatten(described.sql(parameters))
 
 
 def sql_package_path() -> Path:

@@ -158,7 +158,7 @@ class Trace:
         rows = check.run(self._session, limits, _policy(allow_unknown, strict)).rows
         if not rows:
             raise InputError("There is nothing to check: the input has no memory plan. Pass a .pte, or give a budget.")
-        is_predicted = limits.ram is not None or limits.scratch is not None
+        is_predicted = limits.ram is not None or limits.workspace is not None
         return Verdict(table_of(CheckRow, rows), CheckRow, self._notes(is_predicted=is_predicted))
 
     def html(

@@ -112,9 +112,9 @@ def _show_sql(name: str, inputs: tuple[str, ...], parameters: dict[str, str], se
     for selector in ("method", "runs"):
         if settings[selector] is not None:
             raise click.UsageError(f"With --{selector}, --show-sql needs the input too.")
-    first_line = sql.partition("\n")[0]
-    if first_line.startswith("-- Note: "):
-        terminal.say(first_line.removeprefix("-- "))
+    [described] = api.reports(name)
+    if described.if_no_input:
+        terminal.say_notes([described.if_no_input])
     sys.stdout.write(sql)
 
 
@@ -179,7 +179,7 @@ def check(
 @click.option(
     "--threshold",
     metavar="GROWTH",
-    help="Exit 1 if the RAM, flash, an arena, peak, scratch or the file grows by more: 5% or 4KiB or 0.",
+    help="Exit 1 if the RAM, flash, an arena, peak, workspace or the file grows by more: 5% or 4KiB or 0.",
 )
 @click.option(
     "--time-threshold",

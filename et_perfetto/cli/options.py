@@ -127,7 +127,7 @@ budgets = click.option(
     multiple=True,
     callback=_pairs,
     help="Like ram=64MiB or 1=512KiB. A key is ram (its peak, with loading), flash, a mem_id, an arena's name, "
-    "scratch, fast_scratch or file. partitions=N and graph_breaks=N are counts for each method.",
+    "workspace, fast_scratch or file. partitions=N and graph_breaks=N are counts for each method.",
 )
 
 allow_unknown = click.option(

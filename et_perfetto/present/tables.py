@@ -22,7 +22,7 @@ _TIME = re.compile(r"(^|_)time(_per_run)?$|^(duration|start|old|new|change|total
 _CLOCK_UNITS = ("ns", "cycles", "ticks")
 _NARROWEST = 12
 # Shown even when every row leaves them empty, since an empty size says "unknown".
-_ALWAYS_SHOWN = ("scratch_bytes",)
+_ALWAYS_SHOWN = ("workspace_bytes",)
 
 
 class _Display(NamedTuple):

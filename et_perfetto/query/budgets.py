@@ -12,7 +12,7 @@ from .session import Session
 
 Given = Mapping[int | str, int | str] | Mapping[int, int | str] | Mapping[str, int | str]
 # The keys that mean no arena. Each is a field of Budgets.
-_FIXED_KEYS = ("ram", "flash", "scratch", "fast_scratch", "file", *COUNTED_BUDGETS)
+_FIXED_KEYS = ("ram", "flash", "workspace", "fast_scratch", "file", *COUNTED_BUDGETS)
 
 
 @dataclass
@@ -22,7 +22,7 @@ class Budgets:
     arenas: dict[int, int] = field(default_factory=dict)
     ram: int | None = None
     flash: int | None = None
-    scratch: int | None = None
+    workspace: int | None = None
     fast_scratch: int | None = None
     file: int | None = None
     partitions: int | None = None

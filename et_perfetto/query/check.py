@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ..units import format_exact_size, format_size
-from . import delegation, ram, readings, reporting, scratch, soundness
+from . import delegation, ram, readings, reporting, soundness, workspaces
 from .budgets import Budgets
 from .judging import judge, nothing_to_measure
 from .readings import ArenaPeak, Reading
@@ -30,7 +30,7 @@ class Checked(NamedTuple):
     """All that a check finds. The command, the page and the SVG each show this."""
 
     rows: list[CheckRow]
-    # How each delegate call stands against the budget of scratch, by instruction id. The worst are among the rows.
+    # How each delegate call stands against the workspace budget, by instruction id. The worst are among the rows.
     calls: dict[int, CheckRow]
 
     @property
@@ -54,11 +54,11 @@ def run(session: Session, budgets: Budgets, policy: Policy) -> Checked:
         rows.append(_flash(session, budgets.flash))
     if budgets.arenas:
         rows += _arenas(session, budgets.arenas)
-    if budgets.scratch is not None:
-        largest, calls = scratch.against(session, budgets.scratch)
+    if budgets.workspace is not None:
+        largest, calls = workspaces.against(session, budgets.workspace)
         rows += largest
-    if budgets.scratch is not None or budgets.fast_scratch is not None:
-        rows += scratch.fast_rows(session, budgets.fast_scratch)
+    if budgets.workspace is not None or budgets.fast_scratch is not None:
+        rows += workspaces.fast_rows(session, budgets.fast_scratch)
     if budgets.file is not None:
         rows.append(_file(session, budgets.file))
     if budgets.has_counts:

@@ -13,7 +13,7 @@ from .thresholds import Limit, Thresholds
 from .times import TimedMethod
 
 # What a device must provide. The other sections only explain these, and may grow while the whole shrinks.
-_GATED_SIZES = (Section.RAM, Section.FLASH, Section.ARENA, Section.PEAK, Section.DELEGATE_SCRATCH, Section.FILE)
+_GATED_SIZES = (Section.RAM, Section.FLASH, Section.ARENA, Section.PEAK, Section.DELEGATE_WORKSPACE, Section.FILE)
 _RUN_TIMES = (Section.RUN_TIME, Section.FIRST_RUN_TIME)
 # Where each section's rows go. The totals come first, so that a shortened table has them all.
 _ORDER = {
@@ -22,7 +22,7 @@ _ORDER = {
     **dict.fromkeys((*_RUN_TIMES, Section.DEVICE_TIME), -1),
 }
 # A program with no figure in these has none, where any other input would leave them unknown.
-_KNOWN_OF_EVERY_PROGRAM = (Section.ARENA, Section.PEAK, Section.OPERATOR_MEMORY, Section.DELEGATE_SCRATCH)
+_KNOWN_OF_EVERY_PROGRAM = (Section.ARENA, Section.PEAK, Section.OPERATOR_MEMORY, Section.DELEGATE_WORKSPACE)
 _NOT_HELD = readings.at_least(None, "that input does not hold it, so pass the .pte itself")
 _NOT_RUN = readings.at_least(None, "the method did not run there, so record it or choose another with --method")
 

@@ -16,7 +16,7 @@ class Section(Enum):
     FLASH = "flash"
     ARENA = "arena"
     PEAK = "peak"
-    DELEGATE_SCRATCH = "delegate scratch"
+    DELEGATE_WORKSPACE = "delegate workspace"
     FILE = "file"
     FILE_PART = "file part"
     MODULE_WEIGHTS = "module weights"
@@ -108,7 +108,7 @@ class Side:
     def _find_gaps(self, session: Session) -> None:
         for call in readings.calls(session):
             if call.is_lower_bound:
-                self._gaps[Key(Section.DELEGATE_SCRATCH, call.method, call.backend)] = call.scratch.cause
+                self._gaps[Key(Section.DELEGATE_WORKSPACE, call.method, call.backend)] = call.workspace.cause
         if hidden := readings.hidden_delegate_memory(session):
             self._gaps.update({Key(Section.RAM_PART, None, part): hidden for part in _DELEGATE_PARTS})
             self._gaps[Section.MODULE_MEMORY] = hidden

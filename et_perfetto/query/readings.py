@@ -54,24 +54,24 @@ def at_least(size: int | None, cause: str | None) -> Reading:
     return Reading(size, size or 0, None, cause)
 
 
-class CallScratch(NamedTuple):
-    """A delegate call's scratch."""
+class CallWorkspace(NamedTuple):
+    """A delegate call's workspace."""
 
     instruction_id: int
     method: str
     step: int
     backend: str
-    scratch_bytes: int | None
+    workspace_bytes: int | None
     is_lower_bound: bool
     cause: str | None
 
     @property
-    def scratch(self) -> Reading:
-        """From the arenas, the temp allocator and its workspace."""
+    def workspace(self) -> Reading:
+        """From the arenas, the temp allocator and the backend."""
         if self.is_lower_bound:
             detail = f" ({self.cause})" if self.cause else ""
-            return at_least(self.scratch_bytes, f"the file does not show all that {self.backend} needs{detail}")
-        return known(self.scratch_bytes or 0)
+            return at_least(self.workspace_bytes, f"the file does not show all that {self.backend} needs{detail}")
+        return known(self.workspace_bytes or 0)
 
 
 class ArenaPeak(NamedTuple):
@@ -143,9 +143,9 @@ def hidden_delegate_memory(session: Session) -> str | None:
     return next((part.cause or "a delegate's memory is unknown" for part in workspaces), None)
 
 
-def calls(session: Session) -> list[CallScratch]:
+def calls(session: Session) -> list[CallWorkspace]:
     """Every delegate call, in order."""
-    return session.records(CallScratch, "call_scratch")
+    return session.records(CallWorkspace, "call_workspaces")
 
 
 def arenas(session: Session) -> list[ArenaPeak]:

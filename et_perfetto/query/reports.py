@@ -65,6 +65,14 @@ class Report:
         return [table for table in searches.SEARCHES if table in self.text]
 
     @property
+    def if_no_input(self) -> str | None:
+        """What to tell a user who takes its SQL without an input."""
+        if not self.searched_tables:
+            return None
+        remedy = f"For them, run: et-perfetto report {self.name} INPUT --show-sql"
+        return f"Without its input, {self.name} lacks the savings that a search finds. {remedy}"
+
+    @property
     def contents(self) -> TraceParts:
         """What a trace must hold to answer it, going by the events that its SQL and its modules name."""
         sql = package.flatten(self.text)

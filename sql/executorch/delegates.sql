@@ -30,12 +30,12 @@ CREATE PERFETTO TABLE et_delegates(
   backend STRING,
   -- The size of the compiled blob. Weights stored as named data are not in it.
   blob_bytes LONG,
-  -- Working memory for the call: in the arenas, from the temp allocator, or in its workspace. NULL when unknown.
-  scratch_bytes LONG,
+  -- Its working memory: in the arenas, from the temp allocator, or allocated by the backend. NULL when unknown.
+  workspace_bytes LONG,
   -- The part of it that the runtime's temp allocator must supply, outside the arenas.
   temp_bytes LONG,
-  -- The part of it that the backend keeps on the heap, or on the GPU.
-  workspace_bytes LONG,
+  -- The part of it that the backend allocates, on the heap or on the GPU.
+  allocated_bytes LONG,
   -- What it needs besides in a second, faster memory.
   fast_scratch_bytes LONG,
   -- Its weights in the backend's own layout.
@@ -44,7 +44,7 @@ CREATE PERFETTO TABLE et_delegates(
   table_bytes LONG,
   -- Its descriptors, and the rest of its heap.
   overhead_bytes LONG,
-  -- `exact`, `modelled`, `at least` or `unknown`, for the least certain of its scratch and its weights.
+  -- `exact`, `modelled`, `at least` or `unknown`, for the least certain of its workspace and its weights.
   basis STRING,
   -- Why the basis is low.
   cause STRING,
@@ -56,7 +56,7 @@ WITH calls AS (
     i.id, i.method, i.step, s.arg_set_id, m.arg_set_id AS memory,
     extract_arg(s.arg_set_id, 'et_operator.scratch_bytes') AS temp_bytes,
     extract_arg(s.arg_set_id, 'et_operator.planned_scratch_bytes') AS planned_bytes,
-    extract_arg(m.arg_set_id, 'et_delegate_memory.workspace_bytes') AS workspace_bytes,
+    extract_arg(m.arg_set_id, 'et_delegate_memory.workspace_bytes') AS allocated_bytes,
     extract_arg(m.arg_set_id, 'et_delegate_memory.basis') AS basis
   FROM et_instructions AS i
   CROSS JOIN slice AS s ON s.id = i.slice_id
@@ -71,11 +71,11 @@ SELECT
   extract_arg(arg_set_id, 'et_operator.blob_bytes') AS blob_bytes,
   coalesce(
     temp_bytes + planned_bytes,
-    iif(basis IN ('exact', 'modelled'), workspace_bytes + planned_bytes, NULL),
+    iif(basis IN ('exact', 'modelled'), allocated_bytes + planned_bytes, NULL),
     nullif(planned_bytes, 0)
-  ) AS scratch_bytes,
+  ) AS workspace_bytes,
   temp_bytes,
-  workspace_bytes,
+  allocated_bytes,
   extract_arg(memory, 'et_delegate_memory.fast_scratch_bytes') AS fast_scratch_bytes,
   extract_arg(memory, 'et_delegate_memory.packed_bytes') AS packed_bytes,
   extract_arg(memory, 'et_delegate_memory.table_bytes') AS table_bytes,

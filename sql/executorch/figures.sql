@@ -61,10 +61,10 @@ WITH allocations AS NOT MATERIALIZED (
 SELECT 'arena' AS section, method, 'mem_id ' || mem_id AS item, planned_bytes AS value FROM et_arenas
 UNION ALL SELECT 'peak', method, 'mem_id ' || mem_id, peak_live_bytes FROM et_peak_usage
 UNION ALL
--- A workspace is predicted, and is compared as a part of the RAM.
-SELECT 'delegate scratch', method, backend, max(scratch_bytes)
+-- One that the backend allocates is predicted, and is compared as a part of the RAM.
+SELECT 'delegate workspace', method, backend, max(workspace_bytes)
 FROM et_delegates
-WHERE coalesce(workspace_bytes, 0) = 0 AND (scratch_bytes > 0 OR temp_bytes IS NOT NULL)
+WHERE coalesce(allocated_bytes, 0) = 0 AND (workspace_bytes > 0 OR temp_bytes IS NOT NULL)
 GROUP BY method, backend
 UNION ALL SELECT 'file', NULL, 'total', sum(size_bytes) FROM et_file_parts
 UNION ALL SELECT 'file part', NULL, part, sum(coalesce(external_bytes, size_bytes)) FROM et_file_parts GROUP BY part
@@ -120,7 +120,7 @@ GROUP BY module;
 
 -- One row per figure. Times are the mean per run, without a method's first run when it has others.
 CREATE PERFETTO TABLE et_figures(
-  -- `ram`, `ram part`, `flash`, `arena`, `peak`, `delegate scratch`, `file`, `file part`, `module weights`,
+  -- `ram`, `ram part`, `flash`, `arena`, `peak`, `delegate workspace`, `file`, `file part`, `module weights`,
   -- `operator memory`, `module memory`, `run time`, `first run time`, `operator time`, `layer time` or `module time`.
   -- In a profile those times are the CPU's. A GPU adds `device time`, which is how long it was busy, with
   -- `operator device time` and `module device time`.

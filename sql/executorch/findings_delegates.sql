@@ -7,7 +7,7 @@ INCLUDE PERFETTO MODULE executorch.work;
 -- For other backends no saving of RAM is promised.
 CREATE PERFETTO TABLE _et_attention_costs AS
 WITH workspaces AS (
-  SELECT method, max(workspace_bytes) AS size_bytes FROM et_delegates WHERE backend = 'XnnpackBackend' GROUP BY method
+  SELECT method, max(allocated_bytes) AS size_bytes FROM et_delegates WHERE backend = 'XnnpackBackend' GROUP BY method
 ), scores AS MATERIALIZED (
   SELECT buffer_id, max(size_bytes) AS size_bytes FROM _et_claimed_tensors WHERE rule = 'decomposed_attention' GROUP BY buffer_id
 )

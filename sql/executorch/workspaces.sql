@@ -23,7 +23,7 @@ SELECT
   CAST(c.value AS INTEGER) AS live_bytes
 FROM counter AS c
 CROSS JOIN et_delegates AS d ON d.instruction_id = extract_arg(c.arg_set_id, 'et_workspace_sample.operator_id')
-WHERE EXISTS (SELECT 1 FROM et_delegates WHERE workspace_bytes IS NOT NULL)
+WHERE EXISTS (SELECT 1 FROM et_delegates WHERE allocated_bytes IS NOT NULL)
 ORDER BY d.instruction_id, layer;
 
 CREATE PERFETTO INDEX _et_workspace_live_bytes_by_layer ON et_workspace_live_bytes(instruction_id, layer);
@@ -52,7 +52,7 @@ WITH ranked AS (
   FROM et_workspace_live_bytes
 )
 SELECT
-  d.instruction_id, d.method, d.step, d.backend, d.workspace_bytes,
+  d.instruction_id, d.method, d.step, d.backend, d.allocated_bytes AS workspace_bytes,
   r.live_bytes AS peak_live_bytes, r.layer AS peak_layer, r.operator AS peak_operator
 FROM ranked AS r
 CROSS JOIN et_delegates AS d ON d.instruction_id = r.instruction_id

@@ -1,14 +1,14 @@
 -- Each delegate call: its blob, its memory, and the tensors that cross its boundary.
 --
--- An empty scratch_bytes is unknown, not 0. Calls can share scratch and weights, so take totals from provision.
+-- An empty workspace_bytes is unknown, not 0. Calls can share a workspace and weights, so take totals from provision.
 -- @question fit 3
 -- @example examples/xnnpack/classifier.pte
 -- @predicted
 -- @columns method step
 -- @column backend The backend that runs the call, such as `XnnpackBackend`.
 -- @column built_for The accelerator and memory mode that it was compiled for.
--- @column scratch_bytes The working memory that the call needs, wherever that comes from.
--- @column temp_bytes The part of the scratch that the runtime's temp allocator must supply.
+-- @column workspace_bytes The working memory that the call needs, wherever that comes from.
+-- @column temp_bytes The part of the workspace that the runtime's temp allocator must supply.
 -- @column fast_scratch_bytes What it needs besides in a second, faster memory.
 -- @column packed_bytes Its weights, once the backend has copied them to RAM in its own layout.
 -- @column table_bytes The tables of pointers that its convolutions and poolings build.
@@ -24,7 +24,7 @@ INCLUDE PERFETTO MODULE executorch.dataflow;
 INCLUDE PERFETTO MODULE executorch.delegates;
 
 SELECT
-  d.method, d.step, d.backend, d.built_for, d.scratch_bytes, d.temp_bytes, d.fast_scratch_bytes, d.packed_bytes,
+  d.method, d.step, d.backend, d.built_for, d.workspace_bytes, d.temp_bytes, d.fast_scratch_bytes, d.packed_bytes,
   d.table_bytes, d.overhead_bytes, d.basis, d.blob_bytes,
   sum(iif(u.is_write, 0, t.size_bytes)) AS input_bytes,
   sum(u.is_write * t.size_bytes) AS output_bytes,

@@ -14,7 +14,7 @@ from et_perfetto.present.paths import short_location
 from et_perfetto.units import format_duration, format_size
 
 COUNTS = {"partitions": 0, "graph_breaks": 0}
-SIZES = ("ram", "flash", "file", "scratch", "fast_scratch", 1)
+SIZES = ("ram", "flash", "file", "workspace", "fast_scratch", 1)
 
 
 @pytest.fixture(scope="module")
@@ -65,10 +65,10 @@ def test_an_unknown_part_makes_the_ram_a_lower_bound(page, tmp_path):
     [
         (CLASSIFIER, {**dict.fromkeys(SIZES, 1), **COUNTS}),
         (CLASSIFIER, {**dict.fromkeys(SIZES, "1GiB"), "partitions": 1, "graph_breaks": 0}),
-        (SAMPLES / "inputs/npu.pte", {"scratch": 1, "ram": "1MiB"}),
+        (SAMPLES / "inputs/npu.pte", {"workspace": 1, "ram": "1MiB"}),
         (SAMPLES / "inputs/cond_twice.pte", {"file": "1MiB"}),
         (SAMPLES / "v1-snapshot.pftrace.gz", {2: 1}),
-        (SAMPLES / "v1-delegate.pftrace.gz", {"scratch": "1MiB", "ram": "1GiB"}),
+        (SAMPLES / "v1-delegate.pftrace.gz", {"workspace": "1MiB", "ram": "1GiB"}),
         (SAMPLES / "v1-timed.pftrace.gz", {1: "1GiB"}),
         (SAMPLES / "gates/oom_fragmented.pickle", {"cuda:0": "1GiB", "ram": 1}),
     ],
@@ -95,7 +95,7 @@ def test_every_budget_has_the_verdict_of_check(page, tmp_path, source, budgets, 
 def test_a_budget_with_nothing_to_measure_never_passes():
     with et_perfetto.load(gpu_profile([0])) as trace:
         for write in (trace.html, trace.svg):
-            text = write(budgets={"file": 1, "scratch": 1, "cuda:0": "2GiB"})
+            text = write(budgets={"file": 1, "workspace": 1, "cuda:0": "2GiB"})
             for phrase in (
                 "The check cannot tell",
                 "The file budget has nothing",
@@ -205,7 +205,7 @@ def test_light_and_dark(page, tmp_path, example, scheme, paper):
 
 def test_nothing_is_wider_than_a_phone(page, tmp_path, classifier):
     page.set_viewport_size(NARROW)
-    show(page, tmp_path, classifier, budgets={"ram": 1, "scratch": 1})
+    show(page, tmp_path, classifier, budgets={"ram": 1, "workspace": 1})
     page.fill("#search", "float32")
     assert page.evaluate("document.documentElement.scrollWidth") <= NARROW["width"]
 

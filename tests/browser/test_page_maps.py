@@ -76,7 +76,7 @@ def test_tensors_are_drawn_at_their_addresses_in_the_legends_colours(page, tmp_p
 
 def test_a_workspace_is_mapped_like_an_arena(page, tmp_path):
     with et_perfetto.load(CLASSIFIER) as trace:
-        show(page, tmp_path, trace, budgets={"scratch": "3MiB"})
+        show(page, tmp_path, trace, budgets={"workspace": "3MiB"})
         tensors = trace.report("workspace_tensors")
         live = [row.live_bytes for row in trace.query("SELECT live_bytes FROM et_workspace_live_bytes ORDER BY layer")]
     card = page.locator(".arena").first

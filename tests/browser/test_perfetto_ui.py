@@ -153,4 +153,4 @@ def test_sql_that_lacks_a_search_says_so(example):
         assert result.stdout.startswith(f"-- {result.stderr}")
     with et_perfetto.load(example) as fresh:
         [row] = fresh.processor.query(et_perfetto.report_sql("headroom"))
-    assert row.saving_bytes is None and "not searched" in row.note
+    assert row.tight_planner_bytes is None and "not searched" in row.note

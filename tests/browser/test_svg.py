@@ -25,7 +25,7 @@ def long_names():
     ("source", "budgets"),
     [
         (lambda: PTE.parent, {1: 606_208}),
-        (lambda: CLASSIFIER, {"ram": 1, "scratch": 4_000_000}),
+        (lambda: CLASSIFIER, {"ram": 1, "workspace": 4_000_000}),
         (lambda: SAMPLES / "inputs/cond_twice.pte", {}),
         (lambda: gpu_profile([0, 4]), {"cuda:0": "1GiB"}),
         (long_names, {1: 500}),

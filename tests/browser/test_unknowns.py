@@ -165,7 +165,7 @@ def test_real_delegates_whose_memory_is_unknown_save_nothing():
     vulkan, core_ml = (CORPUS / f"mcu/kws_{name}.pte" for name in ("vulkan", "coreml"))
     rows = [row for row in et_perfetto.diff(vulkan, core_ml) if row.section == "ram"]
     assert pick(rows, "change", "percent") == [(None, None)] * 2 and "Core ML" in rows[0].detail
-    assert pick(checked(vulkan, {"scratch": "1KB"}).failures, "check") == ["scratch"]
+    assert pick(checked(vulkan, {"workspace": "1KB"}).failures, "check") == ["workspace"]
 
 
 class ThreeParts(torch.nn.Module):
@@ -187,7 +187,7 @@ class ThreeParts(torch.nn.Module):
 def test_every_workspace_over_the_budget_is_marked(page, tmp_path):
     with et_perfetto.load(exported(ThreeParts(), torch.randn(1, 4, 16, 16))) as trace:
         least, _, _ = sorted(pick(trace.report("workspaces"), "workspace_bytes"))
-        budgets = {"scratch": least}
+        budgets = {"workspace": least}
         [failure] = trace.check(budgets).failures
         picture = trace.svg(budgets=budgets)
         show(page, tmp_path, trace, budgets=budgets)

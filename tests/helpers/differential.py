@@ -199,7 +199,8 @@ def _judge_tight_planner(seed, trial, stock, outputs_of, stock_outputs, expected
     with et_perfetto.load(stock.buffer, reports_only=True) as trace:
         [promise] = trace.report("headroom")
     delivered = exports.planned_sizes(stock)[1] - exports.planned_sizes(tight)[1]
-    require(delivered >= promise.saving_bytes, seed, "headroom", promise.saving_bytes, delivered)
+    promised = max(0, promise.planned_bytes - promise.tight_planner_bytes)
+    require(delivered >= promised, seed, "headroom", promised, delivered)
     return f"tight_planner: bit-identical, {'smaller' if delivered else 'as large'}"
 
 

@@ -30,10 +30,11 @@ def test_plans(case):
     }
     with et_perfetto.load(path) as trace:
         usage, headroom, tensors = (trace.report(name) for name in ("peak_usage", "headroom", "tensors"))
+        aligned_peaks = pick(trace.query("SELECT * FROM et_aligned_peaks"), "aligned_peak_bytes")
         assert trace.check().passed == (case not in UNSOUND) == (not trace.report("overlaps"))
         assert sum(pick(trace.report("file_size"), "size_bytes")) == path.stat().st_size
     assert set(pick(usage, "method", "mem_id")) == set(expected)
-    for row, room in zip(usage, headroom, strict=True):
+    for row, room, aligned in zip(usage, headroom, aligned_peaks, strict=True):
         arena = expected[row.method, row.mem_id]
         assert row.planned_bytes == arena["planned_bytes"]
         assert bool(row.note) == (case == "delegate_view_ambiguous")
@@ -41,17 +42,13 @@ def test_plans(case):
             assert f"{arena['emitted_peak_live_bytes']:,}" in row.note
         elif case in CONTROL_FLOW:
             assert arena["stream_peak_live_bytes"] <= row.peak_live_bytes <= arena["emitted_peak_live_bytes"]
-            assert room.lower_bound_bytes <= room.repacked_bytes
+            assert aligned <= room.tight_planner_bytes
         else:
             assert row.peak_live_bytes == arena["emitted_peak_live_bytes"]
             if case not in UNSOUND:
                 assert pick(tensors, "method", "mem_id").count((row.method, row.mem_id)) == arena["emitted_allocations"]
-                assert room.lower_bound_bytes == arena["emitted_peak_live_bytes_aligned"]
-                assert (
-                    room.lower_bound_bytes
-                    <= room.repacked_bytes
-                    <= min(row.planned_bytes, 1.01 * room.lower_bound_bytes)
-                )
+                assert aligned == arena["emitted_peak_live_bytes_aligned"]
+                assert aligned <= room.tight_planner_bytes <= min(row.planned_bytes, 1.01 * aligned)
 
 
 @pytest.mark.parametrize(
@@ -65,14 +62,14 @@ def test_public_programs_are_sound_and_fully_accounted_for(path):
 
 
 def test_ethos_u_scratch():
-    assert pick(report("delegates", CORPUS / "public/cmsis_ethosu_minimal.pte"), "scratch_bytes") == [144]
+    assert pick(report("delegates", CORPUS / "public/cmsis_ethosu_minimal.pte"), "workspace_bytes") == [144]
 
 
 def test_planned_delegate_scratch_and_device_arenas():
     tensors = report("tensors", CORPUS / "plans/delegate_scratch_160.pte")
     scratch = [row.size_bytes for row in tensors if row.kind == "scratch"]
     assert len(scratch) == 2
-    assert pick(report("delegates", CORPUS / "plans/delegate_scratch_160.pte"), "scratch_bytes") == [sum(scratch)]
+    assert pick(report("delegates", CORPUS / "plans/delegate_scratch_160.pte"), "workspace_bytes") == [sum(scratch)]
     assert pick(report("peak_usage", CORPUS / "plans/device_buffers.pte"), "arena") == [None, "cuda:1"]
 
 

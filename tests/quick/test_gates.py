@@ -82,7 +82,7 @@ def test_a_time_threshold_cannot_tell_of_a_method_that_the_new_dump_left_out():
 
 @pytest.mark.parametrize("source", [DUMP, PTD, PROFILE], ids=lambda path: path.suffix)
 def test_a_budget_of_a_program_needs_a_program(source):
-    budgets = dict.fromkeys(("ram", "flash", "scratch", "fast_scratch", "partitions", "graph_breaks"), 10**9)
+    budgets = dict.fromkeys(("ram", "flash", "workspace", "fast_scratch", "partitions", "graph_breaks"), 10**9)
     with et_perfetto.load(source) as trace:
         verdict = trace.check(budgets)
     assert not verdict and pick(verdict, "status") == ["unknown"] * len(budgets)
@@ -95,9 +95,12 @@ def test_a_scratch_budget_needs_every_call_to_show_its_scratch():
         return et_perfetto.load(program(*plans, blob=ethos_u_blob(5000)))
 
     with calling("QnnBackend") as trace:
-        assert pick(trace.check({"scratch": "1MB", "fast_scratch": 0}).unknowns, "check") == ["scratch", "fast scratch"]
+        assert pick(trace.check({"workspace": "1MB", "fast_scratch": 0}).unknowns, "check") == [
+            "workspace",
+            "fast scratch",
+        ]
     with calling("EthosUBackend", "QnnBackend") as trace:
-        assert pick(trace.check({"scratch": "1MB"})[1:], "status") == ["ok", "unknown"]
+        assert pick(trace.check({"workspace": "1MB"})[1:], "status") == ["ok", "unknown"]
 
 
 @pytest.mark.parametrize("key", ["ram", "flash", "partitions"])

@@ -32,9 +32,9 @@ def test_a_verdict_is_true_exactly_when_it_passed(example):
 def test_raise_if_failed_lists_the_failures(example):
     example.check({1: "1MB"}).raise_if_failed()
     with pytest.raises(AssertionError, match=r"(?s)^2 failures:.*arena 1.*over 1 B.*file") as raised:
-        example.check({1: 1, "scratch": 1, "file": 1}).raise_if_failed()
+        example.check({1: 1, "workspace": 1, "file": 1}).raise_if_failed()
     assert isinstance(raised.value, et_perfetto.CheckError) and isinstance(raised.value, et_perfetto.Error)
-    assert "scratch" not in str(raised.value)
+    assert "workspace" not in str(raised.value)
     with pytest.raises(et_perfetto.CheckError, match="mem_id 1"):
         et_perfetto.diff(UNSOUND, PTE, threshold=0).raise_if_failed()
 

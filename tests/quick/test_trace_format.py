@@ -10,6 +10,7 @@ from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace
 from support import DUMP, PTE, RECORD, ROOT, cli, pick, trace_bytes
 
 import et_perfetto
+from et_perfetto.analysis import patterns
 from et_perfetto.model.capture import Tensor
 from et_perfetto.query.engine import processors
 from et_perfetto.trace import envelope, layout, schema
@@ -17,10 +18,14 @@ from et_perfetto.trace import envelope, layout, schema
 SAMPLES = ROOT / "tests" / "samples"
 INPUTS = SAMPLES / "inputs"
 XNNPACK = ROOT / "examples" / "xnnpack"
+RENAMED = {"scratch_bytes": "workspace_bytes", "repacked_bytes": "tight_planner_bytes"}
 
 
 def assert_as_recorded(name, rows, recorded):
     """The records are those of the release that wrote the trace. Each branch is a change that the changelog lists."""
+    recorded = [{RENAMED.get(column, column): value for column, value in row.items()} for row in recorded]
+    if name == "headroom":
+        recorded = [{key: row[key] for key in row.keys() - {"lower_bound_bytes", "saving_bytes"}} for row in recorded]
     if "buffer" in rows[0]:
         rows = sorted((row for row in rows if row["buffer"] != "workspace"), key=itemgetter("mem_id"))
         recorded = sorted(recorded, key=itemgetter("mem_id"))
@@ -40,6 +45,29 @@ def test_released_traces_still_give_their_figures(path):
     with et_perfetto.load(path) as trace:
         for name, rows in recorded.items():
             assert_as_recorded(name, list(map(dict, trace.report(name))), rows)
+
+
+@pytest.mark.parametrize(
+    ("source", "kinds"),
+    [
+        (ROOT / "examples/decoder", {"decomposed_attention", "transposed_weights", "state_copies", "embedding_lookup"}),
+        (ROOT / "examples/ethos_u/first.pte", {"fallback_operator"}),
+        (XNNPACK, {"image_input", "image_output"}),
+    ],
+    ids=["decoder", "ethos_u", "xnnpack"],
+)
+def test_a_trace_without_stored_patterns_gets_the_same_ones(source, kinds, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(envelope, "WRITER_VERSION", None)
+        patch.setattr(patterns, "recognise", lambda *_: None)
+        older = trace_bytes(tmp_path, source)
+    query = "SELECT kind, subject, field, value FROM _et_pattern_lists"
+    with et_perfetto.load(older) as old, et_perfetto.load(source) as new:
+        assert kinds <= set(pick(new.query(query), "kind"))
+        assert Counter(map(str, old.query(query))) == Counter(map(str, new.query(query)))
+        assert list(old.report("findings")) == list(new.report("findings"))
+        old.save(tmp_path / "saved.pftrace")
+    assert (tmp_path / "saved.pftrace").read_bytes() == older
 
 
 def test_the_current_format_has_a_sample():

@@ -50,9 +50,9 @@ def test_ethos_u_scratch_is_read_budgeted_and_not_added_across_methods():
         plan([tensor(0, 16), tensor(16, 16)], [("delegate:EthosUBackend", 0, 1)], arenas=[32], name=n) for n in "ab"
     ]
     with et_perfetto.load(program(*plans, blob=ethos_u_blob(5000))) as trace:
-        assert pick(trace.report("delegates"), "blob_bytes", "scratch_bytes") == [(len(ethos_u_blob(0)), 5000)] * 2
+        assert pick(trace.report("delegates"), "blob_bytes", "workspace_bytes") == [(len(ethos_u_blob(0)), 5000)] * 2
         assert [row.size_bytes for row in trace.report("provision") if row.part == "temp_allocator"] == [5000]
-        assert trace.check({"scratch": 5000}).passed and not trace.check({"scratch": 4999}).passed
+        assert trace.check({"workspace": 5000}).passed and not trace.check({"workspace": 4999}).passed
 
 
 def test_a_large_bound_is_the_first_finding():
@@ -112,7 +112,7 @@ def test_the_stock_plan_for_two_conds_is_wrong_and_is_caught(tmp_path):
         assert trace.query("SELECT 1 FROM slice JOIN track ON track.id = track_id WHERE track.name GLOB '*CONFLICTS'")
         assert 'class="conflict"' in trace.svg()
         [room] = trace.report("headroom")
-        assert room.repacked_bytes > room.planned_bytes and "unsound" in room.note
+        assert room.tight_planner_bytes > room.planned_bytes and "unsound" in room.note
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,7 @@ def answers(trace):
         if kind != "function":
             figures = ", ".join(f't."{column}"' for column, _, _ in columns if column not in IDENTIFIERS)
             found[name] = sorted(map(repr, trace.query(f"SELECT {figures} FROM {name} AS t")))
-    budgets = {"scratch": 1, "file": 1, **dict.fromkeys(pick(found["peak_usage"], "mem_id"), 1)}
+    budgets = {"workspace": 1, "file": 1, **dict.fromkeys(pick(found["peak_usage"], "mem_id"), 1)}
     found.update(check=list(trace.check(budgets)), summary=trace.summary(), json=trace.summary("json"))
     return {**found, "html": trace.html(title="model"), "svg": trace.svg(), "notes": trace.notes}
 

@@ -269,7 +269,7 @@ def test_a_real_log_of_the_runner():
 @needs_corpus
 def test_fast_scratch_is_not_left_out_of_a_budget():
     with et_perfetto.load(CORPUS / "mcu/vww_u85_dedicated.pte") as trace:
-        assert pick(trace.check({"scratch": "32KiB"})[1:], "status", "used_bytes") == [
+        assert pick(trace.check({"workspace": "32KiB"})[1:], "status", "used_bytes") == [
             ("ok", 27_648),
             ("warning", 185_104),
         ]

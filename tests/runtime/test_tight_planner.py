@@ -43,7 +43,7 @@ def test_no_larger_sound_and_bit_identical(name, options, at_most):
         assert all(offset % options.get("alignment", 16) == 0 for offset in pick(trace.report("tensors"), "offset"))
         assert set(pick(trace.report("headroom"), "padding_bytes")) == {64 if options.get("xnnpack") else 0}
     for promised in report("headroom", default.buffer):
-        assert after[promised.mem_id] <= promised.repacked_bytes
+        assert after[promised.mem_id] <= promised.tight_planner_bytes
     inputs = exports.case(name)[1]
     for expected, actual in zip(exports.run(default, inputs, 3), exports.run(tight, inputs, 3), strict=True):
         assert expected.any() and expected.numpy().tobytes() == actual.numpy().tobytes()
@@ -86,7 +86,11 @@ def test_a_result_is_not_held_until_its_sibling_is_picked():
     row = 32 * 4
     assert pick(report("peak_usage", default.buffer), "peak_live_bytes") == [29 * row]
     assert exports.planner_peaks(default) == {1: (29 + 7) * row}
-    assert pick(report("headroom", default.buffer), "repacked_bytes") == [exports.planned_sizes(tight)[1]] == [29 * row]
+    assert (
+        pick(report("headroom", default.buffer), "tight_planner_bytes")
+        == [exports.planned_sizes(tight)[1]]
+        == [29 * row]
+    )
     inputs = exports.case("uneven_split")[1]
     assert torch.equal(exports.run(default, inputs)[0], exports.run(tight, inputs)[0])
 
@@ -122,7 +126,7 @@ def test_tensors_changed_in_place_are_repacked_as_promised(function):
         for algorithm in (None, et_perfetto.tight_planner)
     )
     [promise] = report("headroom", default.buffer)
-    assert promise.saving_bytes > 0 and exports.planned_sizes(tight)[1] == promise.repacked_bytes
+    assert promise.planned_bytes > promise.tight_planner_bytes == exports.planned_sizes(tight)[1]
     expected, actual = (exports.run(each, differential.fresh(inputs)) for each in (default, tight))
     assert differential.same_bits(actual, expected)
 
@@ -150,6 +154,7 @@ def test_a_plan_that_does_not_verify_is_dropped_with_a_warning(monkeypatch):
 
 
 def test_headroom_promises_nothing_where_the_default_is_kept():
-    [room] = report("headroom", exports.manager("cond").buffer)
-    assert room.lower_bound_bytes < room.planned_bytes == room.repacked_bytes
-    assert room.saving_bytes == 0 and "control flow" in room.note
+    with et_perfetto.load(exports.manager("cond").buffer) as trace:
+        [room], [peak] = trace.report("headroom"), trace.query("SELECT * FROM et_aligned_peaks")
+    assert peak.aligned_peak_bytes < room.planned_bytes == room.tight_planner_bytes
+    assert "control flow" in room.note

@@ -269,7 +269,8 @@ def test_kernels_that_copy_nothing_need_their_data_in_place():
     with et_perfetto.load(cadence(32, 32)) as trace:
         [room] = trace.report("headroom")
         assert not trace.report("overlaps") and trace.report("peak_usage")[0].peak_live_bytes == 96
-        assert (room.lower_bound_bytes, room.saving_bytes) == (96, 0)
+        assert pick(trace.query("SELECT * FROM et_aligned_peaks"), "aligned_peak_bytes") == [96]
+        assert room.tight_planner_bytes == room.planned_bytes
     assert faults(cadence(96, 32)) == faults(cadence(32, 16)) == [("error", "misplaced")]
 
 

@@ -1,7 +1,7 @@
 """Things that depend on the path taken, as ordered decision diagrams. Paths are never listed.
 
-A term is a `Conditional`, or any other hashable thing, which then holds on every path. A condition is a term whose leaves
-are True and False. Two terms of one `Terms` are equal exactly if they agree on every path.
+A term is a `Conditional`, or any other hashable thing, which then holds on every path. A condition is a term whose
+leaves are True and False. Two terms of one `Terms` are equal exactly if they agree on every path.
 """
 
 from collections.abc import Callable, Hashable

@@ -8,7 +8,7 @@ from ..backends.remedies import SMALLER_FAST_SCRATCH
 from ..units import count_of, format_size
 from . import coverage, ram, readings
 from .judging import judge, nothing_to_measure
-from .readings import CallScratch
+from .readings import CallWorkspace
 from .session import Session
 from .status import WARNING, CheckRow
 
@@ -16,7 +16,7 @@ _NAMED = 8
 
 
 class Judged(NamedTuple):
-    """What a budget of scratch gives."""
+    """What a workspace budget gives."""
 
     # For each method and backend: the largest call that is known, and the largest that is not.
     rows: list[CheckRow]
@@ -27,23 +27,23 @@ class Judged(NamedTuple):
 def against(session: Session, budget: int) -> Judged:
     """Each call is held to the budget alone."""
     if not coverage.input_facts(session).has_program:
-        return Judged([nothing_to_measure("scratch", budget)], {})
+        return Judged([nothing_to_measure("workspace", budget)], {})
     groups = defaultdict(list)
     for call in readings.calls(session):
         groups[call.method, call.backend, call.is_lower_bound].append(call)
-    judged = Judged([] if groups else [judge("scratch", readings.known(0), budget)], {})
+    judged = Judged([] if groups else [judge("workspace", readings.known(0), budget)], {})
     for _, group in sorted(groups.items()):
-        largest = max(group, key=lambda call: call.scratch.least)
-        advice = _advice([call for call in group if call.scratch.least > budget])
+        largest = max(group, key=lambda call: call.workspace.least)
+        advice = _advice([call for call in group if call.workspace.least > budget])
         for call in group:
             judged.calls[call.instruction_id] = judge(
-                "scratch", call.scratch, budget, advice=advice if call is largest else "", method=call.method
+                "workspace", call.workspace, budget, advice=advice if call is largest else "", method=call.method
             )
         judged.rows.append(judged.calls[largest.instruction_id])
     return judged
 
 
-def _advice(over: list[CallScratch]) -> str:
+def _advice(over: list[CallWorkspace]) -> str:
     if not over:
         return ""
     if len(over) == 1:
