@@ -14,7 +14,7 @@ _NEVER_DELEGATED = re.compile(r"^(executorch_prim::|llama::|aten::index_put|aten
 
 def recognise(methods: Sequence[Method], weights: Iterable[Weight], accelerates: Callable[[str], bool]) -> None:
     """Sets each method's patterns. `accelerates` says whether a kernel does a model's work as a delegate would."""
-    flows = {method.name: _Flow(method) for method in methods}
+    flows = {method.name: _CallChains(method) for method in methods}
     # Folding a weight that something else reads as it is stored would store it twice.
     transposing: dict[str, set[int]] = defaultdict(set)
     for weight in weights:
@@ -32,7 +32,7 @@ def recognise(methods: Sequence[Method], weights: Iterable[Weight], accelerates:
         ]
 
 
-class _Flow:
+class _CallChains:
     """A method's instructions, joined by their first computed argument and first result."""
 
     def __init__(self, method: Method) -> None:
@@ -73,7 +73,7 @@ def _give_each_tensor_one_pattern(patterns: Sequence[Pattern]) -> None:
         taken.update(pattern.tensors)
 
 
-def _attention(flow: _Flow) -> Iterator[Pattern]:
+def _attention(flow: _CallChains) -> Iterator[Pattern]:
     """scaled_dot_product_attention is exported with a guard against rows that are masked whole:
 
     where(logical_not(any(logical_not(eq(scores, -inf)))), full_like(softmax), softmax)
@@ -124,7 +124,7 @@ def _matrix(tensor: Tensor) -> tuple[int, ...]:
     return (tensor.shape or ())[-2:]
 
 
-def _prepared_weights(flow: _Flow, transposing: set[int]) -> Iterator[Pattern]:
+def _prepared_weights(flow: _CallChains, transposing: set[int]) -> Iterator[Pattern]:
     """Kernels that dequantize or transpose a weight, and so give the same result in every run."""
     permutes = flow.calls(_PERMUTE)
     dequantized = [call for call in flow.calls("::dequantize_per_") if call.writes and not call.reads]
@@ -135,13 +135,13 @@ def _prepared_weights(flow: _Flow, transposing: set[int]) -> Iterator[Pattern]:
     yield Pattern("transposed_weights", transposed, _results(transposed))
 
 
-def _float_io(flow: _Flow) -> Pattern:
+def _float_io(flow: _CallChains) -> Pattern:
     inputs = _last_reads(flow.calls("::quantize_per_tensor.out"), "input")
     outputs = [each for each in _results(flow.calls("::dequantize_per_tensor.out")) if each.kind == "output"]
     return Pattern("float_io", tensors=inputs + outputs)
 
 
-def _state_copies(flow: _Flow) -> Pattern:
+def _state_copies(flow: _CallChains) -> Pattern:
     """`index_put` makes a new value of state, which waits for a `copy_`."""
     copies = [call for call in flow.calls("aten::copy_") if call.writes and call.writes[0].kind == "state"]
     fresh = [call.reads[0] for call in copies if flow.previous(call, "aten::index_put.out")]
@@ -152,7 +152,9 @@ def _converts(call: Instruction) -> bool:
     return "quantize_per_" in call.operator
 
 
-def _left_out(flow: _Flow, taken: set[int], accelerates: Callable[[str], bool]) -> dict[int | None, list[Instruction]]:
+def _left_out(
+    flow: _CallChains, taken: set[int], accelerates: Callable[[str], bool]
+) -> dict[int | None, list[Instruction]]:
     """The kernels of an accelerated method that nothing else explains, by the step after which they break the graph.
 
     A float section after the last accelerated work is a break too. Kernels before or after all that are under None.
@@ -175,7 +177,7 @@ def _written(call: Instruction) -> int:
     return call.writes[0].size if call.writes else -1
 
 
-def _fallbacks(flow: _Flow, taken: set[int], accelerates: Callable[[str], bool]) -> Iterator[Pattern]:
+def _fallbacks(flow: _CallChains, taken: set[int], accelerates: Callable[[str], bool]) -> Iterator[Pattern]:
     """One for each operator. The conversions in a graph break are there for the largest other kernel in it."""
     # By operator: each call, the kernel that it is there for, and its break.
     blamed: dict[str, list[tuple[Instruction, Instruction, int | None]]] = defaultdict(list)
@@ -206,13 +208,13 @@ def _fallbacks(flow: _Flow, taken: set[int], accelerates: Callable[[str], bool])
         )
 
 
-def _lookups(flow: _Flow) -> Pattern:
+def _lookups(flow: _CallChains) -> Pattern:
     """Those of fixed rows are left out, since quantizing would fold them into a float constant again."""
     calls = [call for call in flow.calls("aten::embedding.out") if call.reads]
     return Pattern("embedding_lookup", [call for call in calls if not flow.previous(call, "aten::arange.start_out")])
 
 
-def _images(flow: _Flow) -> Iterator[Pattern]:
+def _images(flow: _CallChains) -> Iterator[Pattern]:
     """The delegate calls that take the method's image, and those of them that make its output."""
     calls = [call for call in flow.method.instructions if call.kind == "delegate" and call.reads and call.writes]
     calls = [call for call in calls if call.reads[0].kind == "input" and len(call.reads[0].shape or ()) >= 4]

@@ -54,7 +54,7 @@ def at_least(size: int | None, cause: str | None) -> Reading:
     return Reading(size, size or 0, None, cause)
 
 
-class CallWorkspace(NamedTuple):
+class WorkspaceNeed(NamedTuple):
     """A delegate call's workspace."""
 
     instruction_id: int
@@ -143,9 +143,9 @@ def hidden_delegate_memory(session: Session) -> str | None:
     return next((part.cause or "a delegate's memory is unknown" for part in workspaces), None)
 
 
-def calls(session: Session) -> list[CallWorkspace]:
+def calls(session: Session) -> list[WorkspaceNeed]:
     """Every delegate call, in order."""
-    return session.records(CallWorkspace, "call_workspaces")
+    return session.records(WorkspaceNeed, "call_workspaces")
 
 
 def arenas(session: Session) -> list[ArenaPeak]:

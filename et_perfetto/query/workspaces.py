@@ -8,7 +8,7 @@ from ..backends.remedies import SMALLER_FAST_SCRATCH
 from ..units import count_of, format_size
 from . import coverage, ram, readings
 from .judging import judge, nothing_to_measure
-from .readings import CallWorkspace
+from .readings import WorkspaceNeed
 from .session import Session
 from .status import WARNING, CheckRow
 
@@ -43,7 +43,7 @@ def against(session: Session, budget: int) -> Judged:
     return judged
 
 
-def _advice(over: list[CallWorkspace]) -> str:
+def _advice(over: list[WorkspaceNeed]) -> str:
     if not over:
         return ""
     if len(over) == 1:

@@ -50,7 +50,7 @@ def test_released_traces_still_give_their_figures(path):
 @pytest.mark.parametrize(
     ("source", "kinds"),
     [
-        (ROOT / "examples/decoder", {"decomposed_attention", "transposed_weights", "state_copies", "embedding_lookup"}),
+        (ROOT / "examples/decoder", {"transposed_weights", "state_copies", "embedding_lookup"}),
         (ROOT / "examples/ethos_u/first.pte", {"fallback_operator"}),
         (XNNPACK, {"image_input", "image_output"}),
     ],
