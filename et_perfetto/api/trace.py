@@ -91,7 +91,9 @@ class Trace:
     @property
     def processor(self) -> Any:
         """The `perfetto.trace_processor.TraceProcessor`, with the `executorch` package registered."""
-        return self._session.processor
+        from ..query.engine import processors
+
+        return processors.stock_client(self._session.processor)
 
     @property
     def notes(self) -> list[str]:

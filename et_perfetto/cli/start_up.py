@@ -2,15 +2,10 @@
 
 import gc
 import os
-import sys
 
 
 def speed_up() -> None:
-    """Call it before numpy and `perfetto` are imported."""
-    # `perfetto` imports these where they are installed, which adds two fifths to a small report.
-    # None is how Python marks a module as absent.
-    for optional in ("pandas", "polars"):
-        sys.modules.setdefault(optional, None)  # type: ignore[arg-type]
+    """Call it before numpy is imported."""
     # A command's objects live until it ends, so looking for garbage among them is wasted.
     gc.disable()
     # numpy would start a thread per core for linear algebra that is never used.

@@ -4,10 +4,7 @@ import argparse
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
-from perfetto.trace_processor.platform import PlatformDelegate
-from perfetto.trace_processor.protos import ProtoFactory
-
-from et_perfetto.query.engine.processors import EmbeddedBackend
+from et_perfetto.query.engine.embedded import EmbeddedEngine
 from et_perfetto.query.engine.wasm_host import WasmTransport
 
 parser = argparse.ArgumentParser()
@@ -15,20 +12,21 @@ parser.add_argument("--http-port", type=int)
 parser.add_argument("--add-sql-package")
 arguments, _ = parser.parse_known_args()
 
-backend = EmbeddedBackend(WasmTransport(), ProtoFactory(PlatformDelegate()))
+engine, chunks = EmbeddedEngine(WasmTransport()), []
+backend = engine.client.http
 # As in Perfetto's ParsePackagePath, from v54 on.
 path, separator, name = arguments.add_sql_package.rpartition("@")
 folder = Path(path if separator else name)
-backend.register_package(folder.name, {f"{folder.name}.{path.stem}": path.read_text() for path in folder.glob("*.sql")})
+engine.register_package(folder.name, {f"{folder.name}.{path.stem}": path.read_text() for path in folder.glob("*.sql")})
 
 
 class Handler(BaseHTTPRequestHandler):
     def answer(self):
         body, reply = self.rfile.read(int(self.headers.get("Content-Length", 0))), b""
         if self.path == "/parse":
-            reply = backend.parse(body).SerializeToString()
+            chunks.append(body)
         elif self.path == "/notify_eof":
-            backend.notify_eof()
+            engine.load(chunks)
         elif self.path == "/query":
             reply = backend.execute_query(backend.protos.QueryArgs.FromString(body).sql_query).SerializeToString()
         self.send_response(200)

@@ -49,6 +49,20 @@ def test_the_default_engine_is_a_trace_processor_in_this_process(embedded):
     assert [row.planned_bytes for row in rows] == pick(embedded.report("peak_usage"), "planned_bytes")
 
 
+def test_we_read_cells_as_the_stock_client_does(embedded):
+    sql = """WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 30000)
+        SELECT i - (1 << 62) AS whole, i / 3.0 AS part, nullif(i % 3, 0) AS sometimes, iif(i % 2, '', 'é' || i) AS text,
+          x'00ff' AS blob, iif(i = 29000, CAST(x'41ff' AS TEXT), NULL) AS damaged
+        FROM n"""
+    assert list(map(dict, embedded.query(sql))) == list(map(vars, embedded.processor.query(sql)))
+
+
+def test_a_report_imports_neither_the_stock_client_nor_pandas():
+    script = "import sys, et_perfetto; et_perfetto.report('peak_usage', sys.argv[1], trace_processor='embedded'); "
+    imported = subprocess.check_output([sys.executable, "-c", script + "print(*sys.modules)", PTE], text=True).split()
+    assert "et_perfetto.query.session" in imported and not {"pandas", "perfetto.trace_processor"} & set(imported)
+
+
 def test_a_native_shell_by_argument_flag_and_variable(shell, embedded):
     expected = [dict(row) for row in embedded.report("headroom")]
     with et_perfetto.load(PTE, trace_processor=shell) as trace:

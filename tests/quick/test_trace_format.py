@@ -105,7 +105,7 @@ def test_a_newer_format_is_refused(tmp_path, monkeypatch):
 def test_sql_alone_can_tell_that_a_trace_is_cut_short(tmp_path):
     whole = trace_bytes(tmp_path, PTE)
     for data, complete in ((whole, 1), (whole[: len(whole) // 2], 0), (whole[:-3], 0)):
-        with processors.Launch(None).load(data) as processor:
+        with processors.stock_client(processors.Launch(None).load(data)) as processor:
             rows = processor.query("INCLUDE PERFETTO MODULE executorch.trace; SELECT complete FROM et_trace")
             assert [row.complete for row in rows] == [complete]
 

@@ -1,4 +1,4 @@
-"""Starts a `perfetto` TraceProcessor that has our SQL package: embedded, or a native shell."""
+"""Starts a trace processor that has our SQL package: embedded, or a native shell."""
 
 import contextlib
 import os
@@ -8,15 +8,14 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 from perfetto.common.exceptions import PerfettoException
-from perfetto.trace_processor import TraceProcessor, TraceProcessorConfig
-from perfetto.trace_processor.rpc import TraceProcessorRpc
 
 from ... import progress, resources
 from ...errors import SWITCH_ENGINE, EngineError
 from .. import package
+from .embedded import EmbeddedEngine
 
 if TYPE_CHECKING:
     from .wasm_host import WasmTransport
@@ -27,53 +26,9 @@ _CHUNK = 2 << 20
 _APPEND_EMPTY_PACKET = bytes.fromhex("0a07 1001 aa0602 0a00")
 
 
-class EmbeddedBackend(TraceProcessorRpc):
-    """The stock RPC client, with the requests that it lacks."""
-
-    def request(self, method: str, **fields: Any) -> Any:
-        """Sends one RPC and returns its reply."""
-        message = self.protos.TraceProcessorRpc(request=method, **fields)
-        self.transport.send(self.protos.TraceProcessorRpcStream(msg=[message]).SerializeToString())
-        reply = self.protos.TraceProcessorRpc.FromString(self._read_payload())
-        self._check_envelope(reply)
-        return reply
-
-    def parse(self, chunk: bytes) -> Any:
-        """Hands over the next piece of the trace."""
-        return self.request("TPM_APPEND_TRACE_DATA", append_trace_data=chunk).append_result
-
-    def notify_eof(self) -> None:
-        """Ends the trace, which makes it ready for queries."""
-        if error := self.request("TPM_FINALIZE_TRACE_DATA").finalize_data_result.error:
-            raise PerfettoException(error)
-
-    def register_package(self, name: str, modules: dict[str, str]) -> None:
-        """Makes SQL modules available to INCLUDE."""
-        arguments = {
-            "package_name": name,
-            "modules": [{"name": key, "sql": sql} for key, sql in modules.items()],
-        }
-        reply = self.request("TPM_REGISTER_SQL_PACKAGE", register_sql_package_args=arguments)
-        if error := reply.register_sql_package_result.error:
-            raise PerfettoException(error)
-
-
-class EmbeddedTraceProcessor(TraceProcessor):
-    """The stock client, on the WebAssembly engine in this process."""
-
-    protos: Any
-    _shared_protos: ClassVar[Any] = None
-
-    def __init__(self, transport: "WasmTransport", trace: Iterator[bytes]) -> None:
-        self._transport = transport
-        super().__init__(trace=trace)
-
-    def _create_backend(self, remote: str | None, addr: str | None) -> EmbeddedBackend:
-        # Each client builds half a megabyte of message classes, which only a full collection would free later.
-        self.protos = EmbeddedTraceProcessor._shared_protos = EmbeddedTraceProcessor._shared_protos or self.protos
-        backend = EmbeddedBackend(self._transport, self.protos)
-        backend.register_package(package.NAME, package.modules())
-        return backend
+def stock_client(processor: Any) -> Any:
+    """What `Launch.load` returned, as a `perfetto` TraceProcessor."""
+    return processor.client if isinstance(processor, EmbeddedEngine) else processor
 
 
 def _chunks(trace: bytes) -> Iterator[bytes]:
@@ -114,10 +69,13 @@ class Launch:
         if self._choice != "embedded":
             return _start_native(self._choice, trace)
         self._transport = self._transport or _start_embedded()
+        engine = EmbeddedEngine(self._transport)
         try:
-            return EmbeddedTraceProcessor(self._transport, _chunks(trace))
+            engine.register_package(package.NAME, package.modules())
+            engine.load(_chunks(trace))
         except PerfettoException as error:
             raise EngineError(f"The trace processor rejected the trace ({error}). Convert its inputs again.") from None
+        return engine
 
     def abandon(self) -> None:
         """Frees what has started, when there will be no trace or it did not load."""
@@ -136,6 +94,8 @@ def _start_embedded() -> "WasmTransport":
 
 
 def _start_native(choice: str, trace: bytes) -> Any:
+    from perfetto.trace_processor import TraceProcessor, TraceProcessorConfig
+
     path = (
         None
         if choice == "download"

@@ -163,6 +163,10 @@ class WasmTransport:
             raise EngineError(f"The embedded trace processor did not answer. Please {SWITCH_ENGINE}.")
         return bytes(self._replies[start : self._read_position])
 
+    def read_all(self) -> bytes:
+        """All the replies to the last `send`, of which there must be some."""
+        return self.read(max(1, len(self._replies)))
+
     def _discard(self, reason: str) -> None:
         if not self._stopped:
             if self._worker.is_alive():
