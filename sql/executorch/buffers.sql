@@ -14,13 +14,15 @@ WITH sharing AS MATERIALIZED (
     AND extract_arg(arg_set_id, 'et_ram_need.shared_as') IS NOT NULL
 ), calls AS (
   SELECT
-    d.instruction_id, d.method, d.step, d.backend, d.allocated_bytes AS workspace_bytes, d.cause,
-    iif(d.allocated_bytes IS NULL, 'unknown', d.basis) AS basis, w.peak_live_bytes, w.peak_layer, w.peak_operator,
-    iif((d.method, d.backend) IN (SELECT method, backend FROM sharing), NULL, d.instruction_id) AS sole_user
+    d.instruction_id, d.method, d.step, d.backend, coalesce(d.temp_bytes, d.allocated_bytes) AS workspace_bytes,
+    iif(d.temp_bytes > 0, NULL, d.cause) AS cause,
+    CASE WHEN d.temp_bytes > 0 THEN 'exact' WHEN d.allocated_bytes IS NULL THEN 'unknown' ELSE d.basis END AS basis,
+    w.peak_live_bytes, w.peak_layer, w.peak_operator,
+    iif(d.temp_bytes > 0 OR (d.method, d.backend) IN (SELECT method, backend FROM sharing), NULL, d.instruction_id) AS sole_user
   FROM et_delegates AS d
   LEFT JOIN et_workspaces AS w ON w.instruction_id = d.instruction_id
-  -- A backend that states its temp memory has no other.
-  WHERE d.allocated_bytes > 0 OR (d.allocated_bytes IS NULL AND d.temp_bytes IS NULL)
+  -- A backend that states its temp memory has no other. A workspace that is planned is a tensor in an arena.
+  WHERE coalesce(d.temp_bytes, d.allocated_bytes) IS NOT 0
 )
 SELECT *, first_value(instruction_id) OVER (
   PARTITION BY method, backend, sole_user ORDER BY peak_live_bytes DESC NULLS LAST, workspace_bytes DESC, instruction_id

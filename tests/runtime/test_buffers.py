@@ -60,6 +60,14 @@ def test_a_workspace_that_is_unknown_has_no_figures():
     assert "Cortex-M" in workspace.note
 
 
+def test_a_workspace_from_the_temp_allocator_is_a_buffer_too():
+    with et_perfetto.load(XNNPACK.parent / "ethos_u/first.pte") as trace:
+        [workspace] = trace.query("SELECT * FROM et_buffers WHERE buffer = 'workspace'")
+        [temp] = trace.query("SELECT size_bytes FROM et_ram_parts WHERE part = 'temp_allocator'")
+    assert (workspace.size_bytes, workspace.basis, workspace.calls) == (temp.size_bytes, "exact", 2)
+    assert workspace.peak_live_bytes is None
+
+
 def test_the_peak_is_traced_to_its_line(classifier):
     first, second, *rest = classifier.report("peak_by_source")
     assert (first.buffer, first.peak_live_bytes, first.source) == ("workspace", 4_014_080, "classifier.py:19")
