@@ -17,7 +17,6 @@ DECOMPRESSED_BYTES = 16 << 30
 RECORD_MEMBER_BYTES = 2 << 30
 JSON_VALUE_CHARACTERS = 64 << 20
 LOG_BYTES = 128 << 20
-CONFLICTS_PER_ARENA = 1_000
 
 
 def require_at_most(what: str, count: int, limit: int) -> None:

@@ -1,5 +1,6 @@
 """The summary's arenas, workspaces and devices, and what their peaks are made of."""
 
+from itertools import groupby
 from typing import Any
 
 from . import readings
@@ -49,7 +50,7 @@ def _reserved(session: Session, row: dict[str, Any]) -> int | None:
 
 
 def _detail(session: Session, row: dict[str, Any], listed: int) -> PeakDetail:
-    curve = _curve(session, row)
+    curve = tuple(curves(session, _CURVE_POINTS, row["id"]).get((row["id"], row["call_id"]), [0]))
     if row["buffer"] == "device":
         return PeakDetail(
             curve,
@@ -61,20 +62,15 @@ def _detail(session: Session, row: dict[str, Any], listed: int) -> PeakDetail:
     return PeakDetail(curve, tuple(largest.records(PeakTensor)), tensors)
 
 
-def _curve(session: Session, row: dict[str, Any]) -> tuple[int, ...]:
-    """The most live bytes in each of equal spans, so that no peak is lost."""
-    points = min(_CURVE_POINTS, row["positions"])
-    sampled = session.table(
-        "curve",
-        buffer_id=row["id"],
-        call_id=row["call_id"],
-        first_position=row["first_position"],
-        positions=row["positions"],
-        points=points,
-    )
-    by_point = {point: (highest, last) for point, highest, last in sampled.rows}
-    values, held = [], 0
-    for point in range(points):
-        highest, held = by_point.get(point, (held, held))
-        values.append(highest)
-    return tuple(values)
+def curves(session: Session, most_points: int, buffer_id: int | None = None) -> dict[tuple[int, int | None], list[int]]:
+    """By buffer and call: the most live bytes in each of equal spans, so that no peak is lost."""
+    rows = session.table("curves", points=most_points, buffer_id=buffer_id).rows
+    found = {}
+    for (buffer, call, points), own in groupby(rows, lambda row: row[:3]):
+        sampled = {point: (highest, last) for *_, point, highest, last in own}
+        values, held = [], 0
+        for point in range(points):
+            highest, held = sampled.get(point, (held, held))
+            values.append(highest)
+        found[buffer, call] = values
+    return found

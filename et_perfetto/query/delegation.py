@@ -1,27 +1,20 @@
 """Holds the number of partitions and of graph breaks against budgets."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from ..units import count_of
 from . import coverage
 from .budgets import Budgets
 from .session import Session
 from .status import FAIL, OK, UNKNOWN, WARNING, CheckRow, Status
+from .summary import Partitions
 
 _NAMED = 8
 
 
-class _Delegation(NamedTuple):
-    method: str
-    partitions: int
-    graph_breaks: int
-    kernels: int
-
-
 def rows(session: Session, budgets: Budgets) -> Iterator[CheckRow]:
     """One for each budget and method."""
-    methods = session.records(_Delegation, "delegation")
+    methods = session.records(Partitions, "partitions")
     # A dump shows only the calls that ran.
     if not (methods and coverage.input_facts(session).has_program):
         for check, budget in (("partitions", budgets.partitions), ("graph breaks", budgets.graph_breaks)):
@@ -32,7 +25,7 @@ def rows(session: Session, budgets: Budgets) -> Iterator[CheckRow]:
     # A small method beside delegated ones is often left to kernels on purpose.
     undelegated: Status = WARNING if any(method.partitions for method in methods) else FAIL
 
-    def row(method: _Delegation, noun: str, count: int, budget: int) -> CheckRow:
+    def row(method: Partitions, noun: str, count: int, budget: int) -> CheckRow:
         status: Status = OK
         detail = f"{count_of(count, noun)}, with {budget:,} allowed."
         if count > budget:
@@ -51,7 +44,7 @@ def rows(session: Session, budgets: Budgets) -> Iterator[CheckRow]:
             yield row(method, "graph break", method.graph_breaks, budgets.graph_breaks)
 
 
-def _cause(session: Session, method: _Delegation) -> str:
+def _cause(session: Session, method: Partitions) -> str:
     operators = session.values("breaking_operators", method=method.method)
     if not operators:
         return "No kernel lies between delegate calls: see the delegates report."

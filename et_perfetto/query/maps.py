@@ -1,8 +1,9 @@
-"""The records behind the memory maps. Each comes from a file sql/queries/map_*.sql."""
+"""The records behind the memory maps."""
 
 from collections import defaultdict
 from typing import Literal, NamedTuple
 
+from . import buffers
 from .session import Session
 
 _CURVE_POINTS = 20_000
@@ -79,38 +80,16 @@ class MapContents(NamedTuple):
     conflicts: list[ConflictMark]
 
 
-class _MapPoint(NamedTuple):
-    buffer_id: int
-    call_id: int | None
-    point: int
-    highest_bytes: int
-    last_bytes: int
-
-
 def contents(session: Session) -> list[MapContents]:
     """The largest buffer first. A program can have hundreds, so all are read at once."""
     boxes, conflicts = defaultdict(list), defaultdict(list)
-    points: dict[tuple[int, int | None], dict[int, _MapPoint]] = defaultdict(dict)
+    curves = buffers.curves(session, _CURVE_POINTS)
     for box in session.records(Box, "map_boxes"):
         boxes[box.buffer_id, box.call_id].append(box)
-    for point in session.records(_MapPoint, "map_curves", points=_CURVE_POINTS):
-        points[point.buffer_id, point.call_id][point.point] = point
     for mark in session.records(ConflictMark, "map_conflicts"):
         conflicts[mark.buffer_id].append(mark)
     found = []
     for subject in session.records(MapSubject, "map_subjects"):
         key = subject.buffer_id, subject.call_id
-        found.append(MapContents(subject, boxes[key], _curve(subject, points[key]), conflicts[subject.buffer_id]))
+        found.append(MapContents(subject, boxes[key], curves.get(key, [0]), conflicts[subject.buffer_id]))
     return found
-
-
-def _curve(subject: MapSubject, points: dict[int, _MapPoint]) -> list[int]:
-    steps = subject.last_step - subject.first_step + 1
-    values, held = [], 0
-    for position in range(max(len(points), min(steps, _CURVE_POINTS))):
-        if point := points.get(position):
-            values.append(point.highest_bytes)
-            held = point.last_bytes
-        else:
-            values.append(held)
-    return values

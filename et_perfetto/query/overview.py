@@ -20,7 +20,7 @@ def build(session: Session) -> Summary:
         constants=constants,
         context=contexts[0] if contexts else None,
         firmware=_firmware(session),
-        partitions=tuple(session.records(Partitions, "partitions")),
+        partitions=tuple(each for each in session.records(Partitions, "partitions") if each.partitions),
         time_unit=session.value("time_unit") if gpu or method_times else None,
         times=method_times,
         gpu=gpu,

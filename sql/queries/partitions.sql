@@ -1,4 +1,4 @@
--- For each method that calls delegates: how many calls, layers in them, kernels outside, and graph breaks.
+-- For each method that computes something: how many delegate calls, layers in them, kernels outside, and graph breaks.
 
 WITH methods AS (
   SELECT
@@ -19,5 +19,5 @@ SELECT m.method, m.backends, m.partitions, l.layers, m.kernels, coalesce(b.graph
 FROM methods AS m
 LEFT JOIN layers AS l ON l.method = m.method
 LEFT JOIN breaks AS b ON b.method = m.method
-WHERE m.partitions > 0
+WHERE (SELECT kind FROM et_trace) = 'plan'
 ORDER BY m.first_id;
