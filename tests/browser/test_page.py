@@ -99,7 +99,7 @@ def test_a_budget_with_nothing_to_measure_never_passes():
             for phrase in (
                 "The check cannot tell",
                 "The file budget has nothing",
-                "The scratch budget has",
+                "The workspace budget has",
                 "1.00 GiB to spare",
             ):
                 assert phrase in text
