@@ -242,7 +242,7 @@ def test_a_page_of_a_trace_with_full_paths_has_none(home):
 def test_source_text_cannot_be_added_to_a_finished_trace(tmp_path):
     plain = et_perfetto.convert(PTE, RECORD, output=tmp_path / "plain.pftrace")
     assert "Note" not in cli("convert", plain, "-o", tmp_path / "copy.pftrace").stderr
-    assert_refused(cli("summary", plain, "--source-text"), "plain.pftrace", "source text cannot be added")
+    assert_refused(cli("query", "SELECT 1", plain, "--source-text"), "plain.pftrace", "source text cannot be added")
 
 
 def sets_of_inputs(root):
