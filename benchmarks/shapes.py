@@ -1,7 +1,9 @@
 """Programs that are wide in one way each, where a pairwise loop would show. Each takes a count of tensors."""
 
 import builders
+from executorch.backends.xnnpack.serialization import xnnpack_graph_schema as xnn
 from executorch.exir import schema
+from xnnpack_graphs import GraphBuilder
 
 SLOT = 16
 # Room for any of the sizes below. An odd number of slots, so that no wider alignment is inferred.
@@ -130,6 +132,18 @@ def methods(count):
     return builders.program(*plans)
 
 
+def xnnpack(count):
+    """One delegate with this many branches of many sizes, which are all live at once and then summed."""
+    graph = GraphBuilder()
+    inputs = [graph.input((1, 16 * rows)) for rows in range(1, 9)]
+    branches = [graph.unary(xnn.XNNAbs, inputs[index * 7919 % 8]) for index in range(count)]
+    sums = {}
+    for branch in branches:
+        sums[branch.shape] = graph.binary(xnn.XNNAdd, sums.get(branch.shape, branch), branch)
+    graph.outputs += sums.values()
+    return graph.program()
+
+
 WIDE_CALLS = (split, cat, foreach, foreach_in_place, delegate)
 WIDE_METHODS = (outputs, staircase, pyramid, inputs, states, constants, views)
-SHAPES = {shape.__name__: shape for shape in (*WIDE_CALLS, *WIDE_METHODS, methods)}
+SHAPES = {shape.__name__: shape for shape in (*WIDE_CALLS, *WIDE_METHODS, methods, xnnpack)}

@@ -23,6 +23,8 @@ class Backend:
     has_pure_delegates = False
     # The target to assume for a program that calls it.
     usual_target: Target | None = None
+    # Whether an ETRecord's map from its events to graph nodes can be believed.
+    maps_events_to_nodes = True
 
     def describe_delegate(self, delegate: Delegate, blob: memoryview) -> Delegate:
         """The delegate with what its blob tells. A FormatError means that the blob's layout is unknown."""

@@ -30,6 +30,11 @@ def accelerates(operator: str) -> bool:
     return any(backend.accelerates(operator) for backend in BACKENDS)
 
 
+def maps_events_to_nodes(delegate_name: str) -> bool:
+    """As `Backend.maps_events_to_nodes`."""
+    return all(each.maps_events_to_nodes for each in BACKENDS if delegate_name in each.delegate_names)
+
+
 def default_target(program: Program) -> Target:
     """Cortex-M for a program that calls a backend of microcontrollers, and otherwise a recent phone."""
     operators = {instruction.operator for method in program.methods for instruction in method.instructions}

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ..analysis.runs import record
+from ..backends import registry
 from ..errors import FormatError
 from ..model.capture import Capture, Method
 from ..model.record import RecordGraph
@@ -81,5 +82,7 @@ def annotate(capture: Capture, graphs: Graphs) -> None:
 
 def _add_backend_origins(measured: Timeline, method: Method, graph: RecordGraph) -> None:
     for step, by_identifier in graph.backend_handles.items():
+        if not registry.maps_events_to_nodes(graph.backends[step]):
+            continue
         for identifier, handles in by_identifier.items():
             measured.backend_origins[BackendEventKey(method.name, step, identifier)] = graph.merged_origin(handles)

@@ -14,6 +14,9 @@ from torch import nn
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
 import et_perfetto
+from et_perfetto.model.capture import Method
+from et_perfetto.model.timeline import Timeline
+from et_perfetto.pipeline import record_files
 from et_perfetto.sources.executorch import etrecord
 
 ROWS = (torch.randn(3, 8),)
@@ -109,4 +112,6 @@ def test_vulkans_map_of_positions_is_not_read_as_handles():
     delegates = {"0": {"name": "VulkanBackend"}, "1": {"name": "OtherBackend"}}
     delegate_map = {step: {**each, "delegate_map": {"0": [1]}} for step, each in delegates.items()}
     [graph] = etrecord.from_maps({"forward": {"0": [1], "1": [2]}}, {"forward": delegate_map}).values()
-    assert (graph.backends[0], graph.backend_handles) == ("VulkanBackend", {1: {"0": [1]}})
+    measured = Timeline("ns")
+    record_files._add_backend_origins(measured, Method("forward", -1, 1), graph)
+    assert [key.step for key in measured.backend_origins] == [1]

@@ -18,6 +18,8 @@ class Vulkan(Backend):
     """The GPU backend of Android."""
 
     delegate_names = ("VulkanBackend",)
+    # Its exporter overwrites each node's debug handle with the node's position, so its map names the wrong nodes.
+    maps_events_to_nodes = False
 
     def describe_delegate(self, delegate: Delegate, blob: memoryview) -> Delegate:
         graph = _graph(blob)

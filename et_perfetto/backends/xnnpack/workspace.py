@@ -2,19 +2,20 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from ... import limits
 from ...model.delegate_memory import WorkspaceTensor
 from ...units import align
 from .graph import BINARY, EXTRA_BYTES, Datatype, Graph, Node, Operator, Quantization, Value
+from .taken_bytes import TakenBytes
 
 _IN_PLACE = {Operator.COPY, Operator.RESHAPE, Operator.SOFTMAX, *BINARY}
 # A dynamically quantized value is followed by two arrays with an entry per row, and some spare ones for the kernels.
 _ROW_PARAMETER_BYTES, _ROW_SUM_BYTES, _SPARE_ROWS = 8, 4, 15
-# Planning takes time for each pair of allocations that are live together. Real graphs have a few per layer.
-_MOST_PAIRS = 5_000_000
+# Placing an allocation takes time for each separate range that is taken beside it. Real graphs have a few.
+_MOST_RANGES = 5_000_000
 
 
 class Workspace(NamedTuple):
@@ -32,7 +33,6 @@ class _Allocation:
     # None for a layer's scratch.
     value: Value | None = None
     offset: int | None = None
-    live_with: list["_Allocation"] = field(default_factory=list)
 
 
 def plan_workspace(graph: Graph, scratch: list[int], alignment: int) -> Workspace:
@@ -40,10 +40,8 @@ def plan_workspace(graph: Graph, scratch: list[int], alignment: int) -> Workspac
     allocations = _value_allocations(graph, alignment)
     allocations += [_Allocation(align(size, alignment), layer, layer) for layer, size in enumerate(scratch)]
     allocations = [each for each in allocations if each.size]
-    _find_overlaps(allocations)
     # XNNPACK leaves ties to qsort. This is glibc's order, which keeps them as they are.
-    for allocation in sorted(allocations, key=lambda each: -each.size):
-        allocation.offset = _best_offset(allocation)
+    _place(sorted(allocations, key=lambda each: -each.size), len(graph.nodes))
     tensors = sorted(map(_describe, allocations), key=lambda each: (each.first_layer, each.offset))
     end = max((each.offset + each.size for each in tensors), default=0)
     return Workspace(end + 2 * EXTRA_BYTES if end else 0, tensors)
@@ -86,30 +84,26 @@ def _overwritten_input(node: Node, read_once: set[Value]) -> Value | None:
     return None
 
 
-def _find_overlaps(allocations: list[_Allocation]) -> None:
-    live: list[_Allocation] = []
-    pairs = 0
-    for allocation in sorted(allocations, key=lambda each: each.first_layer):
-        live = [each for each in live if each.last_layer >= allocation.first_layer]
-        pairs += len(live)
-        limits.require_at_most("pairs of live tensors", pairs, _MOST_PAIRS)
-        for other in live:
-            other.live_with.append(allocation)
-        allocation.live_with += live
-        live.append(allocation)
+def _place(allocations: list[_Allocation], layer_count: int) -> None:
+    taken, ranges_seen = TakenBytes(layer_count), 0
+    for each in allocations:
+        neighbours = taken.during(each.first_layer, each.last_layer)
+        ranges_seen += len(neighbours)
+        limits.require_at_most("pairs of live tensors", ranges_seen, _MOST_RANGES)
+        each.offset = _best_offset(each.size, neighbours)
+        taken.add(each.offset, each.offset + each.size, each.first_layer, each.last_layer)
 
 
-def _best_offset(allocation: _Allocation) -> int:
+def _best_offset(size: int, neighbours: list[tuple[int, int]]) -> int:
     """The start of the smallest gap that fits, or else the top of what is live with it."""
-    placed = sorted((other.offset, other.size) for other in allocation.live_with if other.offset is not None)
     gaps = []
     top = 0
-    for offset, size in placed:
-        if offset - top >= allocation.size:
-            gaps.append((offset - top, top))
-        top = max(top, offset + size)
-    _, start = min(gaps, default=(0, top))
-    return start
+    for start, end in neighbours:
+        if start - top >= size:
+            gaps.append((start - top, top))
+        top = max(top, end)
+    _, offset = min(gaps, default=(0, top))
+    return offset
 
 
 def _describe(allocation: _Allocation) -> WorkspaceTensor:

@@ -17,8 +17,6 @@ _MARKER = "ETRECORD_V0"
 _EDGE_PROGRAM = "edge_dialect_exported_program"
 # A member that inflates further than this is a decompression bomb, not a graph.
 _MOST_INFLATION = 200
-# Its exporter overwrites each node's debug handle with the node's position, so its map names the wrong nodes.
-_MAPS_TO_POSITIONS = "VulkanBackend"
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, OverflowError)
 
 
@@ -70,8 +68,6 @@ def from_maps(handle_map: Mapping[str, Any] | None, delegate_map: Mapping[str, A
         graph.handles = {int(step): _integers(handles) for step, handles in handles_by_step.items()}
         for step, delegate in (delegate_map or {}).get(name, {}).items():
             graph.backends[int(step)] = storable(delegate["name"])
-            if delegate["name"] == _MAPS_TO_POSITIONS:
-                continue
             by_identifier = delegate.get("delegate_map") or {}
             graph.backend_handles[int(step)] = {str(key): _integers(handles) for key, handles in by_identifier.items()}
     return graphs
