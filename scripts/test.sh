@@ -26,6 +26,8 @@ has WebKitWebDriver Xvfb || apt_install webkit2gtk-driver xvfb || echo "WebKit c
 # The tests compile a probe of the real runtime.
 has cc c++ || apt_install g++ || echo "A C++ compiler could not be installed." >&2
 
+# An editable install compiles nothing, and the tests start the command line hundreds of times.
+python -m compileall -q et_perfetto
 ruff check .
 ruff format --check .
 mypy

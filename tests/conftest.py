@@ -41,6 +41,16 @@ def example():
 
 
 @pytest.fixture(scope="session")
+def classifier():
+    from support import XNNPACK
+
+    import et_perfetto
+
+    with et_perfetto.load(XNNPACK) as trace:
+        yield trace
+
+
+@pytest.fixture(scope="session")
 def browser():
     import browsers
 

@@ -17,12 +17,6 @@ COUNTS = {"partitions": 0, "graph_breaks": 0}
 SIZES = ("ram", "flash", "file", "workspace", "fast_scratch", 1)
 
 
-@pytest.fixture(scope="module")
-def classifier():
-    with et_perfetto.load(CLASSIFIER) as trace:
-        yield trace
-
-
 def test_it_opens_with_the_ram_by_part_then_flash_and_time(page, tmp_path, classifier):
     show(page, tmp_path, classifier, budgets={"ram": "1MiB"})
     sizes = {}

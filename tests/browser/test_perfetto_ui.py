@@ -7,14 +7,11 @@ import pytest
 from browsers import assert_loaded, serving
 from kineto_events import memory, op, saved
 from playwright.sync_api import expect
-from support import DUMP, PTE, RECORD, ROOT, cli, pick, trace_bytes
+from support import DUMP, PTE, RECORD, SAMPLES, XNNPACK, cli, pick, trace_bytes
 
 import et_perfetto
 from et_perfetto.present import ui_commands
 from et_perfetto.units import format_size
-
-XNNPACK = ROOT / "examples" / "xnnpack"
-SAMPLES = ROOT / "tests" / "samples"
 
 
 def offline(*inputs):

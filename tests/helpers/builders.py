@@ -90,3 +90,14 @@ def dump(*blocks, allocators=()):
 def chain_of(count):
     values = [tensor(0, 8) for _ in range(count + 1)]
     return plan(values, [(f"aten::op{step % 3}", [0], step + 1) for step in range(count)], arenas=[8])
+
+
+def calling(*operators):
+    """A program with one instruction for each operator."""
+    calls = [(name, 0, 1) if name.startswith("delegate:") else (name, [0], 1) for name in operators]
+    return single([tensor(0, 16), tensor(16, 16)], calls, arenas=[32], outputs=[1])
+
+
+def delegated(*children, start=10_000, end=20_000):
+    """The events of a run that is one delegate call."""
+    return [*children, event("DELEGATE_CALL", start, end, step=0), event("Method::execute", start - 10, end + 10)]

@@ -71,6 +71,12 @@ def same_bits(ours, theirs):
     )
 
 
+def assert_same_bits(before, after, calls, ways=(False, True)):
+    """On arenas of their own, and on one buffer."""
+    for one_buffer in ways:
+        assert same_bits(run_in_turns(after, calls, one_buffer), run_in_turns(before, calls, one_buffer)), one_buffer
+
+
 def close(ours, theirs):
     return ours is not None and all(torch.allclose(a, b, atol=1e-4) for a, b in zip(ours, theirs, strict=True))
 

@@ -63,6 +63,12 @@ def shared_state_manager():
     )
 
 
+def lowered(model, *inputs, dynamic_shapes=None, **options):
+    """Exports and lowers a module or a plain function."""
+    module = model if isinstance(model, torch.nn.Module) else models.Function(model)
+    return lower(torch.export.export(module, inputs, dynamic_shapes=dynamic_shapes), **options)
+
+
 def planned_sizes(manager, method="forward"):
     plan = next(plan for plan in manager.executorch_program.execution_plan if plan.name == method)
     return dict(enumerate(plan.non_const_buffer_sizes[1:], 1))
@@ -100,11 +106,16 @@ def record_dump(pte, calls, dump):
     program.write_etdump_result_to_file(str(dump), str(dump.with_name(".debug")))
 
 
+def save(manager, folder):
+    """The paths of the program and of its record."""
+    folder.mkdir(parents=True, exist_ok=True)
+    manager.save(str(folder / "model.pte"))
+    manager.get_etrecord().save(str(folder / "model.etrecord"))
+    return folder / "model.pte", folder / "model.etrecord"
+
+
 def record_run(manager, calls, folder):
     """Saves the program and its record, and a dump of `calls`, which are (method, inputs)."""
-    folder.mkdir(parents=True, exist_ok=True)
-    pte, dump, record = (folder / f"model.{suffix}" for suffix in ("pte", "etdp", "etrecord"))
-    manager.save(str(pte))
-    manager.get_etrecord().save(str(record))
+    (pte, record), dump = save(manager, folder), folder / "model.etdp"
     record_dump(pte, calls, dump)
     return pte, dump, record

@@ -1,25 +1,13 @@
 """Random edits that keep what a program computes, and what ExecuTorch's own records should then hold."""
 
-import io
 import random
 
 from executorch.exir import schema
+from stored import read, written
 
 from et_perfetto.model.edits import MethodEdit
-from et_perfetto.rewrite.files import writer
-from et_perfetto.sources.executorch import pte
 
 LISTS = (schema.IntList, schema.TensorList, schema.OptionalTensorList)
-
-
-def read(data):
-    return (pte.read_bundled if data[4:6] == b"BP" else pte.read)(data, True)
-
-
-def written(data, edits):
-    sink = io.BytesIO()
-    writer.write(io.BytesIO(data), edits, sink)
-    return sink.getvalue()
 
 
 def unchanged(method):

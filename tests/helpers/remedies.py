@@ -8,6 +8,7 @@ from executorch.exir import ExecutorchBackendConfig, to_edge
 from executorch.exir.passes import MemoryPlanningPass
 from executorch.exir.passes.constant_prop_pass import constant_prop_pass
 from executorch.exir.passes.quantize_io_pass import QuantizeInputs, QuantizeOutputs
+from exports import lowered
 from models import CachedAttention, Function
 from torch import nn
 from torch.export.experimental import _export_forward_backward
@@ -20,10 +21,6 @@ import et_perfetto
 
 SDPA = torch.ops.aten.scaled_dot_product_attention.default
 INT8 = (0.05, 0, -128, 127, torch.int8)
-
-
-def lower(model, *inputs, **options):
-    return exports.lower(torch.export.export(model, inputs), **options)
 
 
 def quantized(model, *inputs, only=None):
@@ -80,24 +77,24 @@ def fallback_operator(fixed):
         return 0.5 * x * (1 + torch.erf(x * 0.7071))
 
     model = nn.Sequential(nn.Linear(16, 512), nn.GELU() if fixed else Function(gelu), nn.Linear(512, 8))
-    return lower(model, torch.randn(128, 16), xnnpack=True, record=not fixed)
+    return lowered(model, torch.randn(128, 16), xnnpack=True, record=not fixed)
 
 
 def float_weights(fixed):
     model, image = nn.Sequential(nn.Conv2d(64, 128, 3), nn.ReLU(), nn.Conv2d(128, 128, 1)), torch.randn(1, 64, 6, 6)
-    return lower(quantized(model, image) if fixed else model, image, xnnpack=True)
+    return lowered(quantized(model, image) if fixed else model, image, xnnpack=True)
 
 
 def float_layers(fixed):
     x = torch.randn(2, 256)
-    return lower(quantized(mlp(), x, only=None if fixed else "2"), x, xnnpack=True, record=not fixed)
+    return lowered(quantized(mlp(), x, only=None if fixed else "2"), x, xnnpack=True, record=not fixed)
 
 
 def float_embedding(fixed):
     model = nn.Sequential(nn.Embedding(1000, 128))
     if fixed:
         quantize_(model, IntxWeightOnlyConfig(torch.int8, PerAxis(0)), lambda each, _: isinstance(each, nn.Embedding))
-    return lower(model, torch.tensor([1, 2]), do_quant_fusion_and_const_prop=fixed)
+    return lowered(model, torch.tensor([1, 2]), do_quant_fusion_and_const_prop=fixed)
 
 
 def float_io(fixed):
@@ -113,7 +110,7 @@ def float_io(fixed):
 
 def dequantized_weights(fixed):
     x = torch.randn(2, 256)
-    return lower(quantized(mlp(), x), x, xnnpack=fixed)
+    return lowered(quantized(mlp(), x), x, xnnpack=fixed)
 
 
 def transposed_weights(fixed):
@@ -128,12 +125,12 @@ def unused_constants(fixed):
 
 def layout_transposes(fixed):
     image = torch.randn(1, 8, 96, 96).to(memory_format=torch.channels_last if fixed else torch.contiguous_format)
-    return lower(nn.Conv2d(8, 8, 1), image, xnnpack=True)
+    return lowered(nn.Conv2d(8, 8, 1), image, xnnpack=True)
 
 
 def file_loader(_fixed):
     model = nn.Sequential(nn.Embedding(2000, 512), nn.Linear(512, 1024))
-    return lower(model, torch.tensor([1, 2]), xnnpack=True)
+    return lowered(model, torch.tensor([1, 2]), xnnpack=True)
 
 
 class Cache(nn.Module):
@@ -147,7 +144,7 @@ class Cache(nn.Module):
 
 
 def cached(context, **options):
-    return lower(Cache(context), torch.randn(1, 64), torch.tensor([0]), **options)
+    return lowered(Cache(context), torch.randn(1, 64), torch.tensor([0]), **options)
 
 
 def large_state(fixed):
@@ -183,7 +180,7 @@ def dynamic_bounds(fixed):
 
 
 def loose_plan(fixed):
-    return lower(
+    return lowered(
         CachedAttention(16, 1024).requires_grad_(False),
         torch.randn(1, 16),
         torch.tensor([0]),
@@ -197,7 +194,7 @@ def distances(x, pieces):
 
 
 def large_tensor(fixed):
-    return lower(Function(lambda x: distances(x, 4 if fixed else 1)), torch.randn(256, 4))
+    return lowered(Function(lambda x: distances(x, 4 if fixed else 1)), torch.randn(256, 4))
 
 
 def second_peak(fixed):
@@ -220,4 +217,4 @@ def stack_traces(fixed):
 
 
 def padding(fixed):
-    return lower(nn.Linear(8, 8), torch.randn(1, 8), segment_alignment=16 if fixed else 16384)
+    return lowered(nn.Linear(8, 8), torch.randn(1, 8), segment_alignment=16 if fixed else 16384)

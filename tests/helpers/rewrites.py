@@ -8,27 +8,13 @@ from collections import Counter
 import differential
 import random_models
 from executorch.exir._serialize import _program
+from stored import read, written
 
-from et_perfetto.backends import registry
 from et_perfetto.errors import FormatError
 from et_perfetto.model.edits import MethodEdit
 from et_perfetto.rewrite import planner, proof
-from et_perfetto.rewrite.files import writer
-from et_perfetto.sources.executorch import pte
 from et_perfetto.verify import equivalence
 from et_perfetto.verify.equivalence.difference import DifferenceError
-
-
-def read(data):
-    program = (pte.read_bundled if data[4:6] == b"BP" else pte.read)(data, debug_info=False)
-    registry.annotate(program)
-    return program
-
-
-def written(data, edits):
-    sink = io.BytesIO()
-    writer.write(io.BytesIO(data), edits, sink)
-    return sink.getvalue()
 
 
 def edited(data, *, order=None, values=None, offsets=None, sizes=None, method=0):

@@ -12,6 +12,7 @@ import et_perfetto
 
 ROOT = Path(__file__).resolve().parents[2]
 PTE, DUMP, RECORD = (ROOT / "examples" / f"unet.{suffix}" for suffix in ("pte", "etdp", "etrecord"))
+XNNPACK, SAMPLES = ROOT / "examples" / "xnnpack", ROOT / "tests" / "samples"
 CORPUS = ROOT.parent / "shared" / "corpus"
 COMMAND = [sys.executable, "-m", "et_perfetto"]
 HOSTILE = "</script><img src=x onerror=alert(1)>\x1b[31m'; DROP TABLE x;--|é"

@@ -1,18 +1,17 @@
 """C and C++ as people and their tools write it, held against what a compiler makes of it."""
 
-import contextlib
 import io
 import random
 import shutil
 import subprocess
 
 import pytest
+from stored import unwrapped
 from support import PTE, ROOT, pick, report
 
 import et_perfetto
 from et_perfetto.errors import FormatError
 from et_perfetto.rewrite.files import c_header
-from et_perfetto.sources.opening import inputs
 
 SAMPLES = ROOT / "tests" / "samples" / "inputs"
 MODEL = (SAMPLES / "lists.pte").read_bytes()
@@ -80,11 +79,6 @@ ONLY_READ = {
 }
 
 
-def read(text):
-    with contextlib.ExitStack() as stack:
-        return [bytes(each.data()) for each in inputs.open_all([text], stack)]
-
-
 def rewritten(text, data):
     sink = io.BytesIO()
     c_header.write(io.BytesIO(text), io.BytesIO(data), sink)
@@ -107,7 +101,7 @@ def compiled(texts, folder):
 
 @pytest.mark.parametrize("form", [*REWRITTEN, *ONLY_READ])
 def test_every_form_is_read(form):
-    assert read((REWRITTEN | ONLY_READ)[form].encode()) == [MODEL]
+    assert unwrapped((REWRITTEN | ONLY_READ)[form].encode()) == [MODEL]
 
 
 @needs_compiler
@@ -136,11 +130,11 @@ def test_a_form_that_cannot_be_written_is_refused(form):
     ids=["IAR", "Keil", "bin2c", "vector", "bare"],
 )
 def test_forms_for_other_compilers(text):
-    assert read(text.encode()) == [MODEL] and read(rewritten(text.encode(), OTHER)) == [OTHER]
+    assert unwrapped(text.encode()) == [MODEL] and unwrapped(rewritten(text.encode(), OTHER)) == [OTHER]
 
 
 def test_a_backslash_in_the_text_beside_a_row_hides_no_row():
-    assert read(f"char m[] = {{{with_text(MODEL)}}};".replace("|\n", "\\\n", 20).encode()) == [MODEL]
+    assert unwrapped(f"char m[] = {{{with_text(MODEL)}}};".replace("|\n", "\\\n", 20).encode()) == [MODEL]
 
 
 def test_the_lengths_of_srec_cat_are_in_doubt():
@@ -166,13 +160,13 @@ def test_a_count_of_words_is_in_doubt_while_it_changes():
 
 def test_a_stated_length_leaves_out_what_fills_the_last_word():
     text = rewritten(f"uint32_t m[] = {{{listed(MODEL, hex, 4)}}};\nint m_len = {SIZE};".encode(), OTHER[:-3])
-    assert read(text) == [OTHER[:-3]]
+    assert unwrapped(text) == [OTHER[:-3]]
 
 
 def test_a_program_beside_its_weights():
     weights = (SAMPLES / "linear.ptd").read_bytes()
     text = f"char w[] = {{{listed(weights)}}};\nchar m[] = {{{BYTES}}};".encode()
-    assert read(text) == [MODEL, weights] and read(rewritten(text, OTHER)) == [OTHER, weights]
+    assert unwrapped(text) == [MODEL, weights] and unwrapped(rewritten(text, OTHER)) == [OTHER, weights]
 
 
 def test_optimize_writes_words(tmp_path):
@@ -196,7 +190,7 @@ def test_optimize_writes_words(tmp_path):
 )
 def test_damage_is_refused(text, cause):
     with pytest.raises(et_perfetto.InputError, match=cause):
-        read(text.encode())
+        unwrapped(text.encode())
 
 
 @pytest.mark.parametrize("piece", ["/*", "/* ", '\\"', '"\\', "{ ", "{1,", "m[] = {/*", "] ", " ", "//\\\n", "'"])
@@ -205,4 +199,4 @@ def test_text_that_never_closes_is_scanned_once(piece):
     junk = piece * (150_000 // len(piece))
     for text in (f"x {junk}", f"char m[] = {{{BYTES}, {junk}"):
         with pytest.raises(et_perfetto.InputError):
-            read(text.encode())
+            unwrapped(text.encode())

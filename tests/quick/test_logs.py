@@ -1,17 +1,16 @@
 """A dump in base64, as terminals, loggers and CI services pass it on."""
 
 import base64
-import contextlib
 import json
 import random
 import textwrap
 
 import pytest
+from stored import unwrapped
 from support import DUMP, PTE, ROOT
 
 import et_perfetto
 from et_perfetto.sources.executorch import runner_log
-from et_perfetto.sources.opening import inputs
 
 RUN = (ROOT / "tests" / "samples" / "inputs" / "loop.etdp").read_bytes()
 DIGITS = base64.b64encode(RUN).decode()
@@ -44,9 +43,8 @@ def logged(lines, logger="plain"):
 
 
 def read(log):
-    with contextlib.ExitStack() as stack:
-        [found] = inputs.open_all([log if isinstance(log, bytes) else log.encode()], stack)
-        return bytes(found.data())
+    [found] = unwrapped(log if isinstance(log, bytes) else log.encode())
+    return found
 
 
 @pytest.mark.parametrize("logger", LOGGERS)

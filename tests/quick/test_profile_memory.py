@@ -80,17 +80,6 @@ def test_the_line_of_an_operator_in_a_saved_trace():
     assert pick(report("instructions", saved(*events), debug_info=False), "source") == [None, None]
 
 
-def test_a_live_profile_passes_over_an_installed_library():
-    import jinja2
-    import torch
-
-    template, tensor = jinja2.Template("{{ x.cumsum(0).shape }}"), torch.ones(3)
-    with torch.profiler.profile(with_stack=True) as profile:
-        template.render(x=tensor)
-    sources = {row.source for row in report("instructions", profile) if row.operator == "aten::cumsum"}
-    assert ["test_profile_memory.py" in source for source in sources] == [True]
-
-
 @pytest.mark.parametrize("protocol", [0, 1, 4])
 def test_a_list_of_segments_from_torch_2_0(protocol):
     history = [{"addr": 4096, "real_size": 1000, "frames": frames(USER)}]

@@ -74,19 +74,6 @@ def test_a_snapshot(protocol):
         assert len(trace.query("SELECT * FROM et_stacks")) == 1
 
 
-def test_a_snapshot_that_pytorch_wrote():
-    import torch
-    from torch.cuda._memory_viz import _profile_to_snapshot
-
-    with torch.profiler.profile(profile_memory=True, record_shapes=True, with_stack=True) as profile:
-        total = (torch.ones(1000) + torch.ones(1000)).sum()
-    assert total == 2000
-    snapshot = pickle.dumps(_profile_to_snapshot(profile))
-    assert pick(report("peak_usage", snapshot), "peak_live_bytes") == pick(
-        report("peak_usage", profile), "peak_live_bytes"
-    )
-
-
 @pytest.mark.parametrize("protocol", range(pickle.HIGHEST_PROTOCOL + 1))
 def test_a_pickle_cannot_run_code(protocol, tmp_path):
     class Payload:

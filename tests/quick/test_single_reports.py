@@ -1,6 +1,5 @@
 """`et_perfetto.report` writes a trace for one report. It must answer as the whole trace does."""
 
-import builders
 import pytest
 from support import DUMP, PTE, RECORD, ROOT
 
@@ -36,14 +35,6 @@ def test_options_and_parameters_apply():
         et_perfetto.report("peak_usage", "missing.pte", parameters={"tensor": "relu"})
     with pytest.raises(et_perfetto.InputError, match="99"):
         et_perfetto.report("peak_usage", PTE, DUMP, runs=99)
-
-
-def test_an_operators_name_stays_text():
-    name = 'a"b\\c],[1 \u00e9\U0001f600::x'
-    values = [builders.tensor(0, 16), builders.tensor(16, 16)]
-    program = builders.program(builders.plan(values, [(name, [0], 1)], arenas=[32]))
-    with et_perfetto.load(program) as whole:
-        assert list(et_perfetto.report("instructions", program)) == list(whole.report("instructions"))
 
 
 def test_a_large_dump_is_read_only_for_a_report_of_times(monkeypatch):

@@ -7,7 +7,7 @@ from operator import itemgetter
 
 import pytest
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace
-from support import DUMP, PTE, RECORD, ROOT, cli, pick, trace_bytes
+from support import DUMP, PTE, RECORD, ROOT, SAMPLES, XNNPACK, cli, pick, trace_bytes
 
 import et_perfetto
 from et_perfetto.analysis import patterns
@@ -15,9 +15,7 @@ from et_perfetto.model.capture import Tensor
 from et_perfetto.query.engine import processors
 from et_perfetto.trace import envelope, layout, schema
 
-SAMPLES = ROOT / "tests" / "samples"
 INPUTS = SAMPLES / "inputs"
-XNNPACK = ROOT / "examples" / "xnnpack"
 RENAMED = {"scratch_bytes": "workspace_bytes", "repacked_bytes": "tight_planner_bytes"}
 
 

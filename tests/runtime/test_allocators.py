@@ -10,13 +10,12 @@ import models
 import pytest
 import ram_probe
 import torch
+from stored import read
 from support import CORPUS, needs_corpus
 
 from et_perfetto.analysis.ram import allocators
-from et_perfetto.backends import registry
 from et_perfetto.model.assumptions import Assumptions, Target, TempAllocator
 from et_perfetto.model.delegate_memory import Basis, DelegateMemory, Figure
-from et_perfetto.sources.executorch import pte
 
 # XNNExecutor, as the wheel builds it.
 XNNPACK_SHARE = 272
@@ -27,12 +26,6 @@ CORPUS_FIELDS = {
 }
 
 
-def read(data):
-    program = pte.read(bytes(data), debug_info=False)
-    registry.annotate(program)
-    return program
-
-
 def predict(method, share=0, merges_data_maps=False, target=Target.X86_AVX2, **assumed):
     memory = DelegateMemory(method_allocator=Figure(share, Basis.EXACT))
     delegates = {step: memory for step, each in enumerate(method.instructions) if each.delegate}
@@ -40,9 +33,7 @@ def predict(method, share=0, merges_data_maps=False, target=Target.X86_AVX2, **a
 
 
 def calling(*operators):
-    values = [builders.tensor(0, 16), builders.tensor(16, 16)]
-    calls = [(each, 0, 1) if each.startswith("delegate:") else (each, [0], 1) for each in operators]
-    return read(builders.single(values, calls, arenas=[32], outputs=[1])).methods[0]
+    return read(builders.calling(*operators)).methods[0]
 
 
 def test_an_unknown_kernel_is_named_and_makes_the_temp_figure_a_lower_bound():

@@ -3,19 +3,11 @@
 import exports
 import pytest
 import torch
-from support import ROOT, pick, report
+from support import SAMPLES, XNNPACK, pick, report
 
 import et_perfetto
 
-SAMPLES = ROOT / "tests" / "samples"
-XNNPACK = ROOT / "examples" / "xnnpack"
 SEVERAL_CALLS = SAMPLES / "ram" / "attention_fp16.pte.gz"
-
-
-@pytest.fixture(scope="module")
-def classifier():
-    with et_perfetto.load(XNNPACK) as trace:
-        yield trace
 
 
 def test_the_workspace_leads_a_delegated_model(classifier):

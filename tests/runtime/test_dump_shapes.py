@@ -7,7 +7,7 @@ import exports
 import models
 import pytest
 import torch
-from builders import backend_event, dump, event, plan, program, single, tensor
+from builders import backend_event, calling, delegated, dump, event, plan, program, tensor
 from executorch.runtime import Runtime
 from support import CORPUS, needs_corpus, pick, report
 
@@ -17,16 +17,6 @@ from et_perfetto.pipeline.options import Options
 
 FAULTS = CORPUS / "faults" / "runs"
 LOAD = [event("Method::init", 110, 900), event("Program::load_method", 100, 910)]
-
-
-def delegated(*children, start=10_000, end=20_000):
-    return [*children, event("DELEGATE_CALL", start, end, step=0), event("Method::execute", start - 10, end + 10)]
-
-
-def calling(*operators):
-    """A program with one instruction for each operator."""
-    calls = [(name, 0, 1) if name.startswith("delegate:") else (name, [0], 1) for name in operators]
-    return single([tensor(0, 16), tensor(16, 16)], calls, arenas=[32], outputs=[1])
 
 
 def totals(*inputs, column="total"):

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import torch
 from builders import ethos_u_blob, plan, program, tensor
+from exports import lowered
 from support import DUMP, PTE, assert_refused, cli, pick, report
 
 import et_perfetto
@@ -21,10 +22,6 @@ from et_perfetto.sources.executorch import bundled_inputs, pte
 
 def hosted(data):
     return runtime.HostProgram("model.pte", data, pte.read(data, debug_info=False))
-
-
-def lowered(function, *inputs, **options):
-    return exports.lower(torch.export.export(models.Function(function), inputs), **options)
 
 
 def as_numpy(array):

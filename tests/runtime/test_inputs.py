@@ -15,6 +15,7 @@ import builders
 import pytest
 from kineto_events import memory, op, saved
 from snapshots import SNAPSHOT
+from stored import patched
 from support import DUMP, PTE, RECORD, ROOT, assert_refused, cli, pick, report, trace_bytes
 
 import et_perfetto
@@ -191,10 +192,6 @@ def test_mutated_files_convert_or_are_refused(kind, samples, tmp_path):
         else:
             assert converted.startswith(b"\n")
     assert refused or kind == "record"
-
-
-def patched(data, position, value):
-    return data[:position] + value + data[position + len(value) :]
 
 
 def first_plan():

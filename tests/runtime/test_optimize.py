@@ -1,7 +1,6 @@
 """`optimize` against the real runtime, with random weights, and against ExecuTorch's own deserializer."""
 
 import copy
-import functools
 import io
 import json
 import subprocess
@@ -12,13 +11,14 @@ import models
 import pytest
 import torch
 from builders import single, tensor
+from differential import assert_same_bits, run_in_turns
 from executorch.devtools import BundledProgram
 from executorch.devtools.bundled_program.config import MethodTestCase, MethodTestSuite
 from executorch.devtools.bundled_program.serialize import serialize_from_bundled_program_to_flatbuffer
 from executorch.exir import schema
 from executorch.exir._serialize._program import deserialize_pte_binary
 from executorch.exir.passes import MemoryPlanningPass
-from executorch.runtime import Runtime, Verification
+from exports import lowered
 from support import CORPUS, PTE, ROOT, assert_refused, cli, needs_corpus, pick, report, verdict
 
 import et_perfetto
@@ -48,24 +48,9 @@ def optimized(tmp_path):
     return rewrite
 
 
-def outputs(data, calls):
-    program = Runtime.get().load_program(data, verification=Verification.InternalConsistency)
-    load = functools.cache(program.load_method)
-    return [each.clone() for name, inputs in calls for each in load(name).execute(differential.fresh(inputs))]
-
-
-def assert_same_bits(before, after, *calls):
-    assert differential.same_bits(outputs(after, calls), outputs(before, calls))
-
-
 def operators(data):
     [plan] = deserialize_pte_binary(data).program.execution_plan
     return [plan.operators[each.instr_args.op_index].name for each in plan.chains[0].instructions]
-
-
-def lowered(function, *inputs, dynamic_shapes=None, **config):
-    model = function if isinstance(function, torch.nn.Module) else models.Function(function)
-    return exports.lower(torch.export.export(model, inputs, dynamic_shapes=dynamic_shapes), **config)
 
 
 def branches(x):
@@ -83,7 +68,7 @@ def test_exports_give_the_same_bits_in_what_headroom_promised(optimized, tmp_pat
     data, (_, inputs) = exports.manager(name, xnnpack).buffer, exports.case(name)
     small, rows = optimized(data)
     negated = tuple(-each if each.is_floating_point() else each + 1 for each in inputs)
-    assert_same_bits(data, small, ("forward", inputs), ("forward", negated), ("forward", inputs))
+    assert_same_bits(data, small, [("forward", inputs), ("forward", negated), ("forward", inputs)])
     assert all(row.after_bytes <= row.before_bytes for row in rows[:-1])
     for source, options in ((data, {"reports_only": True}), (et_perfetto.convert(data, output=tmp_path / "t"), {})):
         assert pick(report("headroom", source, **options), "optimized_bytes") == pick(rows[:-1], "after_bytes")
@@ -107,7 +92,7 @@ def test_each_step_gives_its_part_and_can_be_turned_off(optimized):
     sizes = {}
     for reorder, in_place in ((False, False), (True, False), (True, True)):
         small, [row, _] = optimized(data, reorder=reorder, in_place=in_place)
-        assert_same_bits(data, small, ("forward", (x,)))
+        assert_same_bits(data, small, [("forward", (x,))])
         assert (operators(small) != operators(data)) == reorder
         sizes[reorder, in_place] = row.after_bytes // large
     assert sizes == {(False, False): 3, (True, False): 2, (True, True): 1}
@@ -130,7 +115,7 @@ def test_dynamic_shapes_and_their_scalars(optimized):
     data = lowered(scaled, torch.randn(8, 32), dynamic_shapes=(({0: rows},),)).buffer
     small, [row, _] = optimized(data)
     assert row.reordering_bytes and row.in_place_bytes and "aten::sym_size" in operators(small)
-    assert_same_bits(data, small, *(("forward", (torch.randn(count, 32),)) for count in (16, 2, 7)))
+    assert_same_bits(data, small, [("forward", (torch.randn(count, 32),)) for count in (16, 2, 7)])
 
 
 def test_methods_keep_the_state_that_they_share(optimized):
@@ -143,7 +128,7 @@ def test_methods_keep_the_state_that_they_share(optimized):
         return [row for row in pick(report("tensors", program), "method", "mem_id", "offset", "kind") if "state" in row]
 
     assert state(small) == state(data) != []
-    assert_same_bits(data, small, *((name, models.matrix()) for name in ("add_sin", "add_cos", "add_sin")))
+    assert_same_bits(data, small, [(name, models.matrix()) for name in ("add_sin", "add_cos", "add_sin")])
 
 
 def test_random_and_unknown_operators_keep_their_order(optimized):
@@ -194,7 +179,7 @@ def test_alignment_and_arenas_stay(optimized, alignment):
     small, [row, _] = optimized(data)
     assert row.after_bytes < row.before_bytes
     assert all(offset % max(alignment, 4) == 0 for offset in pick(report("tensors", small), "offset"))
-    assert_same_bits(data, small, ("forward", (x,)))
+    assert_same_bits(data, small, [("forward", (x,))])
 
 
 def test_an_alignment_that_the_file_only_suggests_is_kept_at_no_cost(optimized):
@@ -224,7 +209,7 @@ def test_unused_constants_go_with_their_values(optimized):
     [plan] = deserialize_pte_binary(small).program.execution_plan
     assert not [each for each in plan.values if isinstance(each.val, schema.Tensor) and each.val.data_buffer_idx]
     assert len(data) - len(small) >= 20_000 and "Dropped 1 constant of 20,000 B" in " ".join(rows.notes)
-    assert_same_bits(data, small, ("forward", models.matrix()))
+    assert_same_bits(data, small, [("forward", models.matrix())])
 
 
 def test_an_unsound_plan_is_refused_and_then_repaired(optimized, tmp_path):
@@ -235,8 +220,8 @@ def test_an_unsound_plan_is_refused_and_then_repaired(optimized, tmp_path):
     assert pick(report("headroom", path), "optimized_bytes") == [None]
     calls = [("forward", (x.abs(),)), ("forward", (-x.abs(),))]
     expected = [model(*inputs) for _, inputs in calls]
-    assert not differential.close(outputs(path.read_bytes(), calls), expected)
-    assert differential.close(outputs(optimized(path, repair=True)[0], calls), expected)
+    assert not differential.close(run_in_turns(path.read_bytes(), calls, one_buffer=True), expected)
+    assert differential.close(run_in_turns(optimized(path, repair=True)[0], calls, one_buffer=True), expected)
 
 
 def test_a_view_of_a_conds_result_is_repaired(optimized):
@@ -245,7 +230,7 @@ def test_a_view_of_a_conds_result_is_repaired(optimized):
 
     calls = [("forward", (sign * torch.rand(8, 32),)) for sign in (1, -1)]
     small, _ = optimized(lowered(viewed, *models.matrix()).buffer, repair=True)
-    assert differential.close(outputs(small, calls), [viewed(*inputs) for _, inputs in calls])
+    assert differential.close(run_in_turns(small, calls, one_buffer=True), [viewed(*inputs) for _, inputs in calls])
 
 
 def test_both_arms_of_a_cond_can_have_a_view_in_one_slot(optimized):
@@ -255,7 +240,7 @@ def test_both_arms_of_a_cond_can_have_a_view_in_one_slot(optimized):
     data = lowered(alike, *models.matrix()).buffer
     small, [row, _] = optimized(data)
     assert verdict(data) == "ok" and row.after_bytes < row.before_bytes
-    assert_same_bits(data, small, *(("forward", (sign * torch.rand(8, 32),)) for sign in (1, -1)))
+    assert_same_bits(data, small, [("forward", (sign * torch.rand(8, 32),)) for sign in (1, -1)])
 
 
 def test_what_the_file_leaves_in_doubt_is_copied_or_refused(tmp_path):
@@ -299,7 +284,7 @@ def test_a_method_that_the_proof_objects_to_stays_as_it_was(optimized, faulty_pl
         ("other", True),
     ]
     assert "Left alone in forward: its plan, since a smaller one could not be proven equal" in " ".join(rows.notes)
-    assert_same_bits(data, small, ("forward", (x,)), ("other", (x,)))
+    assert_same_bits(data, small, [("forward", (x,)), ("other", (x,))])
     assert optimized(PTE)[0] == PTE.read_bytes()
 
 

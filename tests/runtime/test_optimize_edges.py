@@ -4,16 +4,18 @@ import functools
 
 import differential
 import exports
-import models
 import pytest
 import random_apps
 import torch
 from builders import program
+from differential import assert_same_bits
 from executorch.exir import schema
 from executorch.exir.passes import MemoryPlanningPass
 from executorch.runtime import Runtime
+from exports import lowered
 from proof_cases import COS, MUL, SIN, built, method, square
-from rewrites import edited, objection, read
+from rewrites import edited, objection
+from stored import read
 from support import ROOT, cli, pick, report, verdict
 
 import et_perfetto
@@ -31,17 +33,6 @@ def rewritten(tmp_path):
         return (tmp_path / "small.pte").read_bytes(), rows
 
     return rewrite
-
-
-def assert_same_bits(before, after, calls, ways=(False, True)):
-    for one_buffer in ways:
-        expected = differential.run_in_turns(before, calls, one_buffer)
-        assert differential.same_bits(differential.run_in_turns(after, calls, one_buffer), expected), one_buffer
-
-
-def lowered(function, *inputs, dynamic=None, **config):
-    exported = torch.export.export(models.Function(function), inputs, dynamic_shapes=dynamic and (dynamic,))
-    return exports.lower(exported, **config).buffer
 
 
 def sample(name):
@@ -180,7 +171,7 @@ def sized(*counts):
     ids=["add", "where", "derived", "expand", "cast"],
 )
 def test_sizes_that_the_file_does_not_tie_may_each_be_1(rewritten, function):
-    data = lowered(function, torch.randn(16, 32), torch.randn(16, 32), dynamic=(ROWS, ROWS))
+    data = lowered(function, torch.randn(16, 32), torch.randn(16, 32), dynamic_shapes=((ROWS, ROWS),)).buffer
     calls = sized((16, 16), (1, 16), (16, 1), (1, 1), (1, 3), (5, 5))
     assert_same_bits(data, rewritten(data, stock_kernels=True)[0], calls, ways=[False])
 
@@ -190,7 +181,7 @@ def test_sizes_that_are_provably_equal_still_work_in_place(rewritten):
         wide = x.repeat(1, 8)
         return (wide * wide.sigmoid() + wide.tanh() * 3).sum(1)
 
-    data = lowered(gated, torch.randn(16, 32), dynamic=(ROWS,))
+    data = lowered(gated, torch.randn(16, 32), dynamic_shapes=((ROWS,),)).buffer
     small, [row, _] = rewritten(data)
     assert row.in_place_bytes and row.after_bytes < 2.2 * 16 * 256 * 4 and verdict(small) == "ok"
     assert_same_bits(data, small, sized((16,), (1,), (2,), (0,)), ways=[False])
@@ -219,7 +210,7 @@ def test_check_warns_of_a_result_on_an_argument_that_may_be_broadcast():
 
 
 def test_what_rests_on_executorchs_own_loops_needs_stock_kernels(rewritten, tmp_path):
-    data = lowered(lambda x: x.repeat(16, 1).softmax(1).cumsum(1).sum(0), x := torch.randn(8, 32))
+    data = lowered(lambda x: x.repeat(16, 1).softmax(1).cumsum(1).sum(0), x := torch.randn(8, 32)).buffer
     (_, [plain, _]), (small, [stock, _]) = (rewritten(data, stock_kernels=each) for each in (False, True))
     assert not plain.in_place_bytes and stock.in_place_bytes
     assert pick(report("headroom", data), "optimized_bytes") == [plain.after_bytes]
@@ -248,7 +239,7 @@ def test_spare_bytes_say_nothing_of_the_alignment(rewritten, alignment, slack):
     def odd(x):
         return ((x.repeat(3, 1) > 0).float().sin() * (x[:1, :5] < 0).double().sum()).flip(0).sum(0)
 
-    data = lowered(odd, x := torch.randn(3, 7), memory_planning_pass=MemoryPlanningPass(alignment=alignment))
+    data = lowered(odd, x := torch.randn(3, 7), memory_planning_pass=MemoryPlanningPass(alignment=alignment)).buffer
     small, [row, _] = rewritten(data := random_apps.with_slack(data, slack))
     assert row.after_bytes < row.before_bytes
     for each in report("tensors", small):
@@ -313,7 +304,9 @@ def test_the_comparison_sees_a_size_of_1_that_is_broadcast(tmp_path, monkeypatch
 
     monkeypatch.setattr(equal_sizes, "find", all_operands)
     inputs = torch.randn(16, 32), torch.randn(16, 32)
-    independent = functools.partial(lowered, lambda x, y: (x.sin() + y.cos()).sum(1), *inputs, dynamic=(ROWS, ROWS))
+    independent = functools.partial(
+        lowered, lambda x, y: (x.sin() + y.cos()).sum(1), *inputs, dynamic_shapes=((ROWS, ROWS),)
+    )
     assert_comparison_objects(sample("bc_mask")[0] if is_selected else independent(), tmp_path, "at small sizes")
 
 

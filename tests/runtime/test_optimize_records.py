@@ -7,12 +7,11 @@ import models
 import pytest
 import torch
 from executorch.devtools import Inspector
-from rewrites import read
-from support import PTE, RECORD, ROOT, assert_refused, cli, pick, report
+from stored import read
+from support import PTE, RECORD, ROOT, SAMPLES, assert_refused, cli, pick, report
 
 import et_perfetto
 
-SAMPLES = ROOT / "tests" / "samples"
 X = torch.randn(8, 32)
 
 

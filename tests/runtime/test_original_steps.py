@@ -9,7 +9,8 @@ import models
 import pytest
 import random_edits
 import torch
-from random_edits import read, reordered, written
+from random_edits import reordered
+from stored import read, written
 from support import pick, report
 
 import et_perfetto

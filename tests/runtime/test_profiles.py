@@ -2,8 +2,10 @@
 
 import gzip
 import json
+import pickle
 import sys
 
+import jinja2
 import models
 import numpy as np
 import pytest
@@ -187,3 +189,23 @@ def test_every_report_the_page_and_diff_take_a_profile(trained):
     assert "stem.weight" in trace.html() and trace.summary().startswith("cpu")
     assert not trace.check({"cpu": "1KiB"}).passed
     assert "peak" in pick(et_perfetto.diff(trace, train(profile_memory=True)), "section")
+
+
+def test_a_live_profile_passes_over_an_installed_library():
+    template, tensor = jinja2.Template("{{ x.cumsum(0).shape }}"), torch.ones(3)
+    with torch.profiler.profile(with_stack=True) as profile:
+        template.render(x=tensor)
+    sources = {row.source for row in report("instructions", profile) if row.operator == "aten::cumsum"}
+    assert ["test_profiles.py" in source for source in sources] == [True]
+
+
+def test_a_snapshot_that_pytorch_wrote():
+    from torch.cuda._memory_viz import _profile_to_snapshot
+
+    with torch.profiler.profile(profile_memory=True, record_shapes=True, with_stack=True) as profile:
+        total = (torch.ones(1000) + torch.ones(1000)).sum()
+    assert total == 2000
+    snapshot = pickle.dumps(_profile_to_snapshot(profile))
+    assert pick(report("peak_usage", snapshot), "peak_live_bytes") == pick(
+        report("peak_usage", profile), "peak_live_bytes"
+    )

@@ -9,7 +9,8 @@ import rewrites
 from builders import program, single, tensor
 from executorch.exir import schema
 from proof_cases import COS, DIAMOND, MM, MUL, SIN, accepts, apart, built, exported_layers, method, objects, square
-from rewrites import difference, edited, first_difference, objection, optimized, read, reserialized
+from rewrites import difference, edited, first_difference, objection, optimized, reserialized
+from stored import read
 from support import CORPUS, ROOT, needs_corpus
 
 VERDICTS = ROOT / "tests" / "samples" / "verdicts"

@@ -19,7 +19,8 @@ from executorch.devtools.bundled_program.config import MethodTestCase, MethodTes
 from executorch.exir import schema
 from executorch.exir._serialize._program import deserialize_pte_binary
 from executorch.runtime import Runtime, Verification
-from random_edits import edits_for, read, reordered, unchanged, written
+from random_edits import edits_for, reordered, unchanged
+from stored import patched, read, written
 from support import CORPUS, PTE, ROOT, needs_corpus
 
 from et_perfetto import progress
@@ -266,22 +267,16 @@ def test_an_edit_that_does_not_fit_writes_nothing(change):
     assert not sink.tell()
 
 
-def patched(data, position, layout, *values):
-    result = bytearray(data)
-    struct.pack_into(layout, result, position, *values)
-    return bytes(result)
-
-
 def with_unknown_field(data):
     """Gives the first operator the layout of its method, which has more fields."""
     plan = FlatBuffer(data).root().all_children(slots.Program.EXECUTION_PLAN)
     operator = int(plan.all_children(slots.ExecutionPlan.OPERATORS).positions[0])
-    return patched(data, operator, "<i", operator - int(plan._vtables[0]))
+    return patched(data, operator, struct.pack("<i", operator - int(plan._vtables[0])))
 
 
 def with_overlapping_segments(data):
     segments = FlatBuffer(data).root().all_children(slots.Program.SEGMENTS)
-    return patched(data, int(segments._locate(slots.DataSegment.OFFSET)[1][-1]), "<Q", 0)
+    return patched(data, int(segments._locate(slots.DataSegment.OFFSET)[1][-1]), struct.pack("<Q", 0))
 
 
 def test_what_would_be_lost_or_misread_is_an_obstacle():
@@ -289,7 +284,7 @@ def test_what_would_be_lost_or_misread_is_an_obstacle():
     oversized = builders.program(with_constants("one", 1, 2), constants=[b"", bytes(16), bytes(2000)])
     obstacles = [
         ("field of Operator", with_unknown_field(bare)),
-        ("header", patched(delegated, 12, "<I", 40)),
+        ("header", patched(delegated, 12, struct.pack("<I", 40))),
         ("header", struct.pack("<I", struct.unpack_from("<I", bare)[0] + 16) + b"ET12eh01" + bytes(12) + bare[8:]),
         ("bytes outside its segments", delegated + b"signature"),
         ("bytes after its tables", bare + b"signature"),
@@ -304,8 +299,8 @@ def test_what_would_be_lost_or_misread_is_an_obstacle():
 
 
 def test_the_shorter_header_of_older_files_stays():
-    data = patched(exported("cnn")[0], 12, "<I", 24)
-    data = patched(data, 32, "<Q", 0)
+    data = patched(exported("cnn")[0], 12, struct.pack("<I", 24))
+    data = patched(data, 32, struct.pack("<Q", 0))
     assert assert_only_the_edits_differ(data, edits_for(data, 0))[12:16] == data[12:16]
 
 

@@ -9,7 +9,7 @@ import pytest
 import torch
 from builders import single
 from kernel_calls import CALLS, annotated, aten, ignores_old_bytes, stray_changes, tensor
-from rewrites import read
+from stored import read
 from support import ROOT
 
 from et_perfetto.backends import cortex_m

@@ -32,15 +32,8 @@ def mlp(*widths, last=nn.ReLU):
     return nn.Sequential(*(nn.Linear(*pair) for pair in zip((8, *widths), widths, strict=False)), last()).eval()
 
 
-def saved(manager, folder):
-    folder.mkdir()
-    manager.save(str(folder / "model.pte"))
-    manager.get_etrecord().save(str(folder / "model.etrecord"))
-    return folder / "model.pte", folder / "model.etrecord"
-
-
-def lowered(model, folder, xnnpack=False, inputs=ROWS):
-    return saved(exports.lower(torch.export.export(model, inputs), xnnpack=xnnpack, record=True), folder)
+def saved_export(model, folder, xnnpack=False, inputs=ROWS):
+    return exports.save(exports.lower(torch.export.export(model, inputs), xnnpack=xnnpack, record=True), folder)
 
 
 def test_an_operator_that_a_pass_swapped_only_loses_its_line(tmp_path):
@@ -65,7 +58,7 @@ def test_the_records_of_real_passes_are_accepted(folder, changed):
 
 @pytest.mark.parametrize("xnnpack", [False, True])
 def test_the_record_of_a_similar_model_is_refused(xnnpack, tmp_path):
-    pte, record = lowered(mlp(16, 16, 4), tmp_path / "own", xnnpack)
+    pte, record = saved_export(mlp(16, 16, 4), tmp_path / "own", xnnpack)
     assert {"0", "1", "2"} <= set(pick(report("weights", pte, record), "module"))
     others = {
         "wider": (mlp(32, 32, 4), ROWS),
@@ -76,14 +69,14 @@ def test_the_record_of_a_similar_model_is_refused(xnnpack, tmp_path):
         "softmax_inside": (nn.Sequential(nn.Linear(8, 16), nn.Softmax(-1), nn.Linear(16, 4), nn.ReLU()), ROWS),
     }
     for name, (model, inputs) in others.items():
-        _, other = lowered(model, tmp_path / name, xnnpack, inputs)
+        _, other = saved_export(model, tmp_path / name, xnnpack, inputs)
         with pytest.raises(et_perfetto.InputError, match="does not match"):
             et_perfetto.load(pte, other)
 
 
 def test_a_record_with_mostly_other_operators_is_refused(tmp_path):
-    pte, _ = lowered(models.Function(lambda x: x.sin().cos().exp()), tmp_path / "own")
-    _, other = lowered(models.Function(lambda x: x.sin().neg().abs()), tmp_path / "other")
+    pte, _ = saved_export(models.Function(lambda x: x.sin().cos().exp()), tmp_path / "own")
+    _, other = saved_export(models.Function(lambda x: x.sin().neg().abs()), tmp_path / "other")
     with pytest.raises(et_perfetto.InputError, match=r"instruction 1 is aten::cos.out, but in the record it is neg"):
         et_perfetto.load(pte, other)
 
@@ -93,7 +86,10 @@ def test_float_and_quantized_exports_do_not_mix(tmp_path):
     quantizer = XNNPACKQuantizer().set_global(get_symmetric_quantization_config())
     prepared = prepare_pt2e(torch.export.export(model, ROWS).module(), quantizer)
     prepared(*ROWS)
-    fp32, int8 = lowered(model, tmp_path / "fp32", True), lowered(convert_pt2e(prepared), tmp_path / "int8", True)
+    fp32, int8 = (
+        saved_export(model, tmp_path / "fp32", True),
+        saved_export(convert_pt2e(prepared), tmp_path / "int8", True),
+    )
     assert set(pick(report("layers", *int8), "module")) >= {"0", "1"}
     for (pte, _), (_, record) in ((fp32, int8), (int8, fp32)):
         with pytest.raises(et_perfetto.InputError, match=r"layer \d of instruction 0 is fully_connected"):
@@ -102,7 +98,9 @@ def test_float_and_quantized_exports_do_not_mix(tmp_path):
 
 def test_a_partition_of_decomposed_operators_is_accepted(tmp_path):
     edge = to_edge(torch.export.export(mlp(16, 4), ROWS), generate_etrecord=True)
-    with et_perfetto.load(*saved(edge.to_backend(XnnpackPartitioner()).to_executorch(), tmp_path / "own")) as trace:
+    with et_perfetto.load(
+        *exports.save(edge.to_backend(XnnpackPartitioner()).to_executorch(), tmp_path / "own")
+    ) as trace:
         assert not trace.notes
         shapes = {"0.weight": "[16, 8]", "0.bias": "[16]", "1.weight": "[4, 16]", "1.bias": "[4]"}
         assert dict(pick(trace.report("weights"), "name", "shape")) == shapes

@@ -4,11 +4,9 @@ import exports
 import pytest
 import torch
 from builders import dump, event, plan, program, tensor
-from support import DUMP, PTE, RECORD, ROOT, assert_refused, cli, pick, report, trace_bytes
+from support import DUMP, PTE, RECORD, XNNPACK, assert_refused, cli, pick, report, trace_bytes
 
 import et_perfetto
-
-XNNPACK = ROOT / "examples" / "xnnpack"
 
 
 def timed(manager, *durations):

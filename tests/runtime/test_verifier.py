@@ -11,13 +11,12 @@ from builders import plan, program, single, tensor
 from executorch.exir import schema
 from executorch.exir.passes import MemoryPlanningPass
 from executorch.exir.scalar_type import ScalarType
-from support import CORPUS, ROOT, needs_corpus, pick, report, verdict
+from support import CORPUS, SAMPLES, needs_corpus, pick, report, verdict
 from torch._higher_order_ops.map import map as map_rows
 
 import et_perfetto
 from et_perfetto.query import maps
 
-SAMPLES = ROOT / "tests" / "samples"
 ROW = torch.tensor([1])
 
 

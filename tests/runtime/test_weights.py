@@ -74,12 +74,6 @@ def export(model, inputs=ROWS):
     return torch.export.export(model.eval().requires_grad_(False), inputs)
 
 
-def files(manager, folder):
-    manager.save(str(folder / "model.pte"))
-    manager.get_etrecord().save(str(folder / "model.etrecord"))
-    return folder / "model.pte", folder / "model.etrecord"
-
-
 def weights(*inputs, **options):
     with et_perfetto.load(*inputs, reports_only=True, **options) as trace:
         return trace.query("SELECT * FROM et_weights")
@@ -108,7 +102,7 @@ def assert_named_rightly(manager, rows, state):
 def test_each_name_is_that_of_the_stored_bytes(model, xnnpack, tmp_path):
     exported = export(model())
     manager = exports.lower(exported, xnnpack=xnnpack, record=True)
-    for inputs in (files(manager, tmp_path), [manager]):
+    for inputs in (exports.save(manager, tmp_path), [manager]):
         rows = weights(*inputs)
         names = assert_named_rightly(manager, rows, exported.state_dict)
         # A record ties no instruction of a cond's arms to a node.
@@ -126,13 +120,13 @@ def test_vulkans_weights_have_their_names(tmp_path):
     state = dict(exported.state_dict)
     edge = to_edge_transform_and_lower(exported, partitioner=[VulkanPartitioner()], generate_etrecord=True)
     manager = edge.to_executorch()
-    assert assert_named_rightly(manager, weights(*files(manager, tmp_path)), state) == set(state)
+    assert assert_named_rightly(manager, weights(*exports.save(manager, tmp_path)), state) == set(state)
 
 
 def test_a_decomposed_operator_gets_no_wrong_name(tmp_path):
     exported = export(nn.LSTM(8, 8, num_layers=2))
     manager = exports.lower(exported, record=True)
-    pte, record = files(manager, tmp_path)
+    pte, record = exports.save(manager, tmp_path)
     assert_named_rightly(manager, weights(pte, record), exported.state_dict)
     assert assert_named_rightly(manager, weights(manager), exported.state_dict) == set(exported.state_dict)
 
@@ -148,7 +142,7 @@ def test_quantized_weights_get_the_module_that_takes_them(xnnpack, tmp_path):
     if not xnnpack:
         import executorch.kernels.quantized  # noqa: F401
     manager = exports.lower(exported, xnnpack=xnnpack, record=True)
-    for inputs in (files(manager, tmp_path), [manager]):
+    for inputs in (exports.save(manager, tmp_path), [manager]):
         rows = weights(*inputs)
         # XNNPACK quantizes a bias itself.
         names = assert_named_rightly(manager, [row for row in rows if "int32" not in row.dtype], exported.state_dict)
@@ -161,7 +155,7 @@ def test_quantized_weights_get_the_module_that_takes_them(xnnpack, tmp_path):
 def test_a_folded_batch_norm_lends_its_names_to_nothing(tmp_path):
     model = nn.Sequential(nn.Conv2d(4, 5, 3, bias=False), nn.BatchNorm2d(5))
     nn.init.normal_(model[1].bias)
-    rows = weights(*files(exports.lower(export(model, IMAGE), xnnpack=True, record=True), tmp_path))
+    rows = weights(*exports.save(exports.lower(export(model, IMAGE), xnnpack=True, record=True), tmp_path))
     by_shape = {row.shape: row for row in rows if row.part == "named_data"}
     assert pick([by_shape["[5, 3, 3, 4]"]], "name", "module") == [("0.weight", "0")]
     assert pick([by_shape["[5]"]], "name", "module") == [(by_shape["[5]"].stored_name, "0")]
@@ -172,7 +166,7 @@ def test_shared_data_counts_once(xnnpack, tmp_path):
     model = nn.Sequential(*(nn.Linear(8, 8) for _ in range(3)))
     model[1].weight, model[2].bias = model[0].weight, copy.deepcopy(model[0].bias)
     methods = {"forward": export(model), "first": export(model[:1])}
-    pte, record = files(exports.lower(methods, xnnpack=xnnpack, record=True), tmp_path)
+    pte, record = exports.save(exports.lower(methods, xnnpack=xnnpack, record=True), tmp_path)
     with et_perfetto.load(pte, record) as trace:
         rows = trace.query(
             "SELECT w.*, count(*) AS uses FROM et_weights AS w JOIN et_weight_uses ON weight_id = id GROUP BY id"

@@ -1,5 +1,8 @@
 """Clocks and backend events of devices that the tests cannot run on."""
 
+import functools
+
+import builders
 import pytest
 from builders import allocation, backend_event, dump, event
 from support import pick, report
@@ -9,8 +12,7 @@ import et_perfetto
 WRAP = 1 << 32
 
 
-def delegated(*children, start=1000, end=2000):
-    return [*children, event("DELEGATE_CALL", start, end, step=0), event("Method::execute", start - 10, end + 10)]
+delegated = functools.partial(builders.delegated, start=1000, end=2000)
 
 
 @pytest.mark.parametrize(
