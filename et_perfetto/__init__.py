@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         Summary,
         Trace,
         Verdict,
+        check,
         convert,
         diff,
         generate_memory_trace,
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
         reports,
         run,
         sql_package_path,
+        summary,
         tight_planner,
         trace_handler,
     )
@@ -51,6 +53,7 @@ __all__ = [
     "Summary",
     "Trace",
     "Verdict",
+    "check",
     "convert",
     "diff",
     "generate_memory_trace",
@@ -61,6 +64,7 @@ __all__ = [
     "reports",
     "run",
     "sql_package_path",
+    "summary",
     "tight_planner",
     "trace_handler",
 ]

@@ -61,7 +61,12 @@ def sql_reference() -> str:
     lines, current = [], None
     for module, kind, name, description, columns in sql_objects():
         if module != current:
-            lines += [f"### {module}", "", prose(package.modules()[module].partition("\n\n")[0]), ""]
+            lines += [
+                f"### {module}",
+                "",
+                prose(package.modules()[module].partition("\n\n")[0].partition("-- @")[0]),
+                "",
+            ]
             current = module
         heading = "Argument or column" if kind == "function" else "Column"
         lines += [f"#### {name}", "", description, "", f"| {heading} | Type | Meaning |", "| --- | --- | --- |"]

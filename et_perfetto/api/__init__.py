@@ -6,6 +6,7 @@ from ..query.summary import Summary
 from ..rewrite.savings import OptimizeRow
 from ..rewrite.tight_planner import tight_planner
 from .functions import (
+    check,
     convert,
     diff,
     generate_memory_trace,
@@ -14,6 +15,7 @@ from .functions import (
     report_sql,
     reports,
     sql_package_path,
+    summary,
     trace_handler,
 )
 from .programs import optimize, run
@@ -28,6 +30,7 @@ __all__ = [
     "Summary",
     "Trace",
     "Verdict",
+    "check",
     "convert",
     "diff",
     "generate_memory_trace",
@@ -38,6 +41,7 @@ __all__ = [
     "reports",
     "run",
     "sql_package_path",
+    "summary",
     "tight_planner",
     "trace_handler",
 ]

@@ -5,19 +5,21 @@ from __future__ import annotations
 import contextlib
 import itertools
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .. import arguments, resources
 from ..errors import InputError, OutputError
+from ..model.trace_parts import FOR_REPORTS, WHOLE, TraceParts
 from ..pipeline import assemble, conversion, outputs
 from ..pipeline.options import Keywords, Options, parse
 from ..present.rows import Row, Rows, Verdict
+from ..query import budgets as budget_reader
 from ..query import package, searches
 from ..query.reports import by_question, find_report
-from ..query.status import DiffRow
+from ..query.status import CheckRow, DiffRow
 from ..query.table import ResultTable, table_of
 from ..sources.opening.sniff import PROGRAMS
 from .trace import FilePath, Trace, open_trace, unwrap
@@ -29,6 +31,19 @@ if TYPE_CHECKING:
 def _options_of(function: Callable[..., object], given: Keywords) -> Options:
     """What is misspelt may be one of the function's own keywords."""
     return parse(given, others=function.__kwdefaults__ or ())
+
+
+def _teller(on_note: Callable[[str], object] | None) -> Callable[[list[str]], None]:
+    """Made before the work, so that a wrong argument is refused at once."""
+    if on_note is not None and not callable(on_note):
+        raise arguments.refusal("on_note", on_note, "a function")
+
+    def tell(notes: list[str]) -> None:
+        if on_note:
+            for note in notes:
+                on_note(note)
+
+    return tell
 
 
 def convert(
@@ -45,15 +60,12 @@ def convert(
     It has the options of `load`, but refuses `runs`, since a trace holds every run.
     """
     chosen = _options_of(convert, options)
-    if on_note is not None and not callable(on_note):
-        raise arguments.refusal("on_note", on_note, "a function")
+    tell = _teller(on_note)
     given = unwrap(inputs, chosen)
-    if given.reports_only:
+    if given.options.parts != WHOLE:
         raise InputError(conversion.ONLY_FOR_REPORTS)
     written = conversion.to_file(given.inputs, given.options, output, force)
-    if on_note:
-        for note in written.notes:
-            on_note(note)
+    tell(written.notes)
     return written.path
 
 
@@ -65,9 +77,45 @@ def load(*inputs: object, reports_only: bool = False, **options: Unpack[Keywords
     With `runs`, like `0`, `"1-"` or `"0,2-5"`, times count only those runs.
     With `reports_only` it opens sooner, since it leaves out what only the Perfetto UI shows.
     """
-    given = unwrap(inputs, _options_of(load, options))
-    lean = arguments.flag("reports_only", reports_only) or given.reports_only
-    return open_trace(given._replace(reports_only=lean))
+    parts = FOR_REPORTS if arguments.flag("reports_only", reports_only) else WHOLE
+    return _open_with(parts, inputs, _options_of(load, options))
+
+
+def _open_with(parts: TraceParts, inputs: Iterable[object], options: Options) -> Trace:
+    if options.runs is not None or options.run_methods:
+        parts |= TraceParts.RUNS
+    return open_trace(unwrap(inputs, replace(options, parts=parts)))
+
+
+def summary(
+    *inputs: object,
+    format: str = "table",
+    width: int = 100,
+    unicode: bool = True,
+    on_note: Callable[[str], object] | None = None,
+    **options: Unpack[Keywords],
+) -> str:
+    """`Trace.summary`, with the options of `load`, and quicker. `on_note` is called with each of the trace's notes."""
+    from ..query import overview
+
+    tell = _teller(on_note)
+    with _open_with(overview.NEEDS, inputs, _options_of(summary, options)) as trace:
+        tell(trace.notes)
+        return trace.summary(format, width=width, unicode=unicode)
+
+
+def check(
+    *inputs: object,
+    budgets: budget_reader.Given | None = None,
+    allow_unknown: bool = False,
+    strict: bool = False,
+    **options: Unpack[Keywords],
+) -> Verdict[CheckRow]:
+    """`Trace.check`, with the options of `load`, and quicker."""
+    from ..query.check import needs_for
+
+    with _open_with(needs_for(budgets), inputs, _options_of(check, options)) as trace:
+        return trace.check(budgets, allow_unknown=allow_unknown, strict=strict)
 
 
 def report(
@@ -82,11 +130,7 @@ def report(
         raise arguments.refusal("parameters", parameters, "a dict")
     # A wrong parameter is refused before a large input is read.
     described.sql(parameters or {})
-    given = unwrap(inputs, _options_of(report, options))
-    contents = described.contents
-    if given.options.runs is not None or given.options.run_methods:
-        contents = replace(contents, runs=True)
-    with open_trace(given._replace(options=replace(given.options, only=contents), reports_only=True)) as trace:
+    with _open_with(described.needs, inputs, _options_of(report, options)) as trace:
         return trace.report(name, **(parameters or {}))
 
 

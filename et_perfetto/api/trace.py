@@ -17,6 +17,7 @@ from .. import arguments
 from ..errors import InputError
 from ..model.planning import Problems
 from ..model.run_selection import RunSelection
+from ..model.trace_parts import WHOLE
 from ..pipeline import assemble, conversion, older_traces, outputs
 from ..pipeline.options import Options
 from ..present.rows import Row, Rows, Verdict
@@ -64,7 +65,6 @@ class _Provenance:
     hides_methods: bool
     # The runs that were asked for. `data` holds them all, and the trace processor got a copy that hides the others.
     runs: RunSelection | None
-    reports_only: bool
 
 
 def _policy(allow_unknown: bool, strict: bool) -> Policy:
@@ -216,7 +216,7 @@ class Trace:
             raise InputError(conversion.CANNOT_CUT)
         if self._loaded.runs is not None:
             raise InputError(conversion.CANNOT_CUT_RUNS)
-        if self._loaded.reports_only:
+        if self._session.parts != WHOLE:
             raise InputError(conversion.ONLY_FOR_REPORTS)
         return self._loaded.data
 
@@ -264,7 +264,6 @@ class PlainInputs(NamedTuple):
 
     inputs: list[object]
     options: Options
-    reports_only: bool
     find_problems: Callable[[], Problems] | None
 
 
@@ -279,14 +278,14 @@ def _flattened(inputs: Iterable[object]) -> Iterator[object]:
 def unwrap(inputs: Iterable[object], options: Options) -> PlainInputs:
     """Makes each `Trace` an input like any other. One that shows a single method, or some runs, goes on doing so."""
     plain: list[object] = []
-    reports_only, find_problems = False, None
+    find_problems = None
     for each in _flattened(inputs):
         if not isinstance(each, Trace):
             plain.append(each)
             continue
         loaded = each._loaded
         plain.append(Derived(loaded.data, loaded.files))
-        reports_only |= loaded.reports_only
+        options = replace(options, parts=options.parts & each._session.parts)
         find_problems = each._session.find_problems
         if loaded.method is not None:
             if options.method is not None:
@@ -298,7 +297,7 @@ def unwrap(inputs: Iterable[object], options: Options) -> PlainInputs:
                     f"The trace was loaded with runs {loaded.runs}. Load its inputs again to choose others."
                 )
             options = replace(options, runs=loaded.runs)
-    return PlainInputs(plain, options, reports_only, find_problems)
+    return PlainInputs(plain, options, find_problems)
 
 
 def open_trace(given: PlainInputs) -> Trace:
@@ -312,7 +311,7 @@ def open_trace(given: PlainInputs) -> Trace:
             launch = processors.Launch(options.trace_processor)
             on_error.callback(launch.abandon)
             sink = io.BytesIO()
-            job.write(sink, reports_only=given.reports_only)
+            job.write(sink)
             was_finished = job.existing_trace is not None
             loaded = _Provenance(
                 data=sink.getvalue(),
@@ -322,12 +321,11 @@ def open_trace(given: PlainInputs) -> Trace:
                 method=options.method,
                 hides_methods=job.selection is not None,
                 runs=options.runs,
-                reports_only=given.reports_only,
             )
         shown = older_traces.completed(loaded.data) if was_finished else loaded.data
         if options.runs is not None:
             shown = envelope.with_runs_selected(shown, options.runs)
-        session = Session(launch.load(shown), given.find_problems or job.find_problems)
+        session = Session(launch.load(shown), options.parts, given.find_problems or job.find_problems)
         on_error.callback(session.close)
         if was_finished and options.arena_names:
             assemble.require_arenas(options.arena_names, set(session.values("all_mem_ids")))

@@ -44,10 +44,13 @@ cli.add_command(program_commands.optimize)
 @options.reporting
 def summary(inputs: tuple[str, ...], form: str, **settings: Any) -> None:
     """One screen: RAM, flash, each arena and workspace with its peak, time and findings."""
-    with loaded(inputs, settings) as trace:
-        unicode = (sys.stdout.encoding or "").lower().startswith("utf")
-        width = terminal.width() or shutil.get_terminal_size((100, 0)).columns
-        sys.stdout.write(trace.summary(form, width=width, unicode=unicode))
+    unicode = (sys.stdout.encoding or "").lower().startswith("utf")
+    width = terminal.width() or shutil.get_terminal_size((100, 0)).columns
+    notes: list[str] = []
+    with terminal.showing_progress():
+        text = api.summary(*inputs, format=form, width=width, unicode=unicode, on_note=notes.append, **settings)
+    terminal.say_notes(notes)
+    sys.stdout.write(text)
 
 
 @cli.command()
@@ -160,12 +163,11 @@ def check(
     """
     sizes = {key: size for key, size in budgets.items() if key.lower() not in COUNTED_BUDGETS}
     readings = [f"Budget {key}: {size} is {format_exact_size(parse_size(size))}" for key, size in sizes.items()]
-    with loaded(inputs, settings) as trace:
-        verdict = trace.check(budgets, allow_unknown=allow_unknown, strict=strict)
-        own_notes = [note for note in verdict.notes if note not in trace.notes]
+    with terminal.showing_progress():
+        verdict = api.check(*inputs, budgets=budgets, allow_unknown=allow_unknown, strict=strict, **settings)
     for reading in readings:
         terminal.say(reading)
-    terminal.say_notes(own_notes)
+    terminal.say_notes(verdict.notes)
     terminal.print_rows(verdict, form, limit=0)
     sys.stdout.flush()
     for row in verdict.unknowns:

@@ -138,6 +138,11 @@ class Arena:
     categories: dict[str, list[tuple[int, int]]] = field(default_factory=dict)
     reserved: list[tuple[int, int]] = field(default_factory=list)
 
+    @property
+    def peak(self) -> Sample:
+        """The first of its fullest samples. It must have one."""
+        return max(self.samples, key=lambda sample: sample.live_bytes)
+
 
 PatternKind = Literal[
     "decomposed_attention",

@@ -13,6 +13,7 @@ from ..analysis.weights.names import name_weights
 from ..backends import registry
 from ..errors import InputError
 from ..model.capture import Capture
+from ..model.trace_parts import ANY_TENSORS, TraceParts
 from ..sources.opening.inputs import Input, blamed_on
 from ..sources.opening.sniff import PROGRAMS, Kind
 from ..text import storable
@@ -69,7 +70,7 @@ def assemble(inputs: Sequence[Input], options: Options) -> Capture:
     for method in capture.methods:
         for arena in method.arenas:
             arena.name = storable(options.arena_names.get(arena.mem_id, "")) or None
-    if not capture.activity and (options.only is None or options.only.patterns):
+    if not capture.activity and TraceParts.PATTERNS in options.parts:
         patterns.recognise(capture.methods, capture.weights, registry.accelerates)
     if options.method is not None:
         _select(capture, options.method)
@@ -114,7 +115,7 @@ def _join(inputs: Sequence[Input], options: Options) -> Capture:
     if program and options.method is not None:
         require_method(options.method, [method.name for method in capture.methods])
     if program and dump and _is_not_worth_reading(dump, options):
-        capture.notes.append("The ETDump was not read, since this report needs only the program.")
+        capture.notes.append("The ETDump was not read, since only the program is needed.")
         dump = None
     if dump or recorded:
         from . import run_files
@@ -126,11 +127,11 @@ def _join(inputs: Sequence[Input], options: Options) -> Capture:
     for method in capture.methods:
         if options.debug_info:
             naming.locate_state(method)
-        if options.only is None or options.only.tensors:
+        if options.parts & ANY_TENSORS or not program:
             naming.name_tensors(method)
     if options.debug_info:
         name_weights(capture.weights, capture.methods)
-    if options.only is None or options.only.conflicts:
+    if TraceParts.CONFLICTS in options.parts:
         for each in analysed:
             programs.add_conflicts(each)
     else:
@@ -140,7 +141,7 @@ def _join(inputs: Sequence[Input], options: Options) -> Capture:
 
 def _is_not_worth_reading(dump: Input, options: Options) -> bool:
     """A small dump is read even where it is not needed, since that is quick and refuses one of another model."""
-    if options.only is None or options.only.runs or dump.kind != Kind.DUMP:
+    if TraceParts.RUNS in options.parts or dump.kind != Kind.DUMP:
         return False
     return len(dump.data()) > _QUICKLY_READ_DUMP_BYTES
 
@@ -153,7 +154,7 @@ def _add_program(
         analysed = programs.analyse(program)
     capture.methods, capture.file_parts = [each.method for each in analysed], program.parts
     capture.notes += program.notes
-    if options.only is None or options.only.kernels:
+    if TraceParts.KERNELS in options.parts:
         for each in analysed:
             each.method.kernels = linking.kernels_of(each.stored)
     capture.verified = True

@@ -13,6 +13,7 @@ from typing import BinaryIO, NamedTuple
 from ..errors import FormatError, InputError, SkipNote
 from ..model.assumptions import Assumptions
 from ..model.planning import Problems
+from ..model.trace_parts import WHOLE
 from ..sources.opening import inputs, sniff
 from ..sources.opening.identity import Identity
 from ..sources.opening.sniff import Kind
@@ -76,7 +77,7 @@ class Conversion:
         assemble.require_method(method, methods)
         return method if len(methods) > 1 else None
 
-    def write(self, sink: BinaryIO, *, reports_only: bool = False) -> list[str]:
+    def write(self, sink: BinaryIO) -> list[str]:
         """Writes the trace, and returns the notes that converting added to it."""
         if trace := self.existing_trace:
             with inputs.blamed_on(trace.name):
@@ -88,8 +89,8 @@ class Conversion:
             return []
         with collector_paused():
             capture = assemble.assemble(self.sources, self.options)
-            writer.write(capture, sink, reports_only=reports_only, only=self.options.only)
-        self.find_problems = capture.find_problems if reports_only else None
+            writer.write(capture, sink, self.options.parts)
+        self.find_problems = None if self.options.parts == WHOLE else capture.find_problems
         # Python callers may never read the notes, and these must not pass unseen.
         for note in capture.notes:
             if isinstance(note, SkipNote):

@@ -10,8 +10,8 @@ from typing import Any, Literal, TypedDict
 from .. import arguments
 from ..errors import InputError
 from ..model.assumptions import Target
-from ..model.contents import TraceParts
 from ..model.run_selection import RunRange, RunSelection
+from ..model.trace_parts import WHOLE, TraceParts
 from ..quantities import parse_rate
 from ..units import TIME_UNITS
 from . import assumptions
@@ -41,8 +41,8 @@ class Options:
     assume: Mapping[str, Any] = field(default_factory=dict)
     # None leaves the choice to the environment.
     trace_processor: str | os.PathLike[str] | None = None
-    # Set when the trace is made for one report. It is no keyword.
-    only: TraceParts | None = None
+    # Fewer when the trace is made only to be asked. It is no keyword.
+    parts: TraceParts = WHOLE
 
 
 class Keywords(TypedDict, total=False):

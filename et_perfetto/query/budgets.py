@@ -11,6 +11,7 @@ from ..units import COUNTED_BUDGETS
 from .session import Session
 
 Given = Mapping[int | str, int | str] | Mapping[int, int | str] | Mapping[str, int | str]
+EXAMPLE = '{1: "512KiB"}'
 # The keys that mean no arena. Each is a field of Budgets.
 _FIXED_KEYS = ("ram", "flash", "workspace", "fast_scratch", "file", *COUNTED_BUDGETS)
 
@@ -53,7 +54,7 @@ class _ArenaKeys(NamedTuple):
 def resolve(session: Session, given: Given | None) -> Budgets:
     """A key is a mem_id, an arena's name, a device, one of the totals, or a count."""
     budgets = Budgets()
-    pairs = arguments.mapping("budgets", given, '{1: "512KiB"}')
+    pairs = arguments.mapping("budgets", given, EXAMPLE)
     arenas = session.records(_ArenaKeys, "arena_names") if pairs else []
     for key, text in pairs.items():
         target = str(key).strip().lower()

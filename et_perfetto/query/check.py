@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..units import format_exact_size, format_size
+from .. import arguments
+from ..model.trace_parts import FOR_REPORTS, TraceParts
+from ..units import COUNTED_BUDGETS, format_exact_size, format_size
 from . import delegation, ram, readings, reporting, soundness, workspaces
-from .budgets import Budgets
+from .budgets import EXAMPLE, Budgets, Given
 from .judging import judge, nothing_to_measure
 from .readings import ArenaPeak, Reading
 from .session import Session
@@ -42,6 +44,13 @@ class Checked(NamedTuple):
     def flash(self) -> CheckRow | None:
         """The row of the flash's budget."""
         return next((row for row in self.rows if row.check == _FLASH), None)
+
+
+def needs_for(budgets: Given | None) -> TraceParts:
+    """What a trace must hold to be checked against these."""
+    if any(str(key).strip().lower() in COUNTED_BUDGETS for key in arguments.mapping("budgets", budgets, EXAMPLE)):
+        return FOR_REPORTS
+    return TraceParts.CONFLICTS | TraceParts.PEAK_TENSORS
 
 
 def run(session: Session, budgets: Budgets, policy: Policy) -> Checked:

@@ -1,8 +1,11 @@
 """Builds the summary of a trace."""
 
+from ..model.trace_parts import FOR_REPORTS, TraceParts
 from . import buffers, coverage, ram, readings, reporting, times
 from .session import Session
 from .summary import Context, Finding, Firmware, Flash, Partitions, Ram, RunnerFigure, StatedConstant, Summary
+
+NEEDS = FOR_REPORTS & ~(TraceParts.INSTRUCTIONS | TraceParts.TENSORS | TraceParts.KERNELS)
 
 
 def build(session: Session) -> Summary:

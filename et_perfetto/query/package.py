@@ -7,6 +7,7 @@ from functools import cache
 
 from .. import resources
 from ..model.run_selection import RunSelection
+from ..model.trace_parts import TraceParts
 
 Value = str | int | None
 
@@ -14,6 +15,7 @@ NAME = "executorch"
 _SELECTION = f"{NAME}.selection"
 _INCLUDE = re.compile(rf"^INCLUDE PERFETTO MODULE ({NAME}\.\w+);\n*", re.MULTILINE)
 _DEFINITION = re.compile(r"^CREATE PERFETTO (?:TABLE|VIEW|FUNCTION|MACRO) (\w+)", re.MULTILINE)
+_NEEDS = re.compile(r"^-- @needs (.*)", re.MULTILINE)
 _COMMENT_LINE = re.compile(r"^\s*--.*\n", re.MULTILINE)
 
 
@@ -29,9 +31,30 @@ def _definitions() -> dict[str, set[str]]:
 
 
 @cache
+def _private_source(name: str) -> str:
+    return (resources.SQL_QUERIES / f"{name}.sql").read_text("utf-8")
+
+
+@cache
 def private_query(name: str) -> str:
     """The text of `sql/queries/NAME.sql`, without the comments, whose words could name tables or parameters."""
-    return _COMMENT_LINE.sub("", (resources.SQL_QUERIES / f"{name}.sql").read_text("utf-8"))
+    return _COMMENT_LINE.sub("", _private_source(name))
+
+
+def private_needs(name: str) -> TraceParts:
+    """What a trace must hold to answer that query."""
+    return needs_of(includes_for(private_query(name)) + _private_source(name))
+
+
+@cache
+def needs_of(source: str) -> TraceParts:
+    """The parts that some SQL declares in an `@needs` line, and those of the modules that it includes."""
+    needs = TraceParts.NOTHING
+    for part in " ".join(_NEEDS.findall(source)).split():
+        needs |= TraceParts[part.upper()]
+    for module in _INCLUDE.findall(source):
+        needs |= needs_of(modules()[module])
+    return needs
 
 
 def includes_for(sql: str) -> str:

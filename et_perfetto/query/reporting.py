@@ -30,6 +30,7 @@ def prelude(session: Session, report: Report) -> str:
 def run(session: Session, name: str, arguments: Mapping[str, package.Value] | None = None) -> ResultTable:
     """Runs `sql/reports/NAME.sql`."""
     report = find_report(name)
+    session.require(report.needs, name)
     sql = report.sql(arguments or {})
     table = session.query(prelude(session, report) + sql).with_booleans(_boolean_columns())
     return table._replace(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .. import arguments, resources
 from ..errors import InputError
-from ..model.contents import TraceParts
+from ..model.trace_parts import FOR_REPORTS, TraceParts
 from ..quantities import parse_size
 from . import package, searches
 
@@ -57,6 +57,8 @@ class Report:
     # Whether its figures depend on the target and the assumptions.
     is_predicted: bool
     view: View
+    # What a trace must hold to answer it.
+    needs: TraceParts
     text: str
 
     @property
@@ -71,19 +73,6 @@ class Report:
             return None
         remedy = f"For them, run: et-perfetto report {self.name} INPUT --show-sql"
         return f"Without its input, {self.name} lacks the savings that a search finds. {remedy}"
-
-    @property
-    def contents(self) -> TraceParts:
-        """What a trace must hold to answer it, going by the events that its SQL and its modules name."""
-        sql = package.flatten(self.text)
-        return TraceParts(
-            runs="category = 'et_run'" in sql,
-            conflicts="category = 'et_conflict'" in sql,
-            tensors="category = 'et_tensor'" in sql,
-            data_flow="'et_operator.reads" in sql or "'et_operator.writes" in sql,
-            kernels="category = 'et_linked_kernel'" in sql,
-            patterns="category = 'et_pattern'" in sql,
-        )
 
     def sql(self, given: Mapping[str, package.Value]) -> str:
         """The SQL with the `given` parameters filled in. Refuses one that the report lacks."""
@@ -139,6 +128,7 @@ def _parse(name: str, source: str, common_columns: Mapping[str, str]) -> Report:
         if_empty=" ".join(tagged("@empty")) or None,
         is_predicted=bool(tagged("@predicted")),
         view=View(tuple(" ".join(tagged("@shown")).split()), " ".join(tagged("@shown_by")) or None),
+        needs=package.needs_of(source) if tagged("@needs") else FOR_REPORTS,
         text=text,
     )
 

@@ -9,6 +9,7 @@ from perfetto.common.exceptions import PerfettoException
 
 from ..errors import EngineError, QueryError
 from ..model.planning import Problems
+from ..model.trace_parts import TraceParts
 from . import package
 from .table import Record, ResultTable
 
@@ -18,8 +19,9 @@ _POSITION = re.compile(r'File "stdin" line (\d+) col (\d+)')
 class Session:
     """A trace in a running trace processor, until `close`. Refuses a trace that did not load whole."""
 
-    def __init__(self, processor: Any, find_problems: Callable[[], Problems] | None = None) -> None:
+    def __init__(self, processor: Any, parts: TraceParts, find_problems: Callable[[], Problems] | None) -> None:
         self.processor = processor
+        self.parts = parts
         # For a trace that was written without its planning problems.
         self.find_problems = find_problems
         # The SQL that creates the table of each search that has run.
@@ -35,6 +37,11 @@ class Session:
     def close(self) -> None:
         """Frees the trace processor."""
         self.processor.close()
+
+    def require(self, needs: TraceParts, question: str) -> None:
+        """A part that is missing would give a wrong figure, and not an error."""
+        if needs not in self.parts:
+            raise AssertionError(f"{question} needs {needs & ~self.parts}, which this command did not load")
 
     def _execute(self, sql: str) -> ResultTable:
         # Imported here, since converting needs no engine.
@@ -63,6 +70,7 @@ class Session:
 
     def table(self, name: str, /, **arguments: package.Value) -> ResultTable:
         """Runs `sql/queries/NAME.sql`."""
+        self.require(package.private_needs(name), name)
         if arguments:
             return self.query(package.bind(package.private_query(name), arguments))
         # A trace does not change, and several parts of one answer ask the same questions.

@@ -1,10 +1,10 @@
 """Draws one arena of a plan or a profile: its counters, peak, conflicts and tensor lifetimes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from .. import progress
-from ..model.capture import Arena, Instruction, Method, Tensor
+from ..model.capture import Arena, Instruction, Method, Sample, Tensor
 from ..units import format_size
 from . import packets
 from .arguments import Arguments, arena_label, tensor_label
@@ -38,10 +38,10 @@ class ArenaTracks:
         """A new counter track. Those of one arena and `axis` share their scale."""
         return self.writer.byte_counter(f"{arena_label(arena)}: {title}", self.group, f"{arena.mem_id}{axis}")
 
-    def live_bytes(self, arena: Arena, *, ends_empty: bool) -> None:
+    def live_bytes(self, arena: Arena, samples: Sequence[Sample], *, ends_empty: bool) -> None:
         """The samples that `et_live_bytes` reads."""
         track = self.counter(arena, "live bytes")
-        for sample in progress.track("Writing counters", arena.samples):
+        for sample in progress.track("Writing counters", samples):
             fields = self.arguments.sample(self.method, arena, sample)
             self.writer.add(self.time_of(sample.step), packets.counter(track, sample.live_bytes, et_sample=fields))
         if ends_empty:
@@ -59,7 +59,7 @@ class ArenaTracks:
 
     def lifetimes(self, arena: Arena, tensors: list[Tensor], *, addresses: bool = False) -> None:
         """A slice per tensor, in rows by offset, with the peak and any conflicts."""
-        peak = max(arena.samples, key=lambda sample: sample.live_bytes)
+        peak = arena.peak
         sizes = (
             f"peak {format_size(peak.live_bytes)}" if arena.planned_bytes is None else format_size(arena.planned_bytes)
         )

@@ -4,13 +4,14 @@ from functools import partial
 
 from ..errors import SkipNote
 from ..model.capture import Capture
+from ..model.trace_parts import TraceParts
 from . import envelope, pattern_facts, problems, ram_facts, weight_facts
 from .arguments import Arguments, Fields, tensor_label
 from .envelope import FACTS_TRACK
 from .packets import PacketWriter
 
 
-def write(writer: PacketWriter, arguments: Arguments, capture: Capture, time: int, *, reports_only: bool) -> None:
+def write(writer: PacketWriter, arguments: Arguments, capture: Capture, time: int, parts: TraceParts) -> None:
     """It comes last, since drawing is what numbers the stacks."""
 
     def fact(name: str, **fields: object) -> None:
@@ -45,7 +46,7 @@ def write(writer: PacketWriter, arguments: Arguments, capture: Capture, time: in
     envelope.write_arena_names(writer, time, names)
     for name, argument in weight_facts.of_capture(capture, arguments):
         fact(name, **argument)
-    problems_by_method = {} if reports_only else capture.find_problems()
+    problems_by_method = capture.find_problems() if TraceParts.DRAWING in parts else {}
     for method in capture.methods:
         if method.name in problems_by_method:
             encoded = problems.encode(problems_by_method[method.name])

@@ -1,53 +1,40 @@
 """Draws a method's plan on an axis that counts steps."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from .. import progress
 from ..model.capture import Instruction
-from ..model.contents import TraceParts
 from ..units import format_size
-from . import packed, packets
+from . import packets
 from .arena_tracks import ArenaTracks
 from .arguments import operator_label, short_tensor_name
+from .excerpts import Excerpt
 from .nesting import ModuleSpan, draw_modules
 from .packets import PacketWriter
 from .workspace_tracks import SharedWorkspace, TimedCall, WorkspaceTracks
 
 
-def draw(tracks: ArenaTracks, flow_ids: Iterator[int] | None, workspaces: list[SharedWorkspace]) -> None:
+def draw(
+    tracks: ArenaTracks, excerpt: Excerpt, flow_ids: Iterator[int] | None, workspaces: list[SharedWorkspace]
+) -> None:
     """Without `flow_ids`, only what reports read is drawn."""
     method = tracks.method
     if flow_ids and method.has_modules:
         _draw_modules(tracks)
     if method.instructions:
-        _draw_operators(tracks, method.instructions, flow_ids)
+        _draw_operators(tracks, excerpt.instructions, flow_ids)
     arenas = [arena for arena in method.arenas if arena.samples]
     # Counters come first, so that every arena's peak shows without scrolling.
     for arena in arenas:
-        tracks.live_bytes(arena, ends_empty=True)
+        tracks.live_bytes(arena, excerpt.samples[arena.mem_id], ends_empty=True)
         if flow_ids and arena.samples[0].highest_byte is not None:
             tracks.highest_byte(arena)
     workspace_tracks = [_declare_workspace(tracks, workspace) for workspace in workspaces]
-    tensors = method.tensors_by_arena()
+    tensors = replace(method, tensors=excerpt.tensors).tensors_by_arena()
     for arena in arenas:
         tracks.lifetimes(arena, tensors[arena.mem_id])
     _draw_workspaces(tracks, workspace_tracks)
-
-
-def write_for_one_report(tracks: ArenaTracks, contents: TraceParts, workspaces: list[SharedWorkspace]) -> None:
-    """Delegate calls stay slices, since their layers lie inside them."""
-    method = tracks.method
-    if contents.data_flow:
-        _draw_operators(tracks, method.instructions, None)
-    else:
-        _draw_operators(tracks, [each for each in method.instructions if each.kind == "delegate"], None)
-        packed.write_instructions(tracks, [each for each in method.instructions if each.kind != "delegate"])
-    for arena, tensors in method.arenas_with_tensors():
-        if arena.samples:
-            packed.write_live_bytes(tracks, arena)
-            if contents.tensors:
-                tracks.lifetimes(arena, tensors)
-    _draw_workspaces(tracks, [_declare_workspace(tracks, workspace) for workspace in workspaces])
 
 
 def _draw_workspaces(tracks: ArenaTracks, workspace_tracks: list[WorkspaceTracks]) -> None:

@@ -24,7 +24,7 @@ def draw(writer: PacketWriter, arguments: Arguments, method: Method, activity: A
     _periods(writer, activity, group)
     tracks = ArenaTracks(writer, arguments, method, group, activity.step_times.__getitem__)
     for arena, tensors in method.arenas_with_tensors():
-        tracks.live_bytes(arena, ends_empty=False)
+        tracks.live_bytes(arena, arena.samples, ends_empty=False)
         _extra_counters(tracks, arena)
         tracks.lifetimes(arena, tensors, addresses=True)
     _out_of_memory(writer, arguments, activity, group)

@@ -8,10 +8,10 @@ from dataclasses import replace
 from typing import BinaryIO
 
 from ..model.capture import Activity, Capture, Method
-from ..model.contents import TraceParts
 from ..model.timeline import Run, Span, Timeline
+from ..model.trace_parts import WHOLE, TraceParts
 from ..units import format_size
-from . import envelope, facts, plan_tracks, ram_tracks
+from . import envelope, excerpts, facts, plan_tracks, ram_tracks
 from .arena_tracks import ArenaTracks
 from .arguments import Arguments
 from .envelope import ROOT_TRACK
@@ -20,9 +20,9 @@ from .step_axis import SLOT_WIDTH, Interval, StepAxis
 from .workspace_tracks import workspaces_of
 
 
-def write(capture: Capture, sink: BinaryIO, *, reports_only: bool = False, only: TraceParts | None = None) -> None:
-    """`reports_only` leaves out what no report reads, for a trace that nobody will see. `only` narrows that further."""
-    if only and not only.runs:
+def write(capture: Capture, sink: BinaryIO, parts: TraceParts = WHOLE) -> None:
+    """A trace that lacks some of its `parts` is for answering questions, and nobody will see it."""
+    if TraceParts.RUNS not in parts:
         capture = replace(capture, timeline=None)
     drawn = [method for method in capture.methods if method.instructions or any(a.samples for a in method.arenas)]
     activity = _widened(capture.activity) if capture.activity else None
@@ -44,8 +44,8 @@ def write(capture: Capture, sink: BinaryIO, *, reports_only: bool = False, only:
 
         profile_tracks.draw(writer, arguments, capture.methods[0], activity, ROOT_TRACK)
     else:
-        _draw_program(writer, arguments, capture, drawn, measured, reports_only, only)
-    facts.write(writer, arguments, capture, start, reports_only=reports_only)
+        _draw_program(writer, arguments, capture, drawn, measured, parts)
+    facts.write(writer, arguments, capture, start, parts)
     envelope.write_trace_id(writer)
     envelope.close_envelope(writer, start)
 
@@ -56,31 +56,27 @@ def _draw_program(
     capture: Capture,
     drawn: list[Method],
     measured: Interval | None,
-    reports_only: bool,
-    only: TraceParts | None,
+    parts: TraceParts,
 ) -> None:
     """The whole RAM, then any runs, then each method's plan."""
     axes = {method.name: StepAxis(method, measured) for method in drawn}
     predicted = capture.prediction.methods if capture.prediction else []
     workspaces = {method.name: workspaces_of(method.delegate_calls) for method in predicted}
-    if capture.prediction and not reports_only:
+    if capture.prediction and TraceParts.DRAWING in parts:
         start, end = measured or (0, 0)
         end = max(start + 1, end, *(axis.end for axis in axes.values()))
         ram_tracks.draw_counters(writer, capture, capture.prediction, start, end)
-    flow_ids = None if reports_only else itertools.count(1)
+    flow_ids = itertools.count(1) if TraceParts.DRAWING in parts else None
     if capture.timeline:
         from .run_tracks import RunTracks
 
         RunTracks(writer, arguments, capture.timeline, capture.methods, workspaces, ROOT_TRACK).draw(flow_ids)
+    chosen = excerpts.of_capture(capture, parts)
     for method in drawn:
         alone = len(drawn) == 1 and not capture.timeline
         group = ROOT_TRACK if alone else writer.track(_method_name(method, capture.timeline), ROOT_TRACK)
         tracks = ArenaTracks(writer, arguments, method, group, axes[method.name].time_of)
-        # Only a whole program has every step, which packed rows rely on.
-        if only and capture.prediction:
-            plan_tracks.write_for_one_report(tracks, only, workspaces.get(method.name, []))
-        else:
-            plan_tracks.draw(tracks, flow_ids, workspaces.get(method.name, []))
+        plan_tracks.draw(tracks, chosen[method.name], flow_ids, workspaces.get(method.name, []))
 
 
 def _widened(activity: Activity) -> Activity:

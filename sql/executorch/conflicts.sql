@@ -1,4 +1,5 @@
 -- Faults in a memory plan.
+-- @needs conflicts
 
 INCLUDE PERFETTO MODULE executorch.tensors;
 

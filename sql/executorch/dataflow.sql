@@ -1,4 +1,5 @@
 -- Which instruction reads and writes which tensor.
+-- @needs instructions tensors
 
 INCLUDE PERFETTO MODULE executorch.tensors;
 

@@ -1,4 +1,5 @@
 -- The figures that `diff` compares.
+-- @needs instructions tensors
 
 INCLUDE PERFETTO MODULE executorch.delegates;
 INCLUDE PERFETTO MODULE executorch.devices;

@@ -1,4 +1,5 @@
 -- How far a buffer's peak would fall without a rule's tensors.
+-- @needs live_bytes
 
 INCLUDE PERFETTO MODULE executorch.findings_patterns;
 INCLUDE PERFETTO MODULE executorch.findings_shares;

@@ -1,4 +1,5 @@
 -- What was recognised in each method's graph. The message Pattern in et_perfetto.proto explains the columns.
+-- @needs patterns
 
 INCLUDE PERFETTO MODULE executorch.work;
 

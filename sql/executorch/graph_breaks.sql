@@ -1,4 +1,5 @@
 -- Where a partitioner left operators between two delegates.
+-- @needs graph_breaks
 
 INCLUDE PERFETTO MODULE executorch.tensors;
 INCLUDE PERFETTO MODULE executorch.work;

@@ -1,6 +1,6 @@
 -- What a method executes.
 
-INCLUDE PERFETTO MODULE executorch.instruction_rows;
+INCLUDE PERFETTO MODULE executorch.selection;
 
 -- One row per instruction of a program, or per top-level operator call of a profile.
 CREATE PERFETTO TABLE et_instructions(
@@ -29,4 +29,19 @@ CREATE PERFETTO TABLE et_instructions(
   -- Its row in Perfetto's `slice` table.
   slice_id JOINID(slice.id)
 ) AS
-SELECT * FROM _et_instruction_rows ORDER BY id;
+SELECT
+  extract_arg(arg_set_id, 'et_operator.id') AS id,
+  extract_arg(arg_set_id, 'et_operator.method') AS method,
+  extract_arg(arg_set_id, 'et_operator.step') AS step,
+  coalesce(extract_arg(arg_set_id, 'et_operator.operator'), name) AS operator,
+  coalesce(extract_arg(arg_set_id, 'et_operator.kind'), 'kernel') AS kind,
+  extract_arg(arg_set_id, 'et_operator.node') AS node,
+  extract_arg(arg_set_id, 'et_operator.module') AS module,
+  extract_arg(arg_set_id, 'et_operator.source') AS source,
+  extract_arg(arg_set_id, 'et_operator.source_lines') AS source_lines,
+  extract_arg(arg_set_id, 'et_operator.stack_id') AS stack_id,
+  extract_arg(arg_set_id, 'et_operator.jump_to') AS jump_to,
+  slice.id AS slice_id
+FROM slice
+WHERE category = 'et_operator' AND _et_is_selected!(extract_arg(arg_set_id, 'et_operator.method'))
+ORDER BY 1;

@@ -1,4 +1,5 @@
 -- The kernels that a program needs.
+-- @needs kernels
 
 INCLUDE PERFETTO MODULE executorch.selection;
 

@@ -1,6 +1,6 @@
 -- What only a PyTorch profile or a CUDA snapshot has.
 
-INCLUDE PERFETTO MODULE executorch.arenas;
+INCLUDE PERFETTO MODULE executorch.arena_peaks;
 
 -- The counter of each category, wherever it changes.
 CREATE PERFETTO TABLE et_category_bytes(

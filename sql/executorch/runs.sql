@@ -1,4 +1,5 @@
 -- What an ETDump or a profile measured. Times are in `et_trace.time_unit`.
+-- @needs runs
 
 INCLUDE PERFETTO MODULE executorch.instructions;
 INCLUDE PERFETTO MODULE executorch.selection;

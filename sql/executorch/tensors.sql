@@ -1,6 +1,7 @@
 -- Tensors and their lifetimes.
+-- @needs peak_tensors
 
-INCLUDE PERFETTO MODULE executorch.arenas;
+INCLUDE PERFETTO MODULE executorch.arena_peaks;
 INCLUDE PERFETTO MODULE executorch.selection;
 
 CREATE PERFETTO TABLE _et_all_tensors AS

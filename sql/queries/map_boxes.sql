@@ -1,5 +1,6 @@
 -- The rectangles of every map. In a workspace, layers go across. A program's offsets are spelled in decimal, and a
 -- profile's addresses in hexadecimal.
+-- @needs tensors
 
 SELECT
   id, coalesce(first_layer, first_step) AS first_step, coalesce(last_layer, last_step) AS last_step, a.offset AS y,

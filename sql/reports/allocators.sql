@@ -1,4 +1,5 @@
 -- What an ETDump's allocators handed out. Stock runtimes record none of this.
+-- @needs nothing
 -- @question fit 9
 -- @example tests/samples/inputs/clocks.etdp
 -- @column block The block of the dump, from 0.

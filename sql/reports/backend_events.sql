@@ -1,6 +1,7 @@
 -- What delegates recorded about their own work, and the time that it leaves unexplained.
 --
 -- For XNNPACK and Vulkan, layer_time is easier to read. Use this for other backends, and for counters.
+-- @needs nothing
 -- @question slow 11
 -- @example examples/xnnpack
 -- @empty This report needs an ETDump of a delegated model.

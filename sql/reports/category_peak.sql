@@ -1,6 +1,7 @@
 -- Each category's bytes at its arena's peak, and its own highest point.
 --
 -- A live profile has PyTorch's categories. A program's are its kinds of tensor, and other inputs have only `unknown`.
+-- @needs nothing
 -- @question profile 1
 -- @example tests/samples/v1-profile.pftrace.gz
 -- @total bytes_at_peak

@@ -1,4 +1,5 @@
 -- What the program states about itself, such as get_max_context_len.
+-- @needs nothing
 -- @question file 6
 -- @example examples/decoder
 -- @empty The input has no constant methods.

@@ -1,6 +1,7 @@
 -- A language model's context: its bytes per token, and the longest that a RAM budget allows.
 --
 -- These are estimates from the shapes in one export.
+-- @needs nothing
 -- @question fit 6
 -- @example examples/decoder -p ram=1MiB
 -- @size ram The RAM budget, like 2GiB. It holds the peak with loading, as in `check`.

@@ -1,6 +1,7 @@
 -- Each delegate call: its blob, its memory, and the tensors that cross its boundary.
 --
 -- An empty workspace_bytes is unknown, not 0. Calls can share a workspace and weights, so take totals from provision.
+-- @needs nothing
 -- @question fit 3
 -- @example examples/xnnpack/classifier.pte
 -- @predicted

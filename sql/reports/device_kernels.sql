@@ -1,4 +1,5 @@
 -- Time on each GPU by kernel, with the operator that launched it.
+-- @needs nothing
 -- @question slow 21
 -- @example tests/samples/inputs/gpu.json
 -- @total launches

@@ -1,6 +1,7 @@
 -- Time on each GPU, by the operator that launched the work.
 --
 -- Work that no operator launched, such as a CUDA graph's, goes by its runtime call, so the rows add up to all of it.
+-- @needs nothing
 -- @question slow 20
 -- @example tests/samples/inputs/gpu.json
 -- @total launches

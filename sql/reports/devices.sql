@@ -1,6 +1,7 @@
 -- How much of a profile each GPU spent working.
 --
 -- A GPU that is often idle is waiting for the CPU. Then cpu_only_time, in op_time, shows for what.
+-- @needs nothing
 -- @question slow 22
 -- @example tests/samples/inputs/gpu.json
 -- @empty This report needs a PyTorch profile that recorded the activity of a GPU.

@@ -2,6 +2,7 @@
 --
 -- A plan makes room for the largest shape that the export allows, so a generous bound costs memory in every run.
 -- A workspace is predicted at those bounds too, and there all that is computed from a dynamic argument counts.
+-- @needs nothing
 -- @question peak 7
 -- @example examples/decoder
 -- @empty This report needs a program.

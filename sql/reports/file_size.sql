@@ -1,6 +1,7 @@
 -- Every byte of the file, largest part first.
 --
 -- With the ETRecord, weights have their parameters' names and their modules.
+-- @needs nothing
 -- @question file 1
 -- @example examples/unet.pte examples/unet.etrecord
 -- @total size_bytes

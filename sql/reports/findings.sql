@@ -2,6 +2,7 @@
 --
 -- Faults come before the rest. These are the rows of et_findings, except that loose_plan also counts what a quick run
 -- of optimize's search finds.
+-- @needs nothing
 -- @question better 1
 -- @example examples/decoder
 -- @column rule A name for scripts, which stays when the wording changes.

@@ -1,6 +1,7 @@
 -- The operators that stayed outside between two delegate calls, with their time, boundary bytes and source.
 --
 -- Each row splits a partition in two, so data leaves the backend and comes back. Only the times need a dump.
+-- @needs nothing
 -- @question slow 8
 -- @example examples/ethos_u/first.pte examples/ethos_u/first.etrecord
 -- @total total_time

@@ -2,6 +2,7 @@
 --
 -- There are two ways to a smaller arena: run optimize on the finished file, or export again with tight_planner. Both
 -- searches run on demand, and hand their sizes to this query.
+-- @needs tensors
 -- @question better 2
 -- @example examples/unet.pte
 -- @empty This report needs a program.

@@ -1,4 +1,5 @@
 -- The tensors that are still held after a training step, largest first.
+-- @needs nothing
 -- @question profile 3
 -- @example tests/samples/v1-profile.pftrace.gz
 -- @param period The step, as step_memory names it. The default is the last.

@@ -1,4 +1,5 @@
 -- Time by instruction, in program order.
+-- @needs nothing
 -- @question slow 6
 -- @example examples
 -- @total total_time

@@ -1,6 +1,7 @@
 -- Every instruction, with its module and source line.
 --
 -- Use it to look up a step that another report names.
+-- @needs instructions
 -- @question file 4
 -- @example examples/unet.pte examples/unet.etrecord
 -- @columns method step operator module source

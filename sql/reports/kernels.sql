@@ -1,6 +1,7 @@
 -- The operators that the runtime must link, for a selective build.
 --
 -- It is the list that ExecuTorch's gen_oplist makes, with the primitive operators.
+-- @needs nothing
 -- @question file 5
 -- @example examples/unet.pte
 -- @total calls

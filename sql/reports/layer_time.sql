@@ -1,4 +1,5 @@
 -- Time by layer inside the delegates, slowest first.
+-- @needs nothing
 -- @question slow 5
 -- @example examples/xnnpack
 -- @total total_time

@@ -2,6 +2,7 @@
 --
 -- These are the operators after the backend's own fusions. One marked (inserted) only changes a layout for the backend.
 -- Layers can share weights, so take totals of RAM from provision.
+-- @needs nothing
 -- @question file 3
 -- @example examples/xnnpack
 -- @predicted

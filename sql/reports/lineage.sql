@@ -1,4 +1,5 @@
 -- What a tensor came from, and what it feeds.
+-- @needs tensors
 -- @question peak 11
 -- @example examples/unet.pte -p tensor=cat_1
 -- @param tensor The tensor's name, as the tensors report shows it. The default is the largest at an arena's peak.

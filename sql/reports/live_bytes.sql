@@ -1,6 +1,7 @@
 -- Live bytes and the highest byte used, step by step.
 --
 -- This is the curve whose highest point is the peak.
+-- @needs instructions live_bytes
 -- @question peak 9
 -- @example examples/unet.pte
 -- @columns method mem_id

@@ -1,6 +1,7 @@
 -- Each load of a method, what backends timed during it, and anything else recorded outside a delegate or a kernel.
 --
 -- Rows nest, so their durations do not add up: Program::load_method holds Method::init, which holds the backends' rows.
+-- @needs nothing
 -- @question slow 10
 -- @example examples/xnnpack
 -- @empty This report needs an ETDump.

@@ -1,6 +1,7 @@
 -- Large tensors that stay live for long, by size times steps.
 --
 -- A skip connection is the usual case. State is left out, since it is always live.
+-- @needs tensors
 -- @question peak 8
 -- @example examples/unet.pte examples/unet.etrecord
 -- @columns method buffer mem_id name

@@ -1,4 +1,5 @@
 -- All that each module allocates, and how much of that is live at the peak.
+-- @needs tensors
 -- @question peak 12
 -- @example examples/unet.pte examples/unet.etrecord
 -- @total allocated_bytes

@@ -1,4 +1,5 @@
 -- All that each operator allocates, and how much of that is live at the peak.
+-- @needs tensors
 -- @question peak 13
 -- @example examples/unet.pte
 -- @total allocated_bytes

@@ -1,6 +1,7 @@
 -- Time by module, with the layers inside delegates.
 --
 -- In a profile of a GPU, the order is by device_time and cpu_only_time together, so that waiting does not count.
+-- @needs nothing
 -- @question slow 3
 -- @example examples/xnnpack
 -- @total self_time

@@ -4,6 +4,7 @@
 -- Jumps and moves are not operators; instruction_time and time_split count them.
 --
 -- In a profile of a GPU, the order is by device_time and cpu_only_time together, so that waiting does not count.
+-- @needs nothing
 -- @question slow 4
 -- @example examples/xnnpack
 -- @total calls

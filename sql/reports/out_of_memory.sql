@@ -1,4 +1,5 @@
 -- Allocations that failed, with what was live then.
+-- @needs nothing
 -- @question profile 5
 -- @example tests/samples/v1-snapshot.pftrace.gz
 -- @columns method mem_id arena

@@ -1,6 +1,7 @@
 -- Where the plan makes a read find the wrong bytes, or leaves its arena. No rows means a sound plan.
 --
 -- This is the detail behind a verdict of check.
+-- @needs nothing
 -- @question better 4
 -- @example tests/samples/inputs/cond_twice.pte
 -- @columns method mem_id

@@ -1,6 +1,7 @@
 -- Each buffer's peak, split by kind of tensor.
 --
 -- It shows whether the peak is inputs, state or results in between, since each has its own remedy.
+-- @needs nothing
 -- @question peak 5
 -- @example examples/decoder
 -- @total size_bytes

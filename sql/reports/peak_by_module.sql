@@ -1,4 +1,5 @@
 -- Each buffer's peak, split by the module that made or owns each tensor.
+-- @needs nothing
 -- @question peak 3
 -- @example examples/unet.pte examples/unet.etrecord
 -- @total size_bytes

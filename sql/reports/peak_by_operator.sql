@@ -1,4 +1,5 @@
 -- Each buffer's peak, split by the operator that made each tensor.
+-- @needs nothing
 -- @question peak 4
 -- @example examples/unet.pte
 -- @total size_bytes

@@ -2,6 +2,7 @@
 --
 -- Use it to find the lines of your model that are worth changing. A workspace that several calls share is shown at
 -- its fullest call. Only XNNPACK shows what its workspace holds; provision has the size of any other.
+-- @needs nothing
 -- @question peak 2
 -- @example examples/xnnpack
 -- @total size_bytes

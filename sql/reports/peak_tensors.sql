@@ -2,6 +2,7 @@
 --
 -- These are the tensors to shrink if an arena or a workspace is to get smaller. A workspace that several calls share is
 -- shown at its fullest call, whose step is first_step.
+-- @needs nothing
 -- @question peak 1
 -- @example examples/unet.pte examples/unet.etrecord
 -- @total size_bytes

@@ -2,6 +2,7 @@
 --
 -- An arena is a buffer in which the exporter has planned a place for each tensor. Give the runtime planned_bytes for
 -- it. A delegated model needs more RAM than its arenas; provision has all of it.
+-- @needs nothing
 -- @question fit 2
 -- @example examples/unet.pte
 -- @empty The input has no arenas. An ETDump needs its program for memory figures.

@@ -1,6 +1,7 @@
 -- The size macros of Arm's bare-metal runner, ready to paste.
 --
 -- They are for a build that dumps nothing: an ETDump's text and a buffer for tensors also come out of the method pool.
+-- @needs nothing
 -- @question fit 7
 -- @example examples/ethos_u/first.pte
 -- @predicted

@@ -2,6 +2,7 @@
 --
 -- Then come the parts, largest first, which add up to ram_total. The last rows have no part, since they repeat or
 -- detail others: state is inside its arena, and a buffer that is shared counts once. An empty size is unknown, not 0.
+-- @needs nothing
 -- @question fit 1
 -- @example examples/xnnpack/classifier.pte
 -- @predicted

@@ -1,4 +1,5 @@
 -- The most that a caching allocator held from each device, beside the most that was live.
+-- @needs nothing
 -- @question profile 4
 -- @example tests/samples/v1-snapshot.pftrace.gz
 -- @empty This report needs a CUDA snapshot or profile.

@@ -1,6 +1,7 @@
 -- The memory lines in a log of Arm's runner, beside their prediction.
 --
 -- Pass the log with the program. Without one, this shows what the lines should say.
+-- @needs nothing
 -- @question fit 8
 -- @example examples/ethos_u/first.pte
 -- @predicted

@@ -1,4 +1,5 @@
 -- Each execution, with the first run told apart and its load time.
+-- @needs nothing
 -- @question slow 9
 -- @example examples
 -- @total duration

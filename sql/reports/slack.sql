@@ -1,6 +1,7 @@
 -- Where each arena's slack is: the free ranges at its peak, largest first.
 --
 -- Slack is the part of an arena that is not in use even at the peak.
+-- @needs nothing
 -- @question better 3
 -- @example examples/unet.pte
 -- @total size_bytes

@@ -1,6 +1,7 @@
 -- The slowest instructions and layers, with the bytes that were live while they ran.
 --
 -- In a profile of a GPU, the order is by device_time and cpu_only_time together, so that waiting does not count.
+-- @needs live_bytes
 -- @question slow 1
 -- @example examples/xnnpack
 -- @total total_time

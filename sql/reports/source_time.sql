@@ -3,6 +3,7 @@
 -- A delegate call whose layers are not timed stands for several lines. It gets a row of its own, under the first.
 --
 -- In a profile of a GPU, the order is by device_time and cpu_only_time together, so that waiting does not count.
+-- @needs nothing
 -- @question slow 2
 -- @example examples/xnnpack
 -- @total total_time

@@ -1,6 +1,7 @@
 -- Buffers that keep their value between runs, such as KV caches.
 --
 -- State that has a mem_id lies inside that arena, so do not add it to the arena's size.
+-- @needs nothing
 -- @question fit 5
 -- @example examples/decoder
 -- @total size_bytes

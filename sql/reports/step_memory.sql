@@ -1,6 +1,7 @@
 -- What is still held after each training step, and how that grows.
 --
 -- Memory that grows in every step after the first is a leak.
+-- @needs nothing
 -- @question profile 2
 -- @example tests/samples/v1-profile.pftrace.gz
 -- @empty This report needs a PyTorch profile with profiler or optimizer steps.

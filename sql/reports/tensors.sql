@@ -1,6 +1,7 @@
 -- Every allocation, with its place and lifetime.
 --
 -- A view, or a result that is computed in place, has no row of its own.
+-- @needs tensors
 -- @question peak 10
 -- @example examples/unet.pte examples/unet.etrecord
 -- @total size_bytes

@@ -1,6 +1,7 @@
 -- Delegated against portable time.
 --
 -- A large portable share means that operators fell back from the delegate; graph_breaks names them.
+-- @needs nothing
 -- @question slow 7
 -- @example examples/xnnpack
 -- @total total_time

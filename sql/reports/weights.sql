@@ -1,6 +1,7 @@
 -- Every stored weight with its name, module and type, largest first.
 --
 -- Use it to see which layers stayed float32 after quantizing. Data that layers or methods share counts once.
+-- @needs nothing
 -- @question file 2
 -- @example examples/xnnpack
 -- @total size_bytes

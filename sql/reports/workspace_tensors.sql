@@ -1,6 +1,7 @@
 -- Every allocation in a delegate's workspace, with its place and its lifetime in layers.
 --
 -- In a delegated model, these are usually a larger part of the RAM than the tensors in the arenas.
+-- @needs nothing
 -- @question peak 6
 -- @example examples/xnnpack
 -- @predicted

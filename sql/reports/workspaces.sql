@@ -2,6 +2,7 @@
 --
 -- A workspace is to a delegate what an arena is to the runtime: the buffer for the results of its layers. Calls that
 -- share one workspace need only the largest.
+-- @needs nothing
 -- @question fit 4
 -- @example examples/xnnpack/classifier.pte
 -- @predicted

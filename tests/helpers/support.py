@@ -39,15 +39,22 @@ def assert_refused(result, *phrases):
 
 
 def report(name, *inputs, **options):
-    with et_perfetto.load(*inputs, **options) as trace:
-        return trace.report(name)
+    return et_perfetto.report(name, *inputs, **options)
 
 
 def verdict(*inputs):
     """The worst status that `check` gives: FAIL, warning or ok."""
-    with et_perfetto.load(*inputs, reports_only=True) as trace:
-        statuses = pick(trace.check(), "status")
+    statuses = pick(et_perfetto.check(*inputs), "status")
     return next(status for status in ("FAIL", "warning", "ok") if status in statuses)
+
+
+def assert_same_summary_and_check(*inputs):
+    """The functions load only parts of a trace, and the methods have all of it."""
+    with et_perfetto.load(*inputs) as whole:
+        assert et_perfetto.summary(*inputs, format="json") == whole.summary("json")
+        budgets = {"ram": 1, "flash": 1, "workspace": 1, "file": 1}
+        budgets |= dict.fromkeys(pick(whole.report("peak_usage"), "mem_id"), 1)
+        assert list(et_perfetto.check(*inputs, budgets=budgets)) == list(whole.check(budgets))
 
 
 def pick(rows, *columns):

@@ -37,7 +37,7 @@ def predicted(sample):
         "weight_cache": "on" if setup.weight_cache else "off",
     }
     data, sizes = ram_samples.read_program(sample.program), Counter()
-    for row in report("provision", data, target=sample.target, assume=assume, reports_only=True):
+    for row in report("provision", data, target=sample.target, assume=assume):
         assert row.basis in ("exact", "modelled"), row
         sizes[row.part] += row.size_bytes
     return sizes

@@ -1,10 +1,12 @@
-"""`et_perfetto.report` writes a trace for one report. It must answer as the whole trace does."""
+"""`report`, `summary` and `check` write only parts of a trace. They must answer as the whole trace does."""
 
 import pytest
-from support import DUMP, PTE, RECORD, ROOT
+from support import DUMP, PTE, RECORD, ROOT, assert_same_summary_and_check
 
 import et_perfetto
+from et_perfetto.model.trace_parts import TraceParts
 from et_perfetto.pipeline import assemble
+from et_perfetto.query import overview
 
 EXAMPLES = ROOT / "examples"
 SAMPLES = ROOT / "tests/samples/inputs"
@@ -25,6 +27,17 @@ def test_every_report_equals_that_of_the_whole_trace(case):
             rows, expected = et_perfetto.report(each.name, *CASES[case]), whole.report(each.name)
             assert list(rows) == list(expected), each.name
             assert rows.notes == expected.notes and set(whole.notes) <= set(rows.notes), each.name
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_summary_and_the_check_equal_those_of_the_whole_trace(case):
+    assert_same_summary_and_check(*CASES[case])
+
+
+def test_a_part_that_was_not_loaded_is_never_read(monkeypatch):
+    monkeypatch.setattr(overview, "NEEDS", overview.NEEDS & ~TraceParts.LIVE_BYTES)
+    with pytest.raises(AssertionError, match="LIVE_BYTES"):
+        et_perfetto.summary(PTE)
 
 
 def test_options_and_parameters_apply():
