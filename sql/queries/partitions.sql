@@ -1,4 +1,5 @@
 -- For each method that computes something: how many delegate calls, layers in them, kernels outside, and graph breaks.
+-- For a method with no delegate, only a trace with all instructions can count the kernels.
 
 WITH methods AS (
   SELECT
