@@ -13,4 +13,4 @@ fi
 python -m compileall -q et_perfetto
 ruff check .
 ruff format --check .
-pytest -n auto --maxprocesses 4 tests/quick "$@"
+pytest -n auto --maxprocesses 4 tests/quick -m "not slow" "$@"

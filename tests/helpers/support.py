@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,14 @@ needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="the reference cor
 def hear_ctrl_c():
     """For `preexec_fn`. A shell's background job ignores Ctrl-C, and its children inherit that."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def stop_once(process, has_begun, ending):
+    while not has_begun():
+        assert process.poll() is None
+        time.sleep(0.01)
+    process.send_signal(ending)
+    assert process.wait(120) == -ending
 
 
 def cli(*arguments, env=None, text=True, **options):

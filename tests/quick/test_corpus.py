@@ -7,7 +7,7 @@ from support import CORPUS, needs_corpus, pick, report
 
 import et_perfetto
 
-pytestmark = needs_corpus
+pytestmark = [needs_corpus, pytest.mark.slow]
 CONTROL_FLOW = {"cond", "cond_twice", "map_loop", "scan_loop"}
 UNSOUND = {"cond_twice", "inplace_clobber"}
 

@@ -123,6 +123,7 @@ def test_a_trap_ends_cleanly(embedded):
     assert report("peak_usage", PTE)
 
 
+@pytest.mark.slow
 def test_two_first_runs_at_once_and_then_a_corrupt_cache(tmp_path):
     def run(_=None):
         return cli("report", "peak_usage", PTE, env={**EMBEDDED, "ET_PERFETTO_CACHE_DIR": str(tmp_path)})
@@ -136,6 +137,7 @@ def test_two_first_runs_at_once_and_then_a_corrupt_cache(tmp_path):
     assert run().stdout == first.stdout and compiled.read_bytes() == good
 
 
+@pytest.mark.slow
 def test_a_cache_that_cannot_be_written():
     result = cli("report", "peak_usage", PTE, env={**EMBEDDED, "ET_PERFETTO_CACHE_DIR": str(PTE / "cache")})
     assert (result.returncode, result.stderr) == (0, "")
@@ -186,6 +188,7 @@ def test_an_interrupt_that_wakes_no_wait_stops_a_query(embedded):
         signal.signal(signal.SIGINT, earlier)
 
 
+@pytest.mark.slow
 @needs_proc
 def test_two_hundred_traces_leak_nothing():
     def load(count):

@@ -5,10 +5,9 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 
 import pytest
-from support import COMMAND, DUMP, PTE, RECORD, ROOT, assert_refused, cli
+from support import DUMP, PTE, RECORD, ROOT, assert_refused, cli, stop_once
 
 import et_perfetto
 
@@ -52,6 +51,7 @@ OTHER_PEOPLES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", WRITERS)
 def test_only_an_empty_file_or_an_earlier_output_is_replaced_without_force(tmp_path, name):
     write, output = WRITERS[name], tmp_path / name
@@ -69,6 +69,7 @@ def test_only_an_empty_file_or_an_earlier_output_is_replaced_without_force(tmp_p
     assert [each.read_bytes() for each in tmp_path.iterdir()] == [written]
 
 
+@pytest.mark.slow
 def test_one_command_does_not_replace_the_output_of_another(tmp_path):
     for first, second in (("convert", "html"), ("html", "optimize"), ("optimize", "convert")):
         assert cli(first, PTE, "-o", tmp_path / first).returncode == 0
@@ -107,6 +108,7 @@ def test_a_header_is_replaced_only_while_its_text_can_be_made_again(tmp_path):
         et_perfetto.optimize(source, output=output)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["convert", "html", "optimize"])
 def test_an_input_is_not_replaced_even_by_force(tmp_path, command):
     (model := tmp_path / "model").write_bytes(content := header(PTE.read_bytes()))
@@ -156,14 +158,6 @@ with atomic.replacing(sys.argv[1]) as sink:
 """
 
 
-def stop_once(process, has_begun, ending):
-    while not has_begun():
-        assert process.poll() is None
-        time.sleep(0.01)
-    process.send_signal(ending)
-    assert process.wait(120) == -ending
-
-
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_leaves_the_earlier_file_and_no_partial_one(tmp_path, ending):
     (output := tmp_path / "out").write_text("earlier")
@@ -172,10 +166,3 @@ def test_a_signal_leaves_the_earlier_file_and_no_partial_one(tmp_path, ending):
     )
     stop_once(process, lambda: list(tmp_path.glob(".*.partial")), ending)
     assert [each.read_text() for each in tmp_path.iterdir()] == ["earlier"]
-
-
-def test_sigterm_during_a_run_leaves_nothing_behind(tmp_path, monkeypatch):
-    monkeypatch.setenv("TMPDIR", str(tmp_path))
-    process = subprocess.Popen([*COMMAND, "run", PTE, "-o", tmp_path / "host.etdp", "--count", "100000"])
-    stop_once(process, lambda: list(tmp_path.glob("et-perfetto-*/reply")), signal.SIGTERM)
-    assert not list(tmp_path.glob("*et-perfetto*")) and not (tmp_path / "host.etdp").exists()

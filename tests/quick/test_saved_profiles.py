@@ -36,6 +36,7 @@ def test_a_cuda_total_shows_what_was_held_before():
         assert sorted(pick(trace.report("tensors"), "size_bytes")) == [40, 100, 300, 700]
 
 
+@pytest.mark.slow
 @given(st.lists(st.tuples(st.integers(0, 60), st.integers(0, 30)), min_size=1, max_size=60))
 def test_overlapping_slices_are_all_kept_unchanged(spans):
     with et_perfetto.load(saved(*(op(f"aten::op{n}", *span) for n, span in enumerate(spans)))) as trace:

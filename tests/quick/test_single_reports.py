@@ -20,6 +20,7 @@ CASES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES)
 def test_every_report_equals_that_of_the_whole_trace(case):
     with et_perfetto.load(*CASES[case]) as whole:

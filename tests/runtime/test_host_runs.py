@@ -2,6 +2,7 @@
 
 import gzip
 import platform
+import signal
 import subprocess
 import sys
 
@@ -12,7 +13,7 @@ import pytest
 import torch
 from builders import ethos_u_blob, plan, program, tensor
 from exports import lowered
-from support import DUMP, PTE, assert_refused, cli, pick, report
+from support import COMMAND, DUMP, PTE, assert_refused, cli, pick, report, stop_once
 
 import et_perfetto
 from et_perfetto.host import generated_inputs, given_inputs, runtime
@@ -219,3 +220,10 @@ def test_without_the_runtime_the_error_names_the_extra(tmp_path):
     script = "import sys; sys.modules['executorch'] = None; from et_perfetto.cli.main import main; main()"
     command = [sys.executable, "-c", script, "run", PTE, "-o", tmp_path / "host.etdp"]
     assert_refused(subprocess.run(command, capture_output=True, text=True), "et-perfetto[live]")
+
+
+def test_sigterm_during_a_run_leaves_nothing_behind(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    process = subprocess.Popen([*COMMAND, "run", PTE, "-o", tmp_path / "host.etdp", "--count", "100000"])
+    stop_once(process, lambda: list(tmp_path.glob("et-perfetto-*/reply")), signal.SIGTERM)
+    assert not list(tmp_path.glob("*et-perfetto*")) and not (tmp_path / "host.etdp").exists()
