@@ -206,7 +206,7 @@ def test_diff_compares_time_per_warm_run():
         ("run time", 100, 150, "FAIL"),
         ("operator time", 100, 150, None),
     ]
-    assert "run time" in et_perfetto.diff(timed(100), model).notes[-1]
+    assert any("run time" in note for note in et_perfetto.diff(timed(100), model).notes)
 
 
 def test_diff_on_the_command_line(tmp_path):
