@@ -23,6 +23,7 @@ from .files import c_header, writer
 from .planner import Choices, Plan
 from .savings import OptimizeRow
 
+_PACKED_SUFFIXES = (".gz", ".zip", ".apk", ".aab", ".aar", ".ipa")
 _C_SUFFIXES = (".h", ".hh", ".hpp", ".c", ".cc", ".cpp", ".inc")
 _BINARY_SUFFIXES = (".pte", ".bpte")
 _RECORD_SUFFIX = ".etrecord"
@@ -122,8 +123,8 @@ def _as_file(source: Input) -> Input:
 
 def _writes_text(source: Input, output: str | os.PathLike[str]) -> bool:
     suffix = Path(output).suffix.lower()
-    if suffix == ".gz":
-        raise OutputError(f"{output}: the result is not compressed. Choose a name without .gz.")
+    if suffix in _PACKED_SUFFIXES:
+        raise OutputError(f"{output}: the result is not compressed. Choose a name without {suffix}.")
     if suffix in _C_SUFFIXES and not source.c_source:
         raise OutputError(f"{output}: only a C header gives a C header. Name a .pte, or pass the model's header.")
     return bool(source.c_source) and suffix not in _BINARY_SUFFIXES

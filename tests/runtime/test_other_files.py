@@ -4,11 +4,10 @@ import gzip
 import hashlib
 import json
 import shutil
-import zipfile
 
 import pytest
 import torch
-from support import DUMP, PTE, RECORD, ROOT, assert_refused, cli, pick, report, trace_bytes
+from support import DUMP, PTE, RECORD, ROOT, pick, report, trace_bytes
 
 import et_perfetto
 
@@ -61,17 +60,6 @@ def test_a_damaged_file_of_the_model_is_still_refused(name, content, cause, tmp_
 def test_a_second_model_is_no_backup(names, tmp_path):
     with pytest.raises(et_perfetto.InputError, match="two models"):
         et_perfetto.load(folder_of(tmp_path, dict(zip(names, (MODEL, OTHER_MODEL), strict=True))))
-
-
-@pytest.mark.parametrize("command", ["summary", "check", "convert", "optimize", "run"])
-def test_an_app_is_called_an_app(command, tmp_path):
-    with zipfile.ZipFile(tmp_path / "app.apk", "w") as app:
-        app.writestr("AndroidManifest.xml", "")
-        app.write(PTE, "assets/model.pte")
-    output = [] if command in ("summary", "check") else ["-o", tmp_path / "out"]
-    result = cli(command, tmp_path / "app.apk", *output)
-    assert_refused(result, "app.apk", "Android package", "Unzip it, and pass assets/model.pte")
-    assert "ETRecord" not in result.stderr
 
 
 @pytest.mark.parametrize("form", [{}, {"_use_new_zipfile_serialization": False}], ids=["zip", "legacy"])

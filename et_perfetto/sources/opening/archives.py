@@ -24,8 +24,13 @@ def require_record(stream: BinaryIO, head: bytes) -> None:
         if _RECORD_MARKER.encode() in head:
             return
         raise OtherFormatError(damaged("it is not a whole zip archive").cause)
-    if not any(name.startswith(_RECORD_MARKER) for name in members):
+    if not is_record(members):
         raise _explain(members)
+
+
+def is_record(members: list[str]) -> bool:
+    """Whether these are an ETRecord's."""
+    return any(name.startswith(_RECORD_MARKER) for name in members)
 
 
 def member_names(stream: BinaryIO) -> list[str] | None:
@@ -52,8 +57,7 @@ def _has(members: list[str], name: str) -> bool:
 def _explain(members: list[str]) -> OtherFormatError:
     tops = {name.partition("/")[0] for name in members}
     if app := next((what for marker, what in _APPS.items() if marker in tops), None):
-        model = next((name for name in members if name.lower().endswith(".pte")), "the .pte inside")
-        return OtherFormatError(f"it is {app}", f"Unzip it, and pass {model}")
+        return OtherFormatError(f"it is {app} with no .pte in it", "If the app downloads its model, pass that file")
     if any(map(_EXPORTED_MEMBER.search, members)):
         return OtherFormatError("it is a .pt2 archive from torch.export, which has no memory plan yet", _LOWER)
     if is_torch_save(members):
@@ -62,4 +66,4 @@ def _explain(members: list[str]) -> OtherFormatError:
         return OtherFormatError("it is a TorchScript archive, which has no memory plan", _LOWER)
     if members and all(name.endswith(".npy") for name in members):
         return OtherFormatError("it is an .npz file of arrays", "Pass the .pte, and give this to `run` with --input")
-    return OtherFormatError("it is a zip archive", "Unzip it, and pass the files inside")
+    return OtherFormatError("it is a zip archive with no .pte in it", "Unzip it, and pass the files inside")

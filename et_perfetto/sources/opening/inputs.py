@@ -13,7 +13,7 @@ from ...decoding.flatbuffer import Bytes
 from ...errors import FormatError, InputError
 from . import identity, unwrapping
 from .identity import Identity
-from .sniff import DamagedDumpError, Kind, OtherFormatError
+from .sniff import ZIP, DamagedDumpError, Kind, OtherFormatError
 
 _MODEL_SUFFIXES = (".pte", ".bpte", ".ptd", ".etdp", ".etdump", ".etrecord")
 _BACKUP_SUFFIXES = (".bak", ".backup", ".old", ".orig")
@@ -104,18 +104,27 @@ def _open(item: object, stack: contextlib.ExitStack) -> list[Input]:
     if isinstance(item, str) and item == "-":
         return _open_stream("standard input", sys.stdin.buffer if sys.stdin else io.BytesIO(), stack)
     if isinstance(item, str | os.PathLike):
-        name, path = os.fsdecode(item), Path(item)
-        with blamed_on(name):
-            stream = stack.enter_context(path.open("rb"))
-        file = identity.of_open_file(stream)
-        found = _unwrapped(name, stream, (file,), stack) if file else _open_stream(name, stream, stack)
-        return [replace(each, path=path) for each in found]
+        return _open_path(item, stack)
     if isinstance(item, io.BufferedIOBase | io.RawIOBase):
         return _open_stream(str(getattr(item, "name", "the file given")), cast(BinaryIO, item), stack)
     raise InputError(
         f"An object of type {type(item).__name__} is not an input. Pass a path, bytes, a binary file, "
         "the result of to_executorch(), an Inspector or a torch.profiler.profile."
     )
+
+
+def _open_path(item: str | os.PathLike[str], stack: contextlib.ExitStack, *, unzips: bool = True) -> list[Input]:
+    """A path may lead through an archive, like `app.apk/assets/model.pte`."""
+    name, path, inside = os.fsdecode(item), Path(item), ""
+    if archive := next((each for each in path.parents if os.path.isfile(each)), None):
+        name, path, inside = str(archive), archive, path.relative_to(archive).as_posix()
+    with blamed_on(name):
+        stream = stack.enter_context(path.open("rb"))
+    if file := identity.of_open_file(stream):
+        found = _unwrapped(name, stream, (file,), stack, inside if unzips else None)
+    else:
+        found = _open_stream(name, stream, stack)
+    return [replace(each, path=path) for each in found]
 
 
 def _live_kind(item: object) -> Kind | None:
@@ -133,10 +142,23 @@ def _open_stream(name: str, stream: BinaryIO, stack: contextlib.ExitStack) -> li
     return _unwrapped(name, copy, (file,), stack)
 
 
-def _unwrapped(name: str, stream: BinaryIO, files: tuple[Identity, ...], stack: contextlib.ExitStack) -> list[Input]:
+def _unwrapped(
+    name: str, stream: BinaryIO, files: tuple[Identity, ...], stack: contextlib.ExitStack, inside: str | None = ""
+) -> list[Input]:
+    """`inside` chooses among an archive's members. With None, an archive is not looked into."""
+    streams = {name: stream}
     with blamed_on(name):
-        found = unwrapping.unwrap(stream, stack)
-    return [Input(name, each.kind, each.stream, None, each.time_unit, each.c_source, files) for each in found]
+        if inside or (inside is not None and unwrapping.head_of(stream).startswith(ZIP)):
+            from . import members
+
+            found = members.extract(stream, name, inside, stack)
+            streams = {f"{name}/{member}": content for member, content in found.items()} or streams
+    inputs = []
+    for own_name, content in streams.items():
+        with blamed_on(own_name):
+            for each in unwrapping.unwrap(content, stack):
+                inputs.append(Input(own_name, each.kind, each.stream, None, each.time_unit, each.c_source, files))
+    return inputs
 
 
 def _open_folder(folder: Path, stack: contextlib.ExitStack) -> list[Input]:
@@ -149,7 +171,7 @@ def _open_folder(folder: Path, stack: contextlib.ExitStack) -> list[Input]:
     for path in paths:
         with contextlib.ExitStack() as own:
             try:
-                found = _open(path, own)
+                found = _open_path(path, own, unzips=False)
             except InputError as error:
                 # Passing over one of these would quietly leave part of the model out.
                 if _is_damaged_input(path, error.__context__):

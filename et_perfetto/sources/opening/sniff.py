@@ -50,6 +50,7 @@ _ONNX = re.compile(rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a\x42]")
 _NOT_TEXT = re.compile(rb"[\x00-\x08\x10-\x1a\x80-\xbf]")
 # The tag of `Trace.packet`, which opens every Perfetto trace.
 _PACKET_TAG = b"\x0a"
+ZIP = b"PK\x03\x04"
 _EMPTY_ZIP = b"PK\x05\x06"
 _EXPORT = "Export the model with ExecuTorch's to_executorch(), and pass the .pte"
 _SUPPORTED = "Pass a .pte, .ptd, ETDump, ETRecord, PyTorch profile, CUDA snapshot or et_perfetto trace"
@@ -57,22 +58,24 @@ _SUPPORTED = "Pass a .pte, .ptd, ETDump, ETRecord, PyTorch profile, CUDA snapsho
 
 def recognise(head: bytes) -> Kind | None:
     """The format that these first bytes suggest. Its reader may still refuse the file."""
-    if kind := _flatbuffer_kind(head):
+    if kind := flatbuffer_kind(head):
         return kind
-    # Only a dump may come with its size in front.
-    if _flatbuffer_kind(head[_SIZE_PREFIX_BYTES:]) == Kind.DUMP:
-        return Kind.DUMP
     # A trace of ours opens with the packet that holds our descriptor.
     if head.startswith(_PACKET_TAG) and b"et_perfetto.proto" in head[:64]:
         return Kind.TRACE
-    if head.startswith(b"PK\x03\x04"):
+    if head.startswith(ZIP):
         return Kind.RECORD
     if _JSON.match(head):
         return Kind.JSON
     return Kind.SNAPSHOT if _PICKLE.match(head) and not is_legacy_torch_save(head) else None
 
 
-def _flatbuffer_kind(head: bytes) -> Kind | None:
+def flatbuffer_kind(head: bytes) -> Kind | None:
+    """Which of ExecuTorch's flatbuffers these bytes start, if any. Only a dump may come with its size in front."""
+    return _identified(head) or (Kind.DUMP if _identified(head[_SIZE_PREFIX_BYTES:]) == Kind.DUMP else None)
+
+
+def _identified(head: bytes) -> Kind | None:
     found = _FLATBUFFER.match(head)
     return _IDENTIFIERS.get(found["letters"]) if found else None
 
