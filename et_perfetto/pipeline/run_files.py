@@ -4,6 +4,7 @@ from ..analysis.runs import backend_events, clocks, first_runs, inference, match
 from ..analysis.runs.backend_events import Explainer, Unplaced
 from ..analysis.runs.clocks import Clock
 from ..backends.events import dialect_of
+from ..model.assumptions import Target
 from ..model.capture import Capture, Method
 from ..model.dump import BackendLabel, Dump
 from ..model.timeline import Run
@@ -17,6 +18,10 @@ from .record_files import Graphs
 
 _UNIT_ASSUMED = (
     "An ETDump stores no unit, so nanoseconds are assumed. For another clock, give --time-unit or --tick-rate."
+)
+_UNIT_UNKNOWN = (
+    "An ETDump stores no unit, and a microcontroller's clock seldom counts nanoseconds, so times are in its ticks. "
+    "Give --tick-rate, like 400MHz, or --time-unit."
 )
 
 
@@ -47,9 +52,11 @@ def _add_dump(
     capture: Capture, dump: Dump, program: str | None, record_name: str | None, graphs: Graphs, options: Options
 ) -> None:
     user_gave_clock = options.time_unit is not None or options.tick_rate is not None
-    clock = clocks.choose(options.time_unit if user_gave_clock else dump.unit, options.tick_rate)
+    unit = options.time_unit if user_gave_clock else dump.unit
     if not user_gave_clock and not dump.unit:
-        capture.notes.append(_UNIT_ASSUMED)
+        unit = "ticks" if capture.prediction and capture.prediction.assumptions.target is Target.CORTEX_M else "ns"
+        capture.notes.append(_UNIT_UNKNOWN if unit == "ticks" else _UNIT_ASSUMED)
+    clock = clocks.choose(unit, options.tick_rate)
     capture.timeline, unplaced, notes = timeline.build(dump, clock)
     runs = capture.timeline.runs
 

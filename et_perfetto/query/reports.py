@@ -1,10 +1,10 @@
 """The reports: one file each in sql/reports, whose header comment is its help text."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .. import arguments, resources
 from ..errors import InputError
@@ -48,8 +48,8 @@ class Report:
     columns: Mapping[str, str]
     # By name, with a description. Each stands in the SQL as `$name`, and is NULL unless given.
     parameters: Mapping[str, str]
-    # Those of them that are sizes, which may be written like 2GiB.
-    sizes: tuple[str, ...]
+    # What reads those of them that are numbers.
+    readers: Mapping[str, Callable[[Any], int]]
     # The columns that it makes sense to add up.
     totals: tuple[str, ...]
     # What to tell a user who gets no rows.
@@ -82,8 +82,8 @@ class Report:
         for name, value in given.items():
             if not isinstance(value, str | int | None) and arguments.as_whole_number(value) is None:
                 raise arguments.refusal(name, value, "a string or a whole number")
-        sizes = {name: parse_size(value) for name, value in given.items() if name in self.sizes and value is not None}
-        return package.bind(self.text, {**given, **sizes})
+        numbers = {name: read(given[name]) for name, read in self.readers.items() if given.get(name) is not None}
+        return package.bind(self.text, {**given, **numbers})
 
 
 def _lines_of(header: str) -> list[str]:
@@ -113,7 +113,7 @@ def _parse(name: str, source: str, common_columns: Mapping[str, str]) -> Report:
         return [rest for tag, _, rest in tags if tag in names]
 
     question, rank = tagged("@question")[0].split()
-    parameters = [line.partition(" ") for line in tagged("@param", "@size")]
+    parameters = [line.partition(" ") for line in tagged("@param", "@size", "@count")]
     return Report(
         name=name,
         summary=prose[0],
@@ -123,7 +123,10 @@ def _parse(name: str, source: str, common_columns: Mapping[str, str]) -> Report:
         example=tagged("@example")[0],
         columns=_columns(lines, common_columns),
         parameters={parameter: description for parameter, _, description in parameters},
-        sizes=tuple(line.split()[0] for line in tagged("@size")),
+        readers={
+            **{line.split()[0]: parse_size for line in tagged("@size")},
+            **{line.split()[0]: partial(arguments.whole_number, line.split()[0]) for line in tagged("@count")},
+        },
         totals=tuple(tagged("@total")),
         if_empty=" ".join(tagged("@empty")) or None,
         is_predicted=bool(tagged("@predicted")),

@@ -54,3 +54,16 @@ WITH growth AS (
 )
 SELECT CAST(iif(room = 0, 0, 2 * room / (linear + sqrt(linear * linear + 4 * square * room))) + 1e-9 AS INTEGER)
 FROM terms;
+
+-- An estimate of `ram_load_peak` for an export with another context.
+CREATE PERFETTO FUNCTION et_ram_at_context(
+  -- The length of that context.
+  tokens LONG
+)
+RETURNS LONG AS
+SELECT CAST(
+  t.size_bytes + 1.0 * ($tokens - c.context_length) * (c.bytes_per_token + 1.0 * c.bytes_per_token_pair * ($tokens + c.context_length))
+  AS INTEGER
+)
+FROM et_context AS c, et_totals AS t
+WHERE t.part = 'ram_load_peak';

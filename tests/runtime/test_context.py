@@ -31,7 +31,7 @@ def llama(length, xnnpack=False):
 
 
 def ram_total(data, **options):
-    return next(row.size_bytes for row in report("provision", data, **options) if row.part == "ram_total")
+    return next(row.size_bytes for row in report("provision", data, **options) if row.part == "ram_load_peak")
 
 
 # At 64, the model's width is the same number as its context.
@@ -40,7 +40,9 @@ def ram_total(data, **options):
 def test_the_budget_that_another_export_needs_gives_its_length(known, other, loader):
     budget = ram_total(llama(other), assume={"loader": loader})
     with et_perfetto.load(llama(known), assume={"loader": loader}) as trace:
-        [row] = trace.report("context", ram=budget)
+        [row] = trace.report("context", ram=budget, length=other)
+        own = ram_total(trace)
+    assert abs(row.estimated_ram_bytes - budget) <= 0.1 * abs(own - budget)
     assert (row.context_length, row.stated_by) == (known, "get_max_context_len")
     assert row.state_bytes_per_token == CACHE_PER_TOKEN
     assert abs(row.estimated_longest_context - other) <= 0.1 * abs(known - other)
@@ -64,6 +66,36 @@ def test_the_context_in_summary_and_check():
         assert row.status == "ok" and "estimate" in row.detail and "about 96 tokens" in row.detail
         assert "get_max_context_len=96" in trace.summary() and f"{CACHE_PER_TOKEN} B of state each" in trace.summary()
     assert not report("context", llama(96), method="forward")
+
+
+class Rotary(torch.nn.Module):
+    """Its vocabulary and a weight that it slices are multiples of the context too, and do not grow with it."""
+
+    def __init__(self, length, multiple):
+        super().__init__()
+        self.words, self.packed = torch.nn.Embedding(96, 8), torch.nn.Parameter(torch.rand(192, 8))
+        self.register_buffer("angles", torch.rand(multiple * length, 8))
+        self.register_buffer("keys", torch.zeros(length, 8))
+
+    def forward(self, token, position):
+        key = self.words(token) * self.angles[position] + self.packed[5:6]
+        return self.keys.index_put_((position,), key).sum(0)
+
+
+@pytest.mark.parametrize("multiple", [1, 2, 10])
+def test_a_position_table_of_any_multiple_of_the_context_grows_with_it(multiple):
+    short, long = (
+        exports.lowered(
+            Rotary(length, multiple),
+            *(torch.tensor([1]), torch.tensor([0])),
+            constant_methods={"get_max_context_len": length},
+        ).buffer
+        for length in (96, 480)
+    )
+    [row] = report("context", short, parameters={"length": "480"})
+    assert row.estimated_ram_bytes == pytest.approx(ram_total(long), abs=256)
+    with pytest.raises(et_perfetto.InputError, match="length"):
+        report("context", short, parameters={"length": "long"})
 
 
 class Cache(torch.nn.Module):

@@ -5,20 +5,22 @@ The longest prompt of one call is taken to stay as it is.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple, Protocol
 
+from ...model.accesses import Access
 from ...model.capture import Method, Tensor
 from ...model.operators import COPY_PART, without_overload
-from ...model.program import ListKind, LiteralValue, StoredMethod
+from ...model.program import ListKind, LiteralValue, StoredMethod, TensorValue
 from ...model.ram import ContextEstimate, Growth, Prediction
 
 # In order of preference. The second is the longest prompt, which older exports also used for the context.
 _LENGTH_METHODS = ("get_max_context_len", "get_max_seq_len")
 _MOST_ITEMS = 16
 _MOST_CHARACTERS = 200
-_EMBEDDING = "aten::embedding"
+_EMBEDDING, _SIZE = "aten::embedding", "aten::sym_size"
+_INDEX_TYPES = ("int32", "int64")
 # These pick rows out of their first argument.
 _LOOKUPS = COPY_PART | {_EMBEDDING, "aten::index", "aten::index_select"}
 
@@ -37,6 +39,9 @@ class AnalysedMethod(Protocol):
 
     @property
     def stored(self) -> StoredMethod: ...
+
+    @property
+    def accesses(self) -> list[Access]: ...
 
     @property
     def method(self) -> Method: ...
@@ -84,7 +89,7 @@ def estimate(methods: Sequence[AnalysedMethod], prediction: Prediction) -> Conte
         state=_total(_growth(tensor, length) for tensor in distinct.values()),
         temporaries=_total(_temporaries(each.method, length) for each in methods if each.method.name in caches),
         workspaces=_workspaces([each.method for each in methods if each.method.name in caches], prediction, length),
-        constants=_constants([each.stored for each in methods if each.method.name in caches], length),
+        constants=_constants([each for each in methods if each.method.name in caches], length),
     )
 
 
@@ -151,15 +156,50 @@ def _peak(changes: Counter[int]) -> int:
     return max(accumulate((changes[step] for step in sorted(changes)), initial=0))
 
 
-def _constants(methods: list[StoredMethod], length: int) -> Growth:
-    """A weight can have the same shape, so only tables in which the program looks up rows are counted."""
+def _constants(methods: list[AnalysedMethod], length: int) -> Growth:
+    """Tables with a row for each position, or for some multiple of the positions, as rotary embeddings often have."""
     tables = {}
-    for method in methods:
-        for instruction in method.instructions:
-            operator = without_overload(instruction.operator)
-            table = method.tensors.get(instruction.args[0]) if operator in _LOOKUPS and instruction.args else None
-            if table and table.is_constant and next((size for size in table.shape if size != 1), None) == length:
-                is_mask = operator != _EMBEDDING and _is_mask(table.shape, table.dtype, length)
+    for each in methods:
+        for operator, table, by_position in _lookups(each, length):
+            rows = next((size for size in table.shape if size != 1), 1)
+            # Many a weight has a multiple of the length by chance.
+            if rows == length or (by_position and rows % length == 0):
+                is_mask = operator != _EMBEDDING and _is_mask(table.shape, table.dtype, rows)
                 growth = Growth(0, table.size // length**2) if is_mask else Growth(table.size // length)
                 tables[table.name if table.external else table.data_index] = growth
     return _total(tables.values())
+
+
+def _lookups(analysed: AnalysedMethod, length: int) -> Iterator[tuple[str, TensorValue, bool]]:
+    """Each constant whose rows are picked, unless by token, and whether they are picked by position.
+
+    A position is an input, or a counter in the state, that also tells where to read or write a cache.
+    """
+    stored, sources = analysed.stored, _integer_sources(analysed)
+    caches = set(_caches(analysed.method, length))
+    positions: set[int] = set()
+    for access in analysed.accesses:
+        if any(caches.intersection(analysed.method.allocations.get(value, ())) for value in access.reads):
+            positions.update(*(sources.get(value, ()) for value in access.reads))
+    for instruction, access in zip(stored.instructions, analysed.accesses, strict=True):
+        operator = without_overload(instruction.operator)
+        table = stored.tensors.get(instruction.args[0]) if operator in _LOOKUPS and instruction.args else None
+        picked_by = set().union(*(sources.get(value, ()) for value in access.reads))
+        if table and table.is_constant and not (operator == _EMBEDDING and picked_by - positions):
+            yield operator, table, bool(picked_by & positions)
+
+
+def _integer_sources(analysed: AnalysedMethod) -> dict[int, set[int]]:
+    """For each value that holds no floats, the inputs and state whose contents it is computed from."""
+    stored, allocations = analysed.stored, analysed.method.allocations
+
+    def is_integer(value: int) -> bool:
+        return value not in stored.tensors or stored.tensors[value].dtype in _INDEX_TYPES
+
+    state = (value for value, tensors in allocations.items() if any(each.kind == "state" for each in tensors))
+    sources = {value: {value} for value in (*stored.inputs, *state) if is_integer(value)}
+    for instruction, access in zip(stored.instructions, analysed.accesses, strict=True):
+        if without_overload(instruction.operator) != _SIZE:
+            found = set().union(*(sources.get(value, ()) for value in access.reads))
+            sources.update((value, found) for value in access.writes if found and is_integer(value))
+    return sources
