@@ -209,10 +209,10 @@ _SAFE, _UNSAFE = Overwrite.SAFE, Overwrite.UNSAFE
 # - In-place operators other than copy_ and index_put_, such as add_. No library has a kernel for them.
 FACTS = (
     Fact(_SAFE, rules.same_elements, _UNARY | _CAST | _DIM_ORDER_COPIES, PROVEN, _CPU, binds_any_kernel=True),
-    Fact(_SAFE, rules.same_elements_in_step, _SEVERAL_OPERANDS, PROVEN, _CPU, binds_any_kernel=True),
+    Fact(_SAFE, rules.same_shape_in_step, _SEVERAL_OPERANDS, PROVEN, _CPU, binds_any_kernel=True),
     Fact(_SAFE, rules.same_bytes_in_order, _PLAIN_COPIES, PROVEN, _CPU, binds_any_kernel=True),
     Fact(_SAFE, rules.same_contiguous_elements, _BATCH_NORM, PROVEN, _CPU, binds_any_kernel=True),
-    Fact(_SAFE, rules.same_elements_in_step, _MASKS, PROVEN, _CPU),
+    Fact(_SAFE, rules.same_elements_in_step, _SEVERAL_OPERANDS | _MASKS, PROVEN, _CPU),
     Fact(_SAFE, rules.slices_nothing_off, _kernels("aten", "slice_copy.Tensor_out", 0), PROVEN, _CPU),
     Fact(_SAFE, rules.same_elements, _COPIES_FROM_SOURCE, PROVEN, _CPU),
     Fact(_SAFE, rules.same_contiguous_elements, _ROW_BY_ROW | _UPDATES, PROVEN, _CPU),

@@ -111,6 +111,11 @@ def same_elements_in_step(overlap: Overlap) -> bool:
     return same_elements(overlap) and (_contiguous(overlap.result) or is_never_broadcast)
 
 
+def same_shape_in_step(overlap: Overlap) -> bool:
+    """PyTorch itself refuses a result of `[1, 8]` on an argument of `[8]`, so another kernel need not allow it."""
+    return overlap.operand.shape == overlap.result.shape and same_elements_in_step(overlap)
+
+
 def narrows_to_bytes(overlap: Overlap) -> bool:
     """One forward loop never catches up with its input. A compiler may reorder wider stores, but not byte stores."""
     return _same_start(overlap) and _layout(overlap.operand) == _layout(overlap.result) and _width(overlap.result) == 1

@@ -86,7 +86,7 @@ class Rotary(torch.nn.Module):
 def test_a_position_table_of_any_multiple_of_the_context_grows_with_it(multiple):
     short, long = (
         exports.lowered(
-            Rotary(length, multiple),
+            Rotary(length, multiple).requires_grad_(False),
             *(torch.tensor([1]), torch.tensor([0])),
             constant_methods={"get_max_context_len": length},
         ).buffer
