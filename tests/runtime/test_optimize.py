@@ -70,8 +70,8 @@ def test_exports_give_the_same_bits_in_what_headroom_promised(optimized, tmp_pat
     negated = tuple(-each if each.is_floating_point() else each + 1 for each in inputs)
     assert_same_bits(data, small, [("forward", inputs), ("forward", negated), ("forward", inputs)])
     assert all(row.after_bytes <= row.before_bytes for row in rows[:-1])
-    for source, options in ((data, {"reports_only": True}), (et_perfetto.convert(data, output=tmp_path / "t"), {})):
-        assert pick(report("headroom", source, **options), "optimized_bytes") == pick(rows[:-1], "after_bytes")
+    for source in (data, et_perfetto.convert(data, output=tmp_path / "t")):
+        assert pick(report("headroom", source), "optimized_bytes") == pick(rows[:-1], "after_bytes")
     assert optimized(data)[0] == small
 
 
