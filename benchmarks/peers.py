@@ -52,13 +52,17 @@ def llama(folder, output):
 
 def long_program(folder, output):
     program = workloads.chain(folder, 10_000)
-    theirs, cost = in_turns(python("-c", DESERIALIZE, program), ours("report", "peak_usage", program), repeats=9)
-    row(
-        "10,000 instructions: `report peak_usage`",
-        cost,
-        f"import and deserialize: {theirs}",
-        f"{theirs.seconds / cost.seconds:.1f}x faster",
+    commands = {name: ours(*name.split(), program) for name in ("report peak_usage", "summary", "check")}
+    their_costs, rounds = alternately(
+        lambda: measure.turn(python("-c", DESERIALIZE, program)),
+        lambda: [measure.turn(command) for command in commands.values()],
+        repeats=5,
     )
+    theirs = measure.mean(their_costs)
+    for name, costs in zip(commands, zip(*rounds, strict=True), strict=True):
+        cost = measure.mean(costs)
+        gain = f"{theirs.seconds / cost.seconds:.1f}x faster"
+        row(f"10,000 instructions: `{name}`", cost, f"import and deserialize: {theirs}", gain)
 
 
 def plan_beside_a_dump(folder, output):
