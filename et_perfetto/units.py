@@ -44,6 +44,11 @@ def divide_up(number: int, divisor: int) -> int:
     return -(-number // divisor)
 
 
+def doubled_capacity(count: int) -> int:
+    """The room in a C++ vector that has grown to `count` items, one at a time."""
+    return 1 << (count - 1).bit_length() if count else 0
+
+
 def align(size: int, alignment: int) -> int:
     """Rounds up to a multiple of `alignment`."""
     return divide_up(size, alignment) * alignment

@@ -116,9 +116,9 @@ def write_table(path, columns, rows):
 
 
 def main():
-    if ram_probe.host_target() is not Target.X86_AVX2 or not ram_probe.emulated_targets():
+    if ram_probe.host_target() is not Target.X86_AVX2 or not ram_probe.other_targets():
         sys.exit(__doc__)
-    commands = {Target.X86_AVX2: (), **{each: ram_probe.emulated_probe(each) for each in ram_probe.emulated_targets()}}
+    commands = {Target.X86_AVX2: (), **{each: ram_probe.probe_for(each) for each in ram_probe.other_targets()}}
     ram_samples.FOLDER.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)

@@ -72,7 +72,7 @@ def convert(
 def load(*inputs: object, reports_only: bool = False, **options: Unpack[Keywords]) -> Trace:
     """Opens a trace, or anything that `convert` takes, in a trace processor.
 
-    The options are `method`, `target`, `assume`, `arena_names`, `debug_info`, `source_text`, `time_unit`,
+    The options are `method`, `target`, `app`, `assume`, `arena_names`, `debug_info`, `source_text`, `time_unit`,
     `tick_rate`, `run_methods`, `tensor_runs`, `runs` and `trace_processor`.
     With `runs`, like `0`, `"1-"` or `"0,2-5"`, times count only those runs.
     With `reports_only` it opens sooner, since it leaves out what only the Perfetto UI shows.

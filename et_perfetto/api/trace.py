@@ -113,8 +113,7 @@ class Trace:
         return Rows(table, Row, self._notes(is_predicted=is_predicted))
 
     def _notes(self, *, is_predicted: bool) -> list[str]:
-        line = ram.assumptions(self._session) if is_predicted else None
-        return [*self.notes, f"RAM is predicted for {line}."] if line else self.notes
+        return [*self.notes, *ram.notes(self._session)] if is_predicted else self.notes
 
     def report_sql(self, name: str, /, **parameters: str | int) -> str:
         """A report's SQL with our modules written out, ready to paste into the Perfetto UI."""

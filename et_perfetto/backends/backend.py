@@ -25,6 +25,8 @@ class Backend:
     usual_target: Target | None = None
     # Whether an ETRecord's map from its events to graph nodes can be believed.
     maps_events_to_nodes = True
+    # Whether a program that calls it cannot be firmware.
+    needs_operating_system = False
 
     def describe_delegate(self, delegate: Delegate, blob: memoryview) -> Delegate:
         """The delegate with what its blob tells. A FormatError means that the blob's layout is unknown."""

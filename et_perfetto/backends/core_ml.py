@@ -19,6 +19,7 @@ class CoreMl(Backend):
     """Apple's framework. The backend hands it a model, and keeps neither that nor anything in the allocators."""
 
     delegate_names = ("CoreMLBackend",)
+    needs_operating_system = True
 
     def predict_memory(self, delegate: Delegate, blob: memoryview, assumptions: Assumptions) -> DelegateMemory:
         unknown = Figure(None, Basis.UNKNOWN, _CAUSE)

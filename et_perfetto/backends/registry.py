@@ -35,15 +35,19 @@ def maps_events_to_nodes(delegate_name: str) -> bool:
     return all(each.maps_events_to_nodes for each in BACKENDS if delegate_name in each.delegate_names)
 
 
-def default_target(program: Program) -> Target:
-    """Cortex-M for a program that calls a backend of microcontrollers, and otherwise a recent phone."""
+def default_target(program: Program, is_c_array: bool) -> Target:
+    """Cortex-M for a program that calls a backend of microcontrollers, and otherwise a recent phone.
+
+    A C array is firmware too, unless it calls a backend that needs an operating system.
+    """
     operators = {instruction.operator for method in program.methods for instruction in method.instructions}
     for backend in BACKENDS:
         delegates = {f"delegate:{name}" for name in backend.delegate_names}
         is_called = any(each in delegates or each.startswith(backend.kernel_prefixes) for each in operators)
         if is_called and backend.usual_target:
             return backend.usual_target
-    return Target.ARM64
+        is_c_array &= not (is_called and backend.needs_operating_system)
+    return Target.CORTEX_M if is_c_array else Target.ARM64
 
 
 def predict_memory(program: Program, delegate: Delegate, assumptions: Assumptions) -> DelegateMemory:

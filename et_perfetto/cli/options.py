@@ -54,16 +54,23 @@ prediction = _together(
     click.option(
         "--target",
         metavar="CPU",
-        help="What to predict RAM for: x86-avx2, arm64, arm64-i8mm, arm64-a53 or cortex-m. "
-        "The default is cortex-m for a program that calls its kernels or Ethos-U, and otherwise arm64.",
+        help="What to predict RAM for: arm64, arm64-i8mm, arm64-sme2, arm64-a53, x86-avx2, x86-avx512 or "
+        "cortex-m. The default is cortex-m for firmware, such as a C array, and otherwise arm64.",
+    ),
+    click.option(
+        "--app",
+        metavar="APP",
+        help="How the runtime is set up: android, android-llm, ios, ios-llm, cpp, cpp-llm, python, arm-runner or "
+        "zephyr. The default is android on arm64, cpp on x86 and arm-runner on cortex-m.",
     ),
     click.option(
         "--assume",
         metavar="KEY=VALUE",
         multiple=True,
         callback=_pairs,
-        help="How the runtime is set up: loader=file|mmap|buffer, weight_cache=on|off, workspace=shared|separate, "
-        "temp_allocator=pool|malloc|none, threads=N, executorch=VERSION.",
+        help="Change one of the app's settings: loader=file|mmap|mlock|buffer, weight_cache=on|off, "
+        "packed_file=on|off, workspace=shared|separate, arenas=shared|separate, method_allocator=pool|malloc, "
+        "temp_allocator=pool|malloc|caching|none, threads=N, executorch=VERSION.",
     ),
 )
 memory = _together(method, debug_info, arena_names, prediction)

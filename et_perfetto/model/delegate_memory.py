@@ -64,6 +64,8 @@ class PackedWeights(NamedTuple):
 
     size: int
     cache_key: str | None = None
+    # The cache's record of them, which is not in the delegate's `overhead`. 0 if they lie outside any cache.
+    entry_bytes: int = 0
 
 
 class NamedWeights(NamedTuple):
@@ -107,5 +109,9 @@ class DelegateMemory:
     load_only_bytes: int = 0
     # The same, by kind of work that only the first delegate in a process does.
     first_load_bytes: dict[str, int] = field(default_factory=dict)
+    # What it holds only while its first run plans its workspace.
+    first_run_only_bytes: int = 0
+    # What the backend keeps once in a process, as much as the delegate that needs the most.
+    once_bytes: int = 0
     # What it was compiled for, like `ethos-u55-128, Shared_Sram`.
     built_for: str | None = None

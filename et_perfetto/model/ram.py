@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
 
-from .assumptions import Assumptions
+from .assumptions import App, Assumptions
 from .delegate_memory import DelegateMemory, Figure
 
 
@@ -20,6 +20,17 @@ class RamPart(Enum):
     DELEGATE_TABLES = "delegate_tables"
     DELEGATE_OVERHEAD = "delegate_overhead"
     FILE_COPY = "file_copy"
+    LOCKED_PAGES = "locked_pages"
+
+
+class Stay(Enum):
+    """How long a need is in RAM. Only what is held counts in the totals."""
+
+    HELD = "held"
+    # It counts in the peak.
+    BRIEF = "brief"
+    # Pages of a file, which the system can drop and read again.
+    DROPPABLE = "droppable"
 
 
 class Need(NamedTuple):
@@ -35,6 +46,32 @@ class Need(NamedTuple):
     # It is taken at the first run, and so not yet while methods load.
     from_first_run: bool = False
     note: str | None = None
+    stay: Stay = Stay.HELD
+
+
+class PeakMoment(Enum):
+    """When the most RAM is in use."""
+
+    LOADING = "loading"
+    # A larger workspace is allocated before the smaller one is freed.
+    WORKSPACE = "workspace"
+    CALL = "call"
+
+
+class RamPeak(NamedTuple):
+    """The most RAM at any moment, as bytes beyond what is held once the methods have run."""
+
+    extra_bytes: int = 0
+    moment: PeakMoment = PeakMoment.LOADING
+    # How many of those bytes a loader that only maps the file would spare.
+    loader_bytes: int = 0
+
+
+class HungrierApp(NamedTuple):
+    """Another likely app, whose peak would be that much higher."""
+
+    app: App
+    more_bytes: int
 
 
 class DelegateCall(NamedTuple):
@@ -84,8 +121,8 @@ class MethodRam:
     name: str
     needs: list[Need] = field(default_factory=list)
     delegate_calls: list[DelegateCall] = field(default_factory=list)
-    # The most that loading it holds beyond what stays.
-    load_extra_bytes: int = 0
+    # When it is loaded alone.
+    peak: RamPeak = field(default_factory=RamPeak)
     # For a microcontroller, if Arm's runner were to run this method.
     pools: list[Pool] = field(default_factory=list)
     # What a constant method returns, as JSON.
@@ -100,8 +137,10 @@ class Prediction:
     methods: list[MethodRam]
     # What is held once, whichever methods are loaded.
     needs: list[Need] = field(default_factory=list)
+    peak: RamPeak = field(default_factory=RamPeak)
+    hungrier_app: HungrierApp | None = None
     context: ContextEstimate | None = None
-    # How many methods the program has. `context` is for all of them.
+    # How many methods the program has. The three above are for all of them.
     method_count: int = 0
     # The figures in a log of Arm's runner, by name, and the method that it ran.
     measured: Mapping[str, int] = field(default_factory=dict)
@@ -110,3 +149,7 @@ class Prediction:
     def all_needs(self) -> list[Need]:
         """Each method's, then the program's own."""
         return [*(need for method in self.methods for need in method.needs), *self.needs]
+
+    def held_needs(self) -> list[Need]:
+        """Those that count in the totals."""
+        return [need for need in self.all_needs() if need.stay is Stay.HELD]

@@ -64,8 +64,8 @@ def assemble(inputs: Sequence[Input], options: Options) -> Capture:
         capture = _join(inputs, options)
     if options.debug_info:
         source_files.shorten(capture, options.source_text)
-    if (options.target or options.assume) and not capture.prediction:
-        raise InputError("A target and assumptions are for predicting a program's RAM. Pass its .pte too.")
+    if options.shapes_prediction and not capture.prediction:
+        raise InputError("A target, an app and assumptions are for predicting a program's RAM. Pass its .pte too.")
     require_arenas(options.arena_names, {arena.mem_id for method in capture.methods for arena in method.arenas})
     for method in capture.methods:
         for arena in method.arenas:
@@ -159,12 +159,16 @@ def _add_program(
             each.method.kernels = linking.kernels_of(each.stored)
     capture.verified = True
     capture.find_problems = partial(programs.problems, analysed, may_change=not program.has_unknown_parts)
-    assumptions = ram.assumptions_for(program, options, has_runner_log=log is not None)
+    assumptions = ram.assumptions_for(
+        program, options, has_runner_log=log is not None, is_c_array=source.c_source is not None
+    )
     memories = ram.ask_backends(program, assumptions)
     layers.attach(analysed, memories)
     layouts, missing = external_data.add(capture, data_files, ram.needed_data(program, memories))
     capture.weights = inventory.of_program(program.methods, memories, capture.file_parts)
-    capture.prediction = ram.predict(program, analysed, memories, Files(program.layout, layouts, missing), assumptions)
+    capture.prediction = ram.predict(
+        program, analysed, memories, Files(program.layout, layouts, missing), assumptions, options
+    )
     if log:
         capture.notes += ram.add_runner_log(capture.prediction, log, program)
     return analysed

@@ -5,13 +5,12 @@ import gc
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from ..errors import FormatError, InputError, SkipNote
-from ..model.assumptions import Assumptions
 from ..model.planning import Problems
 from ..model.trace_parts import WHOLE
 from ..sources.opening import inputs, sniff
@@ -103,7 +102,7 @@ class Conversion:
             raise FormatError("debug information cannot be taken out of a finished trace", remedy)
         if self.options.source_text and not envelope.has_source_text(data):
             raise FormatError("source text cannot be added to a finished trace", remedy)
-        if (self.options.target or self.options.assume) and not self._was_predicted_as_asked(header):
+        if self.options.shapes_prediction and not self._was_predicted_as_asked(header):
             raise FormatError("a finished trace's RAM cannot be predicted again", remedy)
         if self.options.run_methods:
             raise FormatError("a finished trace's runs cannot be given other methods", remedy)
@@ -111,11 +110,8 @@ class Conversion:
             raise FormatError("a finished trace's clock and drawn runs cannot be changed", remedy)
 
     def _was_predicted_as_asked(self, header: envelope.Header) -> bool:
-        stated = dict(header.assumptions)
-        if not stated:
-            return False
-        was = Assumptions(assumptions.target(stated.pop("target", None)), **assumptions.fields(stated))
-        return replace(was, target=self.options.target or was.target, **self.options.assume) == was
+        options = self.options
+        return assumptions.are_stated(header.assumptions, options.target, options.app, options.assume)
 
     def still_private(self) -> list[str]:
         """Notes on what a copy of a finished trace holds, which converting its inputs would leave out."""

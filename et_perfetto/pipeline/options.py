@@ -9,7 +9,7 @@ from typing import Any, Literal, TypedDict
 
 from .. import arguments
 from ..errors import InputError
-from ..model.assumptions import Target
+from ..model.assumptions import App, Target
 from ..model.run_selection import RunRange, RunSelection
 from ..model.trace_parts import WHOLE, TraceParts
 from ..quantities import parse_rate
@@ -37,12 +37,18 @@ class Options:
     runs: RunSelection | None = None
     arena_names: Mapping[int, str] = field(default_factory=dict)
     target: Target | None = None
+    app: App | None = None
     # By field of Assumptions.
     assume: Mapping[str, Any] = field(default_factory=dict)
     # None leaves the choice to the environment.
     trace_processor: str | os.PathLike[str] | None = None
     # Fewer when the trace is made only to be asked. It is no keyword.
     parts: TraceParts = WHOLE
+
+    @property
+    def shapes_prediction(self) -> bool:
+        """Whether anything was said of where the program will run."""
+        return bool(self.target or self.app or self.assume)
 
 
 class Keywords(TypedDict, total=False):
@@ -58,6 +64,7 @@ class Keywords(TypedDict, total=False):
     runs: str | int | Sequence[int] | None
     arena_names: Mapping[int, str] | Mapping[str, str] | None
     target: str | None
+    app: str | None
     assume: Mapping[str, str | int] | None
     trace_processor: str | os.PathLike[str] | None
 
@@ -75,6 +82,7 @@ def parse(given: Keywords, others: Iterable[str] = ()) -> Options:
         "runs": _runs,
         "arena_names": _arena_names,
         "target": assumptions.target,
+        "app": assumptions.app,
         "assume": assumptions.fields,
         "trace_processor": partial(arguments.path, "trace_processor"),
     }

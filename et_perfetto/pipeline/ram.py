@@ -4,27 +4,30 @@ import json
 from dataclasses import replace
 from functools import cache
 
-from ..analysis.ram import allocators, arm_runner, context, delegate_temp, dynamic_workspace, needs
+from ..analysis.ram import allocators, arm_runner, context, delegate_temp, dynamic_workspace, needs, other_apps
 from ..analysis.ram.loading import Files
-from ..analysis.ram.needs import MethodFacts
+from ..analysis.ram.method_facts import MethodFacts
 from ..backends import registry
-from ..model.assumptions import Assumptions, Loader, Target
+from ..model.assumptions import Assumptions, Target
 from ..model.delegate_memory import Basis, DelegateMemory
 from ..model.program import Delegate, Program
 from ..model.ram import Prediction
 from ..sources.opening.inputs import Input, blamed_on
+from .assumptions import combined
 from .options import Options
 from .programs import PreparedMethod
 
 DelegateMemories = dict[str, dict[int, DelegateMemory]]
 
 
-def assumptions_for(program: Program, options: Options, has_runner_log: bool) -> Assumptions:
-    """The user's choices, over defaults for the target."""
-    target = options.target or (Target.CORTEX_M if has_runner_log else registry.default_target(program))
-    # Firmware has its model in flash, and no files.
-    usual = Assumptions(target, loader=Loader.BUFFER if target is Target.CORTEX_M else Loader.FILE)
-    return replace(usual, **options.assume)
+def assumptions_for(program: Program, options: Options, *, has_runner_log: bool, is_c_array: bool) -> Assumptions:
+    """The user's choices, over what the inputs suggest."""
+    target, app = options.target, options.app
+    if target is None and app is not None:
+        target = Target.CORTEX_M if app.is_firmware else Target.ARM64
+    elif target is None:
+        target = Target.CORTEX_M if has_runner_log else registry.default_target(program, is_c_array)
+    return combined(app or target.usual_app, target, options.assume)
 
 
 def ask_backends(program: Program, assumptions: Assumptions) -> DelegateMemories:
@@ -61,7 +64,12 @@ def _known(delegates: dict[int, DelegateMemory]) -> dict[int, DelegateMemory | N
 
 
 def predict(
-    program: Program, analysed: list[PreparedMethod], memories: DelegateMemories, files: Files, assumptions: Assumptions
+    program: Program,
+    analysed: list[PreparedMethod],
+    memories: DelegateMemories,
+    files: Files,
+    assumptions: Assumptions,
+    options: Options,
 ) -> Prediction:
     """Everything outside the arenas."""
     merges_data_maps = bool(program.layout.named_data and (files.external or files.missing))
@@ -71,6 +79,10 @@ def predict(
         facts.append(MethodFacts(method, memories[method.name], use))
     prediction = needs.predict(facts, files, assumptions)
     prediction.context, prediction.method_count = context.estimate(analysed, prediction), len(analysed)
+    if options.app is None:
+        apps = other_apps.likely(assumptions.target, is_language_model=prediction.context is not None)
+        others = [combined(app, assumptions.target, options.assume) for app in apps]
+        prediction.hungrier_app = other_apps.hungriest(prediction, others, facts, files)
     constants = dict(context.constant_methods(program.methods))
     for method, predicted in zip(program.methods, prediction.methods, strict=True):
         if method.name in constants:

@@ -67,9 +67,7 @@ def _ram(summary: Summary, verdict: CheckRow | None) -> Card | None:
     if (whole := ram.total_bytes) is None:
         return None
     caption = ", ".join([f"{whole:,} B predicted", *phrases.other_totals(ram)])
-    notes = [f"A lower bound: {ram.cause}."] if ram.cause else []
-    if summary.assumptions:
-        notes.append(f"Predicted for {summary.assumptions}.")
+    notes = list(phrases.ram_notes(summary))
     rows = [_ram_part(part, whole) for part in ram.parts]
     return Card("ram", "RAM", at_least(ram.is_lower_bound) + format_size(whole), caption, rows, notes, verdict, whole)
 

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..query.ram import other_app_sentences
 from ..query.summary import Finding, FlashPart, GpuTime, Ram, RamAmount, Summary
 from ..units import count_of, format_duration, format_size
 
 _PARTITIONED_METHODS = 6
 _LISTED_DEVICES = 8
 _RESOURCES = {"ram": "RAM", "flash": "flash", "time": "time"}
+_PEAK_MOMENTS = {"loading": "while loading", "workspace": "while its workspace grows", "call": "during a call"}
 _PART_LABELS = {"arena": "arenas", "caller": "your buffers", "external": ".ptd files"}
 
 
@@ -24,9 +26,22 @@ def at_least(is_lower_bound: bool) -> str:
 
 def other_totals(ram: Ram) -> Iterator[str]:
     """Like `196 MiB while loading`, for each that differs from the whole RAM."""
-    for size, when in ((ram.peak_bytes, "while loading"), (ram.one_method_bytes, "with one method at a time")):
+    moment = _PEAK_MOMENTS.get(ram.peak_moment or "loading", "at its peak")
+    for size, when in ((ram.peak_bytes, moment), (ram.one_method_bytes, "with one method at a time")):
         if size and format_size(size) != format_size(ram.total_bytes or 0):
             yield f"{at_least(ram.is_lower_bound)}{format_size(size)} {when}"
+
+
+def ram_notes(summary: Summary) -> Iterator[str]:
+    """What the RAM's figures leave out, and what they are for."""
+    ram = summary.ram
+    if ram.cause:
+        yield f"A lower bound: {ram.cause}."
+    if ram.droppable_bytes:
+        yield f"Not counted: {format_size(ram.droppable_bytes)} of mapped pages, which the system can drop."
+    if summary.assumptions:
+        yield f"Predicted for {summary.assumptions}."
+    yield from other_app_sentences(ram.other_app, ram.other_app_peak_bytes)
 
 
 def duration(summary: Summary, time: int) -> str:

@@ -37,10 +37,8 @@ def _ram(summary: Summary, canvas: Canvas) -> Iterator[str]:
     yield from canvas.heading(", ".join([whole, *phrases.other_totals(ram)]))
     rows = [_part_cells(part, ram.total_bytes, canvas) for part in ram.parts]
     yield from canvas.columns(("Size", "Part", "Share", "Basis"), rows, "  ")
-    if ram.cause:
-        yield from canvas.wrap(f"A lower bound: {ram.cause}.", "  ")
-    if summary.assumptions:
-        yield from canvas.wrap(summary.assumptions, "  ")
+    for note in phrases.ram_notes(summary):
+        yield from canvas.wrap(note, "  ")
 
 
 def _part_cells(part: RamAmount, total: int, canvas: Canvas) -> list[str]:

@@ -91,7 +91,7 @@ def _ram(session: Session, budget: int) -> Iterator[CheckRow]:
     parts = [_Sized(each.part.replace("_", " "), each.size_bytes) for each in ram.parts(session) if each.size_bytes]
     advice = f"Largest parts: {_listed(parts)}."
     if peak.least > running.least:
-        advice = f"That is while it loads; it then holds {format_size(running.least)}. {_loading(session)} {advice}"
+        advice = f"{_about_the_peak(session, running.least)} {advice}"
     row = judge(_RAM, peak, budget, advice=advice)
     yield row
     contexts = reporting.run(session, "context", {"ram": budget}).records(_AffordedContext)
@@ -104,10 +104,17 @@ def _ram(session: Session, budget: int) -> Iterator[CheckRow]:
         yield CheckRow(WARNING if row.status == FAIL else row.status, "context", budget_bytes=budget, detail=detail)
 
 
-def _loading(session: Session) -> str:
-    if session.value("loader") == "file":
-        return "The file loader holds weights beside their packed copies, which loader=mmap does not."
-    return "A delegate holds more while it packs its weights."
+def _about_the_peak(session: Session, held_bytes: int) -> str:
+    remarks, held = ram.remarks(session), f"it then holds {format_size(held_bytes)}"
+    if remarks.peak_moment == "workspace":
+        return f"That is while XNNPACK replaces its workspace with a larger one; {held}."
+    if remarks.peak_moment == "call":
+        return f"That is during a call; {held}."
+    if remarks.loader_bytes:
+        why = "The loader holds weights beside their packed copies, which loader=mmap does not."
+    else:
+        why = "It takes more for a moment as it builds its structures."
+    return f"That is while it loads; {held}. {why}"
 
 
 def _flash(session: Session, budget: int) -> CheckRow:

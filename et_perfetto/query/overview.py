@@ -39,6 +39,7 @@ def _ram(session: Session) -> Ram:
         return Ram()
     total, parts = totals[ram.RAM_TOTAL], ram.parts(session)
     one_method = ram.totals(session).get(ram.RAM_ONE_METHOD)
+    remarks = ram.remarks(session)
     causes = "; ".join(dict.fromkeys(part.cause for part in parts if part.is_lower_bound and part.cause))
     return Ram(
         total_bytes=total.size,
@@ -48,6 +49,10 @@ def _ram(session: Session) -> Ram:
         cause=causes if causes and ram.assumptions(session) else total.cause,
         # A lower bound of 0 says nothing.
         parts=tuple(part._replace(size_bytes=part.size_bytes or None) for part in parts),
+        peak_moment=remarks.peak_moment,
+        droppable_bytes=remarks.droppable_bytes,
+        other_app=remarks.other_app,
+        other_app_peak_bytes=remarks.other_app_peak_bytes,
     )
 
 

@@ -27,6 +27,13 @@ class Ram(NamedTuple):
     cause: str | None = None
     # Largest first, then the unknown ones.
     parts: tuple[RamAmount, ...] = ()
+    # When the peak is: while `loading`, while a `workspace` grows, or during a `call`.
+    peak_moment: str | None = None
+    # Pages of files that the system can drop. They are in none of the totals.
+    droppable_bytes: int | None = None
+    # Where no app was named: another likely one that would need much more, and its peak.
+    other_app: str | None = None
+    other_app_peak_bytes: int | None = None
 
 
 class FlashPart(NamedTuple):
@@ -264,7 +271,7 @@ class Summary(NamedTuple):
 
     ram: Ram
     flash: Flash
-    # The target and the assumptions of the RAM, in one line.
+    # The app and the target of the RAM, in one line.
     assumptions: str | None
     # Largest first.
     buffers: tuple[BufferUsage, ...]

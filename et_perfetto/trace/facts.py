@@ -22,7 +22,7 @@ def write(writer: PacketWriter, arguments: Arguments, capture: Capture, time: in
         ram = predicted.get(method.name)
         fields: Fields = {"name": method.name, "first_step": method.first_step, "last_step": method.last_step}
         if ram:
-            fields.update(load_extra_bytes=ram.load_extra_bytes, constant=ram.constant)
+            fields.update(load_extra_bytes=ram_facts.load_extra_bytes(ram), constant=ram.constant)
         fact(method.name, et_method=fields)
         for arena in method.arenas:
             fact(f"{method.name}: arena {arena.mem_id}", et_arena=arguments.arena(method, arena))

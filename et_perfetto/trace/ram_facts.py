@@ -2,24 +2,49 @@
 
 from collections.abc import Iterator
 
-from ..model.ram import ContextEstimate, DelegateCall, MethodRam, Need, Prediction, RamPart
+from ..model.ram import ContextEstimate, DelegateCall, MethodRam, Need, Prediction, RamPart, RamPeak, Stay
 from .arguments import Fields
 
 # A slice's name, and its one argument by the extension's name.
 Fact = tuple[str, dict[str, Fields]]
+_OF_THE_FILE = (RamPart.FILE_COPY, RamPart.LOCKED_PAGES)
 
 
 def of_prediction(prediction: Prediction) -> Iterator[Fact]:
-    """The needs, the runner's pools and log, and the context."""
+    """The needs, the peaks, the runner's pools and log, and the context."""
     for need in prediction.all_needs():
-        yield need.part.value, {"et_ram_need": _need_fields(need)}
+        if need.stay is Stay.HELD:
+            yield need.part.value, {"et_ram_need": _need_fields(need)}
+        else:
+            yield need.part.value, {"et_ram_aside": {**_need_fields(need), "stay": need.stay.value}}
+    if len(prediction.methods) == prediction.method_count:
+        fields = _peak_fields(None, prediction.peak)
+        if other := prediction.hungrier_app:
+            fields.update(other_app=other.app.value, other_app_more_bytes=other.more_bytes)
+        yield "peak", {"et_ram_peak": fields}
     for method in prediction.methods:
+        yield "peak", {"et_ram_peak": _peak_fields(method.name, method.peak)}
         for pool in method.pools:
             figure = {"size_bytes": pool.size.size, "basis": pool.size.basis.label, "cause": pool.size.cause}
             yield pool.macro, {"et_pool": {"method": method.name, "macro": pool.macro, **figure}}
         yield from _runner_figures(method, prediction)
     if prediction.context:
         yield "context", {"et_context": _context_fields(prediction.context, prediction)}
+
+
+def load_extra_bytes(method: MethodRam) -> int:
+    """The most that the method alone takes beyond what loading it leaves."""
+    later = {need.shared_as or need: need.figure.size or 0 for need in method.needs if need.from_first_run}
+    return method.peak.extra_bytes + sum(later.values())
+
+
+def _peak_fields(method: str | None, peak: RamPeak) -> Fields:
+    return {
+        "method": method,
+        "extra_bytes": peak.extra_bytes,
+        "moment": peak.moment.value,
+        "loader_bytes": peak.loader_bytes,
+    }
 
 
 def _need_fields(need: Need) -> Fields:
@@ -45,7 +70,7 @@ def _runner_figures(method: MethodRam, prediction: Prediction) -> Iterator[Fact]
 
 
 def _context_fields(context: ContextEstimate, prediction: Prediction) -> Fields:
-    constants_are_in_ram = any(need.part is RamPart.FILE_COPY for need in prediction.needs)
+    constants_are_in_ram = any(need.part in _OF_THE_FILE and need.stay is Stay.HELD for need in prediction.needs)
     growing = [
         context.state,
         context.temporaries,

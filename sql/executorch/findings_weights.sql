@@ -103,20 +103,20 @@ WHERE constants > 0;
 CREATE PERFETTO VIEW _et_finding_file_loader AS
 WITH copies AS (
   SELECT
-    coalesce((SELECT size_bytes FROM et_ram_parts WHERE part = 'file_copy'), 0) AS kept_bytes,
-    (SELECT size_bytes FROM et_totals WHERE part = 'ram_load_peak') - (SELECT size_bytes FROM et_totals WHERE part = 'ram_total')
-      AS passing_bytes
+    coalesce((SELECT sum(size_bytes) FROM et_ram_parts WHERE part IN ('file_copy', 'locked_pages')), 0) AS kept_bytes,
+    (SELECT loader_bytes FROM _et_ram_peak) AS passing_bytes,
+    loader
   FROM et_assumptions
   WHERE loader != 'mmap' AND target != 'cortex-m'
 )
 SELECT
   NULL AS method, NULL AS buffer_id, 'ram' AS resource, kept_bytes + passing_bytes AS size_bytes, NULL AS time,
   kept_bytes + passing_bytes AS saving,
-  iif(
-    passing_bytes > kept_bytes,
-    'While loading, weights are on the heap twice: as read, and as packed',
-    'The file''s contents are copied to the heap, and stay there'
-  ) AS finding,
+  CASE
+    WHEN loader = 'mlock' THEN 'The file''s pages are locked in RAM'
+    WHEN passing_bytes > kept_bytes THEN 'While loading, weights are on the heap twice: as read, and as packed'
+    ELSE 'The file''s contents are copied to the heap, and stay there'
+  END AS finding,
   'Load with MmapDataLoader and NoMlock, so that they are pages that the system can drop; --assume loader=mmap shows the result'
     AS advice
 FROM copies

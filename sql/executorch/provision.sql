@@ -25,7 +25,8 @@ WITH parts AS (
     (SELECT loader FROM et_assumptions) AS loader,
     EXISTS (SELECT 1 FROM et_ram WHERE part = 'packed_weights' AND size_bytes > 0) AS packs,
     EXISTS (SELECT 1 FROM et_ram WHERE part = 'delegate_workspace' AND basis = 'unknown') AS may_pack,
-    EXISTS (SELECT 1 FROM et_ram WHERE part = 'file_copy' AND method IS NULL) AS is_copied
+    EXISTS (SELECT 1 FROM et_ram WHERE part = 'file_copy' AND method IS NULL) AS is_copied,
+    EXISTS (SELECT 1 FROM et_ram WHERE part = 'locked_pages' AND method IS NULL) AS is_locked
 )
 SELECT
   name,
@@ -34,6 +35,7 @@ SELECT
   iif(is_missing, 'needs a .ptd that was not given; ', '') || CASE
     WHEN may_be_for_a_delegate AND packs THEN 'delegates copy their weights to RAM: see packed weights'
     WHEN is_copied THEN 'read into RAM: see file copy'
+    WHEN is_locked THEN 'locked in RAM: see locked pages'
     WHEN may_be_for_a_delegate AND may_pack THEN 'its backend may copy it to RAM'
     WHEN loader = 'mmap' THEN 'not in the RAM totals: mapped from the file'
     WHEN loader IS NULL THEN 'not in the totals: can stay in flash'
@@ -76,6 +78,11 @@ WHERE kind = 'state'
 UNION ALL
 SELECT NULL, method, 'this method', size_bytes, _et_basis_of_sum(size_bytes, doubt), NULL, NULL, 'total: when it is loaded alone'
 FROM _et_method_totals
+UNION ALL
+SELECT
+  NULL, method, name, size_bytes, basis, NULL, NULL,
+  iif(stay = 'brief', 'only in the peak: ', 'the system can drop these pages, so they are in no total: ') || note
+FROM et_ram_asides
 UNION ALL
 SELECT NULL, NULL, name, size_bytes, basis, NULL, NULL, note FROM _et_read_only
 UNION ALL

@@ -13,14 +13,24 @@ WITH arenas AS (
   SELECT
     a.*,
     a.id IN (SELECT arena_id FROM et_tensors WHERE shared)
-      AND a.id NOT IN (SELECT arena_id FROM et_tensors WHERE NOT shared) AS is_shared
+      AND a.id NOT IN (SELECT arena_id FROM et_tensors WHERE NOT shared) AS holds_shared_state,
+    -- Python shares every arena, and Module the first two.
+    s.arenas IS 'shared' AND (s.app = 'python' OR a.mem_id <= 2) AS is_shared_by_app,
+    s.method_allocator IS 'malloc' AS is_from_module
   FROM et_arenas AS a
+  LEFT JOIN et_assumptions AS s ON TRUE
   WHERE a.planned_bytes IS NOT NULL
 )
 SELECT
   method, 'arena' AS part, coalesce(name, device) AS name, mem_id, planned_bytes AS size_bytes,
-  'exact' AS basis, NULL AS cause, iif(is_shared, 'shared arena ' || mem_id, 'arena ' || id) AS buffer,
-  0 AS from_first_run, iif(is_shared, 'shared: give every method the same buffer', NULL) AS note
+  'exact' AS basis, NULL AS cause,
+  iif(is_shared_by_app OR (holds_shared_state AND NOT is_from_module), 'shared arena ' || mem_id, 'arena ' || id) AS buffer,
+  0 AS from_first_run,
+  CASE
+    WHEN holds_shared_state AND is_from_module AND NOT is_shared_by_app
+      THEN 'meant to be shared, but this app gives each method its own: see arenas=shared'
+    WHEN holds_shared_state THEN 'shared: give every method the same buffer'
+  END AS note
 FROM arenas;
 
 CREATE PERFETTO VIEW _et_caller_needs AS
@@ -63,11 +73,12 @@ WHERE method IS NULL OR _et_is_selected!(method);
 -- The file loader copies a .ptd's table of contents, and weights whose sizes only that table may give.
 CREATE PERFETTO VIEW _et_missing_data_needs AS
 SELECT
-  NULL AS method, 'file_copy' AS part, '.ptd contents' AS name, NULL AS mem_id, NULL AS size_bytes,
+  NULL AS method, iif(loader = 'file', 'file_copy', 'locked_pages') AS part, '.ptd contents' AS name,
+  NULL AS mem_id, NULL AS size_bytes,
   'unknown' AS basis, 'it needs a .ptd that was not given' AS cause, 'missing .ptd' AS buffer, 0 AS from_first_run,
   NULL AS note
 FROM et_assumptions
-WHERE loader = 'file' AND EXISTS (SELECT 1 FROM et_file_parts WHERE is_missing);
+WHERE loader IN ('file', 'mlock') AND EXISTS (SELECT 1 FROM et_file_parts WHERE is_missing);
 
 -- What can be said of a trace that has no prediction: a dump alone, or one from an earlier release.
 CREATE PERFETTO VIEW _et_unpredicted_needs AS
@@ -104,7 +115,7 @@ CREATE PERFETTO TABLE et_ram(
   -- The method. NULL for what is held once, whichever methods are loaded.
   method STRING,
   -- `arena`, `caller`, `method_allocator`, `temp_allocator`, `fast_scratch`, `delegate_workspace`,
-  -- `packed_weights`, `delegate_tables`, `delegate_overhead` or `file_copy`.
+  -- `packed_weights`, `delegate_tables`, `delegate_overhead`, `file_copy` or `locked_pages`.
   part STRING,
   -- The arena, tensor or backend.
   name STRING,
@@ -163,13 +174,69 @@ FROM sums AS own
 LEFT JOIN sums AS common ON common.method IS NULL
 WHERE own.method IS NOT NULL;
 
--- The method that holds the most extra bytes is taken to load last, which is the worst order.
-CREATE PERFETTO VIEW _et_while_loading AS
+-- What is in RAM at times, and so in no total but the peak, or not even in that.
+CREATE PERFETTO TABLE et_ram_asides(
+  -- The method. NULL for what concerns every method.
+  method STRING,
+  -- `brief` is borrowed during a call, and counts in the peak. `droppable` is pages of a file that the system can
+  -- drop and read again.
+  stay STRING,
+  -- What it is.
+  name STRING,
+  -- The size.
+  size_bytes LONG,
+  -- `exact`, `modelled` or `at least`.
+  basis STRING,
+  -- Where it comes from.
+  note STRING
+) AS
+-- Beside max(), a bare column comes from the row that has the maximum.
 SELECT
-  (SELECT sum(size_bytes) FROM et_ram WHERE is_counted AND NOT from_first_run)
-    + max(extract_arg(arg_set_id, 'et_method.load_extra_bytes')) AS size_bytes
+  extract_arg(arg_set_id, 'et_ram_aside.method') AS method,
+  extract_arg(arg_set_id, 'et_ram_aside.stay') AS stay,
+  extract_arg(arg_set_id, 'et_ram_aside.name') AS name,
+  max(extract_arg(arg_set_id, 'et_ram_aside.size_bytes')) AS size_bytes,
+  extract_arg(arg_set_id, 'et_ram_aside.basis') AS basis,
+  extract_arg(arg_set_id, 'et_ram_aside.note') AS note
 FROM slice
-WHERE category = 'et_method' AND _et_is_selected!(extract_arg(arg_set_id, 'et_method.name'));
+WHERE category = 'et_ram_aside' AND (method IS NULL OR _et_is_selected!(method))
+GROUP BY coalesce(extract_arg(arg_set_id, 'et_ram_aside.shared_as'), id);
+
+CREATE PERFETTO TABLE _et_selected_methods AS
+SELECT extract_arg(arg_set_id, 'et_method.name') AS method, extract_arg(arg_set_id, 'et_method.load_extra_bytes') AS extra_bytes
+FROM slice
+WHERE category = 'et_method' AND _et_is_selected!(method);
+
+-- One row: how far the most at any moment lies above what is held, and when that is.
+CREATE PERFETTO TABLE _et_ram_peak AS
+WITH stated AS (
+  SELECT
+    extract_arg(arg_set_id, 'et_ram_peak.method') AS method,
+    extract_arg(arg_set_id, 'et_ram_peak.extra_bytes') AS extra_bytes,
+    extract_arg(arg_set_id, 'et_ram_peak.moment') AS moment,
+    extract_arg(arg_set_id, 'et_ram_peak.loader_bytes') AS loader_bytes,
+    extract_arg(arg_set_id, 'et_ram_peak.other_app') AS other_app,
+    extract_arg(arg_set_id, 'et_ram_peak.other_app_more_bytes') AS other_app_more_bytes
+  FROM slice
+  WHERE category = 'et_ram_peak'
+), selected AS (
+  SELECT count() = (SELECT count() FROM slice WHERE category = 'et_method') AS is_all, min(method) AS method
+  FROM _et_selected_methods
+), from_0_1 AS (
+  -- Such a trace has only what each method adds while it loads. The one that adds most is taken to load last.
+  SELECT
+    max(0, max(extra_bytes) - (SELECT coalesce(sum(size_bytes), 0) FROM et_ram WHERE is_counted AND from_first_run))
+      AS extra_bytes
+  FROM _et_selected_methods
+), candidates AS (
+  SELECT stated.*, stated.method IS NOT NULL AS rank
+  FROM stated, selected
+  WHERE iif(stated.method IS NULL, selected.is_all, stated.method = selected.method)
+  UNION ALL
+  SELECT NULL, extra_bytes, 'loading', iif((SELECT loader FROM et_assumptions) = 'file', extra_bytes, 0), NULL, NULL, 2
+  FROM from_0_1
+)
+SELECT extra_bytes, moment, loader_bytes, other_app, other_app_more_bytes FROM candidates ORDER BY rank LIMIT 1;
 
 -- The totals of a program.
 CREATE PERFETTO TABLE et_totals(
@@ -190,8 +257,7 @@ WITH ram AS (
 ), totals AS (
   SELECT 'ram_total' AS part, size_bytes, doubt, cause FROM ram
   UNION ALL
-  SELECT 'ram_load_peak', max(ram.size_bytes, loading.size_bytes), max(doubt, loading.size_bytes > ram.size_bytes), cause
-  FROM ram, _et_while_loading AS loading
+  SELECT 'ram_load_peak', size_bytes + extra_bytes, max(doubt, extra_bytes > 0), cause FROM ram, _et_ram_peak
   UNION ALL
   SELECT 'ram_one_method', (SELECT max(size_bytes) FROM _et_method_totals), doubt, cause FROM ram
   UNION ALL

@@ -7,7 +7,7 @@ WITH largest_workspace AS (
   SELECT size_bytes, basis FROM et_totals WHERE part = 'ram_total'
 ), items AS (
   SELECT
-    0 AS section, 'all RAM' || coalesce(', predicted for ' || (SELECT target FROM et_assumptions), '') AS item,
+    0 AS section, 'all RAM' || coalesce(', predicted for ' || (SELECT coalesce(app || ' on ', '') || target FROM et_assumptions), '') AS item,
     size_bytes, basis, NULL AS peak_live_bytes, NULL AS peak_at
   FROM total
   UNION ALL

@@ -6,7 +6,7 @@
 It needs Linux with glibc, and a C++17 compiler. Bytes are as requested, without malloc's headers. The probe hides
 from XNNPACK what this CPU has beyond `host_target()`, such as AVX-512, so hosts of one target give the same figures.
 
-The Arm targets can be measured under emulation, given Debian's qemu-user and g++-aarch64-linux-gnu:
+The Arm targets can be measured under emulation, given g++-aarch64-linux-gnu and qemu-aarch64 10.1 or later:
 
     pip download executorch==1.5.1 --platform manylinux_2_28_aarch64 --no-deps && unzip -d /tmp/arm executorch-*.whl
     EXECUTORCH_AARCH64=/tmp/arm/executorch pytest tests/runtime/test_xnnpack_costs.py
@@ -38,7 +38,15 @@ LIBRARIES = ["", "_backend_xnnpack", "_threadpool", "_kernels_optimized", "_kern
 # What the weight cache adds to each entry, so that it can align it.
 CACHE_ENTRY_PADDING = 64
 # The emulator gives these CPUs' features, but not their names or cache sizes.
-EMULATED_CPUS = {Target.ARM64: "cortex-a76", Target.ARM64_I8MM: "max,sme=off", Target.ARM64_A53: "cortex-a53"}
+EMULATED_CPUS = {
+    Target.ARM64: "cortex-a76",
+    Target.ARM64_I8MM: "max,sme=off",
+    Target.ARM64_SME2: "max,sme-default-vector-length=64",
+    Target.ARM64_A53: "cortex-a53",
+}
+# The probe hides these targets' features unless it is told not to.
+AS_NEWEST_TARGET = ("env", "PROBE_NEWEST_TARGET=1")
+AVX512_FEATURES = {"avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512_vnni", "avx512vbmi", "gfni"}
 CALL_MAIN = """
 import ctypes, os, sys
 ctypes.CDLL(sys.argv[1])
@@ -119,11 +127,52 @@ def measure(
         return _read_report(report)
 
 
+class ModuleUse(NamedTuple):
+    """The memory of a real `Module`. The first two are its heap, with its arenas, and its locked pages."""
+
+    held_bytes: int
+    peak_bytes: int
+    # As the kernel counts them.
+    locked_bytes: int
+
+
+def measure_module(
+    pte_path: str | Path,
+    *,
+    ptd: Sequence[str | Path] = (),
+    loader: Literal["file", "mmap", "mlock"] = "file",
+    threads: int = 1,
+    weight_cache: bool = False,
+    packed_file: bool = False,
+    shared_arenas: bool = False,
+    load_first: bool = True,
+    methods: Sequence[str] = (),
+    command: Sequence[str | Path] = (),
+) -> ModuleUse:
+    """As `measure`, through a `Module`. Without `load_first`, each method runs before the next one loads."""
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder) / "ram.json"
+        arguments = [
+            "module=1",
+            f"pte={pte_path}",
+            f"out={report}",
+            f"loader={loader}",
+            f"threads={threads}",
+            f"weight_cache={weight_cache:d}",
+            f"packed_file={Path(folder) / 'packed' if packed_file else ''}",
+            f"shared_arenas={shared_arenas:d}",
+            f"load_first={load_first:d}",
+            *(f"ptd={path}" for path in ptd),
+            *(f"method={name}" for name in methods),
+        ]
+        _call([*(command or [host_probe()]), *arguments])
+        return ModuleUse(**json.loads(report.read_text()))
+
+
 @functools.cache
 def host_target() -> Target | None:
     """The target that the probe measures on this CPU. None if it can run no target's kernels, as without AVX2."""
-    cpuinfo = Path("/proc/cpuinfo")
-    features = set(cpuinfo.read_text().split()) if cpuinfo.exists() else set()
+    features = _cpu_features()
     if platform.machine() == "x86_64":
         return Target.X86_AVX2 if {"avx2", "fma", "f16c"} <= features else None
     if platform.machine() != "aarch64" or "asimd" not in features:
@@ -156,17 +205,21 @@ def probe_inside_python(library: Path) -> tuple[str | Path, ...]:
     return "env", f"LD_PRELOAD={probe}", sys.executable, "-I", "-c", CALL_MAIN, library, probe
 
 
-def emulated_targets() -> list[Target]:
-    """The targets of `emulated_probe`: none, unless EXECUTORCH_AARCH64 names that wheel's `executorch` folder."""
-    return list(EMULATED_CPUS) if os.environ.get("EXECUTORCH_AARCH64") else []
+def other_targets() -> list[Target]:
+    """Those of `probe_for`: AVX-512 if this CPU has it, and Arm if EXECUTORCH_AARCH64 names that wheel's folder."""
+    native = [Target.X86_AVX512] if AVX512_FEATURES <= _cpu_features() else []
+    return native + (list(EMULATED_CPUS) if os.environ.get("EXECUTORCH_AARCH64") else [])
 
 
 @functools.cache
-def emulated_probe(target: Target) -> tuple[str | Path, ...]:
-    """A `command` for `measure` that runs the aarch64 wheel on that target."""
+def probe_for(target: Target) -> tuple[str | Path, ...]:
+    """A `command` for `measure` that runs as that target."""
+    if target is Target.X86_AVX512:
+        return *AS_NEWEST_TARGET, host_probe()
     package = Path(os.environ["EXECUTORCH_AARCH64"]).resolve()
     probe = build_probe("aarch64-linux-gnu-g++", package, str((package / "lib/libexecutorch.so").stat().st_mtime))
-    return "qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-cpu", EMULATED_CPUS[target], probe
+    start = AS_NEWEST_TARGET if target is Target.ARM64_SME2 else ()
+    return *start, "qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-cpu", EMULATED_CPUS[target], probe
 
 
 def installed(package: str) -> Path:
@@ -207,6 +260,11 @@ def build_probe(compiler: str, package: Path, version: str, flags: Sequence[str]
             _call([*command, *sorted(SOURCES.glob("*.cpp")), *libraries, "-o", unfinished])
             unfinished.rename(probe)
     return probe
+
+
+def _cpu_features() -> set[str]:
+    cpuinfo = Path("/proc/cpuinfo")
+    return set(cpuinfo.read_text().split()) if cpuinfo.exists() else set()
 
 
 def _call(command: Sequence[str | Path]) -> None:

@@ -40,10 +40,10 @@ class Machine(NamedTuple):
     command: tuple = ()
 
 
-@pytest.fixture(params=[None, *ram_probe.emulated_targets()], ids=lambda target: target.value if target else "host")
+@pytest.fixture(params=[None, *ram_probe.other_targets()], ids=lambda target: target.value if target else "host")
 def machine(request):
     if request.param:
-        return Machine(request.param, ram_probe.emulated_probe(request.param))
+        return Machine(request.param, ram_probe.probe_for(request.param))
     ram_probe.host_probe()
     return Machine(ram_probe.require_host_target())
 

@@ -126,10 +126,10 @@ class Runtime:
         assert sum(sizes(memories, "overhead")) == pytest.approx(real.xnnpack_descriptor_bytes, rel=0.04)
 
 
-@pytest.fixture(params=[None, *ram_probe.emulated_targets()], ids=lambda target: target.value if target else "host")
+@pytest.fixture(params=[None, *ram_probe.other_targets()], ids=lambda target: target.value if target else "host")
 def runtime(request, tmp_path):
     if request.param:
-        return Runtime(request.param, ram_probe.emulated_probe(request.param), tmp_path)
+        return Runtime(request.param, ram_probe.probe_for(request.param), tmp_path)
     ram_probe.host_probe()
     return Runtime(ram_probe.require_host_target(), (), tmp_path)
 

@@ -6,7 +6,7 @@ build that dumps nothing: a buffer for tensors, and an ETDump's base64 text, als
 
 from collections.abc import Iterable, Mapping
 
-from ...model.assumptions import Assumptions, Loader, Target, TempAllocator
+from ...model.assumptions import App, Assumptions, Target
 from ...model.delegate_memory import Basis, DelegateMemory, Figure, total
 from ...model.program import StoredMethod
 from ...model.ram import Pool
@@ -16,7 +16,7 @@ from .allocators import AllocatorUse
 from .runtime_types import runtime_types
 
 # How the runner runs a program. Only the release can differ.
-ASSUMPTIONS = Assumptions(Target.CORTEX_M, loader=Loader.BUFFER, temp_allocator=TempAllocator.POOL, threads=1)
+ASSUMPTIONS = Assumptions.of(App.ARM_RUNNER, Target.CORTEX_M)
 
 METHOD_POOL = "ET_ARM_BAREMETAL_METHOD_ALLOCATOR_POOL_SIZE"
 TEMP_POOL = "ET_ARM_BAREMETAL_SCRATCH_TEMP_ALLOCATOR_POOL_SIZE"

@@ -21,6 +21,8 @@ BYTE, INT32, INT64 = Type(1, 1), Type(4, 4), Type(8, 8)
 MOST_DIMENSIONS = 16
 # This release moved lists and strings out of EValue, and let a FreeableBuffer hold a 64-bit address.
 _SMALL_VALUES_SINCE = (1, 1)
+# This one gave a FreeableBuffer a 64-bit size.
+_WIDE_SIZES_SINCE = (1, 6)
 
 
 class RuntimeTypes(NamedTuple):
@@ -67,7 +69,7 @@ def runtime_types(pointer_bytes: int, release: tuple[int, int]) -> RuntimeTypes:
     payload = INT64 if small_values else Type(align(boxed_list.size, INT64.alignment), INT64.alignment)
     # Where the data is and how to free it; then that function's context, and the size.
     data = _struct(_struct(INT64, pointer), BYTE) if small_values else _struct(pointer, pointer)
-    freeable_buffer = _struct(data, pointer, pointer)
+    freeable_buffer = _struct(data, pointer, INT64 if release >= _WIDE_SIZES_SINCE else pointer)
     return RuntimeTypes(
         pointer=pointer,
         value=_struct(payload, INT32),

@@ -20,6 +20,7 @@ class Vulkan(Backend):
     delegate_names = ("VulkanBackend",)
     # Its exporter overwrites each node's debug handle with the node's position, so its map names the wrong nodes.
     maps_events_to_nodes = False
+    needs_operating_system = True
 
     def describe_delegate(self, delegate: Delegate, blob: memoryview) -> Delegate:
         graph = _graph(blob)

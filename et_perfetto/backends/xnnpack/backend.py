@@ -14,6 +14,7 @@ class Xnnpack(Backend):
     """The CPU backend of phones and desktops."""
 
     delegate_names = ("XnnpackBackend",)
+    needs_operating_system = True
     # Its kernels read past the end of their inputs.
     arena_padding = 64
     has_pure_delegates = True

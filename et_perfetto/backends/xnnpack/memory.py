@@ -2,27 +2,26 @@
 
 from ... import limits
 from ...model.assumptions import Assumptions, Target
-from ...model.delegate_memory import Basis, DelegateMemory, Figure, PackedWeights
+from ...model.delegate_memory import Basis, DelegateMemory, Figure, NamedWeights
 from . import costs, layers, weights
 from .graph import EXTRA_BYTES, Graph, Operator
 from .rewrites import Rewritten, rewrite
 from .workspace import plan_workspace
 
-# The release whose XNNPACK the rules follow.
-_MODELLED_RELEASE = (1, 5)
-# sizeof(XNNExecutor) on 64 bits, with the event tracer as in the wheels. It is 184 without.
-_EXECUTOR_BYTES = 272
+# The releases whose XNNPACK the rules follow, with sizeof(XNNExecutor) on 64 bits. That is with the event tracer, as in
+# the wheels, and 88 less without.
+_EXECUTOR_BYTES = {(1, 5): 272, (1, 6): 296}
 # While it loads, XNNPACK holds the graph in two arrays, and ExecuTorch a map of value ids.
 _NODE_BYTES, _VALUE_BYTES, _ID_MAP_ENTRY_BYTES = 232, 224, 28
-# The weight cache's padding, names and map nodes for one layer, as measured.
-_CACHE_ENTRY_BYTES = 640
+# The planner's record of each value and layer.
+_USAGE_BYTES = 32
 
 
 def predict(stored: Graph, assumptions: Assumptions) -> DelegateMemory:
     """The memory of a delegate that has run at its largest shapes. It takes over the graph."""
-    named_weights = weights.named_weights(stored, assumptions.weight_cache)
+    named_weights = weights.named_weights(stored, assumptions)
     caveat = _release_caveat(assumptions)
-    executor = Figure(_EXECUTOR_BYTES, Basis.MODELLED if caveat else Basis.EXACT, caveat)
+    executor = Figure(_EXECUTOR_BYTES[_nearest_release(assumptions)], Basis.MODELLED if caveat else Basis.EXACT, caveat)
     if assumptions.target is Target.CORTEX_M:
         memory = _only_weights(weights.stored_bytes(stored), "XNNPACK does not run on Cortex-M")
         executor = Figure(None, Basis.UNKNOWN, memory.workspace.cause)
@@ -30,7 +29,7 @@ def predict(stored: Graph, assumptions: Assumptions) -> DelegateMemory:
         cause = f"this version does not know {', '.join(stored.unknown[:3])} in XNNPACK's graph"
         memory = _only_weights(weights.least_packed_bytes(stored), cause)
     else:
-        memory = _from_layers(stored, assumptions)
+        memory = _from_layers(stored, named_weights, assumptions)
     memory.named_weights, memory.method_allocator = named_weights, executor
     return memory
 
@@ -46,17 +45,19 @@ def _only_weights(size: int, cause: str) -> DelegateMemory:
     )
 
 
-def _from_layers(stored: Graph, assumptions: Assumptions) -> DelegateMemory:
+def _from_layers(stored: Graph, named: list[NamedWeights], assumptions: Assumptions) -> DelegateMemory:
     handles = layers.stored_handles(stored)
     rewritten = rewrite(stored, assumptions.target)
     graph = rewritten.graph
     layer_costs = [costs.layer_cost(layer, assumptions) for layer in graph.nodes]
     alignment = costs.allocation_alignment(assumptions.target)
-    workspace = plan_workspace(graph, [cost.scratch for cost in layer_costs], alignment)
+    workspace = plan_workspace(graph, [cost.scratch for cost in layer_costs], alignment, assumptions.app)
     overhead = costs.runtime_overhead(graph, rewritten.value_slots, rewritten.node_slots, assumptions)
     overhead += sum(cost.overhead for cost in layer_costs) + _made_constant_bytes(graph)
-    if assumptions.weight_cache:
-        overhead += _CACHE_ENTRY_BYTES * sum(cost.cache_seed is not None for cost in layer_costs)
+    packed_weights = weights.packed_weights(graph.nodes, layer_costs, assumptions)
+    records = weights.records(named, packed_weights, assumptions)
+    overhead += records.kept
+    while_loading = _subgraph_bytes(rewritten) + records.while_loading
     packed, tables = sum(cost.packed for cost in layer_costs), sum(cost.tables for cost in layer_costs)
     limits.require_at_most("bytes in a delegate", workspace.size + packed + tables + overhead, limits.BYTES)
     basis, cause = _basis(layer_costs, assumptions)
@@ -66,17 +67,15 @@ def _from_layers(stored: Graph, assumptions: Assumptions) -> DelegateMemory:
         layers=layers.describe(graph, handles, layer_costs),
         workspace_tensors=workspace.tensors,
         packed=Figure(packed, basis, cause),
-        packed_weights=[
-            PackedWeights(cost.packed, weights.cache_key(layer, cost.cache_seed))
-            for layer, cost in zip(graph.nodes, layer_costs, strict=True)
-            if cost.packed
-        ],
+        packed_weights=packed_weights,
         tables=Figure(tables, basis, cause),
         overhead=Figure(overhead, basis, cause),
         # ExecuTorch frees the blob once the operators exist.
         keeps_blob=False,
-        load_only_bytes=_subgraph_bytes(rewritten) + max((cost.load_only for cost in layer_costs), default=0),
-        first_load_bytes=_first_load_bytes(layer_costs, _subgraph_bytes(rewritten)),
+        load_only_bytes=while_loading + max((cost.load_only for cost in layer_costs), default=0),
+        first_load_bytes=_first_load_bytes(layer_costs, while_loading),
+        first_run_only_bytes=(rewritten.value_slots + rewritten.node_slots) * _USAGE_BYTES,
+        once_bytes=records.once,
     )
 
 
@@ -96,10 +95,14 @@ def _basis(layer_costs: list[costs.LayerCost], assumptions: Assumptions) -> tupl
     return Basis.MODELLED, _release_caveat(assumptions)
 
 
+def _nearest_release(assumptions: Assumptions) -> tuple[int, int]:
+    return min(max(assumptions.executorch, min(_EXECUTOR_BYTES)), max(_EXECUTOR_BYTES))
+
+
 def _release_caveat(assumptions: Assumptions) -> str | None:
-    if assumptions.executorch == _MODELLED_RELEASE:
+    if assumptions.executorch in _EXECUTOR_BYTES:
         return None
-    return "XNNPACK is modelled as it is in ExecuTorch {}.{}".format(*_MODELLED_RELEASE)
+    return "XNNPACK is modelled as it is in ExecuTorch {}.{}".format(*_nearest_release(assumptions))
 
 
 def _made_constant_bytes(graph: Graph) -> int:

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ... import limits
+from ...model.assumptions import App
 from ...model.delegate_memory import WorkspaceTensor
 from ...units import align
+from . import qsort
 from .graph import BINARY, EXTRA_BYTES, Datatype, Graph, Node, Operator, Quantization, Value
 from .taken_bytes import TakenBytes
 
@@ -35,13 +37,12 @@ class _Allocation:
     offset: int | None = None
 
 
-def plan_workspace(graph: Graph, scratch: list[int], alignment: int) -> Workspace:
+def plan_workspace(graph: Graph, scratch: list[int], alignment: int, app: App) -> Workspace:
     """The plan for a rewritten graph, given each layer's scratch bytes."""
     allocations = _value_allocations(graph, alignment)
     allocations += [_Allocation(align(size, alignment), layer, layer) for layer, size in enumerate(scratch)]
     allocations = [each for each in allocations if each.size]
-    # XNNPACK leaves ties to qsort. This is glibc's order, which keeps them as they are.
-    _place(sorted(allocations, key=lambda each: -each.size), len(graph.nodes))
+    _place(qsort.sorted_in(app, allocations, key=lambda each: -each.size), len(graph.nodes))
     tensors = sorted(map(_describe, allocations), key=lambda each: (each.first_layer, each.offset))
     end = max((each.offset + each.size for each in tensors), default=0)
     return Workspace(end + 2 * EXTRA_BYTES if end else 0, tensors)

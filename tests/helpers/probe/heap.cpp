@@ -1,6 +1,9 @@
 // Replaces glibc's malloc and its relatives, for the libraries too, with ones that keep the ledger.
 #include "heap.h"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <map>
@@ -117,6 +120,19 @@ int posix_memalign(void** address, size_t alignment, size_t size) {
 void free(void* address) {
   heap::forget(address);
   __libc_free(address);
+}
+
+// Locked pages take RAM as the heap does, so they are in the ledger and in its peak.
+int mlock(const void* address, size_t size) {
+  size_t page = getpagesize();
+  int failed = syscall(SYS_mlock, address, size);
+  if (!failed) heap::remember(const_cast<void*>(address), (size + page - 1) / page * page, heap::Label::Locked);
+  return failed;
+}
+
+int munmap(void* address, size_t size) {
+  heap::forget(address);
+  return syscall(SYS_munmap, address, size);
 }
 
 }  // extern "C"

@@ -6,7 +6,7 @@
 
 namespace heap {
 
-enum class Label { Ignored, Other, FileCopy, Descriptor, CachedPacked, Indirection, Workspace };
+enum class Label { Ignored, Other, FileCopy, Descriptor, CachedPacked, Indirection, Workspace, Locked };
 
 struct Block {
   const void* address;

@@ -2,6 +2,8 @@
 //
 //   probe pte=model.pte out=ram.json [ptd=weights.ptd]... [method=forward]... [loader=file|mmap|buffer]
 //         [temp=pool|malloc|none] [threads=1] [shared_workspace=1] [weight_cache=0] [run=1]
+//
+// With module=1 it does so through a Module: see module.h.
 #include <executorch/extension/data_loader/buffer_data_loader.h>
 #include <executorch/extension/data_loader/file_data_loader.h>
 #include <executorch/extension/data_loader/mmap_data_loader.h>
@@ -14,13 +16,14 @@
 
 #include <deque>
 #include <fstream>
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <utility>
 
+#include "caller.h"
 #include "heap.h"
+#include "module.h"
 #include "xnnpack_hooks.h"
 
 // The wheel has the thread pool's library but not its header.
@@ -40,51 +43,6 @@ namespace {
 
 // Address space only: pages that are never touched cost nothing.
 constexpr uint32_t kPoolBytes = 256 << 20;
-// XNNPACK's kernels may read a little past the end of a tensor.
-constexpr size_t kSlackBytes = 64;
-
-class Arguments {
- public:
-  Arguments(int count, char** words) {
-    for (int i = 1; i < count; i++) {
-      std::string word = words[i];
-      size_t equals = word.find('=');
-      values_[word.substr(0, equals)].push_back(word.substr(equals + 1));
-    }
-  }
-  std::vector<std::string> all(const std::string& key) { return values_[key]; }
-  std::string one(const std::string& key, const std::string& fallback = "") {
-    return values_[key].empty() ? fallback : values_[key].back();
-  }
-
- private:
-  std::map<std::string, std::vector<std::string>> values_;
-};
-
-void check(Error error, const char* step) {
-  if (error == Error::Ok) return;
-  fprintf(stderr, "cannot %s: error 0x%x\n", step, static_cast<unsigned>(error));
-  _Exit(1);
-}
-
-template <typename T>
-T take(Result<T> result, const char* step) {
-  check(result.error(), step);
-  return std::move(result.get());
-}
-
-// Makes a call into the runtime, counting what it allocates. The probe's own memory is not counted.
-template <typename Call>
-auto counted(Call call) {
-  Scope scope(Label::Other);
-  return call();
-}
-
-// Zeroed and aligned memory of the caller's, which lasts as long as the process.
-uint8_t* caller_bytes(size_t size) {
-  auto address = reinterpret_cast<uintptr_t>(calloc(size + 2 * kSlackBytes, 1));
-  return reinterpret_cast<uint8_t*>((address + kSlackBytes - 1) / kSlackBytes * kSlackBytes);
-}
 
 // One of the runtime's loaders, with what it copies labelled.
 class LabelledLoader : public DataLoader {
@@ -166,18 +124,7 @@ class LoadedMethod {
   }
 
   void run() {
-    MethodMeta meta = method_->method_meta();
-    for (size_t i = 0; i < meta.num_inputs(); i++) {
-      bool is_tensor = meta.input_tag(i).get() == Tag::Tensor;
-      EValue input = is_tensor ? zeros(meta.input_tensor_meta(i).get()) : method_->get_input(i);
-      check(method_->set_input(input, i), "set an input");
-    }
-    for (size_t i = 0; i < meta.num_outputs(); i++) {
-      const EValue& output = method_->get_output(i);
-      if (!output.isTensor() || output.toTensor().const_data_ptr()) continue;
-      size_t size = meta.output_tensor_meta(i)->nbytes();
-      if (size) check(method_->set_output_data_ptr(caller_bytes(size), size, i), "set an output");
-    }
+    bind_zeros(*method_);
     check(counted([&] { return method_->execute(); }), "run a method");
   }
 
@@ -188,17 +135,9 @@ class LoadedMethod {
   }
 
  private:
-  EValue zeros(const TensorInfo& info) {
-    auto* sizes = const_cast<int32_t*>(info.sizes().data());
-    auto* order = const_cast<uint8_t*>(info.dim_order().data());
-    inputs_.emplace_back(info.scalar_type(), info.sizes().size(), sizes, caller_bytes(info.nbytes()), order);
-    return EValue(etensor::Tensor(&inputs_.back()));
-  }
-
   std::string name_;
   size_t planned_bytes_ = 0, temp_load_bytes_ = 0, temp_peak_ = 0;
   std::vector<Span<uint8_t>> arenas_;
-  std::deque<etensor::TensorImpl> inputs_;
   MemoryAllocator allocator_{kPoolBytes, caller_bytes(kPoolBytes)};
   std::unique_ptr<MemoryAllocator> temp_;
   std::optional<HierarchicalAllocator> planned_;
@@ -245,6 +184,7 @@ int main(int count, char** words) {
   Arguments arguments(count, words);
   runtime_init();
   configure_xnnpack(arguments);
+  if (arguments.one("module") == "1") return measure_module(arguments);
 
   LabelledLoader loader(arguments.one("pte"), arguments.one("loader", "file"));
   Program program = take(counted([&] { return Program::load(&loader); }), "load the program");

@@ -13,20 +13,25 @@ namespace {
 
 using Features = decltype(cpuinfo_isa);
 
+// Whether to leave AVX-512 or SME2 showing. The libraries ask for the CPU before main has its arguments.
+bool is_newest_target() { return getenv("PROBE_NEWEST_TARGET"); }
+
 #if CPUINFO_ARCH_X86_64
-// A cache's size decides how many rows a dynamic layer quantizes at once. This is that of x86-avx2.
-constexpr uint32_t kL2Bytes = 512 << 10;
+// A cache's size decides how many rows a dynamic layer quantizes at once.
+uint32_t l2_bytes() { return is_newest_target() ? 1024 << 10 : 512 << 10; }
 
 void hide_newer_features(Features& has) {
-  // XNNPACK asks for avx512f beside each other AVX-512 flag and AMX, except for these two.
-  has.avx512f = has.avx512fp16 = has.avx512bf16 = false;
-  has.avxvnni = has.avx_vnni_int8 = false;
+  has.avx512fp16 = has.avx512bf16 = has.amx_int8 = has.avxvnni = has.avx_vnni_int8 = false;
+  // XNNPACK asks for avx512f beside each other AVX-512 flag.
+  has.avx512f &= is_newest_target();
 }
 #else
 // The Arm targets assume the worst, which is that the size is unknown.
-constexpr uint32_t kL2Bytes = 0;
+uint32_t l2_bytes() { return 0; }
 
-void hide_newer_features(Features& has) { has.sme = has.sme2 = false; }
+void hide_newer_features(Features& has) {
+  if (!is_newest_target()) has.sme = has.sme2 = false;
+}
 #endif
 
 // The wheel has no cpuinfo.h, so the layout comes from torch's, and must be that of the wheel's library.
@@ -50,7 +55,7 @@ bool initialize_as_target() {
   for (uint32_t i = 0; i < cpuinfo_get_uarchs_count(); i++) {
     const_cast<cpuinfo_uarch_info*>(cpuinfo_get_uarch(i))->uarch = cpuinfo_uarch_unknown;
   }
-  static cpuinfo_cache l2 = {.size = kL2Bytes, .line_size = 64};
+  static cpuinfo_cache l2 = {.size = l2_bytes(), .line_size = 64};
   const_cast<cpuinfo_processor*>(cpuinfo_get_processor(0))->cache.l2 = &l2;
   return true;
 }

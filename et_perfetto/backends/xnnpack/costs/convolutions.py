@@ -2,7 +2,7 @@
 
 from ....model.assumptions import Assumptions, Target
 from ....units import align, divide_up
-from ..graph import EXTRA_BYTES, Datatype, Node, Window
+from ..graph import EXTRA_BYTES, Datatype, Node, Operator, Window
 from . import descriptors
 from .kernels import KernelFamily, conversion_bytes, kernel_of
 from .record import Fingerprint, LayerCost, NotModelled, aligned
@@ -24,13 +24,24 @@ class _Convolution:
         self.taps = taps_of(self.window)
         self.input: Image = image_of(layer.inputs[0])
         self.output: Image = image_of(layer.outputs[0])
-        self.is_dynamic = layer.inputs[0].dtype is Datatype.QDINT8
+        self.is_dynamic = layer.inputs[0].dtype in (Datatype.QDINT8, Datatype.QDUINT8)
         self.kernel = kernel_of(layer)
-        self.tile: Tile = tile_of(self.kernel, target)
-        if self.kernel is KernelFamily.FP32 and self.window.group_output_channels < self.tile.columns:
+        is_int8_deconvolution = layer.operator is Operator.DECONVOLUTION and self.kernel is KernelFamily.STATIC_INT8
+        can_pack = layer.operator is Operator.CONVOLUTION or is_int8_deconvolution
+        packing_tile = CPUS[target].packing_tiles.get(self.kernel) if can_pack else None
+        self.packs_input = packing_tile is not None
+        self.tile: Tile = (
+            packing_tile._replace(rows=packing_tile.rows[-1:]) if packing_tile else tile_of(self.kernel, target)
+        )
+        if (
+            self.kernel is KernelFamily.FP32
+            and not packing_tile
+            and self.window.group_output_channels < self.tile.columns
+        ):
             self.tile = CPUS[target].narrow_tile
         self.load_only = conversion_bytes(layer, self.kernel, self.output.channels)
-        self.cache_seed = f"{layer.operator.value} {self.kernel.label} {layer.inputs[1].shape} {self.window.groups}"
+        sizes = self.window.groups ^ self.window.group_input_channels ^ self.window.group_output_channels
+        self.cache_seed = f"convolution {self.kernel.label} {self.tile.columns} {sizes}"
 
     def packed_bytes(self, phases: int = 1) -> int:
         """Each group is padded to whole tiles. Each phase of a split deconvolution repeats the bias and scales."""
@@ -42,6 +53,18 @@ class _Convolution:
         """A pointer for each tap of each output pixel. The images of a batch share it."""
         pixels = self.output.pixels
         return POINTER_BYTES * self.taps * align(pixels, self.tile.rows_for(pixels))
+
+    def scratch_bytes(self, threads: int) -> int:
+        """Where the kernel packs its input, each thread holds every tap of one tile's pixels."""
+        pixel_bytes = self.taps * self.tile.input_bytes(self.kernel, self.window.group_input_channels)
+        return threads * self.tile.rows[-1] * pixel_bytes if self.packs_input else 0
+
+    @property
+    def splits_by_phase(self) -> bool:
+        """Whether a deconvolution runs as one convolution for each phase of its stride."""
+        window = self.window
+        covers_stride = all(size >= step for size, step in zip(window.kernel, window.stride, strict=True))
+        return window.stride != (1, 1) and window.dilation == (1, 1) and covers_stride and not self.packs_input
 
     def zero_bytes(self) -> int:
         """The pixel that pointers into the padding lead to."""
@@ -64,6 +87,7 @@ def convolution_cost(layer: Node, assumptions: Assumptions) -> LayerCost:
     zero_bytes = convolution.zero_bytes() if any(window.padding) else 0
     return LayerCost(
         packed=convolution.packed_bytes(),
+        scratch=convolution.scratch_bytes(assumptions.threads),
         tables=convolution.table_bytes() + convolution.batch_zero_bytes(zero_bytes),
         overhead=descriptors.convolution(assumptions.target) + zero_bytes,
         load_only=convolution.load_only,
@@ -75,7 +99,7 @@ def deconvolution_cost(layer: Node, assumptions: Assumptions) -> LayerCost:
     """It reserves room for its weights before it asks the weight cache, so the cache saves nothing."""
     convolution = _Convolution(layer, assumptions.target)
     window = convolution.window
-    if _splits_by_phase(window):
+    if convolution.splits_by_phase:
         phases = window.stride[0] * window.stride[1]
         table_bytes = _split_table_bytes(convolution)
         overhead = descriptors.split_deconvolution(assumptions.target, phases)
@@ -83,6 +107,7 @@ def deconvolution_cost(layer: Node, assumptions: Assumptions) -> LayerCost:
         phases, table_bytes, overhead = 1, convolution.table_bytes(), descriptors.convolution(assumptions.target)
     return LayerCost(
         packed=convolution.packed_bytes(phases),
+        scratch=convolution.scratch_bytes(assumptions.threads),
         tables=table_bytes + convolution.batch_zero_bytes(convolution.zero_bytes()),
         overhead=overhead + convolution.zero_bytes(),
         load_only=convolution.load_only,
@@ -94,8 +119,8 @@ def _fingerprint(real: _Convolution) -> Fingerprint:
     """Only that of a transposed convolution is large enough to count."""
     kernel, tile, target = real.kernel, real.tile, real.target
     usual_tile = tile_of(kernel, target)
-    outputs = _MADE_UP_OUTPUTS if tile is usual_tile else usual_tile.columns - 1
-    if _splits_by_phase(real.window):
+    outputs = _MADE_UP_OUTPUTS if tile is usual_tile or real.packs_input else usual_tile.columns - 1
+    if real.splits_by_phase:
         phases, descriptor = _MADE_UP_PHASES, descriptors.split_deconvolution(target, _MADE_UP_PHASES)
     else:
         phases, descriptor = 1, descriptors.convolution(target)
@@ -118,11 +143,6 @@ def _depthwise_cost(convolution: _Convolution, tile: DepthwiseTile) -> LayerCost
         load_only=convolution.load_only,
         cache_seed=convolution.cache_seed,
     )
-
-
-def _splits_by_phase(window: Window) -> bool:
-    covers_stride = all(size >= step for size, step in zip(window.kernel, window.stride, strict=True))
-    return window.stride != (1, 1) and window.dilation == (1, 1) and covers_stride
 
 
 def _split_table_bytes(convolution: _Convolution) -> int:

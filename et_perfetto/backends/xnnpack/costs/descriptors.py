@@ -68,7 +68,7 @@ _WITH_8_BIT_KERNELS = {Operator.CLAMP, Operator.CONVERT, Operator.COPY, Operator
 
 
 def _kernel_tables(target: Target) -> _KernelTables:
-    return _X86 if target is Target.X86_AVX2 else _ARM
+    return _X86 if target.is_x86 else _ARM
 
 
 def unweighted(layer: Node) -> int:

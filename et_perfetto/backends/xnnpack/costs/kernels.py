@@ -3,7 +3,7 @@
 from enum import Enum
 from typing import NamedTuple
 
-from ..graph import Datatype, Node
+from ..graph import Datatype, Node, Operator
 from .record import NotModelled
 
 
@@ -27,7 +27,10 @@ class KernelFamily(_Family, Enum):
     DYNAMIC_INT8 = "dynamic int8", 8, 12
     DYNAMIC_INT8_TO_FP16 = "dynamic int8 to fp16", 8, 12
     DYNAMIC_INT4 = "dynamic int4", 4, 12
+    DYNAMIC_INT4_TO_FP16 = "dynamic int4 to fp16", 4, 12
     DYNAMIC_INT4_BLOCKS = "dynamic int4 blocks", 4, 8
+    UNSIGNED_INT8_MATRIX = "unsigned dynamic int8", 8, 12
+    UNSIGNED_INT4_BLOCKS = "unsigned dynamic int4 blocks", 4, 8
     KLEIDI_INT8 = "KleidiAI int8", 8, 12
     KLEIDI_INT4 = "KleidiAI int4", 4, 12
     KLEIDI_INT4_BLOCKS = "KleidiAI int4 blocks", 4, 8
@@ -48,8 +51,12 @@ _KERNELS = {
     (Datatype.QDINT8, Datatype.QCINT8, Datatype.FP32): KernelFamily.DYNAMIC_INT8,
     (Datatype.QDINT8, Datatype.QCINT8, Datatype.FP16): KernelFamily.DYNAMIC_INT8_TO_FP16,
     (Datatype.QDINT8, Datatype.QCINT4, Datatype.FP32): KernelFamily.DYNAMIC_INT4,
+    (Datatype.QDINT8, Datatype.QCINT4, Datatype.FP16): KernelFamily.DYNAMIC_INT4_TO_FP16,
     (Datatype.QDUINT8, Datatype.QCINT4, Datatype.FP32): KernelFamily.DYNAMIC_INT4,
     (Datatype.QDINT8, Datatype.QBINT4, Datatype.FP32): KernelFamily.DYNAMIC_INT4_BLOCKS,
+    (Datatype.QDUINT8, Datatype.QCINT8, Datatype.FP32): KernelFamily.DYNAMIC_INT8,
+    (Datatype.QDUINT8, Datatype.QCINT8, Datatype.FP16): KernelFamily.DYNAMIC_INT8_TO_FP16,
+    (Datatype.QDUINT8, Datatype.QBINT4, Datatype.FP32): KernelFamily.UNSIGNED_INT4_BLOCKS,
     (Datatype.QPINT8, Datatype.QCINT8, Datatype.FP32): KernelFamily.KLEIDI_INT8,
     (Datatype.QPINT8, Datatype.QCINT4, Datatype.FP32): KernelFamily.KLEIDI_INT4,
     (Datatype.QPINT8, Datatype.QBINT4, Datatype.FP32): KernelFamily.KLEIDI_INT4_BLOCKS,
@@ -62,6 +69,9 @@ def kernel_of(layer: Node) -> KernelFamily:
     if datatypes not in _KERNELS:
         left, right, result = (datatype.name.lower() for datatype in datatypes)
         raise NotModelled(f"{layer.operator.value} of {left} by {right} to {result}")
+    is_matrix = layer.operator in (Operator.FULLY_CONNECTED, Operator.BATCH_MATRIX_MULTIPLY)
+    if is_matrix and datatypes == (Datatype.QDUINT8, Datatype.QCINT8, Datatype.FP32):
+        return KernelFamily.UNSIGNED_INT8_MATRIX
     return _KERNELS[datatypes]
 
 

@@ -39,6 +39,10 @@ class _Product(NamedTuple):
         """The rows that one call of the kernel takes."""
         return 1 if self.rows == 1 else self.tile.rows[-1]
 
+    def packed_input_bytes(self, kernel: KernelFamily) -> int:
+        """The left side in whole tiles, for a kernel that packs it. A single row is read where it is."""
+        return 0 if self.rows == 1 else align(self.rows, self.tile_rows) * self.tile.input_bytes(kernel, self.depth)
+
     def quantized_bytes(self, rows: int) -> int:
         """That many rows of the left side, dynamically quantized."""
         together = 1 if self.rows == 1 else self.tile.packed_rows or self.tile_rows
@@ -51,19 +55,20 @@ def fully_connected_cost(layer: Node, assumptions: Assumptions) -> LayerCost:
     target, kernel, weights = assumptions.target, kernel_of(layer), layer.inputs[1]
     is_transposed = bool(layer.flags & TRANSPOSE_WEIGHTS)
     depth, columns = weights.shape[:2] if is_transposed else (weights.shape[-1], weights.shape[0])
-    tile = tile_of(kernel, target)
-    if kernel is KernelFamily.FP32 and _prefers_narrow(columns, tile, CPUS[target].narrow_tile):
+    packing_tile = _packing_tile(layer, kernel, target)
+    tile = packing_tile or tile_of(kernel, target)
+    if kernel is KernelFamily.FP32 and not packing_tile and _prefers_narrow(columns, tile, CPUS[target].narrow_tile):
         tile = CPUS[target].narrow_tile
     rows = layer.inputs[0].elements // max(depth, 1)
     product = _Product(rows, depth, columns, tile, _column_bytes(kernel, tile, depth, weights))
+    scratch = product.packed_input_bytes(kernel) if packing_tile else 0
 
     if not all(value.constant for value in layer.inputs[1:]):
         if kernel not in (KernelFamily.FP32, KernelFamily.FP16):
             raise NotModelled(f"{kernel.label} weights that are not constant")
         overhead = descriptors.fully_connected(target, constant_weights=False)
-        return LayerCost(scratch=product.packed_bytes, overhead=overhead)
+        return LayerCost(scratch=product.packed_bytes + scratch, overhead=overhead)
 
-    scratch = 0
     if layer.packs_input_to and _quantizes_by_tile(product, rows, assumptions):
         scratch = assumptions.threads * product.quantized_bytes(product.tile_rows)
     elif layer.packs_input_to:
@@ -73,7 +78,8 @@ def fully_connected_cost(layer: Node, assumptions: Assumptions) -> LayerCost:
         scratch=scratch,
         overhead=descriptors.fully_connected(target, constant_weights=True),
         load_only=conversion_bytes(layer, kernel, columns),
-        cache_seed=f"{kernel.label} {depth}x{columns}" + (" transposed" if is_transposed else ""),
+        # XNNPACK's seed is the same for a matrix of either shape.
+        cache_seed=f"{kernel.label} {tile.columns} {depth ^ columns}" + (" transposed" if is_transposed else ""),
     )
 
 
@@ -82,7 +88,8 @@ def matrix_product_cost(layer: Node, assumptions: Assumptions) -> LayerCost:
     target, kernel, (left, right) = assumptions.target, kernel_of(layer), layer.inputs
     rows, depth = left.shape[-2:]
     columns = right.shape[-2 if layer.flags & TRANSPOSE_WEIGHTS else -1]
-    tile = tile_of(kernel, target)
+    packing_tile = _packing_tile(layer, kernel, target)
+    tile = packing_tile or tile_of(kernel, target)
     product = _Product(rows, depth, columns, tile, _column_bytes(kernel, tile, depth, right))
     right_bytes = _batches(right) * product.packed_bytes
     packed, scratch = (aligned(right_bytes, target), 0) if right.constant else (0, right_bytes)
@@ -94,6 +101,8 @@ def matrix_product_cost(layer: Node, assumptions: Assumptions) -> LayerCost:
         else:
             left_bytes = _batches(left) * product.quantized_bytes(rows)
         scratch = aligned(scratch, target) + left_bytes
+    elif packing_tile:
+        scratch = aligned(scratch, target) + _batches(left) * product.packed_input_bytes(kernel)
     return LayerCost(packed=packed, scratch=scratch, overhead=descriptors.matrix_product(target))
 
 
@@ -116,9 +125,23 @@ def dynamic_input_type(layer: Node, target: Target) -> Datatype:
     is_matrix = layer.operator in (Operator.FULLY_CONNECTED, Operator.BATCH_MATRIX_MULTIPLY)
     if is_matrix and layer.outputs[0].dtype is Datatype.FP32 and has_kernel(KernelFamily.KLEIDI_INT8, target):
         return Datatype.QPINT8
-    if target is Target.X86_AVX2 and layer.inputs[1].dtype is Datatype.QCINT4:
+    # x86 multiplies unsigned bytes by signed ones faster: 4-bit weights with AVX2, and most others with VNNI.
+    weights, is_fp32 = layer.inputs[1].dtype, layer.outputs[0].dtype is Datatype.FP32
+    if target.is_x86 and weights is Datatype.QCINT4:
+        return Datatype.QDUINT8
+    if target is Target.X86_AVX512 and (is_fp32 or weights is Datatype.QCINT8):
         return Datatype.QDUINT8
     return Datatype.QDINT8
+
+
+def _packing_tile(layer: Node, kernel: KernelFamily, target: Target) -> Tile | None:
+    """XNNPACK passes such a kernel over for int8 weights with one scale, and for fp32 weights of an fp16 layer."""
+    if (kernel, layer.inputs[1].dtype) in (
+        (KernelFamily.STATIC_INT8, Datatype.QINT8),
+        (KernelFamily.FP16, Datatype.FP32),
+    ):
+        return None
+    return CPUS[target].packing_tiles.get(kernel)
 
 
 def _batches(matrices: Value) -> int:

@@ -39,7 +39,7 @@ class NotModelled(Exception):
 
 def allocation_alignment(target: Target) -> int:
     """XNN_ALLOCATION_ALIGNMENT."""
-    return 64 if target is Target.X86_AVX2 else 16
+    return 64 if target.is_x86 else 16
 
 
 def aligned(size: int, target: Target) -> int:

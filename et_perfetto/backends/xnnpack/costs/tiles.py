@@ -1,8 +1,10 @@
-"""The tiles of the kernels that each target picks, after XNNPACK's src/configs/ as ExecuTorch 1.5 builds it.
+"""The tiles of the kernels that each target picks, after XNNPACK's src/configs/ as ExecuTorch 1.5 and 1.6 build it.
 
 XNNPACK also tunes for some cores by name. These are the tiles of a core that it has no name for.
 """
 
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 from ....model.assumptions import Target
@@ -28,6 +30,10 @@ class Tile(NamedTuple):
     def weight_bytes(self, kernel: KernelFamily, input_channels: int) -> int:
         """The padded weights of one output channel and one tap."""
         return divide_up(align(input_channels, self.depth * self.planes) * kernel.weight_bits, 8)
+
+    def input_bytes(self, kernel: KernelFamily, input_channels: int) -> int:
+        """One row of input, for a kernel that packs it. Its elements are as wide as the weights."""
+        return self.weight_bytes(kernel, input_channels)
 
     def rows_for(self, total: int) -> int:
         """The rows of the kernel that a convolution picks for `total` rows: an exact fit, or else the cheapest."""
@@ -59,6 +65,8 @@ class Cpu(NamedTuple):
     # A dynamic layer whose weights fit in this cache quantizes a few rows at a time. Without it, the rule takes all
     # rows at once, which is the most that any cache size leads to.
     l2_cache_bytes: int | None = None
+    # Kernels that want their input packed too, into the scratch. They are preferred wherever XNNPACK can use them.
+    packing_tiles: Mapping[KernelFamily, Tile] = MappingProxyType({})
 
 
 def _depthwise(channels_by_taps: dict[int, int]) -> tuple[DepthwiseTile, ...]:
@@ -91,6 +99,32 @@ _X86_AVX2 = Cpu(
         KernelFamily.STATIC_INT8: _INT8_DEPTHWISE,
     },
     l2_cache_bytes=512 * 1024,
+)
+
+# With VNNI, as from Ice Lake and Zen 4 on, and without AMX.
+_X86_AVX512 = Cpu(
+    tiles={
+        KernelFamily.FP32: Tile(rows=(1, 7), columns=32),
+        KernelFamily.FP16: Tile(rows=(1, 4), columns=32),
+        KernelFamily.FP32_BY_INT8: Tile(rows=(1, 7), columns=32),
+        KernelFamily.FP32_BY_INT4: Tile(rows=(1, 7), columns=32),
+        KernelFamily.STATIC_UINT8: Tile(rows=(1, 7), columns=16, depth=8),
+        KernelFamily.STATIC_INT8: Tile(rows=(1, 7), columns=16, depth=8),
+        KernelFamily.STATIC_INT4: Tile(rows=(1, 8), columns=16, depth=8),
+        KernelFamily.DYNAMIC_INT8: Tile(rows=(1, 10), columns=16, depth=8),
+        KernelFamily.DYNAMIC_INT8_TO_FP16: Tile(rows=(1, 8), columns=8, depth=8),
+        KernelFamily.DYNAMIC_INT4: Tile(rows=(1, 8), columns=16, depth=8, planes=2),
+        KernelFamily.DYNAMIC_INT4_BLOCKS: _X86_AVX2.tiles[KernelFamily.DYNAMIC_INT4_BLOCKS],
+        KernelFamily.UNSIGNED_INT8_MATRIX: Tile(rows=(1, 5), columns=64, depth=4),
+        KernelFamily.UNSIGNED_INT4_BLOCKS: Tile(rows=(1, 8), columns=16, depth=8, planes=2),
+    },
+    narrow_tile=Tile(rows=(1, 7), columns=16),
+    depthwise_tiles={
+        **_X86_AVX2.depthwise_tiles,
+        KernelFamily.STATIC_UINT8: _depthwise({9: 32, 25: 32}),
+        KernelFamily.STATIC_INT8: _depthwise({3: 32, 9: 32, 25: 32}),
+    },
+    l2_cache_bytes=1024 * 1024,
 )
 
 # Armv8.0. A core that reports itself as a Cortex-A53 gets 16 columns and a depth of 1 for both int8 families, and 4
@@ -146,8 +180,25 @@ _ARM64_I8MM = _ARM64_DOT_PRODUCT._replace(
     },
 )
 
+# With vectors of 512 bits, as in Apple's and Arm's cores.
+_ARM64_SME2 = _ARM64_I8MM._replace(
+    tiles={
+        **_ARM64_I8MM.tiles,
+        KernelFamily.DYNAMIC_INT4_TO_FP16: Tile(rows=(1, 4), columns=16, depth=8, planes=2),
+        KernelFamily.KLEIDI_INT8: Tile(rows=(1, 16), columns=64, depth=32),
+        KernelFamily.KLEIDI_INT4: Tile(rows=(1, 16), columns=64, depth=32),
+    },
+    packing_tiles={
+        KernelFamily.FP32: Tile(rows=(1, 32), columns=32),
+        KernelFamily.FP16: Tile(rows=(1, 32), columns=32, depth=2),
+        KernelFamily.STATIC_INT8: Tile(rows=(1, 32), columns=32, depth=4),
+    },
+)
+
 CPUS = {
     Target.X86_AVX2: _X86_AVX2,
+    Target.X86_AVX512: _X86_AVX512,
+    Target.ARM64_SME2: _ARM64_SME2,
     Target.ARM64: _ARM64_DOT_PRODUCT,
     Target.ARM64_I8MM: _ARM64_I8MM,
     Target.ARM64_A53: _ARM64_BASELINE,

@@ -26,10 +26,10 @@ def _has_fp16_kernel(node: Node, target: Target) -> bool:
     if node.operator in _FP16_EVERYWHERE:
         return True
     # For a layer that quantizes its own input, XNNPACK asks for a kernel that only SME has.
-    if node.operator in _FP16_NOWHERE or node.packs_input_to:
+    if node.operator in _FP16_NOWHERE or (node.packs_input_to and target is not Target.ARM64_SME2):
         return False
     # For a resize it also asks for the NCHW kernel, which only Arm has.
-    if node.operator is Operator.RESIZE_BILINEAR and target is Target.X86_AVX2:
+    if node.operator is Operator.RESIZE_BILINEAR and target.is_x86:
         return False
     return costs.has_fp16_arithmetic(target)
 
