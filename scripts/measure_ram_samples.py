@@ -1,9 +1,10 @@
 """Measures the programs in tests/samples/ram on the real runtime, on every target that has a wheel.
 
-It needs an x86-64 host with AVX2, the test extra, Debian's qemu-user, g++-aarch64-linux-gnu and
-g++-arm-linux-gnueabihf, and the aarch64 wheel of the installed ExecuTorch:
+It needs an x86-64 host with AVX-512 and VNNI, the test extra, Debian's qemu-user, g++-aarch64-linux-gnu and
+g++-arm-linux-gnueabihf, and the aarch64 wheel of the installed ExecuTorch. For SME2, the qemu-aarch64 on the path must
+be 10.1 or later, like conda-forge's qemu-execve-aarch64.
 
-    pip download executorch==1.5.1 --platform manylinux_2_28_aarch64 --no-deps && unzip -d /tmp/arm executorch-*.whl
+    pip download executorch==1.6.0 --platform manylinux_2_28_aarch64 --no-deps && unzip -d /tmp/arm executorch-*.whl
     EXECUTORCH_AARCH64=/tmp/arm/executorch python scripts/measure_ram_samples.py
 
 It exports the programs that are missing, so delete one to have it made again. It never asks for a prediction.
@@ -98,6 +99,8 @@ def measured_rows(commands):
         (path := Path("model.pte")).write_bytes(ram_samples.read_program(name))
         for setup in setups:
             for target, command in commands.items():
+                if (name, target.value) in ram_samples.NOT_LOADABLE:
+                    continue
                 real = ram_probe.measure(path, command=command, **ram_samples.SETUPS[setup]._asdict())
                 yield ",".join(map(str, (name, setup, target.value, *ram_samples.Figures.of(real))))
 
@@ -116,7 +119,7 @@ def write_table(path, columns, rows):
 
 
 def main():
-    if ram_probe.host_target() is not Target.X86_AVX2 or not ram_probe.other_targets():
+    if {Target.X86_AVX2, Target.CORTEX_M, *ram_probe.other_targets()} != set(Target):
         sys.exit(__doc__)
     commands = {Target.X86_AVX2: (), **{each: ram_probe.probe_for(each) for each in ram_probe.other_targets()}}
     ram_samples.FOLDER.mkdir(exist_ok=True)

@@ -8,7 +8,7 @@ from XNNPACK what this CPU has beyond `host_target()`, such as AVX-512, so hosts
 
 The Arm targets can be measured under emulation, given g++-aarch64-linux-gnu and qemu-aarch64 10.1 or later:
 
-    pip download executorch==1.5.1 --platform manylinux_2_28_aarch64 --no-deps && unzip -d /tmp/arm executorch-*.whl
+    pip download executorch==1.6.0 --platform manylinux_2_28_aarch64 --no-deps && unzip -d /tmp/arm executorch-*.whl
     EXECUTORCH_AARCH64=/tmp/arm/executorch pytest tests/runtime/test_xnnpack_costs.py
 """
 
@@ -207,7 +207,7 @@ def probe_inside_python(library: Path) -> tuple[str | Path, ...]:
 
 def other_targets() -> list[Target]:
     """Those of `probe_for`: AVX-512 if this CPU has it, and Arm if EXECUTORCH_AARCH64 names that wheel's folder."""
-    native = [Target.X86_AVX512] if AVX512_FEATURES <= _cpu_features() else []
+    native = [Target.X86_AVX512] if _cpu_features() >= AVX512_FEATURES else []
     return native + (list(EMULATED_CPUS) if os.environ.get("EXECUTORCH_AARCH64") else [])
 
 
@@ -220,6 +220,19 @@ def probe_for(target: Target) -> tuple[str | Path, ...]:
     probe = build_probe("aarch64-linux-gnu-g++", package, str((package / "lib/libexecutorch.so").stat().st_mtime))
     start = AS_NEWEST_TARGET if target is Target.ARM64_SME2 else ()
     return *start, "qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-cpu", EMULATED_CPUS[target], probe
+
+
+def installed_release() -> tuple[int, int]:
+    """ExecuTorch's major and minor version."""
+    major, minor, *_ = importlib.metadata.version("executorch").split(".")
+    return int(major), int(minor)
+
+
+def as_probed(target: Target, **changes: object) -> dict:
+    """The options that predict what `measure` takes: pools, the file loader and one thread, but for these changes."""
+    release = "{}.{}".format(*installed_release())
+    usual = {"method_allocator": "pool", "temp_allocator": "pool", "threads": 1, "executorch": release}
+    return {"target": target.value, "app": "cpp", "assume": usual | changes}
 
 
 def installed(package: str) -> Path:

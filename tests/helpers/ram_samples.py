@@ -5,11 +5,15 @@ scripts/measure_ram_samples.py writes both.
 
 import csv
 import gzip
+import re
 from pathlib import Path
 from typing import NamedTuple
 
 FOLDER = Path(__file__).parents[1] / "samples" / "ram"
 FIGURES = FOLDER / "measured.csv"
+QSORT_ON_ANDROID = FOLDER / "qsort_on_android.csv"
+# XNNPACK refuses to load these.
+NOT_LOADABLE = {("blockwise_linears_blocks_fp16", "arm64-sme2")}
 TYPES_ON_ARM32 = FOLDER / "types_on_arm32.csv"
 
 
@@ -42,7 +46,7 @@ class Figures(NamedTuple):
     packed: int
     tables: int
     heap: int
-    load_peak_heap: int
+    peak_heap: int
 
     @classmethod
     def of(cls, real):
@@ -54,7 +58,7 @@ class Figures(NamedTuple):
             real.xnnpack_packed_bytes,
             real.xnnpack_indirection_bytes,
             real.total_heap_bytes,
-            real.load_peak_heap_bytes,
+            real.peak_heap_bytes,
         )
 
 
@@ -77,6 +81,11 @@ def read_table(path):
     """Without its header, and the comment that says what measured it."""
     _, _, *lines = path.read_text().splitlines()
     return list(csv.reader(lines))
+
+
+def release():
+    """The ExecuTorch that the figures were measured on, as major and minor."""
+    return tuple(map(int, re.search(r"ExecuTorch (\d+)\.(\d+)", FIGURES.read_text()).groups()))
 
 
 def samples():

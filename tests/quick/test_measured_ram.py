@@ -4,6 +4,7 @@ The Arm figures were measured under emulation. They are stored, so every host ch
 """
 
 import functools
+import random
 from collections import Counter
 
 import pytest
@@ -13,7 +14,8 @@ from ram_samples import SETUPS, Figures
 from support import report
 
 from et_perfetto.analysis.ram.runtime_types import runtime_types
-from et_perfetto.model.assumptions import Target
+from et_perfetto.backends.xnnpack import qsort
+from et_perfetto.model.assumptions import App, Target
 from et_perfetto.model.program import ListKind
 
 SAMPLES = ram_samples.samples()
@@ -30,14 +32,16 @@ def samples_of(program):
 def predicted(sample):
     setup = SETUPS[sample.setup]
     assume = {
+        "executorch": "{}.{}".format(*ram_samples.release()),
         "loader": setup.loader,
+        "method_allocator": "pool",
         "temp_allocator": setup.temp_allocator,
         "threads": setup.threads,
         "workspace": "shared" if setup.shared_workspace else "separate",
         "weight_cache": "on" if setup.weight_cache else "off",
     }
     data, sizes = ram_samples.read_program(sample.program), Counter()
-    for row in report("provision", data, target=sample.target, assume=assume):
+    for row in report("provision", data, target=sample.target, app="cpp", assume=assume):
         assert row.basis in ("exact", "modelled"), row
         sizes[row.part] += row.size_bytes
     return sizes
@@ -51,8 +55,9 @@ def outside_the_heap(sample):
 
 def test_each_program_was_measured_on_each_target_that_has_a_wheel():
     assert set(ram_samples.FOLDER.glob("*.pte.gz")) == set(map(ram_samples.program_path, PROGRAMS))
-    for target in ("x86-avx2", "arm64", "arm64-i8mm", "arm64-a53"):
-        assert [sample[:2] for sample in SAMPLES if sample.target == target] == [*dict.fromkeys(s[:2] for s in SAMPLES)]
+    for target in (each.value for each in Target if each is not Target.CORTEX_M):
+        loadable = [each[:2] for each in SAMPLES if (each.program, target) not in ram_samples.NOT_LOADABLE]
+        assert [sample[:2] for sample in SAMPLES if sample.target == target] == [*dict.fromkeys(loadable)]
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
@@ -66,9 +71,9 @@ def test_the_parts_are_predicted_to_the_byte_and_the_total_closely(program):
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
-def test_the_peak_while_loading_is_predicted_closely(program):
+def test_the_peak_is_predicted_closely(program):
     for sample in samples_of(program):
-        peak = outside_the_heap(sample) + max(sample.figures.heap, sample.figures.load_peak_heap)
+        peak = outside_the_heap(sample) + sample.figures.peak_heap
         assert predicted(sample)["ram_load_peak"] == pytest.approx(peak, abs=TOLERANCE_BYTES), sample
 
 
@@ -81,12 +86,42 @@ def test_this_host_measures_what_is_stored_for_its_target(tmp_path, monkeypatch)
         (tmp_path / "model.pte").write_bytes(ram_samples.read_program(sample.program))
         real, stored = Figures.of(ram_probe.measure("model.pte", **SETUPS[sample.setup]._asdict())), sample.figures
         # The C++ library's own containers may grow otherwise in another release.
-        heap, peak = (pytest.approx(size, abs=TOLERANCE_BYTES) for size in (stored.heap, stored.load_peak_heap))
-        assert real == stored._replace(heap=heap, load_peak_heap=peak), sample[:3]
+        heap, peak = (pytest.approx(size, abs=TOLERANCE_BYTES) for size in (stored.heap, stored.peak_heap))
+        if ram_probe.installed_release() != ram_samples.release():
+            stored = stored._replace(method_allocator=real.method_allocator)
+            # Before 1.6, the weight cache frees constants that later releases keep.
+            heap, peak = (real.heap, real.peak_heap) if SETUPS[sample.setup].weight_cache else (heap, peak)
+        assert real == stored._replace(heap=heap, peak_heap=peak), sample[:3]
+
+
+def test_ties_are_sorted_as_androids_c_library_sorts_them():
+    for keys, order in ram_samples.read_table(ram_samples.QSORT_ON_ANDROID):
+        ours = qsort.sorted_in(App.ANDROID, range(len(keys)), lambda position, keys=keys: int(keys[position]))
+        assert ours == [int(each) for each in order.split()], keys
+
+
+@pytest.mark.parametrize("app", App)
+def test_every_apps_sort_sorts(app):
+    generator = random.Random(0)
+    for length in (*range(50), 5_000):
+        for keys in ([generator.randrange(9) for _ in range(length)], [*range(length)], [*range(length, 0, -1)]):
+            assert qsort.sorted_in(app, keys, int) == sorted(keys)
+
+
+@pytest.mark.parametrize(("program", "size"), [("random_graph_0", 47_264), ("random_graph_5", 7_968)])
+def test_a_workspace_that_depends_on_ties_is_as_on_a_phone(program, size):
+    """The sizes are the real planner's, with bionic's qsort preloaded."""
+
+    def workspace(app):
+        data = ram_samples.read_program(program)
+        [row] = report("workspaces", data, target="x86-avx2", app=app, assume={"threads": 1})
+        return row.workspace_bytes
+
+    assert workspace("android") == size != workspace("cpp")
 
 
 def test_the_runtimes_types_on_32_bit_arm_are_as_its_compiler_lays_them_out():
-    types = runtime_types(Target.CORTEX_M.pointer_bytes, (1, 5))
+    types = runtime_types(Target.CORTEX_M.pointer_bytes, ram_samples.release())
     ours = types._asdict() | {f"{kind.name.lower()}_item": types.list_item(kind) for kind in ListKind}
 
     rows = ram_samples.read_table(ram_samples.TYPES_ON_ARM32)

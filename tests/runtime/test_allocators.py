@@ -14,11 +14,12 @@ from stored import read
 from support import CORPUS, needs_corpus
 
 from et_perfetto.analysis.ram import allocators
-from et_perfetto.model.assumptions import Assumptions, Target, TempAllocator
+from et_perfetto.model.assumptions import App, Assumptions, MethodAllocator, Target, TempAllocator
 from et_perfetto.model.delegate_memory import Basis, DelegateMemory, Figure
 
-# XNNExecutor, as the wheel builds it.
-XNNPACK_SHARE = 272
+# XNNExecutor, as the wheels build it.
+XNNPACK_SHARES = {(1, 5): 272, (1, 6): 296}
+CORPUS_RELEASE = (1, 5)
 CORPUS_FIELDS = {
     TempAllocator.POOL: "method_allocator_bytes",
     TempAllocator.MALLOC: "with_malloc_temp_allocator",
@@ -29,6 +30,7 @@ CORPUS_FIELDS = {
 def predict(method, share=0, merges_data_maps=False, target=Target.X86_AVX2, **assumed):
     memory = DelegateMemory(method_allocator=Figure(share, Basis.EXACT))
     delegates = {step: memory for step, each in enumerate(method.instructions) if each.delegate}
+    assumed = {"method_allocator": MethodAllocator.POOL, "temp_allocator": TempAllocator.POOL, **assumed}
     return allocators.predict(method, delegates, merges_data_maps, Assumptions(target, **assumed))
 
 
@@ -52,7 +54,7 @@ def test_a_known_kernel_with_other_arguments_is_unknown(operator):
 
 def test_an_unknown_backend_is_named_and_makes_the_method_allocator_a_lower_bound():
     method = calling("delegate:Mine")
-    use = allocators.predict(method, {0: None}, False, Assumptions(Target.X86_AVX2))
+    use = allocators.predict(method, {0: None}, False, Assumptions.of(App.ARM_RUNNER, Target.X86_AVX2))
     assert use.method_allocator == (predict(method).method_allocator.size, Basis.AT_LEAST, "what Mine adds is unknown")
 
 
@@ -68,12 +70,12 @@ def test_calls_that_share_a_delegate_load_it_once():
 
 @pytest.mark.parametrize(
     ("release", "method_allocator", "temp"),
-    [((1, 5), 256, 120), ((1, 4), 256, 75), ((1, 0), 288, 75), ((0, 7), 363, 0)],
+    [((1, 6), 256, 120), ((1, 5), 256, 120), ((1, 4), 256, 75), ((1, 0), 288, 75), ((0, 7), 363, 0)],
 )
 def test_older_releases(release, method_allocator, temp):
     use = predict(calling("aten::relu"), executorch=release)
     assert (use.method_allocator.size, use.temp.size) == (method_allocator, temp)
-    assert use.method_allocator.basis == (Basis.EXACT if release == (1, 5) else Basis.MODELLED)
+    assert use.method_allocator.basis == (Basis.EXACT if release >= (1, 5) else Basis.MODELLED)
 
 
 def saved(manager, folder):
@@ -82,11 +84,14 @@ def saved(manager, folder):
 
 
 def assert_equals_the_runtime(path, ptd=(), merges_data_maps=False):
-    for temp_allocator in TempAllocator:
+    release = ram_probe.installed_release()
+    for temp_allocator in CORPUS_FIELDS:
         measured = ram_probe.measure(path, ptd=ptd, temp_allocator=temp_allocator.value)
         for method in read(path.read_bytes()).methods:
             truth = measured.methods[method.name]
-            use = predict(method, XNNPACK_SHARE, merges_data_maps, temp_allocator=temp_allocator)
+            use = predict(
+                method, XNNPACK_SHARES[release], merges_data_maps, temp_allocator=temp_allocator, executorch=release
+            )
             assert use.method_allocator == (truth.method_allocator_bytes, Basis.EXACT, None), temp_allocator
             if temp_allocator is TempAllocator.POOL:
                 assert use.temp.size >= truth.temp_load_bytes
@@ -180,11 +185,11 @@ def test_the_corpus_to_the_byte(name, target):
     for path, truth in json.loads((CORPUS / f"method_allocator_{name}.json").read_text())["programs"].items():
         for method in read((CORPUS / path).read_bytes()).methods:
             measured = truth["methods"][method.name]
-            share = XNNPACK_SHARE if name == "64" and not measured["stub_backend"] else 0
+            share = XNNPACK_SHARES[CORPUS_RELEASE] if name == "64" and not measured["stub_backend"] else 0
             if not any(each.operator == "delegate:XnnpackBackend" for each in method.instructions):
                 share = 0
             for temp_allocator, field in CORPUS_FIELDS.items():
-                use = predict(method, share, target=target, temp_allocator=temp_allocator)
+                use = predict(method, share, target=target, temp_allocator=temp_allocator, executorch=CORPUS_RELEASE)
                 assert use.method_allocator == (measured[field], Basis.EXACT, None), (path, method.name, field)
             # Nothing but kernels is left when there is no pool.
             kernels = predict(method, target=target, temp_allocator=TempAllocator.NONE).temp.size

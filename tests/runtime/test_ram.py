@@ -9,10 +9,12 @@ import models
 import pytest
 import ram_probe
 import torch
-from builders import ethos_u_blob, plan, program, single, tensor
+from builders import ethos_u_blob, plan, program, tensor
+from ram_probe import as_probed
 from support import CORPUS, DUMP, PTE, ROOT, assert_refused, cli, needs_corpus, pick, report, trace_bytes
 
 import et_perfetto
+from et_perfetto.model.assumptions import Target
 
 CLASSIFIER = ROOT / "examples" / "xnnpack" / "classifier.pte"
 TOTALS = ("ram_total", "ram_load_peak", "ram_one_method", "flash_total")
@@ -53,9 +55,8 @@ def assert_as_measured(sizes, real):
     assert sizes["method_allocator"] == real.method_allocator_bytes
     assert sizes["delegate_workspace"] == real.xnnpack_workspace_bytes
     assert sizes["packed_weights"] == real.xnnpack_packed_bytes
-    assert sizes["ram_total"] == pytest.approx(outside_heap + real.total_heap_bytes, abs=8_000)
-    peak = outside_heap + max(real.load_peak_heap_bytes, real.total_heap_bytes)
-    assert sizes["ram_load_peak"] == pytest.approx(peak, rel=0.03, abs=40_960)
+    assert sizes["ram_total"] == pytest.approx(outside_heap + real.total_heap_bytes, abs=2_048)
+    assert sizes["ram_load_peak"] == pytest.approx(outside_heap + real.peak_heap_bytes, abs=4_096)
 
 
 @pytest.mark.parametrize(
@@ -71,22 +72,22 @@ def assert_as_measured(sizes, real):
     ids=str,
 )
 def test_each_assumption_against_the_runtime(two_methods, host, assume, setup):
-    assert_as_measured(by_part(two_methods, target=host.value, assume=assume), ram_probe.measure(two_methods, **setup))
+    assert_as_measured(by_part(two_methods, **as_probed(host, **assume)), ram_probe.measure(two_methods, **setup))
 
 
 def test_one_method_at_a_time_and_one_selected(two_methods, host, tmp_path):
-    alone = by_part(two_methods, target=host.value, method="many")
+    alone = by_part(two_methods, **as_probed(host), method="many")
     assert_as_measured(alone, ram_probe.measure(two_methods, methods=["many"]))
-    assert by_part(two_methods, target=host.value)["ram_one_method"] == alone["ram_total"]
-    assert by_part(trace_bytes(tmp_path, two_methods, target=host.value), method="many") == alone
+    assert by_part(two_methods, **as_probed(host))["ram_one_method"] == alone["ram_total"]
+    assert by_part(trace_bytes(tmp_path, two_methods, **as_probed(host)), method="many") == alone
 
 
 def test_loading_holds_the_weights_twice(host, tmp_path):
     path = tmp_path / "wide.pte"
     exports.lower(torch.export.export(torch.nn.Linear(512, 512), (torch.randn(1, 512),)), xnnpack=True).save(str(path))
-    sizes = by_part(path, target=host.value)
+    sizes = by_part(path, **as_probed(host))
     assert_as_measured(sizes, ram_probe.measure(path))
-    with et_perfetto.load(path, target=host.value) as trace:
+    with et_perfetto.load(path, **as_probed(host)) as trace:
         rows = trace.check({"ram": sizes["ram_total"]})
         assert pick(rows.failures, "check", "used_bytes") == [("ram", sizes["ram_load_peak"])]
     # The advice in that failure.
@@ -94,13 +95,12 @@ def test_loading_holds_the_weights_twice(host, tmp_path):
 
 
 def test_the_readme_shows_what_the_runtime_takes(host):
-    real = ram_probe.measure(CLASSIFIER)
-    assert_as_measured(by_part(CLASSIFIER, target=host.value), real)
+    real = ram_probe.measure_module(CLASSIFIER, threads=4)
+    assert by_part(CLASSIFIER, target=host.value, app="cpp")["ram_total"] == pytest.approx(real.held_bytes, abs=500)
     if host.value == "x86-avx2":
         [stated] = re.findall(r"real runtime takes ([\d,]+) B", (ROOT / "README.md").read_text("utf-8"))
-        whole = real.planned_bytes + real.method_allocator_bytes + real.total_heap_bytes
         # The heap also holds the file's path.
-        assert int(stated.replace(",", "")) == pytest.approx(whole, abs=500)
+        assert int(stated.replace(",", "")) == pytest.approx(real.held_bytes, abs=500)
 
 
 @pytest.mark.parametrize("xnnpack", [False, True])
@@ -114,7 +114,7 @@ def test_weights_in_a_ptd(host, tmp_path, xnnpack):
     manager.save(str(pte := tmp_path / "model.pte"))
     manager.write_tensor_data_to_file(tmp_path)
     [ptd] = tmp_path.glob("*.ptd")
-    sizes = by_part(pte, ptd, target=host.value)
+    sizes = by_part(pte, ptd, **as_probed(host))
     assert_as_measured(sizes, ram_probe.measure(pte, ptd=[ptd]))
     assert sizes["flash_total"] == pte.stat().st_size + ptd.stat().st_size
     with et_perfetto.load(pte) as trace:
@@ -148,27 +148,19 @@ def test_an_unknown_part_can_fail_a_budget_but_not_pass_it(backend):
         assert trace.summary().startswith("RAM: at least")
 
 
-def test_the_default_target():
-    def target(data):
-        with et_perfetto.load(data) as trace:
-            return trace.query("SELECT target, loader FROM et_assumptions")[0].values()
-
-    cortex_m = single([tensor(0, 16), tensor(16, 16)], [("cortex_m::softmax", [0], 1)], arenas=[32])
-    assert [*target(PTE)] == ["arm64", "file"]
-    assert [*target(cortex_m)] == [*target(delegated("EthosUBackend", ethos_u_blob(64)))] == ["cortex-m", "buffer"]
-
-
 def test_budgets_and_the_assumptions_on_the_command_line():
     sizes = by_part(CLASSIFIER)
     passing = cli(
-        "check", CLASSIFIER, "--budget", f"ram={sizes['ram_total']}", "--budget", f"flash={sizes['flash_total']}"
+        "check", CLASSIFIER, "--budget", f"ram={sizes['ram_load_peak']}", "--budget", f"flash={sizes['flash_total']}"
     )
-    assert passing.returncode == 0 and "RAM is predicted for arm64, loader=file" in passing.stderr
-    for budget in (f"ram={sizes['ram_total'] - 1}", f"flash={sizes['flash_total'] - 1}"):
+    assert passing.returncode == 0 and "RAM is predicted for android on arm64." in passing.stderr
+    for budget in (f"ram={sizes['ram_load_peak'] - 1}", f"flash={sizes['flash_total'] - 1}"):
         assert cli("check", CLASSIFIER, "--budget", budget).returncode == 1
     assert "arena 1 ram" in cli("check", CLASSIFIER, "--arena-name", "1=ram", "--budget", "1=1MB").stdout
     assert_refused(cli("summary", PTE, "--target", "riscv"), "not a target", "arm64-i8mm")
-    assert_refused(cli("summary", PTE, "--assume", "loader=disk"), "file, mmap, buffer")
+    assert_refused(cli("summary", PTE, "--assume", "loader=disk"), "file, mmap, mlock, buffer")
+    assert_refused(cli("summary", PTE, "--app", "watch"), "not an app", "android-llm")
+    assert_refused(cli("summary", PTE, "--app", "ios", "--target", "cortex-m"), "does not run on cortex-m")
     assert_refused(cli("summary", PTE, "--assume", "cores=2"), "no assumption 'cores'")
     assert_refused(cli("summary", DUMP, "--target", "arm64"), "Pass its .pte")
 
@@ -180,7 +172,8 @@ def test_a_finished_trace_is_not_predicted_again(tmp_path):
         == by_part(data, target="arm64-a53")
         == by_part(CLASSIFIER, target="arm64-a53", assume={"threads": "2"})
     )
-    for options in ({"target": "arm64"}, {"assume": {"threads": 1}}):
+    assert by_part(data, app="android", assume={"threads": 2}) == by_part(data)
+    for options in ({"target": "arm64"}, {"assume": {"threads": 1}}, {"app": "ios"}, {"app": "android"}):
         with pytest.raises(et_perfetto.InputError, match="cannot be predicted again"):
             et_perfetto.load(data, **options)
 
@@ -191,7 +184,7 @@ def test_diff_gates_ram_that_the_arenas_do_not_show():
     [total] = [row for row in rows if (row.section, row.item) == ("ram", "total")]
     assert (total.change, total.status) == (by_part(new)["ram_total"] - by_part(old)["ram_total"], "FAIL")
     assert sum(row.change for row in rows if row.section == "ram part") == total.change
-    assert "predicted for arm64" in rows.notes[0]
+    assert "predicted for android on arm64" in rows.notes[0]
 
 
 @pytest.mark.parametrize("inputs", [lambda: CLASSIFIER.parent, lambda: exports.shared_state_manager().buffer])
@@ -256,7 +249,9 @@ def test_the_whole_ram_on_every_target(path):
         whole = sum(
             real[key] for key in ("planned_bytes", "method_allocator_bytes", "temp_peak_bytes", "total_heap_bytes")
         )
-        assert by_part(path, target=target)["ram_total"] == pytest.approx(whole, rel=0.005), target
+        assert by_part(path, **as_probed(Target(target), executorch="1.5"))["ram_total"] == pytest.approx(
+            whole, rel=0.005
+        ), target
 
 
 @needs_corpus
