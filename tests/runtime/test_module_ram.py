@@ -46,9 +46,14 @@ def assert_as_a_module(path, app="android", ptd=(), assume=None, **setup):
     return ram
 
 
+def written(manager, folder):
+    manager.save(str(folder / "model.pte"))
+    return folder / "model.pte"
+
+
 def saved(tmp_path, model, *inputs, xnnpack=False):
     model = model if isinstance(model, nn.Module) else models.Function(model)
-    return exports.save(exports.lowered(model.eval(), *inputs, xnnpack=xnnpack), tmp_path)
+    return written(exports.lowered(model.eval(), *inputs, xnnpack=xnnpack), tmp_path)
 
 
 @pytest.fixture(scope="module")
@@ -59,13 +64,13 @@ def three_methods(tmp_path_factory):
         name: torch.export.export(model, (torch.randn(rows, 96),))
         for name, rows in zip("abc", (1, 300, 500), strict=True)
     }
-    return exports.save(exports.lower(exported, xnnpack=True), tmp_path_factory.mktemp("module"))
+    return written(exports.lower(exported, xnnpack=True), tmp_path_factory.mktemp("module"))
 
 
 @pytest.mark.parametrize("app", APPS)
 @pytest.mark.parametrize(("name", "xnnpack"), [("cnn", False), ("decoder", False), ("cnn", True), ("loop", False)])
 def test_an_app_takes_what_a_module_does(app, name, xnnpack, tmp_path):
-    assert_as_a_module(exports.save(exports.manager(name, xnnpack), tmp_path), app)
+    assert_as_a_module(written(exports.manager(name, xnnpack), tmp_path), app)
 
 
 @pytest.mark.parametrize("app", APPS)
@@ -83,7 +88,7 @@ def test_one_of_several_methods(three_methods):
 
 @pytest.mark.parametrize("arenas", ["shared", "separate"])
 def test_arenas_are_shared_only_where_the_app_shares_them(arenas, three_methods, tmp_path):
-    for path in (three_methods, exports.save(exports.shared_state_manager(), tmp_path)):
+    for path in (three_methods, written(exports.shared_state_manager(), tmp_path)):
         assert_as_a_module(path, assume={"arenas": arenas}, shared_arenas=arenas == "shared")
 
 
@@ -101,7 +106,7 @@ def test_weights_in_a_ptd(app, tmp_path):
     model, inputs = exports.case("cnn")
     manager = exports.lower(torch.export.export(model, inputs), external_constants=True)
     manager.write_tensor_data_to_file(tmp_path)
-    assert_as_a_module(exports.save(manager, tmp_path), app, ptd=list(tmp_path.glob("*.ptd")))
+    assert_as_a_module(written(manager, tmp_path), app, ptd=list(tmp_path.glob("*.ptd")))
 
 
 class Recurrent(nn.Module):
