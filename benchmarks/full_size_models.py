@@ -1,4 +1,7 @@
-"""Exports full-size models to XNNPACK. The first three come from Hugging Face, and need the `benchmark` extra."""
+"""Exports full-size models to XNNPACK. All but the Llama come from Hugging Face, and need the `benchmark` extra."""
+
+import functools
+import shutil
 
 import torch
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
@@ -6,6 +9,18 @@ from executorch.backends.xnnpack.quantizer.xnnpack_quantizer import XNNPACKQuant
 from executorch.exir import to_edge_transform_and_lower
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 from workloads import kept
+
+SMOLLM2_PROMPT, SMOLLM2_CONTEXT = 128, 512
+# From Hugging Face's names for a Llama's weights to ExecuTorch's, in the order in which to replace them.
+_LLAMA_NAMES = {
+    "model.": "",
+    "embed_tokens": "tok_embeddings",
+    "lm_head": "output",
+    "input_layernorm": "attention_norm",
+    "post_attention_layernorm": "ffn_norm",
+    **{f"self_attn.{letter}_proj": f"attention.w{letter}" for letter in "qkvo"},
+    **{f"mlp.{name}_proj": f"feed_forward.w{number}" for number, name in enumerate(("gate", "down", "up"), 1)},
+}
 
 
 class FirstOutput(torch.nn.Module):
@@ -84,6 +99,45 @@ def llama_int8(path):
     inputs = (torch.tensor([[1]]), {"input_pos": torch.tensor([0])})
     stated = {"get_max_seq_len": context, "get_max_context_len": context}
     save(path, quantized(model.eval().requires_grad_(False), inputs, is_dynamic=True), inputs, None, stated)
+
+
+def _smollm2(name, layers):
+    """ExecuTorch's own Llama, with the weights of that many of the model's layers."""
+    from executorch.examples.models.llama.llama_transformer import construct_transformer
+    from executorch.examples.models.llama.model_args import ModelArgs
+    from huggingface_hub import hf_hub_download
+    from safetensors.torch import load_file
+
+    sizes = {"dim": 576, "hidden_dim": 1536, "n_heads": 9, "n_kv_heads": 3, "vocab_size": 49152, "n_layers": layers}
+    lengths = {"max_seq_len": SMOLLM2_PROMPT, "max_context_len": SMOLLM2_CONTEXT, "enable_dynamic_shape": True}
+    model = construct_transformer(ModelArgs(use_kv_cache=True, use_hf_rope=True, rope_theta=1e5, **lengths, **sizes))
+    weights = {
+        functools.reduce(lambda text, names: text.replace(*names), _LLAMA_NAMES.items(), key): value
+        for key, value in load_file(hf_hub_download(name, "model.safetensors")).items()
+    }
+    weights.setdefault("output.weight", weights["tok_embeddings.weight"])
+    model.load_state_dict({key: weights[key] for key, _ in model.named_parameters()}, strict=False)
+    return model.eval().requires_grad_(False)
+
+
+@kept
+def smollm2(path):
+    """Four layers of SmolLM2-135M as the text runner wants them: 4-bit weights, and ExecuTorch's own attention."""
+    from executorch.examples.models.llama.source_transformation.custom_kv_cache import (
+        replace_kv_cache_with_custom_kv_cache,
+    )
+    from executorch.examples.models.llama.source_transformation.sdpa import replace_sdpa_with_custom_op
+    from huggingface_hub import hf_hub_download
+    from torchao.quantization import Int8DynamicActivationIntxWeightConfig, PerGroup, quantize_
+
+    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    model = replace_sdpa_with_custom_op(replace_kv_cache_with_custom_kv_cache(_smollm2(name, layers=4)))
+    quantize_(model, Int8DynamicActivationIntxWeightConfig(weight_dtype=torch.int4, weight_granularity=PerGroup(32)))
+    inputs = (torch.tensor([[2, 3, 4]]), {"input_pos": torch.tensor([0])})
+    shapes = ({1: torch.export.Dim("tokens", max=SMOLLM2_PROMPT - 1)}, {"input_pos": {0: 1}})
+    stated = {"get_max_seq_len": SMOLLM2_PROMPT - 1, "get_max_context_len": SMOLLM2_CONTEXT, "get_eos_ids": [2]}
+    save(path, model, inputs, shapes, {**stated, "use_kv_cache": True, "enable_dynamic_shape": True})
+    shutil.copy(hf_hub_download(name, "tokenizer.json"), path / "tokenizer.json")
 
 
 MODELS = {

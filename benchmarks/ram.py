@@ -1,5 +1,7 @@
 """The predicted RAM of full-size models beside the real runtime's on this machine. Exits 1 past an error of 1%."""
 
+import json
+import subprocess
 import sys
 from pathlib import Path
 
@@ -12,39 +14,47 @@ TOLERANCE = 0.01
 UNET = Path(__file__).resolve().parent.parent / "examples" / "unet.pte"
 
 
-def compare(name, program, target):
-    """Prints a row, and returns the largest error that is held to the tolerance."""
+def under_the_text_runner(folder):
+    """The longest prompt, and then tokens until the context is nearly full."""
+    import full_size_models
     import ram_probe
 
-    real = ram_probe.measure(program)
-    outside_heap = real.planned_bytes + real.method_allocator_bytes + real.temp_peak_bytes
-    measured = {
-        "delegate_workspace": real.xnnpack_workspace_bytes,
-        "packed_weights": real.xnnpack_packed_bytes,
-        "ram_total": outside_heap + real.total_heap_bytes,
-        "ram_load_peak": outside_heap + max(real.load_peak_heap_bytes, real.total_heap_bytes),
-    }
-    with et_perfetto.load(program, target=target, reports_only=True) as trace:
-        rows = trace.query("SELECT part, size_bytes FROM et_ram_parts UNION ALL SELECT part, size_bytes FROM et_totals")
-    predicted = {each.part: each.size_bytes for each in rows}
-    errors = {part: predicted[part] - size for part, size in measured.items()}
+    prompt, context = full_size_models.SMOLLM2_PROMPT - 1, full_size_models.SMOLLM2_CONTEXT
+    probe, script = ram_probe.preloadable_probe(), Path(__file__).with_name("text_runner.py")
+    command = ["env", f"LD_PRELOAD={probe}", sys.executable, script, probe, folder, prompt, context - prompt - 8]
+    printed = subprocess.run(list(map(str, command)), check=True, capture_output=True, text=True, errors="replace")
+    return ram_probe.ModuleUse(**json.loads(printed.stdout.splitlines()[-1]))
+
+
+def compare(name, program, real, **options):
+    """Prints a row, and returns its larger error."""
+    with et_perfetto.load(program, reports_only=True, **options) as trace:
+        ram = trace.overview().ram
+    # The probe does not count the buffers that it supplies.
+    supplied = sum(part.size_bytes for part in ram.parts if part.part == "caller")
+    pairs = [(ram.total_bytes - supplied, real.held_bytes), (ram.peak_bytes - supplied, real.peak_bytes)]
     cost, small = in_turns(ours("summary", program), ours("summary", UNET), repeats=3)
-    sizes = (f"{predicted['ram_total']:,}", f"{measured['ram_total']:,}")
-    row(name, *sizes, *(f"{error:+,} B" for error in errors.values()), f"{cost.seconds / small.seconds:.2f}x")
-    return max(abs(errors[part]) / size for part, size in measured.items())
+    cells = [cell for predicted, size in pairs for cell in (f"{size:,}", f"{predicted - size:+,}")]
+    row(name, options["app"], *cells, f"{cost.seconds / small.seconds:.2f}x")
+    return max(abs(predicted - size) / size for predicted, size in pairs)
 
 
 def main():
     import full_size_models
     import ram_probe
 
-    errors = ("Workspace", "Packed", "Whole RAM", "With loading")
-    folder = measure.start(__doc__, "Model", "Predicted", "Measured", *errors, "`summary`, against the U-Net's")
+    folder = measure.start(__doc__, "Model", "App", "Held", "Error", "Peak", "Error", "`summary`, against the U-Net's")
     if (target := ram_probe.host_target()) is None:
         sys.exit("This CPU can run the kernels of no target. Use x86-64 with AVX2, or 64-bit Arm.")
-    programs = {name: export(folder) / "model.pte" for name, export in full_size_models.MODELS.items()}
-    worst = max(compare(name, program, target.value) for name, program in programs.items())
-    sys.exit(worst > TOLERANCE)
+    errors = []
+    for name, export in full_size_models.MODELS.items():
+        program = export(folder) / "model.pte"
+        real = ram_probe.measure_module(program, threads=4)
+        errors.append(compare(name, program, real, target=target.value, app="cpp"))
+    chat = full_size_models.smollm2(folder)
+    options = {"target": target.value, "app": "cpp-llm", "assume": {"threads": 1}}
+    errors.append(compare("SmolLM2-135M, 4 layers", chat / "model.pte", under_the_text_runner(chat), **options))
+    sys.exit(max(errors) > TOLERANCE)
 
 
 if __name__ == "__main__":

@@ -110,10 +110,10 @@ class Trace:
         """Runs a bundled report, such as `peak_usage`."""
         table = reporting.run(self._session, name, parameters)
         is_predicted = (bool(table.rows) and find_report(name).is_predicted) or reporting.has_workspaces(table)
-        return Rows(table, Row, self._notes(is_predicted=is_predicted))
+        return Rows(table, Row, self._notes(is_predicted=is_predicted, has_totals=name == "provision"))
 
-    def _notes(self, *, is_predicted: bool) -> list[str]:
-        return [*self.notes, *ram.notes(self._session)] if is_predicted else self.notes
+    def _notes(self, *, is_predicted: bool, has_totals: bool) -> list[str]:
+        return [*self.notes, *ram.notes(self._session, has_totals=has_totals)] if is_predicted else self.notes
 
     def report_sql(self, name: str, /, **parameters: str | int) -> str:
         """A report's SQL with our modules written out, ready to paste into the Perfetto UI."""
@@ -160,7 +160,7 @@ class Trace:
         if not rows:
             raise InputError("There is nothing to check: the input has no memory plan. Pass a .pte, or give a budget.")
         is_predicted = limits.ram is not None or limits.workspace is not None
-        return Verdict(table_of(CheckRow, rows), CheckRow, self._notes(is_predicted=is_predicted))
+        return Verdict(table_of(CheckRow, rows), CheckRow, self._notes(is_predicted=is_predicted, has_totals=limits.ram is not None))
 
     def html(
         self,

@@ -29,14 +29,15 @@ def other_app_sentences(app: str | None, peak_bytes: int | None) -> list[str]:
     return [f"With --app {app}, the peak would be about {format_size(peak_bytes)}."] if app and peak_bytes else []
 
 
-def notes(session: Session) -> list[str]:
-    """What goes with any predicted figure."""
+def notes(session: Session, *, has_totals: bool) -> list[str]:
+    """What goes with any predicted figure, and with the totals a word on another app."""
     if (line := assumptions(session)) is None:
         return []
-    found = remarks(session)
-    return [
-        " ".join([f"RAM is predicted for {line}.", *other_app_sentences(found.other_app, found.other_app_peak_bytes)])
-    ]
+    sentences = [f"RAM is predicted for {line}."]
+    if has_totals:
+        found = remarks(session)
+        sentences += other_app_sentences(found.other_app, found.other_app_peak_bytes)
+    return [" ".join(sentences)]
 
 
 def assumptions(session: Session) -> str | None:

@@ -35,8 +35,6 @@ from et_perfetto.model.assumptions import Target
 
 SOURCES = Path(__file__).parent / "probe"
 LIBRARIES = ["", "_backend_xnnpack", "_threadpool", "_kernels_optimized", "_kernels_quantized"]
-# What the weight cache adds to each entry, so that it can align it.
-CACHE_ENTRY_PADDING = 64
 # The emulator gives these CPUs' features, but not their names or cache sizes.
 EMULATED_CPUS = {
     Target.ARM64: "cortex-a76",
@@ -198,10 +196,15 @@ def host_probe(*flags: str) -> Path:
     return build_probe(compiler, installed("executorch"), importlib.metadata.version("executorch"), flags)
 
 
+def preloadable_probe() -> Path:
+    """The probe as a library for LD_PRELOAD."""
+    # Its malloc reads thread-local variables, which must not be allocated on their first use.
+    return host_probe("-shared", "-fPIC", "-ftls-model=initial-exec")
+
+
 def probe_inside_python(library: Path) -> tuple[str | Path, ...]:
     """A `command` for `measure` that loads more kernels, from a library that links only against Python's symbols."""
-    # The probe's malloc reads thread-local variables, which must not be allocated on their first use.
-    probe = host_probe("-shared", "-fPIC", "-ftls-model=initial-exec")
+    probe = preloadable_probe()
     return "env", f"LD_PRELOAD={probe}", sys.executable, "-I", "-c", CALL_MAIN, library, probe
 
 
@@ -222,6 +225,7 @@ def probe_for(target: Target) -> tuple[str | Path, ...]:
     return *start, "qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-cpu", EMULATED_CPUS[target], probe
 
 
+@functools.cache
 def installed_release() -> tuple[int, int]:
     """ExecuTorch's major and minor version."""
     major, minor, *_ = importlib.metadata.version("executorch").split(".")
@@ -293,7 +297,9 @@ def _read_report(path: Path) -> Measurement:
     parts: Counter[str] = Counter()
     for block in blocks:
         if block.label == "cached_packed":
-            parts.update(packed=block.size - CACHE_ENTRY_PADDING, descriptor=CACHE_ENTRY_PADDING)
+            # What the cache adds so that it can align the entry, which was once a string with a terminator.
+            padding = 63 if installed_release() >= (1, 6) else 64
+            parts.update(packed=block.size - padding, descriptor=padding)
         else:
             parts[block.label] += block.size
     return Measurement(

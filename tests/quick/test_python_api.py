@@ -196,7 +196,7 @@ def test_rows_carry_the_notes_of_their_trace(example):
 def test_a_workspaces_rows_say_what_they_are_predicted_for():
     for model, is_predicted in ((ROOT / "examples/xnnpack/classifier.pte", True), (PTE, False)):
         notes = et_perfetto.report("peak_by_source", model).notes
-        assert any("predicted for arm64" in note for note in notes) == is_predicted
+        assert any("predicted for android on arm64" in note for note in notes) == is_predicted
 
 
 def test_the_command_line_refuses_the_same_values():

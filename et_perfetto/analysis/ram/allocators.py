@@ -106,20 +106,20 @@ def _qualified(figure: Figure, shares: list[Figure], release: tuple[int, int]) -
     return Figure(figure.size, min(worst.basis, Basis.AT_LEAST), worst.cause)
 
 
-class _LoadedDelegate(NamedTuple):
+class _DelegateRequests(NamedTuple):
     compile_specs: int
     # What its backend asks for.
     share: Figure
 
 
-def _loaded_delegates(method: StoredMethod, delegates: Mapping[int, DelegateMemory | None]) -> list[_LoadedDelegate]:
+def _loaded_delegates(method: StoredMethod, delegates: Mapping[int, DelegateMemory | None]) -> list[_DelegateRequests]:
     by_index = {}
     for step, instruction in enumerate(method.instructions):
         if delegate := instruction.delegate:
             memory = delegates.get(step)
             unknown = Figure(None, Basis.UNKNOWN, f"what {delegate.backend} adds is unknown")
             index = step if instruction.delegate_index is None else instruction.delegate_index
-            by_index[index] = _LoadedDelegate(
+            by_index[index] = _DelegateRequests(
                 len(delegate.compile_specs), memory.method_allocator if memory else unknown
             )
     return [by_index[index] for index in sorted(by_index)]

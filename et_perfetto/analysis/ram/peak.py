@@ -14,14 +14,14 @@ from .method_facts import LoadedDelegate, LoadedMethod
 
 def of_methods(methods: Sequence[LoadedMethod], assumptions: Assumptions) -> RamPeak:
     """With these methods loaded together."""
-    extra, moment = _Replay(assumptions, loading.holds_pieces(assumptions)).extra_bytes(methods)
+    extra, moment = _RamLevel(assumptions, loading.holds_pieces(assumptions)).extra_bytes(methods)
     if moment is not PeakMoment.LOADING or not loading.holds_pieces(assumptions):
         return RamPeak(extra, moment)
-    when_mapped, _ = _Replay(assumptions, holds_pieces=False).extra_bytes(methods)
+    when_mapped, _ = _RamLevel(assumptions, holds_pieces=False).extra_bytes(methods)
     return RamPeak(extra, moment, max(extra - when_mapped, 0))
 
 
-class _Replay:
+class _RamLevel:
     def __init__(self, assumptions: Assumptions, holds_pieces: bool) -> None:
         self.assumptions, self.holds_pieces = assumptions, holds_pieces
         self.held = self.most = self.requests = 0

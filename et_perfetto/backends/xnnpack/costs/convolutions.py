@@ -40,6 +40,9 @@ class _Convolution:
         ):
             self.tile = CPUS[target].narrow_tile
         self.load_only = conversion_bytes(layer, self.kernel, self.output.channels)
+        if self.packs_input:
+            # KleidiAI packs from a transposed copy of each group's filter.
+            self.load_only += layer.inputs[1].elements * self.kernel.weight_bits // 8 // self.window.groups
         sizes = self.window.groups ^ self.window.group_input_channels ^ self.window.group_output_channels
         self.cache_seed = f"convolution {self.kernel.label} {self.tile.columns} {sizes}"
 
@@ -127,7 +130,8 @@ def _fingerprint(real: _Convolution) -> Fingerprint:
     stored = outputs * (_MADE_UP_TAPS * _MADE_UP_INPUTS * kernel.weight_bits // 8 + kernel.channel_bytes)
     weights = _MADE_UP_TAPS * tile.weight_bytes(kernel, _MADE_UP_INPUTS)
     packed = align(outputs, tile.columns) * (weights + phases * kernel.channel_bytes)
-    return Fingerprint(f"{kernel.label} {outputs} {phases}", _MADE_UP_GROUPS * (stored + packed) + descriptor)
+    transposed = stored if real.packs_input else 0
+    return Fingerprint(f"{kernel.label} {outputs} {phases}", _MADE_UP_GROUPS * (stored + packed) + descriptor + transposed)
 
 
 def _depthwise_cost(convolution: _Convolution, tile: DepthwiseTile) -> LayerCost:

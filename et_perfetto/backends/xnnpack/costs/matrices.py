@@ -73,11 +73,12 @@ def fully_connected_cost(layer: Node, assumptions: Assumptions) -> LayerCost:
         scratch = assumptions.threads * product.quantized_bytes(product.tile_rows)
     elif layer.packs_input_to:
         scratch = product.quantized_bytes(rows)
+    transposed_copy = weights.elements if packing_tile and kernel is KernelFamily.STATIC_INT8 and not is_transposed else 0
     return LayerCost(
         packed=aligned(product.packed_bytes, target),
         scratch=scratch,
         overhead=descriptors.fully_connected(target, constant_weights=True),
-        load_only=conversion_bytes(layer, kernel, columns),
+        load_only=conversion_bytes(layer, kernel, columns) + transposed_copy,
         # XNNPACK's seed is the same for a matrix of either shape.
         cache_seed=f"{kernel.label} {tile.columns} {depth ^ columns}" + (" transposed" if is_transposed else ""),
     )

@@ -1,0 +1,38 @@
+"""Measures a language model under ExecuTorch's own text runner. It must start with the RAM probe preloaded.
+
+    text_runner.py PROBE FOLDER PROMPT_TOKENS NEW_TOKENS
+
+It prints, as JSON, what is held after the prompt, and the peak once it has generated. The tokenizer is left out.
+"""
+
+import ctypes
+import json
+import sys
+from pathlib import Path
+
+import torch  # noqa: F401  The runner links against its libraries.
+from executorch.extension.llm.custom_ops import custom_ops  # noqa: F401
+from executorch.extension.llm.runner import GenerationConfig, TextLLMRunner
+from executorch.extension.pybindings import portable_lib
+
+
+def main(library, folder, prompt_tokens, new_tokens):
+    probe = ctypes.CDLL(library)
+    probe.probe_held_bytes.restype = probe.probe_peak_bytes.restype = ctypes.c_size_t
+    portable_lib._unsafe_reset_threadpool(1)
+    runner = TextLLMRunner(str(Path(folder, "model.pte")), str(Path(folder, "tokenizer.json")))
+
+    def generate(prompt_length, count):
+        config = GenerationConfig(echo=False, max_new_tokens=count, temperature=0.0)
+        config.ignore_eos = True
+        runner.generate(" a" * prompt_length, config)
+
+    probe.probe_start_counting()
+    generate(int(prompt_tokens), 1)
+    figures = {"held_bytes": probe.probe_held_bytes(False), "locked_bytes": probe.probe_held_bytes(True)}
+    generate(1, int(new_tokens))
+    print("\n" + json.dumps({**figures, "peak_bytes": probe.probe_peak_bytes()}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
