@@ -24,7 +24,6 @@ def main(library, folder, prompt_tokens, new_tokens):
 
     def generate(prompt_length, count):
         config = GenerationConfig(echo=False, max_new_tokens=count, temperature=0.0)
-        config.ignore_eos = True
         runner.generate(" a" * prompt_length, config)
 
     probe.probe_start_counting()

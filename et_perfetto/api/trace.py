@@ -160,7 +160,11 @@ class Trace:
         if not rows:
             raise InputError("There is nothing to check: the input has no memory plan. Pass a .pte, or give a budget.")
         is_predicted = limits.ram is not None or limits.workspace is not None
-        return Verdict(table_of(CheckRow, rows), CheckRow, self._notes(is_predicted=is_predicted, has_totals=limits.ram is not None))
+        return Verdict(
+            table_of(CheckRow, rows),
+            CheckRow,
+            self._notes(is_predicted=is_predicted, has_totals=limits.ram is not None),
+        )
 
     def html(
         self,

@@ -131,7 +131,9 @@ def _fingerprint(real: _Convolution) -> Fingerprint:
     weights = _MADE_UP_TAPS * tile.weight_bytes(kernel, _MADE_UP_INPUTS)
     packed = align(outputs, tile.columns) * (weights + phases * kernel.channel_bytes)
     transposed = stored if real.packs_input else 0
-    return Fingerprint(f"{kernel.label} {outputs} {phases}", _MADE_UP_GROUPS * (stored + packed) + descriptor + transposed)
+    return Fingerprint(
+        f"{kernel.label} {outputs} {phases}", _MADE_UP_GROUPS * (stored + packed) + descriptor + transposed
+    )
 
 
 def _depthwise_cost(convolution: _Convolution, tile: DepthwiseTile) -> LayerCost:

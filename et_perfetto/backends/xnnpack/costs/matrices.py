@@ -73,7 +73,9 @@ def fully_connected_cost(layer: Node, assumptions: Assumptions) -> LayerCost:
         scratch = assumptions.threads * product.quantized_bytes(product.tile_rows)
     elif layer.packs_input_to:
         scratch = product.quantized_bytes(rows)
-    transposed_copy = weights.elements if packing_tile and kernel is KernelFamily.STATIC_INT8 and not is_transposed else 0
+    transposed_copy = (
+        weights.elements if packing_tile and kernel is KernelFamily.STATIC_INT8 and not is_transposed else 0
+    )
     return LayerCost(
         packed=aligned(product.packed_bytes, target),
         scratch=scratch,
