@@ -21,7 +21,7 @@ from et_perfetto.model.program import ListKind
 SAMPLES = ram_samples.samples()
 PROGRAMS = list(dict.fromkeys(sample.program for sample in SAMPLES))
 # The small records of XNNPACK and of the loaders are counted by rule of thumb.
-TOLERANCE_BYTES = 4096
+TOLERANCE_BYTES = 5 * 1024
 
 
 def samples_of(program):

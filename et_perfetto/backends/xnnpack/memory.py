@@ -72,11 +72,20 @@ def _from_layers(stored: Graph, named: list[NamedWeights], assumptions: Assumpti
         overhead=Figure(overhead, basis, cause),
         # ExecuTorch frees the blob once the operators exist.
         keeps_blob=False,
-        load_only_bytes=while_loading + max((cost.load_only for cost in layer_costs), default=0),
+        load_only_bytes=while_loading + _packing_bytes(layer_costs),
         first_load_bytes=_first_load_bytes(layer_costs, while_loading),
         first_run_only_bytes=(rewritten.value_slots + rewritten.node_slots) * _USAGE_BYTES,
         once_bytes=records.once,
     )
+
+
+def _packing_bytes(layer_costs: list[costs.LayerCost]) -> int:
+    """The most that packing one layer borrows, beyond what the later layers will take anyway."""
+    most = not_yet_made = 0
+    for cost in reversed(layer_costs):
+        most = max(most, cost.load_only - not_yet_made)
+        not_yet_made += cost.packed + cost.overhead
+    return most
 
 
 def _first_load_bytes(layer_costs: list[costs.LayerCost], subgraph_bytes: int) -> dict[str, int]:
