@@ -39,7 +39,8 @@ def _at_most_one(inputs: Sequence[Input], kinds: Sequence[Kind], what: str) -> I
     for other in found[1:]:
         if not _same(found[0], other):
             raise InputError(f"{found[0].name} and {other.name} are two {what}. Pass one, or compare them with diff.")
-    return found[0] if found else None
+    # A C array says that a program is firmware, so which copy counts must not depend on their order.
+    return min(found, key=lambda each: each.c_source is not None, default=None)
 
 
 def standalone(inputs: Sequence[Input]) -> Input | None:

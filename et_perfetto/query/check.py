@@ -90,7 +90,7 @@ def _ram(session: Session, budget: int) -> Iterator[CheckRow]:
     peak, running = totals[ram.RAM_LOAD_PEAK], totals[ram.RAM_TOTAL]
     parts = [_Sized(each.part.replace("_", " "), each.size_bytes) for each in ram.parts(session) if each.size_bytes]
     advice = f"Largest parts: {_listed(parts)}."
-    if peak.least > running.least:
+    if format_size(peak.least) != format_size(running.least):
         advice = f"{_about_the_peak(session, running.least)} {advice}"
     row = judge(_RAM, peak, budget, advice=advice)
     yield row

@@ -27,7 +27,7 @@ class Ram(NamedTuple):
     cause: str | None = None
     # Largest first, then the unknown ones.
     parts: tuple[RamAmount, ...] = ()
-    # When the peak is: while `loading`, while a `workspace` grows, or during a `call`.
+    # When the peak is above the total: while `loading`, while a `workspace` grows, or during a `call`.
     peak_moment: str | None = None
     # Pages of files that the system can drop. They are in none of the totals.
     droppable_bytes: int | None = None

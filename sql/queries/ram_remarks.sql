@@ -1,7 +1,7 @@
 -- When the RAM peaks, what lies outside its totals, and which other app would need much more.
 
 SELECT
-  moment AS peak_moment,
+  iif(extra_bytes > 0, moment, NULL) AS peak_moment,
   loader_bytes,
   (SELECT sum(size_bytes) FROM et_ram_asides WHERE stay = 'droppable') AS droppable_bytes,
   other_app,

@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import gzip
+import dataclasses
 import json
 import shutil
 
@@ -40,19 +41,21 @@ LOG = "".join(f"I [executorch:arm_executor_runner.cpp:992 log_mem_status()] {lin
 LOG_WITH_DUMP = LOG + b'echo "%s" | base64 -d >etdump.bin\n' % base64.b64encode(DUMP.read_bytes())
 
 
+# The release of the corpus's runner.
+AS_MEASURED = dataclasses.replace(arm_runner.ASSUMPTIONS, executorch=(1, 5))
+
+
 def pools_of(program):
     registry.annotate(program)
     method = program.methods[0]
     backends = {name: backend for backend in registry.BACKENDS for name in backend.delegate_names}
     delegates = {
-        step: backends[delegate.backend].predict_memory(
-            delegate, program.bytes_at(delegate.blob), arm_runner.ASSUMPTIONS
-        )
+        step: backends[delegate.backend].predict_memory(delegate, program.bytes_at(delegate.blob), AS_MEASURED)
         for step, each in enumerate(method.instructions)
         if (delegate := each.delegate) and delegate.backend in backends
     }
-    use = allocators.predict(method, delegates, False, arm_runner.ASSUMPTIONS)
-    return {pool.macro: pool for pool in arm_runner.pools(method, use, delegates)}
+    use = allocators.predict(method, delegates, False, AS_MEASURED)
+    return {pool.macro: pool for pool in arm_runner.pools(method, use, delegates, AS_MEASURED.executorch)}
 
 
 def calling(*call, arenas=(32,), blob=b"blob"):

@@ -65,7 +65,9 @@ DUMP_FORMS = {
 def test_every_form_gives_the_clean_files_trace(clean, form, tmp_path):
     path = tmp_path / "Modèle final (2).TXT"
     path.write_bytes(form)
-    assert trace_bytes(tmp_path, path) == trace_bytes(tmp_path, clean)
+    # A C array has another default.
+    options = {"target": "arm64"} if clean is MODEL else {}
+    assert trace_bytes(tmp_path, path, **options) == trace_bytes(tmp_path, clean, **options)
 
 
 def test_any_order_a_folder_a_file_object_and_standard_input(tmp_path):

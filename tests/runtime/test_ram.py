@@ -256,9 +256,10 @@ def test_the_whole_ram_on_every_target(path):
 
 @needs_corpus
 def test_a_real_log_of_the_runner():
-    rows = report("runner_log", CORPUS / "mcu/kws_u55_shared.pte", CORPUS / "mcu/kws_u55_shared.ticks.log")
+    as_logged = {"assume": {"executorch": "1.5"}}
+    rows = report("runner_log", CORPUS / "mcu/kws_u55_shared.pte", CORPUS / "mcu/kws_u55_shared.ticks.log", **as_logged)
     assert [row.difference_bytes for row in rows if row.predicted_bytes is not None] == [0] * 4
-    assert report("pools", CORPUS / "mcu/kws_cortex_m55.pte")[0].size_bytes == 31_520
+    assert report("pools", CORPUS / "mcu/kws_cortex_m55.pte", **as_logged)[0].size_bytes == 31_520
 
 
 @needs_corpus
