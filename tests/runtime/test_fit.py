@@ -22,7 +22,7 @@ def arena_totals(rows):
 def test_shared_state_counts_once():
     manager = exports.shared_state_manager()
     sizes = [exports.planned_sizes(manager, name) for name in ("add_sin", "add_cos")]
-    rows = report("provision", manager.buffer)
+    rows = report("provision", manager.buffer, app="arm-runner", assume={"loader": "file"})
     assert arena_totals(rows) == sizes[0][1] + sizes[1][1] + 1024
     own = [row for row in rows if row.method == "add_cos" and row.offset is None and row.name != "this method"]
     common = [row for row in rows if row.method is None and row.part == "file_copy"]
