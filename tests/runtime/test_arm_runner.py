@@ -2,8 +2,8 @@
 
 import base64
 import contextlib
-import gzip
 import dataclasses
+import gzip
 import json
 import shutil
 

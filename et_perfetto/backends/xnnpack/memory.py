@@ -101,7 +101,8 @@ def _first_load_bytes(layer_costs: list[costs.LayerCost], subgraph_bytes: int) -
 def _basis(layer_costs: list[costs.LayerCost], assumptions: Assumptions) -> tuple[Basis, str | None]:
     if unknown := next((cost.unknown for cost in layer_costs if cost.unknown), None):
         return Basis.AT_LEAST, unknown
-    return Basis.MODELLED, _release_caveat(assumptions)
+    emulated = "SME2 was measured under emulation" if assumptions.target is Target.ARM64_SME2 else None
+    return Basis.MODELLED, _release_caveat(assumptions) or emulated
 
 
 def _nearest_release(assumptions: Assumptions) -> tuple[int, int]:
