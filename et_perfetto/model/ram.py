@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from .assumptions import App, Assumptions
 from .delegate_memory import DelegateMemory, Figure
+from .firmware import Diagnosis, Pool
 
 
 class RamPart(Enum):
@@ -82,15 +83,6 @@ class DelegateCall(NamedTuple):
     memory: DelegateMemory
 
 
-class Pool(NamedTuple):
-    """The least that a macro of Arm's runner can be set to."""
-
-    macro: str
-    size: Figure
-    # What the log should say of this pool, by the name of each line.
-    parts: Mapping[str, Figure]
-
-
 class Growth(NamedTuple):
     """Bytes that depend on the context length. A mask has an element for each pair of tokens."""
 
@@ -124,7 +116,8 @@ class MethodRam:
     # When it is loaded alone.
     peak: RamPeak = field(default_factory=RamPeak)
     # For a microcontroller, if Arm's runner were to run this method.
-    pools: list[Pool] = field(default_factory=list)
+    # For each kind of firmware.
+    pools: dict[App, list[Pool]] = field(default_factory=dict)
     # What a constant method returns, as JSON.
     constant: str | None = None
 
@@ -145,6 +138,7 @@ class Prediction:
     # The figures in a log of Arm's runner, by name, and the method that it ran.
     measured: Mapping[str, int] = field(default_factory=dict)
     measured_method: str | None = None
+    failure: Diagnosis | None = None
 
     def all_needs(self) -> list[Need]:
         """Each method's, then the program's own."""

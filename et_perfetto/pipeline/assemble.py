@@ -13,6 +13,7 @@ from ..analysis.weights.names import name_weights
 from ..backends import registry
 from ..errors import InputError
 from ..model.capture import Capture
+from ..model.firmware import RunnerLog
 from ..model.trace_parts import ANY_TENSORS, TraceParts
 from ..sources.opening.inputs import Input, blamed_on
 from ..sources.opening.sniff import PROGRAMS, Kind
@@ -98,7 +99,7 @@ def _join(inputs: Sequence[Input], options: Options) -> Capture:
     recorded = _at_most_one(inputs, _RECORDS, "ETRecords")
     log = _at_most_one(inputs, [Kind.RUNNER_LOG], "logs")
     if log and not (program or dump):
-        raise InputError(f"{log.name}: it holds the runner's memory figures, but no dump. Pass its .pte too.")
+        raise InputError(f"{log.name}: it is a runner's log with no dump in it. Pass its .pte too.")
     if recorded and not (program or dump):
         # One that is damaged is refused for that.
         from . import record_files
@@ -160,9 +161,8 @@ def _add_program(
             each.method.kernels = linking.kernels_of(each.stored)
     capture.verified = True
     capture.find_problems = partial(programs.problems, analysed, may_change=not program.has_unknown_parts)
-    assumptions = ram.assumptions_for(
-        program, options, has_runner_log=log is not None, is_c_array=source.c_source is not None
-    )
+    logged = _read_log(log) if log else None
+    assumptions = ram.assumptions_for(program, options, logged, is_c_array=source.c_source is not None)
     memories = ram.ask_backends(program, assumptions)
     layers.attach(analysed, memories)
     layouts, missing = external_data.add(capture, data_files, ram.needed_data(program, memories))
@@ -170,9 +170,16 @@ def _add_program(
     capture.prediction = ram.predict(
         program, analysed, memories, Files(program.layout, layouts, missing), assumptions, options
     )
-    if log:
-        capture.notes += ram.add_runner_log(capture.prediction, log, program)
+    if logged and program.methods:
+        capture.notes += ram.add_runner_log(capture.prediction, logged, program)
     return analysed
+
+
+def _read_log(log: Input) -> RunnerLog:
+    from ..sources.executorch import runner_log
+
+    with blamed_on(log.name):
+        return runner_log.parse(log.data())
 
 
 def _distinct(sources: list[Input]) -> list[Input]:

@@ -4,15 +4,15 @@ import json
 from dataclasses import replace
 from functools import cache
 
-from ..analysis.ram import allocators, arm_runner, context, delegate_temp, dynamic_workspace, needs, other_apps
+from ..analysis.ram import allocators, context, delegate_temp, diagnosis, dynamic_workspace, needs, other_apps, runners
 from ..analysis.ram.loading import Files
 from ..analysis.ram.method_facts import MethodFacts
 from ..backends import registry
-from ..model.assumptions import Assumptions, Target
+from ..model.assumptions import App, Assumptions, Target
 from ..model.delegate_memory import Basis, DelegateMemory
+from ..model.firmware import RunnerLog
 from ..model.program import Delegate, Program
 from ..model.ram import Prediction
-from ..sources.opening.inputs import Input, blamed_on
 from .assumptions import combined
 from .options import Options
 from .programs import PreparedMethod
@@ -20,13 +20,15 @@ from .programs import PreparedMethod
 DelegateMemories = dict[str, dict[int, DelegateMemory]]
 
 
-def assumptions_for(program: Program, options: Options, *, has_runner_log: bool, is_c_array: bool) -> Assumptions:
+def assumptions_for(program: Program, options: Options, log: RunnerLog | None, *, is_c_array: bool) -> Assumptions:
     """The user's choices, over what the inputs suggest."""
     target, app = options.target, options.app
+    if log and app is None and target in (None, Target.CORTEX_M):
+        app = App.ZEPHYR if log.is_zephyr else App.ARM_RUNNER
     if target is None and app is not None:
         target = Target.CORTEX_M if app.is_firmware else Target.ARM64
     elif target is None:
-        target = Target.CORTEX_M if has_runner_log else registry.default_target(program, is_c_array)
+        target = registry.default_target(program, is_c_array)
     return combined(app or target.usual_app, target, options.assume)
 
 
@@ -89,23 +91,23 @@ def predict(
             predicted.constant = json.dumps(constants[method.name], ensure_ascii=False)
         elif assumptions.target is Target.CORTEX_M and method.instructions:
             # The runner has its own loader and allocators, whatever the user assumes.
-            runner = replace(arm_runner.ASSUMPTIONS, executorch=assumptions.executorch)
+            runner = replace(runners.ASSUMPTIONS, executorch=assumptions.executorch)
             delegates = _known(memories[method.name])
             use = allocators.predict(method, delegates, merges_data_maps, runner)
-            predicted.pools = arm_runner.pools(method, use, delegates, runner.executorch)
+            firmware = (app for app in App if app.is_firmware)
+            predicted.pools = {app: runners.pools(method, use, delegates, runner.executorch, app) for app in firmware}
     return prediction
 
 
-def add_runner_log(prediction: Prediction, log: Input, program: Program) -> list[str]:
-    """Puts the log's figures beside the prediction, if it is about this program. Returns notes."""
-    from ..sources.executorch import runner_log
-
-    with blamed_on(log.name):
-        figures = runner_log.read(log.data())
-    ours = program.layout.file_bytes
-    if (size := figures.pop(runner_log.PROGRAM_SIZE, ours)) != ours:
+def add_runner_log(prediction: Prediction, log: RunnerLog, program: Program) -> list[str]:
+    """Puts the log's figures and its failure beside the prediction, if it is about this program. Returns notes."""
+    ours, first = program.layout.file_bytes, prediction.methods[0]
+    if (size := log.program_bytes or ours) != ours:
         return [f"The runner's log is of a program of {size:,} bytes, not this one of {ours:,}, so it is not compared."]
     if prediction.assumptions.target is not Target.CORTEX_M:
         return ["The runner's log is compared only with --target cortex-m."]
-    prediction.measured, prediction.measured_method = figures, program.methods[0].name
+    prediction.measured, prediction.measured_method = log.figures, first.name
+    if log.failure and first.pools:
+        pools = first.pools[App.ZEPHYR if log.is_zephyr else App.ARM_RUNNER]
+        prediction.failure = diagnosis.explain(log.failure, first.name, pools)
     return []

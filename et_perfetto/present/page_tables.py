@@ -15,7 +15,7 @@ _GROUPS = {
         "out_of_memory": "Allocations that failed",
         "peak_usage": "Arenas",
         "provision": "What to provision",
-        "pools": "Pools of Arm's runner",
+        "pools": "Pools of the firmware",
         "runner_log": "The runner's log, beside the prediction",
         "context": "The language model's context",
         "workspaces": "Workspaces",

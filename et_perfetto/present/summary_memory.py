@@ -166,7 +166,7 @@ def _firmware(summary: Summary, canvas: Canvas) -> Iterator[str]:
     for sentence in phrases.accelerators(summary):
         yield from canvas.wrap(sentence)
     if summary.firmware.pools:
-        yield from canvas.heading("Pools of Arm's runner")
+        yield from canvas.heading("Pools of the firmware")
     for definition in summary.firmware.pools:
         yield from canvas.verbatim(definition, "  ")
     if summary.firmware.log:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ..model.ram import ContextEstimate, DelegateCall, MethodRam, Need, Prediction, RamPart, RamPeak, Stay
+from . import firmware_facts
 from .arguments import Fields
 
 # A slice's name, and its one argument by the extension's name.
@@ -24,10 +25,7 @@ def of_prediction(prediction: Prediction) -> Iterator[Fact]:
         yield "peak", {"et_ram_peak": fields}
     for method in prediction.methods:
         yield "peak", {"et_ram_peak": _peak_fields(method.name, method.peak)}
-        for pool in method.pools:
-            figure = {"size_bytes": pool.size.size, "basis": pool.size.basis.label, "cause": pool.size.cause}
-            yield pool.macro, {"et_pool": {"method": method.name, "macro": pool.macro, **figure}}
-        yield from _runner_figures(method, prediction)
+    yield from firmware_facts.of_prediction(prediction)
     if prediction.context:
         yield "context", {"et_context": _context_fields(prediction.context, prediction)}
 
@@ -59,14 +57,6 @@ def _need_fields(need: Need) -> Fields:
         "from_first_run": need.from_first_run,
         "note": need.note,
     }
-
-
-def _runner_figures(method: MethodRam, prediction: Prediction) -> Iterator[Fact]:
-    predicted = {name: figure.size for pool in method.pools for name, figure in pool.parts.items()}
-    measured = prediction.measured if method.name == prediction.measured_method else {}
-    for name in dict.fromkeys([*predicted, *measured]):
-        sizes = {"predicted_bytes": predicted.get(name), "measured_bytes": measured.get(name)}
-        yield name, {"et_runner_figure": {"method": method.name, "name": name, **sizes}}
 
 
 def _context_fields(context: ContextEstimate, prediction: Prediction) -> Fields:

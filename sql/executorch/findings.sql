@@ -14,6 +14,7 @@ INCLUDE PERFETTO MODULE executorch.findings_weights;
 
 CREATE PERFETTO TABLE _et_rule_rows AS
 SELECT 'unsound_plan' AS rule, * FROM _et_finding_unsound_plan
+UNION ALL SELECT 'failed_run', * FROM _et_finding_failed_run
 UNION ALL SELECT 'out_of_memory', * FROM _et_finding_out_of_memory
 UNION ALL SELECT 'loose_plan', * FROM _et_finding_loose_plan
 UNION ALL SELECT 'dynamic_bounds', * FROM _et_finding_dynamic_bounds
@@ -41,7 +42,7 @@ UNION ALL SELECT 'growth', * FROM _et_finding_growth;
 CREATE PERFETTO TABLE _et_rule_shares AS
 SELECT
   r.*, a.buffer, a.mem_id,
-  r.rule IN ('unsound_plan', 'out_of_memory') AS is_fault,
+  r.rule IN ('unsound_plan', 'failed_run', 'out_of_memory') AS is_fault,
   coalesce(r.time, r.size_bytes) AS amount,
   CASE
     WHEN r.resource = 'time' THEN t.time

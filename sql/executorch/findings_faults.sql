@@ -13,3 +13,12 @@ SELECT
 FROM et_conflicts AS c
 CROSS JOIN et_buffers AS a ON a.arena_id = c.arena_id
 GROUP BY a.id, c.severity;
+
+-- The log of a board says that its run failed.
+CREATE PERFETTO VIEW _et_finding_failed_run AS
+SELECT
+  extract_arg(arg_set_id, 'et_failed_run.method') AS method, NULL AS buffer_id, 'ram' AS resource,
+  extract_arg(arg_set_id, 'et_failed_run.needed_bytes') AS size_bytes, NULL AS time, NULL AS saving,
+  extract_arg(arg_set_id, 'et_failed_run.finding') AS finding, extract_arg(arg_set_id, 'et_failed_run.advice') AS advice
+FROM slice
+WHERE category = 'et_failed_run' AND _et_is_selected!(extract_arg(arg_set_id, 'et_failed_run.method'));

@@ -1,12 +1,12 @@
--- What to give Arm's bare-metal runner. There are rows only for the target `cortex-m`.
+-- What to give Arm's bare-metal runner or a Zephyr sample. There are rows only for the target `cortex-m`.
 
 INCLUDE PERFETTO MODULE executorch.selection;
 
--- The least that each of the runner's size macros can be set to. The runner runs a program's first method.
+-- The least that each pool of the app can be set to. The app runs a program's first method.
 CREATE PERFETTO TABLE et_pools(
   -- The method that it would run.
   method STRING,
-  -- The macro, like `ET_ARM_BAREMETAL_METHOD_ALLOCATOR_POOL_SIZE`.
+  -- The macro, like `ET_ARM_BAREMETAL_METHOD_ALLOCATOR_POOL_SIZE`, or for Zephyr the Kconfig symbol.
   name STRING,
   -- NULL when it is unknown.
   size_bytes LONG,
@@ -14,8 +14,10 @@ CREATE PERFETTO TABLE et_pools(
   basis STRING,
   -- Why the basis is low.
   cause STRING,
-  -- A line of C to paste.
-  definition STRING
+  -- The line to paste: of C, or for Zephyr of `prj.conf`.
+  definition STRING,
+  -- Whatever the app, the line of `prj.conf` that sizes this pool in Zephyr's samples.
+  kconfig STRING
 ) AS
 WITH pools AS (
   SELECT
@@ -23,17 +25,20 @@ WITH pools AS (
     extract_arg(arg_set_id, 'et_pool.macro') AS name,
     extract_arg(arg_set_id, 'et_pool.size_bytes') AS size_bytes,
     extract_arg(arg_set_id, 'et_pool.basis') AS basis,
-    extract_arg(arg_set_id, 'et_pool.cause') AS cause
+    extract_arg(arg_set_id, 'et_pool.cause') AS cause,
+    extract_arg(arg_set_id, 'et_pool.kconfig') AS kconfig
   FROM slice
   WHERE category = 'et_pool'
 )
 SELECT
-  *,
-  CASE basis
-    WHEN 'unknown' THEN '/* ' || name || ' is unknown */'
-    WHEN 'at least' THEN '#define ' || name || ' ' || size_bytes || ' /* at least */'
+  method, name, size_bytes, basis, cause,
+  CASE
+    WHEN name GLOB 'CONFIG_*' THEN coalesce(kconfig, '# ' || name || ' is unknown')
+    WHEN basis = 'unknown' THEN '/* ' || name || ' is unknown */'
+    WHEN basis = 'at least' THEN '#define ' || name || ' ' || size_bytes || ' /* at least */'
     ELSE '#define ' || name || ' ' || size_bytes
-  END AS definition
+  END AS definition,
+  kconfig
 FROM pools
 WHERE _et_is_selected!(method);
 

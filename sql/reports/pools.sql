@@ -1,4 +1,4 @@
--- The size macros of Arm's bare-metal runner, ready to paste.
+-- The pool sizes of Arm's bare-metal runner and of Zephyr's samples, ready to paste.
 --
 -- They are for a build that dumps nothing: an ETDump's text and a buffer for tensors also come out of the method pool.
 -- @needs nothing
@@ -7,13 +7,14 @@
 -- @predicted
 -- @empty This report needs a program, with the target cortex-m.
 -- @column method The method that the runner would run, which is the first.
--- @column name The macro.
+-- @column name The macro, or with `--app zephyr` the Kconfig symbol.
 -- @column size_bytes The least that it can be set to. Empty if that is unknown.
 -- @columns basis
 -- @column cause Why the size is not exact.
--- @column definition The line of C to paste.
+-- @column definition The line to paste.
+-- @column kconfig The line of prj.conf for Zephyr, whose method pool also holds a copy of each input.
 
 INCLUDE PERFETTO MODULE executorch.firmware;
 
-SELECT method, name, size_bytes, basis, cause, definition
+SELECT method, name, size_bytes, basis, cause, definition, kconfig
 FROM et_pools;

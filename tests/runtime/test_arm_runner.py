@@ -12,8 +12,8 @@ import pytest
 from support import CORPUS, DUMP, PTE, needs_corpus
 
 import et_perfetto
-from et_perfetto.analysis.ram import allocators, arm_runner
-from et_perfetto.analysis.ram.arm_runner import FAST_ARENA_POOL, FAST_SCRATCH_POOL, METHOD_POOL, TEMP_POOL
+from et_perfetto.analysis.ram import allocators, runners
+from et_perfetto.analysis.ram.runners import FAST_ARENA_POOL, FAST_SCRATCH_POOL, METHOD_POOL, TEMP_POOL
 from et_perfetto.backends import registry
 from et_perfetto.model.delegate_memory import Basis
 from et_perfetto.model.program import TensorValue
@@ -42,7 +42,7 @@ LOG_WITH_DUMP = LOG + b'echo "%s" | base64 -d >etdump.bin\n' % base64.b64encode(
 
 
 # The release of the corpus's runner.
-AS_MEASURED = dataclasses.replace(arm_runner.ASSUMPTIONS, executorch=(1, 5))
+AS_MEASURED = dataclasses.replace(runners.ASSUMPTIONS, executorch=(1, 5))
 
 
 def pools_of(program):
@@ -55,7 +55,7 @@ def pools_of(program):
         if (delegate := each.delegate) and delegate.backend in backends
     }
     use = allocators.predict(method, delegates, False, AS_MEASURED)
-    return {pool.macro: pool for pool in arm_runner.pools(method, use, delegates, AS_MEASURED.executorch)}
+    return {pool.setting: pool for pool in runners.pools(method, use, delegates, AS_MEASURED.executorch)}
 
 
 def calling(*call, arenas=(32,), blob=b"blob"):

@@ -24,7 +24,7 @@ class Kind(Enum):
     EXTERNAL_DATA = ".ptd"
     DUMP = "ETDump"
     RECORD = "ETRecord"
-    RUNNER_LOG = "log of Arm's runner"
+    RUNNER_LOG = "runner's log"
     TRACE = "et_perfetto trace"
     JSON = "JSON trace"
     SNAPSHOT = "CUDA snapshot"

@@ -128,7 +128,7 @@ def _may_be_log(kind: Kind, head: bytes, stream: BinaryIO, size: int) -> bool:
     from . import base64_logs
 
     text = contents(stream)
-    return any(re.search(mark, text) for mark in (*base64_logs.MARKS, runner_log.MARK))
+    return any(re.search(mark, text) for mark in (*base64_logs.MARKS, *runner_log.MARKS))
 
 
 def _may_be_text(head: bytes, size: int) -> bool:
