@@ -22,7 +22,7 @@ from ..query.reports import by_question, find_report
 from ..query.status import CheckRow, DiffRow
 from ..query.table import ResultTable, table_of
 from ..sources.opening.sniff import PROGRAMS
-from .trace import FilePath, Trace, open_trace, unwrap
+from .trace import FilePath, Trace, open_trace, unwrap, usual_budgets
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -73,7 +73,7 @@ def load(*inputs: object, reports_only: bool = False, **options: Unpack[Keywords
     """Opens a trace, or anything that `convert` takes, in a trace processor.
 
     The options are `method`, `target`, `app`, `assume`, `arena_names`, `debug_info`, `source_text`, `time_unit`,
-    `tick_rate`, `run_methods`, `tensor_runs`, `runs` and `trace_processor`.
+    `tick_rate`, `run_methods`, `tensor_runs`, `runs`, `trace_processor` and `config`.
     With `runs`, like `0`, `"1-"` or `"0,2-5"`, times count only those runs.
     With `reports_only` it opens sooner, since it leaves out what only the Perfetto UI shows.
     """
@@ -114,7 +114,9 @@ def check(
     """`Trace.check`, with the options of `load`, and quicker."""
     from ..query.check import needs_for
 
-    with _open_with(needs_for(budgets), inputs, _options_of(check, options)) as trace:
+    chosen = _options_of(check, options)
+    keys = [*arguments.mapping("budgets", budgets, budget_reader.EXAMPLE), *usual_budgets(chosen.config, ())]
+    with _open_with(needs_for(keys), inputs, chosen) as trace:
         return trace.check(budgets, allow_unknown=allow_unknown, strict=strict)
 
 

@@ -18,8 +18,8 @@ from ..errors import InputError
 from ..model.planning import Problems
 from ..model.run_selection import RunSelection
 from ..model.trace_parts import WHOLE
-from ..pipeline import assemble, conversion, older_traces, outputs
-from ..pipeline.options import Options
+from ..pipeline import assemble, conversion, older_traces, outputs, project
+from ..pipeline.options import Options, Standing
 from ..present.rows import Row, Rows, Verdict
 from ..query import budgets as budget_reader
 from ..query import coverage, package, ram, reporting, run_selection
@@ -65,10 +65,17 @@ class _Provenance:
     hides_methods: bool
     # The runs that were asked for. `data` holds them all, and the trace processor got a copy that hides the others.
     runs: RunSelection | None
+    config: Standing | None
+    local_notes: list[str]
 
 
 def _policy(allow_unknown: bool, strict: bool) -> Policy:
     return Policy(arguments.flag("allow_unknown", allow_unknown), arguments.flag("strict", strict))
+
+
+def usual_budgets(config: Standing | None, given: Iterable[object]) -> dict[Any, Any]:
+    """Those of the project's pyproject.toml that no given budget overrides."""
+    return project.not_given(config.project.budgets, given) if config else {}
 
 
 class Trace:
@@ -98,7 +105,7 @@ class Trace:
     @property
     def notes(self) -> list[str]:
         """Assumptions and gaps that a reader of the figures should know about."""
-        return self._session.values("notes")
+        return self._loaded.local_notes + self._session.values("notes")
 
     def default_path(self, suffix: str = ".pftrace") -> Path:
         """Where an output with this suffix goes when none is named: beside the model, or else the first input."""
@@ -155,16 +162,19 @@ class Trace:
         """
         from ..query import check
 
-        limits = budget_reader.resolve(self._session, budgets)
+        limits = self._limits(budgets)
         rows = check.run(self._session, limits, _policy(allow_unknown, strict)).rows
         if not rows:
             raise InputError("There is nothing to check: the input has no memory plan. Pass a .pte, or give a budget.")
         is_predicted = limits.ram is not None or limits.workspace is not None
-        return Verdict(
-            table_of(CheckRow, rows),
-            CheckRow,
-            self._notes(is_predicted=is_predicted, has_totals=limits.ram is not None),
-        )
+        config = self._loaded.config
+        notes = config.project.note({"budgets": usual_budgets(config, budgets or {})}) if config else []
+        notes += self._notes(is_predicted=is_predicted, has_totals=limits.ram is not None)
+        return Verdict(table_of(CheckRow, rows), CheckRow, notes)
+
+    def _limits(self, budgets: budget_reader.Given | None) -> budget_reader.Budgets:
+        given = arguments.mapping("budgets", budgets, budget_reader.EXAMPLE)
+        return budget_reader.resolve(self._session, {**usual_budgets(self._loaded.config, given), **given})
 
     def html(
         self,
@@ -180,7 +190,7 @@ class Trace:
         from ..present import formats, page, paths
 
         formats.require_fitting_name(output, is_svg=False)
-        limits = budget_reader.resolve(self._session, budgets)
+        limits = self._limits(budgets)
         named = paths.title_for(self._loaded.default_output) if self._loaded.has_named_input else "model"
         heading = arguments.text("title", title or named)
         text = page.render(self._session, limits, _policy(allow_unknown, strict), heading)
@@ -201,7 +211,7 @@ class Trace:
         from ..present import formats, svg
 
         formats.require_fitting_name(output, is_svg=True)
-        limits = budget_reader.resolve(self._session, budgets)
+        limits = self._limits(budgets)
         text = svg.render(self._session, limits, _policy(allow_unknown, strict), colour_by)
         self._write(text, output, force)
         return _PictureText(text)
@@ -324,6 +334,8 @@ def open_trace(given: PlainInputs) -> Trace:
                 method=options.method,
                 hides_methods=job.selection is not None,
                 runs=options.runs,
+                config=options.config,
+                local_notes=job.local_notes,
             )
         shown = older_traces.completed(loaded.data) if was_finished else loaded.data
         if options.runs is not None:

@@ -73,7 +73,14 @@ prediction = _together(
         "temp_allocator=pool|malloc|caching|none, threads=N, executorch=VERSION.",
     ),
 )
-memory = _together(method, debug_info, arena_names, prediction)
+config = click.option(
+    "--no-config",
+    "config",
+    is_flag=True,
+    callback=lambda context, parameter, given: not given,
+    help="Do not read [tool.et-perfetto] in the nearest pyproject.toml.",
+)
+memory = _together(method, debug_info, arena_names, prediction, config)
 
 # Some dumps cannot be read without it, so it also serves a command that shows no times.
 run_methods = click.option(

@@ -71,7 +71,7 @@ def assemble(inputs: Sequence[Input], options: Options) -> Capture:
     require_arenas(options.arena_names, {arena.mem_id for method in capture.methods for arena in method.arenas})
     for method in capture.methods:
         for arena in method.arenas:
-            arena.name = storable(options.arena_names.get(arena.mem_id, "")) or None
+            arena.name = storable({**options.usual_arena_names, **options.arena_names}.get(arena.mem_id, "")) or None
     if not capture.activity and TraceParts.PATTERNS in options.parts:
         patterns.recognise(capture.methods, capture.weights, registry.accelerates)
     if options.method is not None:

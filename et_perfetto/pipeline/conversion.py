@@ -5,7 +5,7 @@ import gc
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -46,6 +46,8 @@ class Conversion:
 
     sources: list[inputs.Input]
     options: Options
+    # On where the options came from. They are of this machine, so the trace does not hold them.
+    local_notes: list[str]
     # Set by `write` if it left the planning problems out of the trace.
     find_problems: Callable[[], Problems] | None = None
 
@@ -137,7 +139,11 @@ class Conversion:
 def prepare(given: Iterable[object], options: Options) -> Iterator[Conversion]:
     """Opens the inputs for as long as the block lasts."""
     with contextlib.ExitStack() as stack:
-        yield Conversion(inputs.open_all(given, stack), options)
+        sources = inputs.open_all(given, stack)
+        if options.config and any(each.kind in sniff.PROGRAMS for each in sources):
+            yield Conversion(sources, replace(options, **options.config.fields), options.config.notes)
+        else:
+            yield Conversion(sources, options, [])
 
 
 class SavedTrace(NamedTuple):
@@ -158,7 +164,7 @@ def to_file(
             raise InputError(CANNOT_CUT)
         target = job.default_output(".pftrace") if output is None else output
         with outputs.Output(target, force, outputs.is_trace).opened(job.files) as sink:
-            notes = job.write(sink)
+            notes = job.local_notes + job.write(sink)
         for note in job.still_private():
             # Python callers may never read the notes.
             warnings.warn(note, stacklevel=3)

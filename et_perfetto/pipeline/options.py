@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict, cast
 
 from .. import arguments
 from ..errors import InputError
@@ -14,11 +14,21 @@ from ..model.run_selection import RunRange, RunSelection
 from ..model.trace_parts import WHOLE, TraceParts
 from ..quantities import parse_rate
 from ..units import TIME_UNITS
-from . import assumptions
+from . import assumptions, project
+from .project import Project
 
 _LARGEST_MEM_ID = 2**32 - 1
 _LARGEST_RUN = 2**63 - 1
 _RUN_RANGE = re.compile(r"\s*(?P<first>[0-9]{1,18})\s*(?:(?P<dash>-)\s*(?P<last>[0-9]{1,18})?\s*)?")
+
+
+class Standing(NamedTuple):
+    """What a project's pyproject.toml adds to the options that were given."""
+
+    project: Project
+    # Fields of `Options`, which hold only where a program is among the inputs.
+    fields: Mapping[str, Any]
+    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -42,6 +52,9 @@ class Options:
     assume: Mapping[str, Any] = field(default_factory=dict)
     # None leaves the choice to the environment.
     trace_processor: str | os.PathLike[str] | None = None
+    config: Standing | None = None
+    # Names for whichever of these arenas a program has. They come from the config.
+    usual_arena_names: Mapping[int, str] = field(default_factory=dict)
     # Fewer when the trace is made only to be asked. It is no keyword.
     parts: TraceParts = WHOLE
 
@@ -67,6 +80,7 @@ class Keywords(TypedDict, total=False):
     app: str | None
     assume: Mapping[str, str | int] | None
     trace_processor: str | os.PathLike[str] | None
+    config: bool | str | os.PathLike[str] | None
 
 
 def parse(given: Keywords, others: Iterable[str] = ()) -> Options:
@@ -85,9 +99,32 @@ def parse(given: Keywords, others: Iterable[str] = ()) -> Options:
         "app": assumptions.app,
         "assume": assumptions.fields,
         "trace_processor": partial(arguments.path, "trace_processor"),
+        "config": partial(_standing, given),
     }
     arguments.require_keywords(given, [*readers, *others])
     return Options(**{name: readers[name](value) for name, value in given.items() if value is not None})
+
+
+def _standing(given: Mapping[str, Any], config: object) -> Standing | None:
+    """True looks for the file. What was given overrides it, key by key."""
+    found = (
+        (project.find() if config else None)
+        if isinstance(config, bool)
+        else project.read(arguments.path("config", config))
+    )
+    if found is None:
+        return None
+    try:
+        usual = parse(cast(Keywords, found.settings))
+    except InputError as error:
+        raise InputError(f"{found.name}: {error}") from None
+    used = {key: value for key, value in found.settings.items() if given.get(key) is None}
+    for table in ("assume", "arena_names"):
+        own = given.get(table)
+        used[table] = project.not_given(found.settings.get(table, {}), own if isinstance(own, Mapping) else ())
+    fields = {key: getattr(usual, key) for key in ("target", "app") if key in used}
+    fields["assume"] = assumptions.fields({**used["assume"], **arguments.mapping("assume", given.get("assume"), "{}")})
+    return Standing(found, {**fields, "usual_arena_names": usual.arena_names}, found.note(used))
 
 
 def _tick_rate(given: str | float) -> str | float:

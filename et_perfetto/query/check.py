@@ -1,14 +1,13 @@
 """Verifies a plan and holds it against budgets."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from .. import arguments
 from ..model.trace_parts import FOR_REPORTS, TraceParts
 from ..units import COUNTED_BUDGETS, format_exact_size, format_size
 from . import delegation, ram, readings, reporting, soundness, workspaces
-from .budgets import EXAMPLE, Budgets, Given
+from .budgets import Budgets
 from .judging import judge, nothing_to_measure
 from .readings import ArenaPeak, Reading
 from .session import Session
@@ -46,9 +45,9 @@ class Checked(NamedTuple):
         return next((row for row in self.rows if row.check == _FLASH), None)
 
 
-def needs_for(budgets: Given | None) -> TraceParts:
-    """What a trace must hold to be checked against these."""
-    if any(str(key).strip().lower() in COUNTED_BUDGETS for key in arguments.mapping("budgets", budgets, EXAMPLE)):
+def needs_for(budget_keys: Iterable[object]) -> TraceParts:
+    """What a trace must hold to be checked against budgets of these keys."""
+    if any(str(key).strip().lower() in COUNTED_BUDGETS for key in budget_keys):
         return FOR_REPORTS
     return TraceParts.CONFLICTS | TraceParts.PEAK_TENSORS
 

@@ -20,7 +20,12 @@ def failures(program, log, **options):
 
 @pytest.mark.parametrize(
     "saved",
-    [str, lambda log: log.replace("\n", "\r\n"), lambda log: log.replace("\n", "\x1b[0m\n[00:01.234] "), lambda log: log * 2],
+    [
+        str,
+        lambda log: log.replace("\n", "\r\n"),
+        lambda log: log.replace("\n", "\x1b[0m\n[00:01.234] "),
+        lambda log: log * 2,
+    ],
     ids=["plain", "crlf", "colours and times", "two boots"],
 )
 def test_a_method_pool_that_is_too_small(saved):
@@ -63,7 +68,11 @@ def test_another_failure_is_not_blamed_on_a_pool():
 
 
 def test_a_refusal_that_the_run_survived_and_an_earlier_boot_are_no_failure():
-    good = "I PTE Model data loaded. Size: 19216 bytes.\n" + REFUSED.format(308, 0) + "I method_allocator_used: 34488 / 9\n"
+    good = (
+        "I PTE Model data loaded. Size: 19216 bytes.\n"
+        + REFUSED.format(308, 0)
+        + "I method_allocator_used: 34488 / 9\n"
+    )
     assert not failures(AUDIO, good) and not failures(AUDIO, ARM + good)
     assert failures(AUDIO, good + ARM)
     assert not any(pick(report("runner_log", AUDIO, (good + ARM).encode()), "measured_bytes"))

@@ -37,9 +37,7 @@ def explain(failed: FailedRun, method: str, pools: list[Pool]) -> Diagnosis:
     advice = f"It needs {needed:,} B. Set {pool.definition(needed)}"
     if shown > predicted or pool.size.basis >= Basis.AT_LEAST:
         cause = pool.size.cause or "this build takes more than is predicted, as one that dumps or another release does"
-        advice = (
-            f"It needs at least {needed:,} B, and maybe more: {cause}. Start from {pool.definition(needed)}"
-        )
+        advice = f"It needs at least {needed:,} B, and maybe more: {cause}. Start from {pool.definition(needed)}"
     return Diagnosis(method, finding, advice, needed)
 
 
