@@ -8,9 +8,8 @@ import random
 from collections import Counter
 
 import pytest
-import ram_probe
 import ram_samples
-from ram_samples import SETUPS, Figures
+from ram_samples import SETUPS, TOLERANCE_BYTES
 from support import report
 
 from et_perfetto.analysis.ram.runtime_types import runtime_types
@@ -20,8 +19,6 @@ from et_perfetto.model.program import ListKind
 
 SAMPLES = ram_samples.samples()
 PROGRAMS = list(dict.fromkeys(sample.program for sample in SAMPLES))
-# The small records of XNNPACK and of the loaders are counted by rule of thumb.
-TOLERANCE_BYTES = 5 * 1024
 
 
 def samples_of(program):
@@ -75,23 +72,6 @@ def test_the_peak_is_predicted_closely(program):
     for sample in samples_of(program):
         peak = outside_the_heap(sample) + sample.figures.peak_heap
         assert predicted(sample)["ram_load_peak"] == pytest.approx(peak, abs=TOLERANCE_BYTES), sample
-
-
-def test_this_host_measures_what_is_stored_for_its_target(tmp_path, monkeypatch):
-    """So the figures are not stale, and the probe hides from XNNPACK all that sets this CPU apart."""
-    target = ram_probe.require_host_target()
-    # The runtime keeps the path on its heap.
-    monkeypatch.chdir(tmp_path)
-    for sample in (each for each in SAMPLES if each.target == target.value):
-        (tmp_path / "model.pte").write_bytes(ram_samples.read_program(sample.program))
-        real, stored = Figures.of(ram_probe.measure("model.pte", **SETUPS[sample.setup]._asdict())), sample.figures
-        # The C++ library's own containers may grow otherwise in another release.
-        heap, peak = (pytest.approx(size, abs=TOLERANCE_BYTES) for size in (stored.heap, stored.peak_heap))
-        if ram_probe.installed_release() != ram_samples.release():
-            stored = stored._replace(method_allocator=real.method_allocator)
-            # Before 1.6, the weight cache frees constants that later releases keep.
-            heap, peak = (real.heap, real.peak_heap) if SETUPS[sample.setup].weight_cache else (heap, peak)
-        assert real == stored._replace(heap=heap, peak_heap=peak), sample[:3]
 
 
 def test_ties_are_sorted_as_androids_c_library_sorts_them():

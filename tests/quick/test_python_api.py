@@ -135,7 +135,7 @@ def test_a_misspelt_keyword_gets_a_suggestion(call, keyword, meant):
 
 def test_every_option_is_typed_documented_and_has_a_flag():
     keywords = set(options.Keywords.__annotations__)
-    assert keywords == {field.name for field in dataclasses.fields(options.Options)} - {"only"}
+    assert keywords == {field.name for field in dataclasses.fields(options.Options)} - {"parts", "usual_arena_names"}
     assert options.parse(dict.fromkeys(keywords)) == options.Options()
     assert keywords <= {flag.name for flag in commands.query.params}
     assert all(f"| `{name}` |" in (ROOT / "docs/python.md").read_text("utf-8") for name in keywords)

@@ -66,6 +66,6 @@ def test_sql_that_is_not_utf8(example):
 
 
 def test_a_fault_of_ours_is_not_a_failed_check():
-    script = "import et_perfetto.api as api, et_perfetto.cli.main as cli; del api.load; cli.main()"
+    script = "import et_perfetto.api as api, et_perfetto.cli.main as cli; del api.check; cli.main()"
     result = subprocess.run([sys.executable, "-c", script, "check", PTE], capture_output=True, text=True)
     assert result.returncode == 70 and result.stderr.count("\n") == 1 and "AttributeError" in result.stderr
