@@ -180,13 +180,12 @@ def dynamic_bounds(fixed):
 
 
 def loose_plan(fixed):
-    return lowered(
-        CachedAttention(16, 1024).requires_grad_(False),
-        torch.randn(1, 16),
-        torch.tensor([0]),
-        memory_planning_pass=planning(fixed),
-        run_reinplace_pass=True,
-    )
+    """The default planner puts one of the two tensors of 20 rows in the room of the 32, and the other above that."""
+
+    def wide_and_then_twice_narrow(x):
+        return x.repeat(32, 1).sum(0).repeat(20, 1).flip(0).sum(0)
+
+    return lowered(wide_and_then_twice_narrow, torch.randn(1, 1024), memory_planning_pass=planning(fixed))
 
 
 def distances(x, pieces):
