@@ -1,11 +1,20 @@
 #!/usr/bin/env bash
 # Installs what the tests need into .venv-test, then runs lint, types and tests. Arguments go to pytest.
+# TEST_EXECUTORCH=1.5.1 tests against that release of ExecuTorch, in an environment of its own.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-[ -d .venv-test ] || "${PYTHON:-python3}" -m venv .venv-test
-export PATH="$PWD/.venv-test/bin:$PATH"
-python -m pip install --quiet --editable '.[test]'
+release="${TEST_EXECUTORCH:-}"
+case "$release" in
+  "") packages=('.[test]') ;;
+  # From 1.6 on, a release names its own torch.
+  1.5.*) packages=('.[test-tools]' "executorch==$release" torch==2.13.0) ;;
+  *) packages=('.[test-tools]' "executorch==$release") ;;
+esac
+venv=".venv-test${release:+-$release}"
+[ -d "$venv" ] || "${PYTHON:-python3}" -m venv "$venv"
+export PATH="$PWD/$venv/bin:$PATH"
+python -m pip install --quiet --editable "${packages[@]}"
 
 has() { for program; do command -v "$program" >/dev/null || return 1; done; }
 apt_install() {
