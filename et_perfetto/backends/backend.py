@@ -6,7 +6,7 @@ from ..model.assumptions import Assumptions, Target
 from ..model.delegate_memory import DelegateMemory
 from ..model.dump import BackendLabel, EventMeaning, RawEvent
 from ..model.layers import Layer
-from ..model.program import Delegate, StoredInstruction, StoredMethod
+from ..model.program import Delegate, StoredInstruction, StoredMethod, TensorValue
 from ..model.timeline import BackendEvent
 
 
@@ -32,9 +32,17 @@ class Backend:
         """The delegate with what its blob tells. A FormatError means that the blob's layout is unknown."""
         return delegate
 
+    def describe_call(self, delegate: Delegate, blob: memoryview, arguments: Sequence[TensorValue | None]) -> Delegate:
+        """The described delegate, with what depends on the tensors of one call."""
+        return delegate
+
     def predict_memory(self, delegate: Delegate, blob: memoryview, assumptions: Assumptions) -> DelegateMemory | None:
         """What the delegate takes once it has run at its largest shapes. None, or a FormatError, if that is unknown."""
         return None
+
+    def weight_bytes(self, data: memoryview) -> int:
+        """How much of some named data that it loads is weights."""
+        return len(data)
 
     def describe_kernel(self, instruction: StoredInstruction, method: StoredMethod) -> None:
         """Marks a call to one of its kernels with its scratch, the placements it relies on, and what is vouched."""

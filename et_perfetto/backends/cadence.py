@@ -35,7 +35,7 @@ class Cadence(Backend):
         return called & {f"aten::{name}" for name in _REPLACED.split()} if is_ours else frozenset()
 
     def describe_kernel(self, instruction: StoredInstruction, method: StoredMethod) -> None:
-        instruction.vouched = Vouched(is_pure=instruction.operator in _NOPS)
+        instruction.vouched = Vouched(is_pure=instruction.operator in _NOPS, is_supplied=instruction.operator in _NOPS)
         operands, results = method.tensors_among(instruction.args[:1]), method.tensors_among(instruction.args[-1:])
         if not operands or len(results) != 1:
             return

@@ -17,17 +17,22 @@ PURE = frozenset(
     for name in (
         *("dequantize_per_tensor", "maximum", "minimum", "pad", "quantize_per_tensor", "quantized_activation"),
         *("quantized_add", "quantized_div", "quantized_max_pool2d", "quantized_mul", "softmax", "transpose"),
+        "quantized_max_pool2d_nhwc",
     )
 )
 # These take scratch, or did in some release. With any other number of arguments beside the scratch that was
 # recognized, one of them may be a buffer that the kernel writes.
 ARGUMENT_COUNTS = {
     "cortex_m::quantized_avg_pool2d.out": 10,
+    "cortex_m::quantized_avg_pool2d_nhwc.out": 10,
     "cortex_m::quantized_batch_matmul.out": 9,
     "cortex_m::quantized_conv2d.out": 14,
+    "cortex_m::quantized_conv2d_nhwc.out": 14,
     "cortex_m::quantized_depthwise_conv2d.out": 15,
+    "cortex_m::quantized_depthwise_conv2d_nhwc.out": 15,
     "cortex_m::quantized_linear.out": 13,
     "cortex_m::quantized_transpose_conv2d.out": 15,
+    "cortex_m::quantized_transpose_conv2d_nhwc.out": 15,
 }
 # Without a scratch argument, these ask the temp allocator for as much as CMSIS-NN wants on that core.
 _NEED_A_BUFFER = frozenset(

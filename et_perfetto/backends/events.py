@@ -6,7 +6,7 @@ from ..model.dump import BackendLabel
 from .backend import EventDialect
 from .ethos_u.events import EthosUEvents
 from .own_clocks import CoreMlEvents, NeutronEvents
-from .qualcomm import QualcommEvents
+from .qualcomm.events import QualcommEvents
 from .vulkan.events import VulkanEvents
 
 DIALECTS: tuple[EventDialect, ...] = (VulkanEvents(), EthosUEvents(), QualcommEvents(), CoreMlEvents(), NeutronEvents())

@@ -7,17 +7,19 @@ from ..errors import FormatError
 from ..model.assumptions import Assumptions, Target
 from ..model.delegate_memory import Basis, DelegateMemory, Figure
 from ..model.layers import Layer
-from ..model.program import Delegate, Program, StoredInstruction, StoredMethod, Vouched
+from ..model.program import Delegate, Extent, Program, StoredInstruction, StoredMethod, TensorValue, Vouched
 from ..model.timeline import BackendEvent
 from .backend import Backend
 from .cadence import Cadence
 from .core_ml import CoreMl
 from .cortex_m import CortexM
 from .ethos_u.backend import EthosU
+from .neutron import Neutron
+from .qualcomm.backend import Qualcomm
 from .vulkan.backend import Vulkan
 from .xnnpack.backend import Xnnpack
 
-BACKENDS: tuple[Backend, ...] = (Xnnpack(), EthosU(), Vulkan(), CoreMl(), CortexM(), Cadence())
+BACKENDS: tuple[Backend, ...] = (Xnnpack(), EthosU(), Vulkan(), CoreMl(), Neutron(), Qualcomm(), CortexM(), Cadence())
 
 
 def _backend_of(delegate: Delegate) -> Backend | None:
@@ -66,6 +68,11 @@ def predict_memory(program: Program, delegate: Delegate, assumptions: Assumption
     return DelegateMemory(workspace=unknown, packed=Figure(delegate.blob.size, Basis.AT_LEAST, cause))
 
 
+def weight_bytes(program: Program, delegate: Delegate, data: Extent) -> int:
+    """As `Backend.weight_bytes`."""
+    return (_backend_of(delegate) or Backend()).weight_bytes(program.bytes_at(data))
+
+
 def match_events(
     delegate: Delegate, events: Sequence[BackendEvent], layers: Sequence[Layer]
 ) -> dict[int | str, int | None]:
@@ -77,14 +84,14 @@ def annotate(program: Program) -> None:
     """Adds the backends' facts to the program's instructions."""
 
     @cache
-    def described(delegate: Delegate) -> Delegate:
+    def described(delegate: Delegate, arguments: tuple[TensorValue | None, ...]) -> Delegate:
         backend = _backend_of(delegate)
         if backend is None or delegate.blob is None:
             return delegate
         blob = program.bytes_at(delegate.blob)
         delegate = delegate._replace(arena_padding=backend.arena_padding)
         try:
-            return backend.describe_delegate(delegate, blob)
+            return backend.describe_call(backend.describe_delegate(delegate, blob), blob, arguments)
         except FormatError:
             return delegate
 
@@ -94,7 +101,7 @@ def annotate(program: Program) -> None:
         annotate_kernels(method)
         for instruction in method.instructions:
             if instruction.delegate:
-                _attach(instruction, described(instruction.delegate))
+                _attach(instruction, described(instruction.delegate, tuple(map(method.tensors.get, instruction.args))))
                 # Without the number of its outputs, any argument may be one.
                 if instruction.output_count is not None and (backend := _backend_of(instruction.delegate)):
                     instruction.vouched = Vouched(is_pure=backend.has_pure_delegates)

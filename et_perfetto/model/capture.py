@@ -12,13 +12,15 @@ from numpy.typing import NDArray
 from .arrays import Integers
 from .devices import DeviceWork, Launcher
 from .layers import Layer
+from .obstacles import Obstacle
 from .origin import NO_ORIGIN, Origin
 from .planning import Problems
 from .program import Delegate, FilePart, InstructionKind, StoredMethod
 from .ram import Prediction
 from .record import EdgeNode
+from .signature import Parameter
 from .timeline import BackendEvent, Timeline
-from .weights import Kernel, Weight
+from .weights import Kernel, Link, Weight
 
 TensorKind = Literal["input", "output", "intermediate", "state", "scratch", "preexisting", "allocation"]
 
@@ -189,6 +191,9 @@ class Method:
     # None for a profile, and for a method that is known only from a dump.
     stored: StoredMethod | None = None
     kernels: list[Kernel] = field(default_factory=list)
+    links: list[Link] = field(default_factory=list)
+    signature: list[Parameter] = field(default_factory=list)
+    obstacles: list[Obstacle] = field(default_factory=list)
     patterns: list[Pattern] = field(default_factory=list)
 
     @property

@@ -1,11 +1,12 @@
 """What a backend predicts of one delegate's memory. Sizes are as requested, without malloc's headers."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import NamedTuple
 
 from .layers import Layer
+from .obstacles import Obstacle
 
 
 class Basis(IntEnum):
@@ -115,3 +116,19 @@ class DelegateMemory:
     once_bytes: int = 0
     # What it was compiled for, like `ethos-u55-128, Shared_Sram`.
     built_for: str | None = None
+    # What would keep it from loading or running under the same assumptions.
+    obstacles: list[Obstacle] = field(default_factory=list)
+
+    def as_lower_bound(self, cause: str) -> "DelegateMemory":
+        """For a blob with a part that this version does not know, which may add to any of these."""
+
+        def lowered(figure: Figure) -> Figure:
+            return figure if figure.basis > Basis.AT_LEAST else Figure(figure.size, Basis.AT_LEAST, cause)
+
+        return replace(
+            self,
+            workspace=lowered(self.workspace),
+            packed=lowered(self.packed),
+            tables=lowered(self.tables),
+            overhead=lowered(self.overhead),
+        )

@@ -7,7 +7,7 @@ A fact gives a verdict on some arguments of some kernels, under a rule about how
     overwrite(mm, 0, x, x)                        # UNSAFE
     overwrite(relu, 0, x._replace(offset=16), x)  # UNKNOWN: no fact applies
 
-The facts here describe ExecuTorch 1.5's own libraries, and the tests run each. A backend adds those of its kernels.
+The facts here describe ExecuTorch's own libraries, and the tests run each. A backend adds those of its kernels.
 """
 
 from collections.abc import Callable, Sequence

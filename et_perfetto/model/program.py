@@ -56,6 +56,14 @@ class TensorValue(NamedTuple):
         return "constant" if self.mem_id is None else "initial_state", self.data_index
 
 
+def dim_order_name(dim_order: tuple[int, ...]) -> str:
+    """`contiguous`, `channels_last` or `other`, which is all that kernels tell apart."""
+    rank = len(dim_order)
+    if dim_order == tuple(range(rank)):
+        return "contiguous"
+    return "channels_last" if rank in (4, 5) and dim_order == (0, *range(2, rank), 1) else "other"
+
+
 class ListKind(Enum):
     """What a list's items are."""
 
@@ -118,6 +126,8 @@ class Vouched(NamedTuple):
     overwrites: tuple["Fact", ...] = ()
     # The backend may serve this ExecuTorch operator with a kernel of its own, of which nothing is proven.
     is_replaced: bool = False
+    # The backend's own flow made the call, and its vendor's build has the kernel, though no stock library does.
+    is_supplied: bool = False
 
 
 _NOTHING_VOUCHED = Vouched()
@@ -170,6 +180,9 @@ class StoredMethod:
     operators: list[str] = field(default_factory=list)
     # The step that each instruction had when it was exported, if the method was reordered since.
     original_steps: list[int] | None = None
+    # How the model nests its arguments and its results, as PyTorch spells that.
+    input_structure: str = ""
+    output_structure: str = ""
 
     def expand(self, indexes: Sequence[int]) -> list[int]:
         """The same values, with each list replaced by its items."""
@@ -238,3 +251,5 @@ class Program:
     bytes_at: Callable[[Extent], memoryview]
     # Fields or trailing bytes that could depend on an offset, so that `optimize` only copies the file.
     has_unknown_parts: bool
+    # Where its named data is, by key.
+    named_extents: Mapping[str, Extent] = field(default_factory=dict)

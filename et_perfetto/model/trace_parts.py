@@ -17,6 +17,10 @@ class TraceParts(Flag):
     CONFLICTS = auto()
     # What a selective build must link.
     KERNELS = auto()
+    # The libraries and backends to link, and what keeps a method from loading or running.
+    LOADING = auto()
+    # Each method's inputs and outputs.
+    SIGNATURES = auto()
     # What findings recognise in the graph, with the instructions and tensors that it names, and the uses of weights.
     PATTERNS = auto()
     # Inputs, outputs, state, and the tensors that are live at a peak or are a fifth of one.

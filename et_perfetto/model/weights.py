@@ -1,7 +1,7 @@
 """The data that a program stores, what uses it, and the kernels that it needs."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from .program import FilePart
 
@@ -44,3 +44,10 @@ class Kernel(NamedTuple):
     calls: int
     # Of the tensors that its calls take and return.
     dtypes: tuple[str, ...]
+
+
+class Link(NamedTuple):
+    """A stock kernel library by its CMake target, a backend, or an operator that needs a kernel of one's own."""
+
+    kind: Literal["library", "backend", "kernel"]
+    name: str

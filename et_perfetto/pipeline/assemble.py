@@ -6,7 +6,7 @@ Readers that a plain .pte does not need are imported on use, to keep its start-u
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from ..analysis import linking, naming, patterns
+from ..analysis import linking, naming, patterns, signature
 from ..analysis.ram.loading import Files
 from ..analysis.weights import inventory
 from ..analysis.weights.names import name_weights
@@ -18,7 +18,7 @@ from ..model.trace_parts import ANY_TENSORS, TraceParts
 from ..sources.opening.inputs import Input, blamed_on
 from ..sources.opening.sniff import PROGRAMS, Kind
 from ..text import storable
-from . import external_data, layers, programs, ram, source_files
+from . import external_data, layers, programs, ram, source_files, stored_weights
 from .options import Options
 from .programs import PreparedMethod
 
@@ -159,6 +159,9 @@ def _add_program(
     if TraceParts.KERNELS in options.parts:
         for each in analysed:
             each.method.kernels = linking.kernels_of(each.stored)
+    if TraceParts.SIGNATURES in options.parts:
+        for each in analysed:
+            each.method.signature = signature.of_method(each.stored)
     capture.verified = True
     capture.find_problems = partial(programs.problems, analysed, may_change=not program.has_unknown_parts)
     logged = _read_log(log) if log else None
@@ -166,10 +169,12 @@ def _add_program(
     memories = ram.ask_backends(program, assumptions)
     layers.attach(analysed, memories)
     layouts, missing = external_data.add(capture, data_files, ram.needed_data(program, memories))
+    files = Files(program.layout, layouts, missing)
+    stored_weights.add(program, memories, files, assumptions.target)
     capture.weights = inventory.of_program(program.methods, memories, capture.file_parts)
-    capture.prediction = ram.predict(
-        program, analysed, memories, Files(program.layout, layouts, missing), assumptions, options
-    )
+    capture.prediction = ram.predict(program, analysed, memories, files, assumptions, options)
+    if TraceParts.LOADING in options.parts:
+        programs.add_loading(analysed, memories, assumptions)
     if logged and program.methods:
         capture.notes += ram.add_runner_log(capture.prediction, logged, program)
     return analysed

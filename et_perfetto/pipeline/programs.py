@@ -1,14 +1,18 @@
 """Takes a program through its steps: read, ask the backends, derive lifetimes, verify."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from .. import limits
+from ..analysis import linking, obstacles
 from ..analysis.plan import arenas
 from ..backends import registry
 from ..model import accesses
 from ..model.accesses import Access
+from ..model.assumptions import Assumptions
 from ..model.capture import Conflict, Method, Tensor
+from ..model.delegate_memory import DelegateMemory
 from ..model.planning import Problems
 from ..model.program import Program, StoredMethod
 from ..sources.executorch import pte
@@ -57,6 +61,16 @@ def analyse(program: Program) -> list[PreparedMethod]:
         analysed.append(PreparedMethod(stored, own, method))
     arenas.mark_shared_state([each.method for each in analysed])
     return analysed
+
+
+def add_loading(
+    analysed: list[PreparedMethod], memories: Mapping[str, Mapping[int, DelegateMemory]], assumptions: Assumptions
+) -> None:
+    """What each method needs linked, and what keeps it from running."""
+    links = linking.links_of([each.stored for each in analysed], assumptions.executorch)
+    for each in analysed:
+        each.method.links = links[each.method.name]
+    obstacles.add([each.method for each in analysed], memories, assumptions)
 
 
 def freedoms(analysed: list[PreparedMethod], stock_kernels: bool = False) -> list["Freedom"]:

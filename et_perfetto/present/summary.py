@@ -6,7 +6,7 @@ from typing import Any
 
 from ..query.summary import Summary
 from ..query.table import ResultTable
-from . import phrases, summary_memory, summary_time, tables
+from . import phrases, summary_memory, summary_signature, summary_time, tables
 from .canvas import Canvas, MarkdownCanvas
 
 _SHOWN_FINDINGS = 4
@@ -36,7 +36,7 @@ def _joined(lines: Iterable[str]) -> str:
 
 def _lines(summary: Summary, canvas: Canvas) -> Iterator[str]:
     yield from summary_memory.lines(summary, canvas)
-    for sentence in phrases.partitions(summary):
+    for sentence in (*summary_signature.sentences(summary.signatures), *phrases.partitions(summary)):
         yield from canvas.wrap(sentence)
     yield from summary_time.lines(summary, canvas)
     findings = phrases.findings(summary)

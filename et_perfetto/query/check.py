@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..model.trace_parts import FOR_REPORTS, TraceParts
 from ..units import COUNTED_BUDGETS, format_exact_size, format_size
-from . import delegation, ram, readings, reporting, soundness, workspaces
+from . import delegation, loading, ram, readings, reporting, soundness, workspaces
 from .budgets import Budgets
 from .judging import judge, nothing_to_measure
 from .readings import ArenaPeak, Reading
@@ -49,12 +49,15 @@ def needs_for(budget_keys: Iterable[object]) -> TraceParts:
     """What a trace must hold to be checked against budgets of these keys."""
     if any(str(key).strip().lower() in COUNTED_BUDGETS for key in budget_keys):
         return FOR_REPORTS
-    return TraceParts.CONFLICTS | TraceParts.PEAK_TENSORS
+    return TraceParts.CONFLICTS | TraceParts.LOADING | TraceParts.PEAK_TENSORS
 
 
 def run(session: Session, budgets: Budgets, policy: Policy) -> Checked:
-    """The plan's soundness, then each budget with the totals first."""
-    rows = list(soundness.rows(session))
+    """The plan's soundness, whether it will load, then each budget with the totals first."""
+    rows = [*soundness.rows(session), *loading.warnings(session)]
+    # It is no verdict, so a gate with budgets is spared it.
+    if budgets.is_empty:
+        rows += loading.to_link(session)
     calls: dict[int, CheckRow] = {}
     if budgets.ram is not None:
         rows += _ram(session, budgets.ram)

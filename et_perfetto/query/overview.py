@@ -1,11 +1,11 @@
 """Builds the summary of a trace."""
 
 from ..model.trace_parts import FOR_REPORTS, TraceParts
-from . import buffers, coverage, ram, readings, reporting, times
+from . import buffers, coverage, loading, ram, readings, reporting, times
 from .session import Session
 from .summary import Context, Finding, Firmware, Flash, Partitions, Ram, RunnerFigure, StatedConstant, Summary
 
-NEEDS = FOR_REPORTS & ~(TraceParts.INSTRUCTIONS | TraceParts.TENSORS | TraceParts.KERNELS)
+NEEDS = FOR_REPORTS & ~(TraceParts.INSTRUCTIONS | TraceParts.TENSORS | TraceParts.KERNELS | TraceParts.LOADING)
 
 
 def build(session: Session) -> Summary:
@@ -29,6 +29,7 @@ def build(session: Session) -> Summary:
         gpu=gpu,
         findings=tuple(reporting.run(session, "findings").records(Finding)),
         notes=tuple(session.values("notes")),
+        signatures=loading.signatures(session),
     )
 
 

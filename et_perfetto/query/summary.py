@@ -242,6 +242,24 @@ class StatedConstant(NamedTuple):
     value: str
 
 
+class SignatureEntry(NamedTuple):
+    """An input or an output, as in the signature report. The fields from `shape` on are a tensor's."""
+
+    name: str
+    dtype: str
+    shape: str | None
+    dynamic: bool | None
+    dim_order: str | None
+
+
+class MethodSignature(NamedTuple):
+    """What a method takes and returns."""
+
+    method: str
+    inputs: tuple[SignatureEntry, ...]
+    outputs: tuple[SignatureEntry, ...]
+
+
 class Context(NamedTuple):
     """A language model's context, as in the context report."""
 
@@ -289,3 +307,5 @@ class Summary(NamedTuple):
     # Faults first, and then by their share of the RAM, flash or time.
     findings: tuple[Finding, ...]
     notes: tuple[str, ...]
+    # Without the methods that only return a constant.
+    signatures: tuple[MethodSignature, ...] = ()

@@ -5,7 +5,7 @@ from functools import partial
 from ..errors import SkipNote
 from ..model.capture import Capture
 from ..model.trace_parts import TraceParts
-from . import envelope, pattern_facts, problems, ram_facts, weight_facts
+from . import envelope, loading_facts, pattern_facts, problems, ram_facts, weight_facts
 from .arguments import Arguments, Fields, tensor_label
 from .envelope import FACTS_TRACK
 from .packets import PacketWriter
@@ -32,6 +32,8 @@ def write(writer: PacketWriter, arguments: Arguments, capture: Capture, time: in
         for kernel in method.kernels:
             fields = {"method": method.name, "calls": kernel.calls, "dtypes": kernel.dtypes}
             fact(kernel.operator, et_linked_kernel=fields)
+        for name, argument in loading_facts.of_method(method):
+            fact(name, **argument)
         for call in ram.delegate_calls if ram else ():
             fields = ram_facts.delegate_fields(call, arguments.operator_id(method, call.step))
             fact(call.backend, et_delegate_memory=fields)

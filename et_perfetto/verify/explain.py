@@ -17,8 +17,8 @@ _NESTED_VIEW = (
     "Export with ExecutorchBackendConfig(remove_view_copy=False)"
 )
 _IN_PLACE_VIEW = (
-    "ExecuTorch's reinplace pass does not allow for views. Export without run_reinplace_pass, or with "
-    "ExecutorchBackendConfig(remove_view_copy=False)"
+    "Before 1.6, ExecuTorch's reinplace pass does not allow for views. Export with 1.6 or later, or without "
+    "run_reinplace_pass, or with ExecutorchBackendConfig(remove_view_copy=False)"
 )
 _WRITE_BACK_VIEW = "Export with ExecutorchBackendConfig(remove_view_copy=False)"
 _IN_PLACE = (

@@ -52,8 +52,8 @@ def report(name, *inputs, **options):
 
 
 def verdict(*inputs):
-    """The worst status that `check` gives: FAIL, warning or ok."""
-    statuses = pick(et_perfetto.check(*inputs), "status")
+    """The worst status that `check` gives the plan: FAIL, warning or ok."""
+    statuses = [row.status for row in et_perfetto.check(*inputs) if row.check == "plan"]
     return next(status for status in ("FAIL", "warning", "ok") if status in statuses)
 
 

@@ -244,16 +244,12 @@ def test_both_arms_of_a_cond_can_have_a_view_in_one_slot(optimized):
 
 
 def test_what_the_file_leaves_in_doubt_is_copied_or_refused(tmp_path):
-    def changed_view(x):
-        base = x.sin()
-        return base.view(4, -1).index_put((torch.tensor([1]),), torch.ones(1, 64)).sum() + base
-
     rows = et_perfetto.optimize(VERDICTS / "state_view.pte", output=tmp_path / "copy.pte")
     assert (tmp_path / "copy.pte").read_bytes() == (VERDICTS / "state_view.pte").read_bytes()
     assert "`check` warns" in rows.notes[0]
     with pytest.raises(et_perfetto.InputError, match="repair"):
         et_perfetto.optimize(
-            lowered(changed_view, *models.matrix(), run_reinplace_pass=True).buffer,
+            VERDICTS / "changed_view.pte",
             output=tmp_path / "none.pte",
             repair=True,
         )

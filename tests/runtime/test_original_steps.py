@@ -82,5 +82,7 @@ def test_the_original_record_gives_a_reordered_program_the_same_lines(xnnpack, t
         assert pick(report("instructions", result, dump, record), *columns) == [before[step] for step in order]
         for name, named in (("weights", ("name", "module")), ("tensors", ("kind", "name"))):
             assert set(pick(report(name, result, record), *named)) == set(pick(report(name, pte, record), *named))
-        with pytest.raises(et_perfetto.InputError, match="optimized program"):
-            report("instructions", dump, record)
+        # A dump cannot show that two calls of one operator changed places.
+        if any(before[step][0] != before[position][0] for position, step in enumerate(order)):
+            with pytest.raises(et_perfetto.InputError, match="optimized program"):
+                report("instructions", dump, record)

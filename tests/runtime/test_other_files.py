@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import json
 import shutil
+import zipfile
 
 import pytest
 import torch
@@ -74,6 +75,14 @@ def test_a_torch_save_file_is_named_wherever_it_is_given(form, protocol, tmp_pat
             function(saved, output=tmp_path / "out")
     shutil.copy(PTE, tmp_path)
     assert list(report("peak_usage", tmp_path)) == list(report("peak_usage", PTE))
+
+
+def test_a_ptn_package_is_named_and_unpacking_is_not_advised(tmp_path):
+    with zipfile.ZipFile(tmp_path / "model.ptn", "w") as package:
+        package.writestr("program.ptg", b"\0\0\0\0NPTG")
+        package.writestr("program.safetensors", b"")
+    with pytest.raises(et_perfetto.InputError, match=r"model\.ptn: it is a \.ptn package.*to_executorch"):
+        et_perfetto.load(tmp_path / "model.ptn")
 
 
 def test_a_record_is_no_input_of_a_method(tmp_path):

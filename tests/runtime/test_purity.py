@@ -7,6 +7,7 @@ import builders
 import executorch.extension.llm.custom_ops.custom_ops  # noqa: F401 (declares the llama kernels)
 import pytest
 import torch
+import wheels
 from builders import single
 from kernel_calls import CALLS, annotated, aten, ignores_old_bytes, stray_changes, tensor
 from stored import read
@@ -123,7 +124,7 @@ def test_a_result_does_not_depend_on_what_lay_in_its_bytes_unless_the_kernel_is_
     ignored = ignores_old_bytes([*small, gradient])
 
     dependent = {each.operator for each, ignores in zip([*small, gradient], ignored, strict=True) if not ignores}
-    assert dependent == purity.READ_THEIR_RESULT
+    assert dependent == (purity.READ_THEIR_RESULT if wheels.RELEASE < (1, 6) else set())
 
 
 def test_a_kernel_writes_only_its_results_and_gives_the_same_bits_at_any_aligned_offset():

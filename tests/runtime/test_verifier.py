@@ -7,6 +7,7 @@ import exports
 import models
 import pytest
 import torch
+import wheels
 from builders import plan, program, single, tensor
 from executorch.exir import schema
 from executorch.exir.passes import MemoryPlanningPass
@@ -36,6 +37,7 @@ def faults(data):
         ("alias_addmm", "FAIL", "on operand"),
         ("cadence_cat", "ok", None),
         ("cap_hides_error", "FAIL", "overwritten"),
+        ("changed_view", "FAIL", "changed"),
         ("cond_chain", "ok", None),
         ("cond_view", "FAIL", "misplaced"),
         ("headroom_inplace", "ok", None),
@@ -119,16 +121,19 @@ def test_copying_a_conds_result_is_a_remedy(model):
 )
 def test_copying_views_is_a_remedy(model, reinplace):
     *before, manager = outcome(model, run_reinplace_pass=reinplace)
-    assert before == [False, "FAIL", "FAIL"] and "remove_view_copy=False" in report("overlaps", manager)[0].remedy
+    if reinplace and wheels.RELEASE >= (1, 6):
+        # That release is the other remedy.
+        assert before == [True, "ok", "ok"]
+    else:
+        assert before == [False, "FAIL", "FAIL"] and "remove_view_copy=False" in report("overlaps", manager)[0].remedy
     assert outcome(model, run_reinplace_pass=reinplace, remove_view_copy=False)[:3] == (True, "ok", "ok")
 
 
-def test_the_tight_planner_is_a_remedy_for_a_misplaced_view_of_state():
-    with pytest.warns(UserWarning, match="default plan is unsound"):
-        after = outcome(
-            StateView(), run_reinplace_pass=True, memory_planning_pass=MemoryPlanningPass(et_perfetto.tight_planner)
-        )
+def test_the_tight_planner_is_a_remedy_for_a_misplaced_view_of_state(recwarn):
+    planner = MemoryPlanningPass(et_perfetto.tight_planner)
+    after = outcome(StateView(), run_reinplace_pass=True, memory_planning_pass=planner)
     assert after[:3] == (True, "ok", "ok")
+    assert any("default plan is unsound" in str(each.message) for each in recwarn) == (wheels.RELEASE < (1, 6))
 
 
 @pytest.mark.parametrize(("second_predicate", "expected"), [(1, []), (2, [("error", "overwritten")])])

@@ -13,8 +13,6 @@ from random_xnnpack_graphs import RandomGraph
 from support import CORPUS, needs_corpus
 from xnnpack_graphs import NO_VALUE, GraphBuilder, xnn
 
-from et_perfetto.backends.graph_blob import root
-from et_perfetto.backends.xnnpack import slots
 from et_perfetto.backends.xnnpack.backend import Xnnpack
 from et_perfetto.backends.xnnpack.decode import decode
 from et_perfetto.backends.xnnpack.rewrites import rewrite
@@ -228,21 +226,8 @@ def test_an_unknown_datatype_is_named():
 
     memory = predict(graph.blob())
 
-    assert (memory.workspace.basis, memory.packed.basis) == (Basis.UNKNOWN, Basis.AT_LEAST)
+    assert (memory.workspace.basis, memory.packed.basis) == (Basis.AT_LEAST, Basis.AT_LEAST)
     assert "datatype 99" in memory.workspace.cause
-
-
-def test_an_unknown_node_is_named():
-    blob = bytearray(perceptron().blob())
-    graph = root(memoryview(blob), b"XH00", (b"XN01",))
-    _, [kind_at] = graph.all_children(slots.XNNGraph.XNODES)[2]._locate(slots.XNode.XNODE_UNION_TYPE)
-    graph.buffer.data[kind_at] = 200
-
-    memory = predict(blob)
-
-    assert (memory.workspace.size, memory.layers) == (None, [])
-    assert memory.packed[:2] == (3200 + 1600, Basis.AT_LEAST)
-    assert "node type 200" in memory.packed.cause
 
 
 def test_an_unknown_blob_version_is_named():

@@ -1,11 +1,10 @@
 """All that is known of a method before its needs are added up."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import NamedTuple
 
 from ...model.assumptions import Assumptions
-from ...model.delegate_memory import Basis, DelegateMemory, Figure
+from ...model.delegate_memory import DelegateMemory
 from ...model.program import Delegate, StoredMethod
 from . import loading
 from .allocators import AllocatorUse
@@ -36,7 +35,7 @@ class MethodFacts(NamedTuple):
             index = step if call.delegate_index is None else call.delegate_index
             if call.delegate and index not in by_index:
                 pieces = loading.pieces_for(call.delegate, memory, files, assumptions)
-                by_index[index] = LoadedDelegate(call.delegate, _with_known_weights(memory, files), pieces, step)
+                by_index[index] = LoadedDelegate(call.delegate, memory, pieces, step)
         return [by_index[index] for index in sorted(by_index)]
 
 
@@ -46,11 +45,3 @@ class LoadedMethod(NamedTuple):
     stored: StoredMethod
     allocators: AllocatorUse
     delegates: list[LoadedDelegate]
-
-
-def _with_known_weights(memory: DelegateMemory, files: Files) -> DelegateMemory:
-    """A backend that only names its weights needs at least their bytes."""
-    size = sum(files.size_of(each.key) or 0 for each in memory.named_weights)
-    if memory.packed.size is None and size:
-        return replace(memory, packed=Figure(size, Basis.AT_LEAST, memory.packed.cause))
-    return memory

@@ -127,21 +127,19 @@ class _MethodNeeds:
 
     def _packed(self, backend: str, delegates: list[LoadedDelegate]) -> Iterator[Need]:
         """With a weight cache, there is one need for each set of methods that use the same weights."""
-        if all(each.memory.workspace.basis is Basis.UNKNOWN for each in delegates):
-            # An unknown backend may load a blob once for all its users, so a lower bound counts it once.
-            by_blob = {each.delegate.blob: each.memory.packed for each in delegates}
-            same_blobs = f"{backend} blobs at {sorted(blob.start for blob in by_blob if blob)}"
-            yield Need(self.name, RamPart.PACKED_WEIGHTS, backend, total(by_blob.values()), same_blobs)
-            return
+        # An unknown backend may load its data once for all its users too, so a lower bound counts it once.
+        is_unknown = all(each.memory.workspace.basis is Basis.UNKNOWN for each in delegates)
         packed = total(each.memory.packed for each in delegates)
-        if not self.assumptions.weight_cache or packed.size is None:
+        if not (self.assumptions.weight_cache or is_unknown) or packed.size is None:
             yield Need(self.name, RamPart.PACKED_WEIGHTS, backend, packed)
             return
-        cached = [weights for each in delegates for weights in each.memory.packed_weights if weights.entry_bytes]
+        pieces = (weights for each in delegates for weights in each.memory.packed_weights)
+        cached = [weights for weights in pieces if weights.entry_bytes or is_unknown]
         alone = (self.name,)
         sizes: dict[tuple[tuple[str, ...], Stay], int] = defaultdict(int)
         sizes[alone, Stay.HELD] = packed.size - sum(each.size for each in cached)
-        stay, unit = (Stay.DROPPABLE, self.assumptions.page_bytes) if self.assumptions.packed_file else (Stay.HELD, 1)
+        is_mapped = self.assumptions.packed_file and not is_unknown
+        stay, unit = (Stay.DROPPABLE, self.assumptions.page_bytes) if is_mapped else (Stay.HELD, 1)
         sizes[alone, stay] += sum(align(each.size, unit) for each in cached if each.cache_key is None)
         for key, weights in _cached_weights(delegates).items():
             sizes[self.users.of_weights[key], stay] += align(weights.size, unit)

@@ -6,7 +6,7 @@ Only changes are followed. What is there from the start, such as a pool or the p
 from collections.abc import Sequence
 
 from ...model.assumptions import Assumptions
-from ...model.delegate_memory import DelegateMemory
+from ...model.delegate_memory import Basis, DelegateMemory
 from ...model.ram import PeakMoment, RamPeak
 from . import borrowing, loading, module
 from .method_facts import LoadedDelegate, LoadedMethod
@@ -88,7 +88,8 @@ class _RamLevel:
 
     def _newly_packed(self, memory: DelegateMemory) -> int:
         size = memory.packed.size or 0
-        for weights in memory.packed_weights if self.assumptions.weight_cache else ():
+        is_shared = self.assumptions.weight_cache or memory.workspace.basis is Basis.UNKNOWN
+        for weights in memory.packed_weights if is_shared else ():
             if weights.cache_key in self.cached:
                 size -= weights.size
                 continue

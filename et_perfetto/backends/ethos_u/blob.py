@@ -12,6 +12,12 @@ _BLOCK_HEADER = struct.Struct("<16sIB11x")
 _EXTERNAL = 1
 _KEY_BYTES = 64
 _MOST_BLOCKS = 64
+KNOWN_BLOCKS = frozenset(
+    {
+        *("vela_bin_stream", "cmd_data", "weight_data", "scratch_data", "scratch_size"),
+        *("persistent_size", "persistent_init", "inputs", "outputs", "vela_end_stream"),
+    }
+)
 
 
 def blocks(blob: memoryview) -> dict[str, memoryview]:

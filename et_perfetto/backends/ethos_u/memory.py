@@ -5,11 +5,13 @@ import re
 from ... import limits
 from ...errors import FormatError, damaged
 from ...model.assumptions import Assumptions, Target
-from ...model.delegate_memory import NOTHING, Basis, DelegateMemory, Figure, NamedWeights
+from ...model.delegate_memory import NOTHING, Basis, DelegateMemory, Figure, NamedWeights, total
+from ...model.obstacles import DOES_NOT_LOAD, needs_release
 from ...model.program import Delegate
+from ...text import storable
 from ...units import align
 from . import command_stream, payload
-from .blob import blocks, external_keys, leading_number
+from .blob import KNOWN_BLOCKS, blocks, external_keys, leading_number
 
 _FAST_SCRATCH_REGION = 2
 # Vela aligns every allocation to this.
@@ -20,6 +22,7 @@ _MODES_WITHOUT_FAST_SCRATCH = ("Shared_Sram", "Sram_Only")
 # ExecutionHandle was one pointer in the method allocator. It then moved to the heap, and later grew.
 _HANDLE_ON_HEAP_SINCE, _SMALL_HANDLE_POINTERS = (1, 2), 2
 _LARGE_HANDLE_SINCE, _LARGE_HANDLE_POINTERS = (1, 5), 9
+_EXTERNAL_BLOCKS_SINCE, _STATE_SINCE = (1, 5), (1, 6)
 
 
 def predict(delegate: Delegate, blob: memoryview, assumptions: Assumptions) -> DelegateMemory:
@@ -49,7 +52,26 @@ def predict(delegate: Delegate, blob: memoryview, assumptions: Assumptions) -> D
             memory.fast_scratch = Figure(None, Basis.UNKNOWN, f"Ethos-U's command stream {why}")
     memory.built_for = ", ".join(filter(None, (accelerator, mode))) or None
     _add_handle(memory, assumptions)
+    if "persistent_size" in named or "persistent_size" in external:
+        _add_state(memory, leading_number(named.get("persistent_size")), assumptions)
+    if external and assumptions.executorch < _EXTERNAL_BLOCKS_SINCE:
+        what, effect = "an Ethos-U block in named data", "The NPU takes the block's key for its data"
+        memory.obstacles.append(needs_release(what, _EXTERNAL_BLOCKS_SINCE, assumptions.executorch, effect, None))
+    if unknown := sorted({*named, *external} - KNOWN_BLOCKS):
+        return memory.as_lower_bound(f"this version does not know the block {storable(unknown[0])} in Ethos-U's blob")
     return memory
+
+
+def _add_state(memory: DelegateMemory, size: int | None, assumptions: Assumptions) -> None:
+    """The runtime gives each delegate a buffer for what the NPU keeps from call to call."""
+    if size is None:
+        state = Figure(None, Basis.UNKNOWN, "the size of Ethos-U's persistent state is in a .ptd")
+    else:
+        state = Figure(size, Basis.MODELLED, f"it includes {size:,} B of state that the NPU keeps between calls")
+    memory.overhead = total([memory.overhead, state])
+    if assumptions.executorch < _STATE_SINCE:
+        what, error = "Ethos-U's persistent state", "Invalid block name or malformed binary"
+        memory.obstacles.append(needs_release(what, _STATE_SINCE, assumptions.executorch, DOES_NOT_LOAD, error))
 
 
 def _flag(delegate: Delegate, name: bytes) -> str | None:

@@ -26,10 +26,14 @@ class Xnnpack(Backend):
         return delegate._replace(input_count=input_count, output_count=output_count)
 
     def predict_memory(self, delegate: Delegate, blob: memoryview, assumptions: Assumptions) -> DelegateMemory:
+        from . import obstacles
         from .decode import decode
         from .memory import predict
 
-        return predict(decode(blob), assumptions)
+        graph = decode(blob)
+        memory = predict(graph, assumptions)
+        memory.obstacles = obstacles.of_graph(graph, assumptions)
+        return memory
 
     def match_events(self, events: Sequence[BackendEvent], layers: Sequence[Layer]) -> dict[int | str, int | None]:
         from .events import match

@@ -7,7 +7,8 @@ from .. import graph_blob
 from .decode_nodes import read_nodes
 from .decode_values import ValueReader
 from .graph import Graph, Node, Operator
-from .slots import XNNGraph
+from .slots import XNNGraph, XNode
+from .unknown_nodes import stand_ins
 
 _KNOWN_VERSIONS = (b"XN00", b"XN01")
 _ALL_VERSIONS = tuple(b"XN%02d" % number for number in range(100))
@@ -33,12 +34,20 @@ def decode(blob: memoryview) -> Graph:
         raise damaged("its blob has no graph")
     unknown: list[str] = []
     reader = ValueReader(root, unknown)
-    nodes = reader.implied_converts + read_nodes(root, reader.by_id, unknown)
-    unknown += filter(None, map(_unmodelled_form, nodes))
+    nodes = read_nodes(root, reader.by_id, unknown)
+    types = root.all_children(XNNGraph.XNODES).scalar(XNode.XNODE_UNION_TYPE, "u1").tolist()
+    if gaps := sorted(set(range(len(types))) - {node.blob_nodes[0] for node in nodes}):
+        nodes += stand_ins(reader.implied_converts + nodes, gaps, reader.values)
+        nodes.sort(key=lambda node: node.blob_nodes)
+    for node in nodes:
+        if form := _unmodelled_form(node):
+            unknown.append(form)
+            node.operator, node.window = Operator.UNKNOWN, None
     unknown += [f"a new field of {table}" for table in sorted(root.buffer.unknown_fields)]
     external_slots = int(root.scalar(XNNGraph.NUM_EXTERNS, "<u4")[0])
     limits.require_at_most("arguments of a delegate", external_slots, _MOST_ARGUMENTS)
-    return Graph(nodes, reader.values, external_slots, list(dict.fromkeys(unknown)))
+    nodes = reader.implied_converts + nodes
+    return Graph(nodes, reader.values, external_slots, list(dict.fromkeys(unknown)), frozenset(types))
 
 
 def _root(blob: memoryview, versions: tuple[bytes, ...]) -> Tables:

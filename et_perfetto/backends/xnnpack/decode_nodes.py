@@ -117,6 +117,7 @@ _WEIGHTED = ("INPUT1_ID", "FILTER_ID", "BIAS_ID")
 _JOINED = ("INPUT1_ID", "INPUT2_ID", "INPUT3_ID", "INPUT4_ID", "INPUT5_ID")
 _UNARY = {
     Kind.ABS: Operator.ABS,
+    Kind.APPROX_GELU: Operator.GELU,
     Kind.CEILING: Operator.CEILING,
     Kind.CLAMP: Operator.CLAMP,
     Kind.CONVERT: Operator.CONVERT,

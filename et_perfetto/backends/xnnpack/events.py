@@ -57,14 +57,20 @@ class _Signature(NamedTuple):
         return f"{self.arithmetic} {self.family.replace('_', ' ')}".strip()
 
 
+# It may have run as anything, so no events contradict it.
+_UNKNOWN = _Signature(Operator.UNKNOWN.value)
+
+
 def match(names: Sequence[str], layers: Sequence[Layer]) -> list[int | None]:
     """For each event of one call, its layer if that can be told. Raises FormatError if they contradict the layers."""
     parsed = [_NAME.fullmatch(name) for name in names]
     if not all(parsed):
         return [None] * len(names)
     timed, stored = [_kind_of_event(each) for each in parsed if each], [_kind_of_layer(layer) for layer in layers]
-    if timed == stored:
+    if len(timed) == len(stored) and all(own in (ran, _UNKNOWN) for ran, own in zip(timed, stored, strict=True)):
         return list(range(len(layers)))
+    if _UNKNOWN in stored:
+        return _between_landmarks(timed, stored)
     _require_agreement(timed, stored)
     return _between_landmarks(timed, stored)
 

@@ -110,6 +110,9 @@ class Operator(Enum):
     LOOKUP_TABLE = "lookup_table"
     MEAN_SQUARED = "mean_squared"
 
+    # It stands for nodes that this version cannot read. Its results keep their stored shapes.
+    UNKNOWN = "unknown"
+
 
 # The elementwise operators.
 BINARY = {
@@ -283,5 +286,7 @@ class Graph:
     values: list[Value] = field(default_factory=list)
     # The slots that XNNPACK sets aside for the delegate's arguments.
     external_slots: int = 0
-    # A phrase for each thing in the blob that this version does not know. The nodes that it touches are left out.
+    # A phrase for each thing in the blob that this version does not know.
     unknown: list[str] = field(default_factory=list)
+    # The numbers of the stored nodes' types.
+    node_types: frozenset[int] = frozenset()

@@ -1,6 +1,7 @@
 """Puts together what one XNNPACK delegate takes: from its stored graph, through its layers, to figures."""
 
 from ... import limits
+from ...errors import FormatError
 from ...model.assumptions import Assumptions, Target
 from ...model.delegate_memory import Basis, DelegateMemory, Figure, NamedWeights
 from . import costs, layers, weights
@@ -26,12 +27,21 @@ def predict(stored: Graph, assumptions: Assumptions) -> DelegateMemory:
         memory = _only_weights(weights.stored_bytes(stored), "XNNPACK does not run on Cortex-M")
         executor = Figure(None, Basis.UNKNOWN, memory.workspace.cause)
     elif stored.unknown:
-        cause = f"this version does not know {', '.join(stored.unknown[:3])} in XNNPACK's graph"
-        memory = _only_weights(weights.least_packed_bytes(stored), cause)
+        memory = _from_known_part(stored, named_weights, assumptions)
     else:
         memory = _from_layers(stored, named_weights, assumptions)
     memory.named_weights, memory.method_allocator = named_weights, executor
     return memory
+
+
+def _from_known_part(stored: Graph, named: list[NamedWeights], assumptions: Assumptions) -> DelegateMemory:
+    """Lower bounds. The known layers count, unless they make no sense without the rest."""
+    cause = f"this version does not know {', '.join(stored.unknown[:3])} in XNNPACK's graph"
+    only_weights = _only_weights(weights.least_packed_bytes(stored), cause)
+    try:
+        return _from_layers(stored, named, assumptions).as_lower_bound(cause) if stored.nodes else only_weights
+    except FormatError:
+        return only_weights
 
 
 def _only_weights(size: int, cause: str) -> DelegateMemory:

@@ -19,6 +19,8 @@ _KEEP_DIMS = 0x40
 def infer_shapes(graph: Graph) -> None:
     """Sets the shape of every result, and a mean's axes. The nodes are in order. FormatError if they cannot run."""
     for node in graph.nodes:
+        if node.operator is Operator.UNKNOWN:
+            continue
         rule = _RULES.get(node.operator)
         shape = rule(node) if rule else node.inputs[0].shape
         limits.require_at_most("elements in a tensor", math.prod(shape), limits.BYTES)

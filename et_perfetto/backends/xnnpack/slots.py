@@ -289,6 +289,7 @@ class XNodeUnion(IntEnum):
     SIN = 45
     COPY = 46
     COS = 47
+    APPROX_GELU = 48
 
 
 class XValueUnion(IntEnum):

@@ -8,7 +8,7 @@ from ...units import doubled_capacity
 from .costs import LayerCost
 from .graph import WEIGHTED, Constant, Graph, Node, Value
 
-_CACHE_SPARES_UNPACKED_SINCE = (1, 6)
+CACHE_SPARES_UNPACKED_SINCE = (1, 6)
 # The C++ objects of ExecuTorch's backend, as measured on 64 bits. A hash map's node comes with its share of buckets.
 _WORKSPACE_BYTES, _CACHE_BYTES = 120, 968
 _BUFFER_BYTES, _STRING_BYTES, _BUCKET_BYTES = 40, 32, 12
@@ -29,7 +29,7 @@ class Records(NamedTuple):
 def named_weights(stored: Graph, assumptions: Assumptions) -> list[NamedWeights]:
     """One entry for each request to the loader. A key that two values share is loaded twice."""
     # ExecuTorch goes by the stored nodes: it frees their filters and biases, and keeps every other constant.
-    frees_all = assumptions.weight_cache and assumptions.executorch < _CACHE_SPARES_UNPACKED_SINCE
+    frees_all = assumptions.weight_cache and assumptions.executorch < CACHE_SPARES_UNPACKED_SINCE
     packed = {value for node in stored.nodes if node.operator in WEIGHTED for value in node.inputs[1:]}
     return [
         NamedWeights(constant.key, constant.size, kept=not (frees_all or value in packed))

@@ -13,7 +13,7 @@ from . import qsort
 from .graph import BINARY, EXTRA_BYTES, Datatype, Graph, Node, Operator, Quantization, Value
 from .taken_bytes import TakenBytes
 
-_IN_PLACE = {Operator.COPY, Operator.RESHAPE, Operator.SOFTMAX, *BINARY}
+_IN_PLACE = {Operator.COPY, Operator.RESHAPE, Operator.SOFTMAX, Operator.UNKNOWN, *BINARY}
 # A dynamically quantized value is followed by two arrays with an entry per row, and some spare ones for the kernels.
 _ROW_PARAMETER_BYTES, _ROW_SUM_BYTES, _SPARE_ROWS = 8, 4, 15
 # Placing an allocation takes time for each separate range that is taken beside it. Real graphs have a few.
@@ -80,7 +80,7 @@ def _value_allocations(graph: Graph, alignment: int) -> list[_Allocation]:
 
 def _overwritten_input(node: Node, read_once: set[Value]) -> Value | None:
     result = node.outputs[0]
-    if result in read_once and (node.is_unary or node.operator in _IN_PLACE):
+    if len(node.outputs) == 1 and result in read_once and (node.is_unary or node.operator in _IN_PLACE):
         return next((value for value in node.inputs if value in read_once and value.size == result.size), None)
     return None
 

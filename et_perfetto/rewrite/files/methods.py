@@ -65,7 +65,7 @@ def _move_tensors(plan: Row, offsets: Mapping[int, int]) -> None:
     for kind, call in instructions_of(plan):
         if kind == InstructionArguments.DELEGATE_CALL:
             scratch = call[slots.DelegateCall.SCRATCH] or ()
-            allocations += [each[slots.DelegateScratch.ALLOCATION_INFO] for each in scratch]
+            allocations += [each[slots.DelegateScratch.ALLOCATION] for each in scratch]
     for index, offset in offsets.items():
         allocation = allocations[index] if 0 <= index < len(allocations) else None
         if allocation is None or offset < 0:

@@ -65,7 +65,7 @@ _VALUE = _union(
     },
 )
 
-_SCRATCH = _table(slots.DelegateScratch, allocation_info=Child(_ALLOCATION), size=_LONG)
+_SCRATCH = _table(slots.DelegateScratch, allocation=Child(_ALLOCATION), size=_LONG)
 _INSTRUCTION = _union(
     "Instruction",
     {

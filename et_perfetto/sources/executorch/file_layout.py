@@ -38,14 +38,14 @@ class FileLayout:
         if key and extent.size:
             self._keys.setdefault(extent.start, {})[key] = None
 
-    def claim_named_data(self, tables: Tables, segments: list[Extent]) -> dict[str, int]:
-        """Returns each key's size."""
-        sizes = {}
+    def claim_named_data(self, tables: Tables, segments: list[Extent]) -> dict[str, Extent]:
+        """Returns where each key's data is."""
+        extents = {}
         indexes = tables.scalar(NamedData.SEGMENT_INDEX, "<u4").tolist()
         for key, index in zip(tables.names(NamedData.KEY), indexes, strict=True):
             self.claim(pick(segments, index), "named_data", key, ("named_data", key))
-            sizes[key] = segments[index].size
-        return sizes
+            extents[key] = segments[index]
+        return extents
 
     def parts(self, structure: str, debug_bytes: int = 0) -> list[FilePart]:
         """The claims, then the rest of the flatbuffer and the padding. They add up to the file."""

@@ -59,7 +59,8 @@ def read(data: Bytes) -> ExternalData:
         raise FormatError("it is a .ptd in a schema version that this version does not know", UPGRADE)
     slots = EarlyFlatTensor if _is_early(root) else FlatTensor
     segments = layout.segments(root.known(slots).all_children(slots.SEGMENTS), segment_base)
-    sizes = layout.claim_named_data(root.all_children(slots.NAMED_DATA), segments)
+    extents = layout.claim_named_data(root.all_children(slots.NAMED_DATA), segments)
+    sizes = {key: extent.size for key, extent in extents.items()}
     if slots is EarlyFlatTensor:
         sizes |= _claim_tensors(layout, root.all_children(EarlyFlatTensor.TENSORS), segments)
     return ExternalData(

@@ -67,7 +67,8 @@ def read_pieces(head: Bytes, file_size: int, bytes_at: Callable[[Extent], memory
         raise damaged("it has no methods, or two with one name")
     saved = [tensor for method in methods for tensor in method.tensors.values() if tensor.has_data]
     _claim_tensor_data(root, segments, [tensor for tensor in saved if not tensor.external], layout)
-    named_data = layout.claim_named_data(root.all_children(slots.Program.NAMED_DATA), segments)
+    named_extents = layout.claim_named_data(root.all_children(slots.Program.NAMED_DATA), segments)
+    named_data = {key: extent.size for key, extent in named_extents.items()}
     notes = _read_original_steps(buffer, _HEADER_START + header_size, methods, layout)
     has_trailer = _has_trailer(head, structure_size, segments)
     if has_trailer:
@@ -80,6 +81,7 @@ def read_pieces(head: Bytes, file_size: int, bytes_at: Callable[[Extent], memory
         notes=buffer.unknown_field_notes("program") + notes,
         bytes_at=bytes_at,
         has_unknown_parts=has_trailer or bool(buffer.unknown_fields),
+        named_extents=named_extents,
     )
 
 

@@ -29,8 +29,8 @@ class DecodedPlan(NamedTuple):
 def decode(plan: Tables, locate_blob: LocateBlob, debug_info: bool) -> DecodedPlan:
     """Every index in the result is checked to name something that exists."""
     arena_sizes = _arena_sizes(plan)
-    for slot in slots.ContainerMetadata:
-        plan.child(ExecutionPlan.CONTAINER_META_TYPE).lengths(slot, 1)
+    containers = plan.child(ExecutionPlan.CONTAINER_META_TYPE)
+    input_structure, output_structure = (containers.strings(slot)[0] for slot in slots.ContainerMetadata)
     values = pte_values.decode(plan.all_children(ExecutionPlan.VALUES), len(arena_sizes))
     chains = plan.all_children(ExecutionPlan.CHAINS).known(slots.Chain)
     if len(chains) > 1:
@@ -47,6 +47,8 @@ def decode(plan: Tables, locate_blob: LocateBlob, debug_info: bool) -> DecodedPl
         arena_sizes=arena_sizes,
         arena_devices=_devices(plan),
         operators=_operators(plan),
+        input_structure=input_structure,
+        output_structure=output_structure,
     )
     method.instructions = _instructions(chains, method.operators, _delegates(plan, locate_blob), method)
     _require_values_exist(method, plan)
@@ -165,9 +167,9 @@ def _add_scratch(delegate_calls: Tables, method: StoredMethod) -> list[list[int]
     """Adds planned scratch to the method's tensors, and returns each call's share."""
     scratch, counts = delegate_calls.children(slots.DelegateCall.SCRATCH)
     sizes = scratch.known(slots.DelegateScratch).scalar(slots.DelegateScratch.SIZE, "<u8")
-    if ((sizes < 0) | (sizes > limits.BYTES) | ~scratch.has(slots.DelegateScratch.ALLOCATION_INFO)).any():
+    if ((sizes < 0) | (sizes > limits.BYTES) | ~scratch.has(slots.DelegateScratch.ALLOCATION)).any():
         raise damaged("a delegate's scratch has no place or no real size")
-    places = pte_values.places(scratch.child(slots.DelegateScratch.ALLOCATION_INFO), len(method.arena_sizes))
+    places = pte_values.places(scratch.child(slots.DelegateScratch.ALLOCATION), len(method.arena_sizes))
     indexes = list(range(method.value_count, method.value_count + len(places)))
     for index, (mem_id, offset), size in zip(indexes, places, sizes.tolist(), strict=True):
         method.tensors[index] = TensorValue("uint8", (size,), size, mem_id, offset)

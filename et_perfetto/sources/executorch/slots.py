@@ -122,7 +122,7 @@ class DelegateCall(IntEnum):
 
 
 class DelegateScratch(IntEnum):
-    ALLOCATION_INFO = 0
+    ALLOCATION = 0
     SIZE = 1
 
 

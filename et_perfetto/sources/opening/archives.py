@@ -9,6 +9,7 @@ from .sniff import OtherFormatError, torch_save_error
 
 _RECORD_MARKER = "ETRECORD_V"
 _EXPORTED_MEMBER = re.compile(r"archive_format$|serialized_exported_program|models/\w+\.json$")
+_NATIVE_GRAPH = "program.ptg"
 _APPS = {
     "AndroidManifest.xml": "an Android package (APK or AAR)",
     "BundleConfig.pb": "an Android app bundle (AAB)",
@@ -58,6 +59,8 @@ def _explain(members: list[str]) -> OtherFormatError:
     tops = {name.partition("/")[0] for name in members}
     if app := next((what for marker, what in _APPS.items() if marker in tops), None):
         return OtherFormatError(f"it is {app} with no .pte in it", "If the app downloads its model, pass that file")
+    if _NATIVE_GRAPH in members:
+        return OtherFormatError("it is a .ptn package from to_native(), which has no memory plan", _LOWER)
     if any(map(_EXPORTED_MEMBER.search, members)):
         return OtherFormatError("it is a .pt2 archive from torch.export, which has no memory plan yet", _LOWER)
     if is_torch_save(members):

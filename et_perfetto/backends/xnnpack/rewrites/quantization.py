@@ -51,7 +51,7 @@ def quantize_inside_layers(editor: Editor, target: Target) -> None:
 
 def _absorb_convert(editor: Editor, node: Node, target: Target) -> None:
     convert = editor.producer(node.inputs[0])
-    if convert is None or convert.operator is not Operator.CONVERT:
+    if convert is None or convert.operator not in (Operator.CONVERT, Operator.UNKNOWN):
         raise damaged("a dynamically quantized value has no source")
     node.packs_input_to = costs.dynamic_input_type(node, target)
     node.absorb(convert)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from itertools import groupby
 
-from ..model.dump import BackendLabel, EventMeaning, RawEvent
-from .backend import EventDialect
+from ...model.dump import BackendLabel, EventMeaning, RawEvent
+from ..backend import EventDialect
 
 _UNIT = re.compile(r"\((us|ms|ns|bytes|count|cycles)\)\s*$")
 _TIME_UNITS = ("us", "ms", "ns")
