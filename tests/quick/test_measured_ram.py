@@ -12,6 +12,7 @@ import ram_samples
 from ram_samples import SETUPS, TOLERANCE_BYTES
 from support import report
 
+import et_perfetto
 from et_perfetto.analysis.ram.runtime_types import runtime_types
 from et_perfetto.backends.xnnpack import qsort
 from et_perfetto.model.assumptions import App, Target
@@ -110,3 +111,10 @@ def test_the_runtimes_types_on_32_bit_arm_are_as_its_compiler_lays_them_out():
     assert {name: ours[name] for name in measured} == measured
     # The wheel's headers lack these, so only the corpus's figures check them.
     assert set(ours) - set(measured) == {"external_constant", "delegate", "chain"}
+
+
+@pytest.mark.parametrize("target", ["arm64-sme2", "arm64-i8mm"])
+def test_a_program_gets_a_warning_exactly_where_it_did_not_load(target):
+    for program in sorted({each.program for each in SAMPLES if "fp16" in each.program or "blocks" in each.program}):
+        rows = et_perfetto.check(ram_samples.program_path(program), target=target)
+        assert any(row.status == "warning" for row in rows) == ((program, target) in ram_samples.NOT_LOADABLE), program

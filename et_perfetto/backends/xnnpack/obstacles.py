@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from ...model.assumptions import Assumptions, Loader
+from ...model.assumptions import Assumptions, Loader, Target
 from ...model.obstacles import DOES_NOT_LOAD, Obstacle, ObstacleKind, needs_release, spelled
-from .graph import WEIGHTED, Graph, Operator
+from .graph import WEIGHTED, Datatype, Graph, Operator
 from .slots import XNodeUnion
 from .weights import CACHE_SPARES_UNPACKED_SINCE
 
@@ -18,12 +18,14 @@ LAST_NODE_TYPES = {
 }
 # From 1.4.1 on, the runtime keeps a constant that its operator reads in place. The weight cache took longer.
 _KEEPS_CONSTANTS_SINCE = (1, 4)
+# The one release that was run with SME2, under emulation.
+_FAILS_ON_SME2 = (1, 6)
 _PACK_THEIR_CONSTANTS = {*WEIGHTED, Operator.BATCH_MATRIX_MULTIPLY, Operator.UNKNOWN}
 
 
 def of_graph(graph: Graph, assumptions: Assumptions) -> list[Obstacle]:
     """The graph must have been rewritten, since that does away with some constants."""
-    return [*_newer_nodes(graph, assumptions), *_freed_constants(graph, assumptions)]
+    return [each for find in (_newer_nodes, _freed_constants, _blocks_on_sme2) for each in find(graph, assumptions)]
 
 
 def _newer_nodes(graph: Graph, assumptions: Assumptions) -> Iterator[Obstacle]:
@@ -60,3 +62,17 @@ def _freed_constants(graph: Graph, assumptions: Assumptions) -> Iterator[Obstacl
         None,
         f"Upgrade the app's runtime to {spelled(CACHE_SPARES_UNPACKED_SINCE)}, or {other_way}",
     )
+
+
+def _blocks_on_sme2(graph: Graph, assumptions: Assumptions) -> Iterator[Obstacle]:
+    if assumptions.target is not Target.ARM64_SME2 or assumptions.executorch != _FAILS_ON_SME2:
+        return
+    weighted = (node for node in graph.nodes if node.operator is Operator.FULLY_CONNECTED)
+    if any(node.inputs[1].dtype is Datatype.QBINT4 and node.outputs[0].dtype is Datatype.FP16 for node in weighted):
+        yield Obstacle(
+            ObstacleKind.RELEASE_FAULT,
+            "XNNPACK has no SME2 kernel for a float16 layer with blocks of 4-bit weights",
+            DOES_NOT_LOAD,
+            "XNN Runtime creation failed with code: xnn_status_unsupported_hardware",
+            "Export the model in float32 before you quantize it",
+        )
