@@ -28,9 +28,7 @@ def read(sources: Sequence[Input]) -> HostProgram:
     data_files = [each for each in sources if each.kind == Kind.EXTERNAL_DATA]
     with blamed_on(source.name):
         stored = programs.read(source, debug_info=False)
-        memories = ram.ask_backends(
-            stored, ram.assumptions_for(stored, Options(), has_runner_log=False, is_c_array=False)
-        )
+        memories = ram.ask_backends(stored, ram.assumptions_for(stored, Options(), None, is_c_array=False))
         data = source.content.buffer if source.kind == Kind.LIVE_PROGRAM else source.data()
         if source.kind == Kind.BUNDLE:
             data = bundled_inputs.program_of(data)
