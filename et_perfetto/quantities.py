@@ -1,7 +1,8 @@
-"""Reads sizes, rates and percentages as people type them. A number with two readings is refused."""
+"""Reads sizes, times, rates and percentages as people type them. A number with two readings is refused."""
 
 import re
 from fractions import Fraction
+from typing import NamedTuple
 
 from .errors import InputError
 
@@ -9,6 +10,8 @@ _NUMBER = r"(?P<digits>\d{1,3}(?:,\d{3})+|\d+(?:_\d+)*(?:\.\d*)?|\.\d+)(?P<expon
 _SIZE = re.compile(_NUMBER + r"\s*(?:(?P<prefix>[kmgt])(?P<binary>i?))?(?P<bytes>b|bytes?)?")
 _RATE = re.compile(_NUMBER + r"\s*(?P<prefix>[kmg]?)(hz)?")
 _PERCENT = re.compile(_NUMBER + r"\s*%")
+_DURATION = re.compile(_NUMBER + r"\s*(?P<unit>[nuµμm]?s|cycles|ticks)")
+_NANOSECONDS = {"ns": 1, "us": 10**3, "µs": 10**3, "μs": 10**3, "ms": 10**6, "s": 10**9}
 _POWERS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
 # This mark separates thousands in some countries, and decimals in others.
 _LONE_MARK = re.compile(r"(?P<before>\d{1,3})(?P<mark>[,.])(?P<after>\d{3})")
@@ -29,6 +32,22 @@ def parse_size(size: str | int) -> int:
     if not match["prefix"] and amount < 100 and amount.denominator > 1:
         raise InputError(f"{size!r} is not a whole number of bytes. Give its unit, like 1.5MB, or 5% for a threshold.")
     return int(amount)
+
+
+class Duration(NamedTuple):
+    """A time in one of a trace's units: `ns`, `cycles` or `ticks`."""
+
+    amount: int
+    unit: str
+
+
+def parse_duration(time: str | int) -> Duration:
+    """A bare number is refused, since it could be in any unit."""
+    if not (match := _DURATION.fullmatch(_tidied(time))):
+        raise InputError(f"{time!r} is not a time. Write it with its unit, like 20ms, 1.5s or 400000cycles.")
+    unit = match["unit"]
+    number = _number(time, match, counts_whole=unit in ("ns", "cycles", "ticks"))
+    return Duration(int(number * _NANOSECONDS[unit]), "ns") if unit in _NANOSECONDS else Duration(int(number), unit)
 
 
 def parse_rate(rate: str | float) -> Fraction:

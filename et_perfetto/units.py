@@ -3,8 +3,10 @@
 from functools import lru_cache
 
 TIME_UNITS = ("ns", "us", "ms", "s", "cycles", "ticks")
-# The budgets that are counts, where all others are sizes.
+# The budgets that are counts, where most are sizes.
 COUNTED_BUDGETS = ("partitions", "graph_breaks")
+# The budgets of a median run, each with the one phase that it holds, if any.
+TIME_BUDGETS = {"time": None, "prefill_time": "prefill", "decode_time": "decode"}
 
 
 # A trace labels every tensor, and a model has few distinct sizes.

@@ -6,8 +6,11 @@ from pathlib import Path
 
 import torch
 from executorch.exir import to_edge_transform_and_lower
+from executorch.extension.pybindings import portable_lib
 from executorch.runtime import Runtime
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
+
+RUNS = 10
 
 
 def shorten_paths(exported):
@@ -43,14 +46,24 @@ def save_with_record(manager, stem):
 
 
 def save(model, image, stem, partitioners=None):
-    """Saves a model's .pte, its ETRecord and a dump of five runs."""
+    """Saves a model's .pte, its ETRecord and a dump."""
     exported = shorten_paths(torch.export.export(model.eval(), (image,)))
     manager = to_edge_transform_and_lower(exported, partitioner=partitioners, generate_etrecord=True).to_executorch()
     save_with_record(manager, stem)
 
-    program = Runtime.get().load_program(stem.with_suffix(".pte"), enable_etdump=True, debug_buffer_size=0)
-    forward = program.load_method("forward")
-    for _ in range(5):
-        forward.execute((image,))
-    program.write_etdump_result_to_file(str(stem.with_suffix(".etdp")), str(stem.with_suffix(".debug")))
+    record_dump(stem, image)
+
+
+def record_dump(stem, image):
+    """On one thread, since threads that wait for each other stall on a machine that does anything else."""
+    threads = portable_lib._threadpool_get_thread_count()
+    portable_lib._unsafe_reset_threadpool(1)
+    try:
+        program = Runtime.get().load_program(stem.with_suffix(".pte"), enable_etdump=True, debug_buffer_size=0)
+        forward = program.load_method("forward")
+        for _ in range(RUNS):
+            forward.execute((image,))
+        program.write_etdump_result_to_file(str(stem.with_suffix(".etdp")), str(stem.with_suffix(".debug")))
+    finally:
+        portable_lib._unsafe_reset_threadpool(threads)
     stem.with_suffix(".debug").unlink(missing_ok=True)

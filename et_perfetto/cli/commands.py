@@ -8,7 +8,7 @@ import click
 
 from .. import api
 from ..quantities import parse_size
-from ..units import COUNTED_BUDGETS, format_exact_size
+from ..units import COUNTED_BUDGETS, TIME_BUDGETS, format_exact_size
 from . import html_command, open_command, options, program_commands, report_list, terminal
 from .loading import loaded
 from .terminal import STANDARD_OUTPUT
@@ -150,7 +150,7 @@ def _finish(verdict: api.Verdict[Any]) -> None:
 @options.gate
 @options.form
 @options.memory
-@options.run_methods
+@options.times
 @options.engine
 def check(
     inputs: tuple[str, ...], budgets: dict[str, str], allow_unknown: bool, strict: bool, form: str, **settings: Any
@@ -160,8 +160,9 @@ def check(
     \b
         et-perfetto check model.pte --budget ram=1.5MB --budget flash=0x200000 --budget 1=512KiB
         et-perfetto check model.pte --budget partitions=1
+        et-perfetto check model.pte run.etdp --budget time=20ms
     """
-    sizes = {key: size for key, size in budgets.items() if key.lower() not in COUNTED_BUDGETS}
+    sizes = {key: size for key, size in budgets.items() if key.lower() not in (*COUNTED_BUDGETS, *TIME_BUDGETS)}
     readings = [f"Budget {key}: {size} is {format_exact_size(parse_size(size))}" for key, size in sizes.items()]
     with terminal.showing_progress():
         verdict = api.check(*inputs, budgets=budgets, allow_unknown=allow_unknown, strict=strict, **settings)
@@ -186,8 +187,8 @@ def check(
 @click.option(
     "--time-threshold",
     metavar="PERCENT",
-    help="Exit 1 if a method's run time grows by more, like 10%. "
-    "A first run counts where it can be a prefill, or with --runs 0.",
+    help="Exit 1 if the median run of a method or phase grows by more, like 10%, and 2 if the runs spread too "
+    "widely to tell. A first run counts where it can be a prefill, or with --runs 0.",
 )
 @options.allow_unknown
 @options.rows

@@ -82,7 +82,6 @@ config = click.option(
 )
 memory = _together(method, debug_info, arena_names, prediction, config)
 
-# Some dumps cannot be read without it, so it also serves a command that shows no times.
 run_methods = click.option(
     "--run-methods",
     metavar="LIST",
@@ -94,6 +93,11 @@ dump = _together(
     ),
     click.option("--tick-rate", metavar="RATE", help="Turn cycles or ticks into time, like 400MHz."),
     run_methods,
+    click.option(
+        "--prefill-runs",
+        metavar="RUNS",
+        help="A language model's prefills, like 0-2,40, or none. Its other runs are decodes.",
+    ),
 )
 times = _together(dump, click.option("--runs", metavar="RUNS", help="Count only these runs: 0 or 1- or 0,2-5."))
 
@@ -141,7 +145,8 @@ budgets = click.option(
     multiple=True,
     callback=_pairs,
     help="Like ram=64MiB or 1=512KiB. A key is ram (its peak, with loading), flash, a mem_id, an arena's name, "
-    "workspace, fast_scratch or file. partitions=N and graph_breaks=N are counts for each method.",
+    "workspace, fast_scratch or file. partitions=N and graph_breaks=N are counts for each method. time=20ms holds the "
+    "median run, and prefill_time or decode_time that of one phase.",
 )
 
 allow_unknown = click.option(

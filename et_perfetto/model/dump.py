@@ -42,6 +42,15 @@ class EventMeaning(NamedTuple):
     repeats_call: bool = False
 
 
+class TokenStep(NamedTuple):
+    """What one run of a language model took in."""
+
+    tokens: int
+    # Of the first token.
+    position: int
+    is_prefill: bool
+
+
 @dataclass
 class Dump:
     """Each column has one row for each timed event. Times are in the device's own ticks."""
@@ -60,6 +69,8 @@ class Dump:
     allocator_events: list[AllocatorEvent] = field(default_factory=list)
     # By block, the element count of each tensor that its runs returned, where those were logged.
     output_elements: dict[int, tuple[int, ...]] = field(default_factory=dict)
+    # One for each run, in a dump of a generation that `run` played. None for a run of another method.
+    token_steps: list[TokenStep | None] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     # Set when the source knows it, as an Inspector, a runner's log or a dump from `run` does.
     unit: str | None = None

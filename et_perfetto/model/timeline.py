@@ -99,6 +99,11 @@ class Run:
     method: str = ""
     load_time: int | None = None
     draw_tensors: bool = False
+    # Set where sizes or the user tell. Otherwise the SQL goes by the times of a language model's layers.
+    phase: Literal["prefill", "decode", "none"] | None = None
+    phase_basis: Literal["sizes", "given"] | None = None
+    tokens: int | None = None
+    position: int | None = None
 
 
 class BackendEventKey(NamedTuple):

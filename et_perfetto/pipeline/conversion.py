@@ -108,6 +108,8 @@ class Conversion:
             raise FormatError("a finished trace's RAM cannot be predicted again", remedy)
         if self.options.run_methods:
             raise FormatError("a finished trace's runs cannot be given other methods", remedy)
+        if self.options.prefill_runs is not None:
+            raise FormatError("a finished trace's runs cannot be given other phases", remedy)
         if self.options.time_unit or self.options.tick_rate is not None or self.options.tensor_runs is not None:
             raise FormatError("a finished trace's clock and drawn runs cannot be changed", remedy)
 

@@ -43,6 +43,8 @@ class Options:
     tensor_runs: Literal["all"] | Sequence[int] | None = None
     # The method of each run, in order. The last name stands for all later runs too.
     run_methods: tuple[str, ...] = ()
+    # A language model's prefills. With no ranges, no run has a phase.
+    prefill_runs: RunSelection | None = None
     # The runs that the SQL package is to see. The trace itself holds them all.
     runs: RunSelection | None = None
     arena_names: Mapping[int, str] = field(default_factory=dict)
@@ -74,6 +76,7 @@ class Keywords(TypedDict, total=False):
     tick_rate: str | float | None
     tensor_runs: str | int | Sequence[int] | None
     run_methods: str | Sequence[str] | None
+    prefill_runs: str | int | Sequence[int] | None
     runs: str | int | Sequence[int] | None
     arena_names: Mapping[int, str] | Mapping[str, str] | None
     target: str | None
@@ -93,6 +96,7 @@ def parse(given: Keywords, others: Iterable[str] = ()) -> Options:
         "tick_rate": _tick_rate,
         "tensor_runs": _tensor_runs,
         "run_methods": _run_methods,
+        "prefill_runs": _prefill_runs,
         "runs": _runs,
         "arena_names": _arena_names,
         "target": assumptions.target,
@@ -161,8 +165,12 @@ def _run_methods(given: object) -> tuple[str, ...]:
     return tuple(names)
 
 
-def _runs(given: object) -> RunSelection:
-    refusal = arguments.refusal("runs", given, "run numbers like 0, or 1- for all but that, or 0,2-5")
+def _prefill_runs(given: object) -> RunSelection:
+    return RunSelection(()) if isinstance(given, str) and given == "none" else _runs(given, "prefill_runs")
+
+
+def _runs(given: object, name: str = "runs") -> RunSelection:
+    refusal = arguments.refusal(name, given, "run numbers like 0, or 1- for all but that, or 0,2-5")
     if isinstance(given, range) and given.step == 1 and given:
         # Spelled out, a long range would fill the memory.
         given = f"{given[0]}-{given[-1]}"

@@ -1,6 +1,6 @@
 """Adds an ETDump and an ETRecord to a capture, refusing those that do not belong to it."""
 
-from ..analysis.runs import backend_events, clocks, first_runs, inference, matching, record, timeline
+from ..analysis.runs import backend_events, clocks, first_runs, inference, matching, phases, record, timeline
 from ..analysis.runs.backend_events import Explainer, Unplaced
 from ..analysis.runs.clocks import Clock
 from ..backends.events import dialect_of
@@ -76,6 +76,10 @@ def _add_dump(
     capture.notes += dump.notes + notes + chooser.notes
 
     _place_backend_events(unplaced, runs, clock, capture.methods, {} if program else graphs)
+    phases.from_steps(runs, dump.token_steps)
+    phases.from_outputs(runs, capture.methods)
+    if options.prefill_runs is not None:
+        phases.as_given(runs, options.prefill_runs)
     first_runs.keep_loads_on_first_runs(runs)
     first_runs.choose_drawn_runs(runs, options.tensor_runs)
 

@@ -9,7 +9,7 @@ from ..query.check import Checked
 from ..query.status import CheckRow
 from ..query.summary import Flash, GpuTime, RamAmount, Summary
 from ..units import format_size
-from . import phrases
+from . import phrases, time_phrases
 from .paths import short_location
 from .phrases import at_least, duration
 
@@ -116,18 +116,18 @@ def _time(summary: Summary) -> Card | None:
     """Of the method whose operators take longest. Any others get a line each."""
     if not summary.times:
         return None
-    method, *_ = times.slowest_first(summary.times) or summary.times
+    # A language model is known by the time of a token.
+    method = min(times.slowest_first(summary.times) or summary.times, key=lambda each: each.phase == "prefill")
     whole = method.operator_time or 0
     if method.median_time is not None:
-        time, caption = method.median_time, f"the median run of {method.method}"
+        time, caption = method.median_time, f"the median run of {time_phrases.title(method)}"
     elif method.first_time is not None:
         time, caption = method.first_time, f"the first run of {method.method}"
     else:
         time, caption = whole, "in all operators"
-    notes = list(phrases.runs(summary))
-    if len(notes) > _TIMED_METHODS:
-        notes[_TIMED_METHODS:] = [f"The runs report has {len(notes) - _TIMED_METHODS:,} more."]
-    if method.operators and method.median_time is not None:
-        notes.insert(0, "Each operator has its mean time, so they need not add up to the median.")
+    notes = [sentence for each in summary.times[:_TIMED_METHODS] for sentence in time_phrases.runs(summary, each)]
+    if unlisted := summary.times[_TIMED_METHODS:]:
+        notes.append(f"The runs report has {len(unlisted):,} more.")
+    notes[:0] = time_phrases.about_operators(summary, method)
     parts = _largest([(each.operator, each.time) for each in method.operators], whole, partial(duration, summary))
     return Card("time", "Time", duration(summary, time), caption, parts, notes)

@@ -65,15 +65,6 @@ def accelerators(summary: Summary) -> list[str]:
     return [f"Compiled for {accelerator}" for accelerator in summary.firmware.accelerators]
 
 
-def runs(summary: Summary) -> Iterator[str]:
-    """A line for each method that ran."""
-    for row in summary.times:
-        if row.runs is not None:
-            named = (("median", row.median_time), ("first", row.first_time), ("load", row.load_time))
-            listed = ", ".join(f"{label} {duration(summary, time)}" for label, time in named if time is not None)
-            yield f"{row.method}, {count_of(row.runs, 'run')}: {listed}"
-
-
 def devices(summary: Summary, gpu: GpuTime) -> Iterator[str]:
     """A line for each device that did some work."""
     for device, launches, busy, elapsed in gpu.devices[:_LISTED_DEVICES]:
@@ -113,7 +104,7 @@ def findings(summary: Summary) -> list[WordedFinding]:
 def _stake(finding: Finding) -> str:
     """Like `88% of RAM`. How much a fault matters has nothing to do with its share."""
     if finding.is_fault or finding.percent is None or finding.percent < 1:
-        return format_size(finding.size_bytes)
+        return format_size(finding.size_bytes or 0)
     whole = "load peak" if finding.rule == "file_loader" else _RESOURCES[finding.resource]
     return f"{finding.percent:.0f}% of {whole}"
 

@@ -6,7 +6,7 @@ from ..query import times
 from ..query.summary import GpuTime, MethodTime, OperatorShare, OperatorTime, SlowWork, Summary
 from ..text import in_brackets, short_source
 from ..units import count_of, format_duration
-from . import phrases
+from . import phrases, time_phrases
 from .canvas import Canvas, shortened
 from .phrases import duration
 
@@ -19,8 +19,9 @@ def lines(summary: Summary, canvas: Canvas) -> Iterator[str]:
         yield from ("", *canvas.heading("Time"))
     if summary.gpu:
         yield from _gpu(summary, summary.gpu, canvas)
-    for sentence in phrases.runs(summary):
-        yield from canvas.wrap(sentence, "  ")
+    for method in summary.times:
+        for number, sentence in enumerate(time_phrases.runs(summary, method)):
+            yield from canvas.wrap(sentence, "    " if number else "  ")
     for method in times.slowest_first(summary.times)[: times.DETAILED_METHODS]:
         yield from _method(summary, method, canvas)
 
@@ -28,9 +29,12 @@ def lines(summary: Summary, canvas: Canvas) -> Iterator[str]:
 def _method(summary: Summary, method: MethodTime, canvas: Canvas) -> Iterator[str]:
     if method.runs is not None:
         which = "a run" if None in (method.first_time, method.median_time) else "a run after the first"
-        whose = f" of {method.method}" if len(summary.times) > 1 else ""
+        which = f"a {method.phase} run" if method.phase else which
+        whose = f" of {method.method}" if any(each.method != method.method for each in summary.times) else ""
         yield from canvas.wrap(f"By operator, in {which}{whose}", "  ")
     yield from _operators(summary, method.operators, canvas)
+    for sentence in time_phrases.about_operators(summary, method):
+        yield from canvas.wrap(sentence, "    ")
     yield from _slowest(summary, method, canvas)
     if method.backend_events:
         yield from canvas.wrap("Largest backend events", "  ")
@@ -67,6 +71,9 @@ def _slowest(summary: Summary, method: MethodTime, canvas: Canvas) -> Iterator[s
         return
     yield from canvas.wrap("Slowest", "  ")
     described = [(duration(summary, work.time), _work_phrase(work)) for work in method.slowest]
+    for block in method.slowest_blocks:
+        share = f"{100 * block.time / (method.operator_time or 1):.0f}%"
+        described.append((duration(summary, block.time), f"in all in {block.module}: {share}"))
     if line := method.slowest_line:
         share = f"{100 * line.time / (method.operator_time or 1):.0f}%"
         phrase = f"in all at {short_source(line.source)}, the slowest line: {share}"

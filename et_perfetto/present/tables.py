@@ -111,8 +111,10 @@ def _in_view(table: ResultTable) -> ResultTable:
     if all(row["time_per_run"] is None for row in rows):
         return table
     if order := table.shown_by:
-        rows.sort(key=lambda row: -(row[order] or 0))
-    columns = (*table.shown, "unit")
+        rows.sort(key=lambda row: (row.get("phase") or "", -(row[order] or 0)))
+    # Markdown keeps empty columns, and these are empty for most models.
+    unused = [column for column in ("phase", "skipped_runs") if all(row.get(column) is None for row in rows)]
+    columns = (*(column for column in table.shown if column not in unused), "unit")
     return table._replace(columns=columns, rows=[tuple(row[column] for column in columns) for row in rows])
 
 
@@ -138,19 +140,33 @@ def _sums(table: ResultTable, rows: list[tuple[Any, ...]]) -> list[Any]:
     ]
 
 
+def _by_phase(table: ResultTable) -> dict[str | None, list[tuple[Any, ...]]]:
+    """Times per run of a prefill and of a decode must not be added up, and neither may crowd the other out."""
+    if not table.shown or "phase" not in table.columns:
+        return {None: table.rows}
+    parts: dict[str | None, list[tuple[Any, ...]]] = {}
+    for row in table.rows:
+        parts.setdefault(row[table.columns.index("phase")], []).append(row)
+    return parts
+
+
 def _display(table: ResultTable, limit: int | None, keep_empty: bool = False) -> _Display:
-    """Rows past the limit become a remainder and a total."""
+    """Rows past the limit become a remainder and a total, for each phase."""
     table = _in_view(table)
-    shown, rest = (table.rows[:limit], table.rows[limit:]) if limit else (table.rows, [])
+    parts = _by_phase(table)
+    shown = [row for rows in parts.values() for row in rows[: limit or None]]
     kept = list(range(len(table.columns))) if keep_empty else _columns_worth_showing(table)
     body = [_spelled(table, row) for row in shown]
     if table.spells_times and body:
         kept = [index for index in kept if table.columns[index] != "unit" or any(cells[index] for cells in body)]
     lines = [[printable(table.columns[index]) for index in kept], *([cells[index] for index in kept] for cells in body)]
-    if rest:
-        labelled = {f"({len(rest):,} more)": rest}
+    for phase, all_rows in parts.items():
+        if not (rest := all_rows[limit:] if limit else []):
+            continue
+        in_phase = f" in {phase}" if phase else ""
+        labelled = {f"({len(rest):,} more{in_phase})": rest}
         if any(table.columns[index] in table.totals for index in kept):
-            labelled["(total)"] = table.rows
+            labelled[f"(total{in_phase})"] = all_rows
         for label, rows in labelled.items():
             cells = _spelled(table, _sums(table, rows)) if table.totals else [""] * len(table.columns)
             # The label takes the place of the first column.

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from .. import arguments
 from ..errors import InputError
-from ..quantities import parse_size
-from ..units import COUNTED_BUDGETS
+from ..quantities import Duration, parse_duration, parse_size
+from ..units import COUNTED_BUDGETS, TIME_BUDGETS
 from .session import Session
 
 Given = Mapping[int | str, int | str] | Mapping[int, int | str] | Mapping[str, int | str]
@@ -18,7 +18,7 @@ _FIXED_KEYS = ("ram", "flash", "workspace", "fast_scratch", "file", *COUNTED_BUD
 
 @dataclass
 class Budgets:
-    """Limits in bytes, but for the last two, which count within a method. Those of arenas are by mem_id."""
+    """Limits in bytes, but for the two counts within a method, and the times. Those of arenas are by mem_id."""
 
     arenas: dict[int, int] = field(default_factory=dict)
     ram: int | None = None
@@ -28,6 +28,8 @@ class Budgets:
     file: int | None = None
     partitions: int | None = None
     graph_breaks: int | None = None
+    # By the keys of TIME_BUDGETS.
+    times: dict[str, Duration] = field(default_factory=dict)
 
     @property
     def is_empty(self) -> bool:
@@ -59,9 +61,12 @@ def resolve(session: Session, given: Given | None) -> Budgets:
     for key, text in pairs.items():
         target = str(key).strip().lower()
         mem_ids = {arena.mem_id for arena in arenas if target in arena.keys}
-        if target in _FIXED_KEYS:
-            if mem_ids:
-                raise _two_meanings(target, min(mem_ids))
+        if mem_ids and target in (*_FIXED_KEYS, *TIME_BUDGETS):
+            raise _two_meanings(target, min(mem_ids))
+        if target in TIME_BUDGETS:
+            time = parse_duration(text)
+            budgets.times[target] = min(time, budgets.times.get(target, time))
+        elif target in _FIXED_KEYS:
             limit = _parse_count(target, text) if target in COUNTED_BUDGETS else parse_size(text)
             earlier = getattr(budgets, target)
             setattr(budgets, target, limit if earlier is None else min(limit, earlier))
@@ -91,4 +96,4 @@ def _two_meanings(key: str, mem_id: int) -> InputError:
 def _choices(arenas: list[_ArenaKeys]) -> str:
     known = sorted({(arena.mem_id, arena.name) for arena in arenas})
     labels = [f"{mem_id} ({name})" if name else str(mem_id) for mem_id, name in known]
-    return ", ".join([*labels, *_FIXED_KEYS])
+    return ", ".join([*labels, *_FIXED_KEYS, *TIME_BUDGETS])

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ..model.trace_parts import FOR_REPORTS, TraceParts
-from ..units import COUNTED_BUDGETS, format_exact_size, format_size
-from . import delegation, loading, ram, readings, reporting, soundness, workspaces
+from ..units import COUNTED_BUDGETS, TIME_BUDGETS, format_exact_size, format_size
+from . import delegation, loading, ram, readings, reporting, soundness, time_gates, workspaces
 from .budgets import Budgets
 from .judging import judge, nothing_to_measure
 from .readings import ArenaPeak, Reading
@@ -47,7 +47,7 @@ class Checked(NamedTuple):
 
 def needs_for(budget_keys: Iterable[object]) -> TraceParts:
     """What a trace must hold to be checked against budgets of these keys."""
-    if any(str(key).strip().lower() in COUNTED_BUDGETS for key in budget_keys):
+    if any(str(key).strip().lower() in (*COUNTED_BUDGETS, *TIME_BUDGETS) for key in budget_keys):
         return FOR_REPORTS
     return TraceParts.CONFLICTS | TraceParts.LOADING | TraceParts.PEAK_TENSORS
 
@@ -74,6 +74,8 @@ def run(session: Session, budgets: Budgets, policy: Policy) -> Checked:
         rows.append(_file(session, budgets.file))
     if budgets.has_counts:
         rows += delegation.rows(session, budgets)
+    if budgets.times:
+        rows += time_gates.against_budgets(session, budgets.times)
     if not budgets.is_empty:
         rows += (CheckRow(WARNING, "input", detail=note) for note in session.values("skip_notes"))
     return Checked(list(map(policy.applied_to, rows)), {call: policy.applied_to(row) for call, row in calls.items()})

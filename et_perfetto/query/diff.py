@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..errors import InputError
-from . import coverage, ram, readings, thresholds, times
+from . import coverage, ram, readings, series, thresholds, time_gates, times
 from .figures import Key, Section, Side
 from .readings import Reading
+from .series import SeriesKey
 from .session import Session
 from .status import ACCEPTED, FAIL, OK, UNKNOWN, DiffRow, DiffStatus
-from .thresholds import Limit, Thresholds
+from .thresholds import Judgement, Limit, Thresholds
 from .times import TimedMethod
 
 # What a device must provide. The other sections only explain these, and may grow while the whole shrinks.
@@ -32,25 +33,47 @@ class _Timing:
 
     def __init__(self, old: Session, new: Session) -> None:
         self._old, self._new = (times.timed_methods(old), times.timed_methods(new))
+        self._old_series, self._new_series = (series.read(old), series.read(new))
+        self._unit = new.value("time_unit")
 
     def _sides(self, method: str | None) -> list[TimedMethod]:
         return [side[method] for side in (self._old, self._new) if method in side]
 
     def shows_first_run(self, method: str | None) -> bool:
-        """Without later runs, the mean is the first run."""
-        sides = self._sides(method)
-        return len(sides) == 2 and any(side.has_later_runs for side in sides)
+        """Not where it is the median itself, as it is of a method or a prefill that ran once."""
+        own = [
+            runs for side in (self._old_series, self._new_series) for key, runs in side.items() if key.method == method
+        ]
+        return len(self._sides(method)) == 2 and any(
+            run.first_run and not run.is_counted for runs in own for run in runs.runs
+        )
 
     def gates_first_run(self, method: str | None) -> bool:
         """A warm-up is too noisy to gate."""
-        return any(side.first_run_differs for side in self._sides(method))
+        return any(side.first_run_may_be_prefill for side in self._sides(method))
 
-    def notes(self) -> Iterator[str]:
-        """Where a mean is of a first run on one side, and of later runs on the other."""
-        for method in sorted(self._old.keys() & self._new.keys()):
-            if self._old[method].has_later_runs != self._new[method].has_later_runs:
-                side = "new" if self._old[method].has_later_runs else "old"
-                yield f"{method} ran once on the {side} side, so its mean there is a first run, unlike the other's."
+    def judge(self, key: Key, limit: Limit) -> Judgement | None:
+        """Of a median run. None for a method that only one side ran."""
+        if len(self._sides(key.method)) < 2:
+            return None
+        old, new = (side.get(SeriesKey(key.method or "", key.phase)) for side in (self._old_series, self._new_series))
+        if old and new:
+            return time_gates.against_earlier(old, new, limit, self._unit)
+        return Judgement(UNKNOWN, "Only one side has runs of this phase. Name the prefills with --prefill-runs.")
+
+    def notes(self, is_gate: bool) -> Iterator[str]:
+        """Where a median is of a first run on one side only, of a single run, or of runs that were not alike."""
+        for key, old in self._old_series.items():
+            if not (new := self._new_series.get(key)):
+                continue
+            name = " ".join(filter(None, key))
+            if old.counted[0].first_run != new.counted[0].first_run:
+                side = "old" if old.counted[0].first_run else "new"
+                yield f"{name} ran once on the {side} side, so its time there is a first run, unlike the other's."
+            elif is_gate and 1 in (len(old.counted), len(new.counted)):
+                yield f"{name} is judged on a single run, which shows no spread. A stall in it would go unnoticed."
+            for side, runs in (("old", old), ("new", new)):
+                yield from (f"{name}, on the {side} side: {each.description}." for each in runs.unsteady)
 
 
 def compare(old: Session, new: Session, gate: Thresholds) -> tuple[list[DiffRow], list[str]]:
@@ -81,7 +104,7 @@ def compare(old: Session, new: Session, gate: Thresholds) -> tuple[list[DiffRow]
     if Section.RAM in units:
         notes += _prediction_notes(old, new)
     if timing:
-        notes += timing.notes()
+        notes += timing.notes(is_gate=gate.time is not None)
 
     limits = {**dict.fromkeys(_GATED_SIZES, gate.size), **dict.fromkeys(_RUN_TIMES, gate.time)}
     changes = []
@@ -91,6 +114,13 @@ def compare(old: Session, new: Session, gate: Thresholds) -> tuple[list[DiffRow]
             if limit and key.section in _GATED_SIZES:
                 was, now = (each if key in side.listed else _NOT_HELD for each, side in ((was, before), (now, after)))
                 changes.append(_uncertain_change(key, was, now, "bytes", limit))
+            continue
+        if key.section is Section.RUN_TIME and timing and limit and (judged := timing.judge(key, limit)):
+            row = _known_change(key, was, now, units[key.section], None)
+            if judged.status != OK:
+                changes.append(_with_judgement(row, judged))
+            elif row.change:
+                changes.append(row)
             continue
         if key.section is Section.RUN_TIME:
             # A method that only the new dump ran has not become slower. One that it left out may have.
@@ -144,6 +174,14 @@ def _known_change(key: Key, was: Reading, now: Reading, unit: str, limit: Limit 
     if limit and thresholds.judge(was, now, limit).status == FAIL:
         status = FAIL
     return DiffRow(status, key.section.value, key.method, key.item, was.size, now.size, growth, percent, unit)
+
+
+def _with_judgement(row: DiffRow, judged: Judgement) -> DiffRow:
+    """A failure needs no words where its figures show it. A figure that one side lacks has no difference."""
+    if row.old is None or row.new is None:
+        row = replace(row, change=None, percent=None)
+    is_plain = judged.status == FAIL and (row.change or 0) > 0
+    return replace(row, status=judged.status, detail=None if is_plain else judged.reason)
 
 
 def _uncertain_change(key: Key, was: Reading, now: Reading, unit: str, limit: Limit | None) -> DiffRow:

@@ -38,6 +38,8 @@ class Key(NamedTuple):
     section: Section
     method: str | None
     item: str
+    # Of a language model's median run.
+    phase: str | None = None
 
 
 class _FigureRow(NamedTuple):
@@ -46,6 +48,7 @@ class _FigureRow(NamedTuple):
     item: str
     value: int
     unit: str
+    phase: str | None
 
 
 _TOTALS = {
@@ -74,9 +77,8 @@ class Side:
         # Why a figure, or every figure of a section, can be more than is listed.
         self._gaps: dict[Key | Section, str | None] = {}
         for figure in session.records(_FigureRow, "figures"):
-            self._add(
-                Key(Section(figure.section), figure.method, figure.item), readings.known(figure.value), figure.unit
-            )
+            key = Key(Section(figure.section), figure.method, figure.item, figure.phase)
+            self._add(key, readings.known(figure.value), figure.unit)
         self._add_peaks(session)
         if self.facts.has_program:
             self._add_totals(session)

@@ -50,6 +50,8 @@ class Report:
     parameters: Mapping[str, str]
     # What reads those of them that are numbers.
     readers: Mapping[str, Callable[[Any], int]]
+    # The words that some others can be.
+    choices: Mapping[str, list[str]]
     # The columns that it makes sense to add up.
     totals: tuple[str, ...]
     # What to tell a user who gets no rows.
@@ -82,6 +84,8 @@ class Report:
         for name, value in given.items():
             if not isinstance(value, str | int | None) and arguments.as_whole_number(value) is None:
                 raise arguments.refusal(name, value, "a string or a whole number")
+            if name in self.choices and value not in (None, *self.choices[name]):
+                raise arguments.refusal(name, value, " or ".join(self.choices[name]))
         numbers = {name: read(given[name]) for name, read in self.readers.items() if given.get(name) is not None}
         return package.bind(self.text, {**given, **numbers})
 
@@ -127,6 +131,7 @@ def _parse(name: str, source: str, common_columns: Mapping[str, str]) -> Report:
             **{line.split()[0]: parse_size for line in tagged("@size")},
             **{line.split()[0]: partial(arguments.whole_number, line.split()[0]) for line in tagged("@count")},
         },
+        choices={line.split()[0]: line.split()[1:] for line in tagged("@choices")},
         totals=tuple(tagged("@total")),
         if_empty=" ".join(tagged("@empty")) or None,
         is_predicted=bool(tagged("@predicted")),

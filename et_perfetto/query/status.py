@@ -18,7 +18,7 @@ WORST_FIRST: Final = (FAIL, UNKNOWN, ACCEPTED, WARNING, OK)
 
 @dataclass(frozen=True)
 class CheckRow(TypedRow):
-    """One row of `check`. A budget is either of bytes or of a count, and the other pair is None."""
+    """One row of `check`. A budget is of bytes, of a count or of a time, and the other pairs are None."""
 
     status: Status
     check: str
@@ -28,6 +28,10 @@ class CheckRow(TypedRow):
     budget_bytes: int | None = None
     used_count: int | None = None
     budget_count: int | None = None
+    used_time: int | None = None
+    budget_time: int | None = None
+    # Of the two times.
+    unit: str | None = None
     detail: str = ""
 
 

@@ -151,6 +151,16 @@ class SlowWork(NamedTuple):
     layer: int | None
     module: str | None
     source: str | None
+    # How far the quartiles of its time lie apart.
+    spread_time: int | None = None
+
+
+class SlowBlock(NamedTuple):
+    """One part of all the repeated blocks, per run."""
+
+    # Like `layers.*.attention`.
+    module: str
+    time: int
 
 
 class SlowLine(NamedTuple):
@@ -168,8 +178,50 @@ class UnmatchedEvent(NamedTuple):
     unit: str
 
 
+class Unsteadiness(NamedTuple):
+    """A row of `et_unsteady_runs`."""
+
+    method: str
+    phase: str | None
+    kind: Literal["stall", "drift", "groups"]
+    from_run: int
+    runs: int
+    usual_time: int
+    other_time: int
+    description: str
+
+
+class Stretch(NamedTuple):
+    """Some consecutive runs of a phase. Without token counts, only the runs and their time are known."""
+
+    first_run: int
+    last_run: int
+    median_time: int
+    first_position: int | None
+    last_position: int | None
+    tokens_per_second: float | None
+
+
+class Pace(NamedTuple):
+    """How fast a language model gets through one phase."""
+
+    # Like `0-2,9`, as `--runs` takes them.
+    runs: str
+    tokens: int | None
+    # Of the median run. None without token counts, or on a clock that does not count time.
+    tokens_per_second: float | None
+    # For a prefill: all the runs of the first prompt, without the load, and their tokens.
+    first_token_time: int | None
+    prompt_tokens: int | None
+    # Its first runs and its last, where there are enough to tell them apart.
+    stretches: tuple[Stretch, ...]
+
+
 class MethodTime(NamedTuple):
-    """Where a method's time goes. Per run, the first is left out if there are others."""
+    """Where the time of a method goes, or of one phase of a language model.
+
+    Times per run are medians, and leave the method's first run out if there are others.
+    """
 
     method: str
     # None in a profile.
@@ -177,7 +229,7 @@ class MethodTime(NamedTuple):
     first_time: int | None = None
     median_time: int | None = None
     load_time: int | None = None
-    # What `operators` add up to.
+    # What `operators` add up to. A sum of medians is not the median run.
     operator_time: int | None = None
     operators: tuple[OperatorTime, ...] = ()
     # The rest is only for the three methods whose operators take longest.
@@ -186,6 +238,18 @@ class MethodTime(NamedTuple):
     backend_events: tuple[UnmatchedEvent, ...] = ()
     # The operators of a first run that can be a prefill.
     first_run_operators: tuple[OperatorTime, ...] = ()
+    slowest_blocks: tuple[SlowBlock, ...] = ()
+    # The kernel and delegate calls that some runs passed by.
+    skipped_calls: int = 0
+    # These are for every method. The middle half of the runs lies between the first two.
+    p25_time: int | None = None
+    p75_time: int | None = None
+    unsteady: tuple[Unsteadiness, ...] = ()
+    is_language_model: bool = False
+    # As in the runs report, but None where the runs are neither `prefill` nor `decode`.
+    phase: str | None = None
+    phase_basis: str | None = None
+    pace: Pace | None = None
 
 
 class DeviceUsage(NamedTuple):
@@ -278,7 +342,7 @@ class Finding(NamedTuple):
     is_fault: bool
     resource: Literal["ram", "flash", "time"]
     percent: float | None
-    size_bytes: int
+    size_bytes: int | None
     saving: int | None
     finding: str
     advice: str

@@ -9,7 +9,7 @@ from .readings import Reading
 from .status import FAIL, OK, UNKNOWN, Status
 
 # Given the old figure and the growth, whether that is too much.
-Limit = Callable[[int, int], bool]
+Limit = Callable[[float, float], bool]
 
 
 class Thresholds(NamedTuple):

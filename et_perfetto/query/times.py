@@ -3,8 +3,20 @@
 from collections import defaultdict
 from typing import NamedTuple
 
+from . import pace, series
+from .series import SeriesKey
 from .session import Session
-from .summary import DeviceUsage, GpuTime, MethodTime, OperatorShare, OperatorTime, SlowLine, SlowWork, UnmatchedEvent
+from .summary import (
+    DeviceUsage,
+    GpuTime,
+    MethodTime,
+    OperatorShare,
+    OperatorTime,
+    SlowBlock,
+    SlowLine,
+    SlowWork,
+    UnmatchedEvent,
+)
 
 DETAILED_METHODS = 3
 _SLOWEST = 3
@@ -15,9 +27,14 @@ class TimedMethod(NamedTuple):
     """A method that ran."""
 
     method: str
-    has_later_runs: bool
     # It keeps state, takes several shapes or belongs to a language model, so its first run is more than a warm-up.
     first_run_differs: bool
+    has_phases: bool
+
+    @property
+    def first_run_may_be_prefill(self) -> bool:
+        """Where runs have phases, a prefill is known for one."""
+        return self.first_run_differs and not self.has_phases
 
 
 def timed_methods(session: Session) -> dict[str, TimedMethod]:
@@ -26,13 +43,17 @@ def timed_methods(session: Session) -> dict[str, TimedMethod]:
 
 
 def of_methods(session: Session) -> tuple[MethodTime, ...]:
-    """Each method that ran, in the order of their first runs."""
-    methods = {each.method: each for each in session.records(MethodTime, "run_times")}
-    for name, operators in _operators(session, first_run=False).items():
-        ran = methods.get(name, MethodTime(name))
-        methods[name] = ran._replace(operator_time=sum(each.time for each in operators), operators=tuple(operators))
+    """Each method that ran, or each of its phases, in the order of their first runs."""
+    every, methods = series.read(session), {}
+    for each in session.records(MethodTime, "run_times"):
+        key = SeriesKey(each.method, each.phase)
+        its_pace = pace.of_phase(key, every, session.value("time_unit")) if each.phase else None
+        methods[key] = each._replace(unsteady=every[key].unsteady, pace=its_pace)
+    for key, operators in _operators(session, first_run=False).items():
+        ran = methods.get(key, MethodTime(key.method))
+        methods[key] = ran._replace(operator_time=sum(each.time for each in operators), operators=tuple(operators))
     for method in slowest_first(tuple(methods.values()))[:DETAILED_METHODS]:
-        methods[method.method] = _with_detail(session, method)
+        methods[SeriesKey(method.method, method.phase)] = _with_detail(session, method)
     return tuple(methods.values())
 
 
@@ -41,22 +62,26 @@ def slowest_first(methods: tuple[MethodTime, ...]) -> list[MethodTime]:
     return sorted((each for each in methods if each.operators), key=lambda each: -(each.operator_time or 0))
 
 
-def _operators(session: Session, *, first_run: bool) -> dict[str, list[OperatorTime]]:
-    by_method = defaultdict(list)
-    for method, operator, time, calls in session.table("operator_times", first_run=first_run).rows:
-        by_method[method].append(OperatorTime(operator, time, calls))
-    return by_method
+def _operators(session: Session, *, first_run: bool) -> dict[SeriesKey, list[OperatorTime]]:
+    by_series = defaultdict(list)
+    for method, phase, operator, time, calls in session.table("operator_times", first_run=first_run).rows:
+        by_series[SeriesKey(method, phase)].append(OperatorTime(operator, time, calls))
+    return by_series
 
 
 def _with_detail(session: Session, timed: MethodTime) -> MethodTime:
-    name = timed.method
+    key = SeriesKey(timed.method, timed.phase)
+    whose = key._asdict()
     first_is_apart = timed.first_time is not None and timed.median_time is not None
-    may_prefill = first_is_apart and timed_methods(session)[name].first_run_differs
+    may_prefill = first_is_apart and timed_methods(session)[key.method].first_run_may_be_prefill
+    blocks = session.records(SlowBlock, "slowest_blocks", **whose, count=_SLOWEST) if timed.is_language_model else ()
     return timed._replace(
-        slowest=tuple(session.records(SlowWork, "slowest_work", method=name, count=_SLOWEST)),
-        slowest_line=session.record(SlowLine, "slowest_line", method=name),
-        backend_events=tuple(session.records(UnmatchedEvent, "unmatched_events", method=name, count=_EVENTS)),
-        first_run_operators=tuple(_operators(session, first_run=True)[name]) if may_prefill else (),
+        slowest=tuple(session.records(SlowWork, "slowest_work", **whose, count=_SLOWEST)),
+        slowest_line=session.record(SlowLine, "slowest_line", **whose),
+        backend_events=tuple(session.records(UnmatchedEvent, "unmatched_events", **whose, count=_EVENTS)),
+        first_run_operators=tuple(_operators(session, first_run=True)[key]) if may_prefill else (),
+        slowest_blocks=tuple(blocks),
+        skipped_calls=session.value("skipped_work", **whose),
     )
 
 

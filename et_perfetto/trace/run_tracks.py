@@ -221,6 +221,10 @@ def _run_fields(run: Run) -> Fields:
         "block": run.block,
         "load_time": run.load_time,
         "complete": run.complete,
+        "phase": run.phase,
+        "phase_basis": run.phase_basis,
+        "tokens": run.tokens,
+        "position": run.position,
     }
 
 

@@ -38,13 +38,11 @@ UNION ALL SELECT method, module, output_bytes FROM _et_layer_owners;
 -- Not rounded, since a figure adds many of these up. A profile counts as one run.
 CREATE PERFETTO TABLE _et_compared_time AS
 WITH sums AS MATERIALIZED (
-  SELECT c.instruction_id, c.layer, sum(c.duration * coalesce(s.share, 1.0)) AS time
-  FROM et_work_calls AS c
-  LEFT JOIN _et_run_shares AS s ON s.run = c.run
-  WHERE s.share IS NOT 0.0
-  GROUP BY c.instruction_id, c.layer
+  SELECT t.instruction_id, t.layer, coalesce(t.time_per_run, t.total_time) AS time, coalesce(' in ' || m.phase, '') AS in_phase
+  FROM _et_work_medians AS t
+  LEFT JOIN et_method_time AS m ON m.series = t.series
 )
-SELECT w.instruction_id, w.layer, w.method, w.operator, sums.time, et_module_label(CASE
+SELECT w.instruction_id, w.layer, w.method, w.operator, sums.time, sums.in_phase, et_module_label(CASE
   WHEN w.layer IS NOT NULL THEN l.module
   WHEN w.instruction_id IN (SELECT instruction_id FROM _et_split_calls)
     AND w.instruction_id IN (SELECT instruction_id FROM _et_calls_with_modules) THEN '(delegate)'
@@ -90,25 +88,29 @@ WITH figures AS (
 )
 SELECT section, NULL AS method, item, value FROM figures WHERE EXISTS (SELECT 1 FROM et_assumptions);
 
+CREATE PERFETTO FUNCTION _et_median_item(phase STRING)
+RETURNS STRING AS
+SELECT 'median' || coalesce(' in ' || $phase, '');
+
 CREATE PERFETTO VIEW _et_time_figures AS
-SELECT 'run time' AS section, r.method, 'mean' AS item, avg(r.duration) AS value
-FROM et_runs AS r
-CROSS JOIN _et_run_shares AS s ON s.run = r.run
-WHERE NOT s.is_set_apart
-GROUP BY r.method
+SELECT 'run time' AS section, method, _et_median_item(phase) AS item, time_per_run AS value
+FROM et_method_time
 UNION ALL SELECT 'first run time', method, 'first', duration FROM et_runs WHERE first_run
 UNION ALL
-SELECT 'operator time', i.method, i.operator, sum(t.time)
+SELECT 'operator time', i.method, i.operator || t.in_phase, sum(t.time)
 FROM _et_compared_time AS t
 CROSS JOIN et_instructions AS i ON i.id = t.instruction_id
-GROUP BY i.method, i.operator
+GROUP BY i.method, i.operator, t.in_phase
 UNION ALL
-SELECT 'layer time', method, operator, sum(time) FROM _et_compared_time WHERE layer IS NOT NULL GROUP BY method, operator
+SELECT 'layer time', method, operator || in_phase, sum(time)
+FROM _et_compared_time
+WHERE layer IS NOT NULL
+GROUP BY method, operator, in_phase
 UNION ALL
-SELECT 'module time', method, module, sum(time)
+SELECT 'module time', method, module || in_phase, sum(time)
 FROM _et_compared_time
 WHERE EXISTS (SELECT 1 FROM _et_knows_modules)
-GROUP BY method, module;
+GROUP BY method, module, in_phase;
 
 CREATE PERFETTO VIEW _et_device_figures AS
 SELECT 'device time' AS section, device AS item, busy_time AS value FROM et_devices
@@ -119,7 +121,7 @@ FROM et_device_work
 WHERE EXISTS (SELECT 1 FROM _et_knows_modules)
 GROUP BY module;
 
--- One row per figure. Times are the mean per run, without a method's first run when it has others.
+-- One row per figure. Times are medians per run, as in `et_work_time` and `et_method_time`.
 CREATE PERFETTO TABLE et_figures(
   -- `ram`, `ram part`, `flash`, `arena`, `peak`, `delegate workspace`, `file`, `file part`, `module weights`,
   -- `operator memory`, `module memory`, `run time`, `first run time`, `operator time`, `layer time` or `module time`.
@@ -130,7 +132,7 @@ CREATE PERFETTO TABLE et_figures(
   section STRING,
   -- The method.
   method STRING,
-  -- The arena, part, operator or module.
+  -- The arena, part, operator or module. For a language model's times it ends in ` in prefill` or ` in decode`.
   item STRING,
   -- The figure.
   value LONG,

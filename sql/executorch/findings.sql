@@ -11,6 +11,7 @@ INCLUDE PERFETTO MODULE executorch.findings_delegates;
 INCLUDE PERFETTO MODULE executorch.findings_faults;
 INCLUDE PERFETTO MODULE executorch.findings_profiles;
 INCLUDE PERFETTO MODULE executorch.findings_weights;
+INCLUDE PERFETTO MODULE executorch.steadiness;
 
 CREATE PERFETTO TABLE _et_rule_rows AS
 SELECT 'unsound_plan' AS rule, * FROM _et_finding_unsound_plan
@@ -52,7 +53,8 @@ SELECT
   END AS whole
 FROM _et_rule_rows AS r
 LEFT JOIN _et_method_times AS t ON t.method = r.method
-LEFT JOIN _et_buffer_wholes AS a ON a.buffer_id = r.buffer_id;
+LEFT JOIN _et_buffer_wholes AS a ON a.buffer_id = r.buffer_id
+WHERE r.resource != 'time' OR r.method NOT IN (SELECT method FROM _et_stalled_medians);
 
 -- The few things that matter for this model, each with its share and what to try.
 CREATE PERFETTO TABLE et_findings(
@@ -70,9 +72,10 @@ CREATE PERFETTO TABLE et_findings(
   is_fault BOOL,
   -- `ram`, `flash` or `time`.
   resource STRING,
-  -- Its share of all the RAM, of the flash, or of the time that its method's instructions take in a run.
+  -- Its share of all the RAM, of the flash, or of the time that its method's instructions take in a run, which
+  -- for a language model is a decode. For `unsteady_runs`, the share of the runs' time that was lost.
   percent DOUBLE,
-  -- The bytes at stake. For time, those that the work writes in a run.
+  -- The bytes at stake. For time, those that the work writes in a run. NULL for `unsteady_runs`.
   size_bytes LONG,
   -- About the most that the advice saves: bytes, or time per run in `et_trace.time_unit`. NULL if it promises none.
   saving LONG,
@@ -92,6 +95,19 @@ WITH notable AS (
   SELECT *, first_value(resource) OVER (PARTITION BY rule, method, finding ORDER BY percent DESC, resource) AS main_resource
   FROM notable
 )
-SELECT rule, method, buffer_id, buffer, mem_id, is_fault, resource, percent, size_bytes, saving, finding, advice
-FROM compared
-WHERE resource = main_resource;
+SELECT
+  c.rule, c.method, c.buffer_id, c.buffer, c.mem_id, c.is_fault, c.resource, c.percent, c.size_bytes, c.saving,
+  c.finding || coalesce(' (in ' || m.phase || ')', '') AS finding, c.advice
+FROM compared AS c
+LEFT JOIN et_method_time AS m ON m.method = c.method AND m.is_main_phase AND c.resource = 'time'
+WHERE c.resource = c.main_resource
+UNION ALL
+SELECT
+  'unsteady_runs', method, NULL, NULL, NULL, 0, 'time', percent, NULL, NULL, description,
+  CASE kind
+    WHEN 'stall' THEN 'Record again on an idle device, with no more threads than it has fast cores'
+    WHEN 'drift' THEN 'Look for heat, a change of core or frequency, or other inputs. Time each side with --runs'
+    ELSE 'Look for runs on the slow cores, or for inputs of two sizes. Time each group with --runs'
+  END
+FROM et_unsteady_runs
+WHERE percent >= 2;

@@ -79,7 +79,8 @@ WITH calls AS MATERIALIZED (
   CROSS JOIN et_layers AS l ON l.instruction_id = c.instruction_id
   WHERE l.inserted AND l.operator GLOB 'transpose*'
 ), times AS MATERIALIZED (
-  SELECT instruction_id, layer, time_per_run FROM et_work_time WHERE instruction_id IN (SELECT instruction_id FROM calls)
+  SELECT instruction_id, layer, time_per_run FROM et_work_time
+  WHERE is_main_phase AND instruction_id IN (SELECT instruction_id FROM calls)
 )
 SELECT
   x.method, NULL AS buffer_id, 'time' AS resource, sum(x.output_bytes) AS size_bytes, sum(t.time_per_run) AS time,

@@ -43,7 +43,7 @@ SELECT
   p.id AS pattern_id, p.method, p.kind, p.written_bytes, sum(t.time_per_run) AS time,
   max(iif(i.operator = p.subject, t.time_per_run, -1)) AS slowest_time, i.source AS slowest_source
 FROM _et_pattern_instructions AS m
-CROSS JOIN et_instruction_time AS t ON t.instruction_id = m.instruction_id
+CROSS JOIN et_instruction_time AS t ON t.instruction_id = m.instruction_id AND t.is_main_phase
 CROSS JOIN et_instructions AS i ON i.id = m.instruction_id
 CROSS JOIN _et_patterns AS p ON p.id = m.pattern_id
 GROUP BY p.id;

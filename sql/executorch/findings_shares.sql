@@ -6,7 +6,7 @@ INCLUDE PERFETTO MODULE executorch.work;
 
 -- What a method's instructions take in a run.
 CREATE PERFETTO TABLE _et_method_times AS
-SELECT method, sum(time_per_run) AS time FROM et_work_time GROUP BY method;
+SELECT method, sum(time_per_run) AS time FROM et_work_time WHERE is_main_phase GROUP BY method;
 
 -- What a buffer is part of: all of a program's RAM, or else its own peak, as for a device in a profile.
 -- Of a workspace that methods share, only the largest use decides the RAM.

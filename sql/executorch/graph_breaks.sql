@@ -55,7 +55,7 @@ WITH written AS (
     PARTITION BY w.break_id ORDER BY w.source IS NULL, r.time_per_run DESC, w.size_bytes DESC, w.instruction_id
   ) AS position
   FROM written AS w
-  LEFT JOIN et_instruction_time AS r ON r.instruction_id = w.instruction_id
+  LEFT JOIN et_instruction_time AS r ON r.instruction_id = w.instruction_id AND r.is_main_phase
 )
 SELECT break_id, module, source FROM ranked WHERE position = 1 ORDER BY break_id;
 
@@ -82,21 +82,33 @@ CREATE PERFETTO TABLE et_graph_breaks(
   -- As in `et_work_time`.
   time_per_run LONG,
   -- As in `et_work_time`.
-  first_run_time LONG
+  first_run_time LONG,
+  -- As in `et_work_time`.
+  spread_time LONG,
+  -- For a language model, the phase that its times per run are of: the decode, if there is one.
+  phase STRING
 ) AS
-WITH breaks AS (
+WITH times AS MATERIALIZED (
+  SELECT
+    instruction_id, sum(total_time) AS total_time, sum(iif(is_main_phase, time_per_run, NULL)) AS time_per_run,
+    sum(iif(is_main_phase, first_run_time, NULL)) AS first_run_time, sum(iif(is_main_phase, spread_time, NULL)) AS spread_time,
+    max(iif(is_main_phase, phase, NULL)) AS phase
+  FROM et_work_time
+  GROUP BY instruction_id
+), breaks AS (
   SELECT
     k.break_id, k.method, min(k.step) AS first_step, max(k.step) AS last_step, count() AS kernels,
     replace(group_concat(DISTINCT k.operator), ',', ', ') AS operators,
-    sum(t.total_time) AS total_time, sum(t.time_per_run) AS time_per_run, sum(t.first_run_time) AS first_run_time
+    sum(t.total_time) AS total_time, sum(t.time_per_run) AS time_per_run, sum(t.first_run_time) AS first_run_time,
+    sum(t.spread_time) AS spread_time, max(t.phase) AS phase
   FROM _et_break_kernels AS k
-  LEFT JOIN et_work_time AS t ON t.instruction_id = k.instruction_id
+  LEFT JOIN times AS t ON t.instruction_id = k.instruction_id
   GROUP BY k.break_id
 )
 SELECT
   b.method, b.first_step, b.last_step, b.operators,
   coalesce(c.boundary_bytes, iif(EXISTS (SELECT 1 FROM _et_all_tensors), 0, NULL)) AS boundary_bytes,
-  b.total_time, p.module, p.source, b.kernels, b.time_per_run, b.first_run_time
+  b.total_time, p.module, p.source, b.kernels, b.time_per_run, b.first_run_time, b.spread_time, b.phase
 FROM breaks AS b
 LEFT JOIN _et_break_boundaries AS c ON c.break_id = b.break_id
 CROSS JOIN _et_break_places AS p ON p.break_id = b.break_id

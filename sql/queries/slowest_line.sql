@@ -3,7 +3,7 @@
 WITH lines AS (
   SELECT iif(coalesce(source_lines, 1) = 1, source, NULL) AS line, sum(time_per_run) AS time
   FROM et_work_time
-  WHERE method = $method
+  WHERE method = $method AND phase IS $phase
   GROUP BY line
   ORDER BY time DESC, line
   LIMIT 1

@@ -29,10 +29,11 @@ WITH events AS (
   FROM et_backend_events
   GROUP BY instruction_id, name, event_id, clock, unit
   UNION ALL
-  SELECT instruction_id, '(unexplained)', NULL, 'runtime', NULL, NULL, self_time,
+  SELECT instruction_id, '(unexplained)', NULL, 'runtime', NULL, NULL, sum(self_time),
     (SELECT time_unit FROM et_trace), NULL, NULL, NULL
   FROM et_instruction_time
   WHERE kind = 'delegate'
+  GROUP BY instruction_id
 )
 SELECT
   i.method, i.step, i.operator, e.name, e.event_id, e.events, e.total,

@@ -7,7 +7,7 @@
 -- @total total_time
 -- @total time_per_run
 -- @total first_run_time
--- @shown method first_step last_step operators boundary_bytes time_per_run first_run_time module source
+-- @shown method first_step last_step operators boundary_bytes phase time_per_run spread_time first_run_time module source
 -- @empty No kernel runs between two delegate calls.
 -- @columns method
 -- @column first_step The step of the first kernel between the two calls.
@@ -17,10 +17,12 @@
 -- @columns time_per_run first_run_time total_time unit
 -- @column module The module of the slowest kernel or, without a dump, of the one that writes the most.
 -- @column source That kernel's line.
+-- @column phase For a language model, the phase that the times per run are of: the decode, if there is one.
+-- @columns spread_time
 
 INCLUDE PERFETTO MODULE executorch.graph_breaks;
 
 SELECT
   method, first_step, last_step, operators, boundary_bytes, time_per_run, first_run_time, total_time,
-  iif(total_time IS NULL, NULL, (SELECT time_unit FROM et_trace)) AS unit, module, source
+  iif(total_time IS NULL, NULL, (SELECT time_unit FROM et_trace)) AS unit, module, source, phase, spread_time
 FROM et_graph_breaks;

@@ -7,7 +7,7 @@
 -- @total total_time
 -- @total time_per_run
 -- @total first_run_time
--- @shown method part time_per_run percent_per_run first_run_time
+-- @shown method phase part time_per_run spread_time percent_per_run first_run_time
 -- @empty This report needs an ETDump.
 -- @columns method
 -- @column part `delegated`, `portable` for every kernel that the runtime called itself, `control flow` or `between instructions`.
@@ -17,7 +17,7 @@
 -- @column total_time Its time in all runs. A method's parts add up to its runs.
 -- @column percent Its share of all runs.
 -- @column unexplained_time The part of the delegated time that the backend's events do not explain.
--- @columns unit
+-- @columns unit phase spread_time
 
 INCLUDE PERFETTO MODULE executorch.work;
 
@@ -25,20 +25,21 @@ WITH instructions AS MATERIALIZED (
   SELECT * FROM et_instruction_time WHERE EXISTS (SELECT 1 FROM et_runs)
 ), parts AS (
   SELECT
-    method, CASE kind WHEN 'kernel' THEN 'portable' WHEN 'delegate' THEN 'delegated' ELSE 'control flow' END AS part,
-    total_time, iif(kind = 'delegate', self_time, NULL) AS unexplained_time, time_per_run, first_run_time
+    series, CASE kind WHEN 'kernel' THEN 'portable' WHEN 'delegate' THEN 'delegated' ELSE 'control flow' END AS part,
+    total_time, iif(kind = 'delegate', self_time, NULL) AS unexplained_time, time_per_run, spread_time, first_run_time
   FROM instructions
-  UNION ALL
-  SELECT method, 'between instructions', total_time, NULL, time_per_run, first_run_time FROM et_method_time
-  UNION ALL
-  SELECT method, 'between instructions', -total_time, NULL, -time_per_run, -first_run_time FROM instructions
+  -- Totals can be subtracted. Medians cannot, so the gaps have their own.
+  UNION ALL SELECT series, 'between instructions', total_time, NULL, NULL, NULL, first_run_time FROM et_method_time
+  UNION ALL SELECT series, 'between instructions', -total_time, NULL, NULL, NULL, -first_run_time FROM instructions
+  UNION ALL SELECT series, 'between instructions', 0, NULL, time_per_run, spread_time, NULL FROM et_gap_time
 )
 SELECT
-  method, part, CAST(round(sum(time_per_run)) AS INTEGER) AS time_per_run,
-  round(100.0 * sum(time_per_run) / nullif(sum(sum(time_per_run)) OVER (PARTITION BY method), 0), 1) AS percent_per_run,
-  sum(first_run_time) AS first_run_time, sum(total_time) AS total_time,
-  et_percent(sum(total_time), sum(sum(total_time)) OVER (PARTITION BY method)) AS percent,
-  sum(unexplained_time) AS unexplained_time, (SELECT time_unit FROM et_trace) AS unit
-FROM parts
-GROUP BY method, part
-ORDER BY method, total_time DESC;
+  m.method, p.part, sum(p.time_per_run) AS time_per_run,
+  round(100.0 * sum(p.time_per_run) / nullif(sum(sum(p.time_per_run)) OVER (PARTITION BY p.series), 0), 1) AS percent_per_run,
+  sum(p.first_run_time) AS first_run_time, sum(p.total_time) AS total_time, et_percent(sum(p.total_time), m.total_time) AS percent,
+  sum(p.unexplained_time) AS unexplained_time, (SELECT time_unit FROM et_trace) AS unit, m.phase,
+  iif(m.counted_runs > 1, sum(p.spread_time), NULL) AS spread_time
+FROM parts AS p
+CROSS JOIN et_method_time AS m ON m.series = p.series
+GROUP BY p.series, p.part
+ORDER BY m.method, m.phase, sum(p.time_per_run) DESC, p.part;

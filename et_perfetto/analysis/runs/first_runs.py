@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from typing import Literal
 
+import numpy as np
+
 from ...errors import FormatError
+from ...model.arrays import Integers
 from ...model.timeline import Run
 
 
@@ -17,15 +20,33 @@ def keep_loads_on_first_runs(runs: list[Run]) -> None:
 
 
 def _typical_runs(runs: list[Run]) -> list[Run]:
-    """Each method's run of median duration, leaving out its first, which is cold."""
+    """One for each method, leaving out its first, which is cold, and those without an end."""
     by_method: dict[str, list[Run]] = {}
     for run in runs:
         by_method.setdefault(run.method, []).append(run)
     typical = []
     for cold, *warm in by_method.values():
-        by_duration = sorted(warm or [cold], key=lambda run: run.end - run.start)
-        typical.append(by_duration[(len(by_duration) - 1) // 2])
+        candidates = [run for run in warm if run.complete] or warm or [cold]
+        typical.append(_closest_to_medians([run for run in candidates if run.phase != "prefill"] or candidates))
     return typical
+
+
+def _closest_to_medians(runs: list[Run]) -> Run:
+    """On the most common path, the run whose calls and layers are closest to their medians.
+
+    The run of median duration can hold a stall, and would show it as a slow layer.
+    """
+    by_path: dict[tuple[bytes, int], list[tuple[Run, Integers]]] = {}
+    for run in runs:
+        calls = run.ends - run.starts
+        layers = [call.times[:, 1] - call.times[:, 0] for call in run.backend_calls]
+        parts = np.concatenate([calls, *layers, [run.end - run.start - calls.sum()]])
+        by_path.setdefault((run.steps.tobytes(), len(parts)), []).append((run, parts))
+    alike = max(by_path.values(), key=len)
+    times = np.array([parts for _, parts in alike])
+    # The lower median, which of two runs is the one that did not stall.
+    medians = np.sort(times, axis=0)[(len(times) - 1) // 2]
+    return alike[int(np.abs(times - medians).sum(axis=1).argmin())][0]
 
 
 def choose_drawn_runs(runs: list[Run], choice: Literal["all"] | Sequence[int] | None) -> None:

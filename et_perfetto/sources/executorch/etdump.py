@@ -71,6 +71,7 @@ def read(data: Bytes) -> Dump:
     if machine := host_mark.machine_of(root.buffer.data):
         # The runtime in ExecuTorch's Python package counts nanoseconds.
         dump.unit = "ns"
+        dump.token_steps = host_mark.token_steps_of(root.buffer.data)
         dump.notes.append(
             f"The ETDump holds host times, from `et-perfetto run` on {machine}. "
             "A device's times and their shares differ."
@@ -135,7 +136,9 @@ def _debug_ids(events: Tables) -> Integers:
 
 def _is_from_backend(events: Tables) -> NDArray[np.bool_]:
     has_number: NDArray[np.bool_] = _debug_ids(events) != _NO_DEBUG_ID
-    return has_number | events.has(ProfileEvent.DELEGATE_DEBUG_ID_STR)
+    # An empty text id is none, as it is to Inspector.
+    _, text_lengths = events.extents(ProfileEvent.DELEGATE_DEBUG_ID_STR)
+    return has_number | (text_lengths > 0)
 
 
 def _stored_labels(events: Tables) -> Iterator[_StoredLabel]:

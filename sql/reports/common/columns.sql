@@ -25,7 +25,10 @@
 -- @column calls How often it ran, in all runs.
 -- @column total_time Its time in all runs together. In a profile, that is time on the CPU.
 -- @column mean_time Its mean time in one call.
--- @column time_per_run Its mean time in one run. The method's first run is left out if there are others.
+-- @column time_per_run Its median time in one run, without the method's first if there are others. A row of several instructions or layers adds up their medians.
+-- @column spread_time How far the quartiles of that time lie apart, added up likewise. The middle half of the runs is within a range this wide.
+-- @column skipped_runs How many of those runs passed it by, or some of it, as in a branch. Each counts as no time. Empty if none did.
+-- @column phase For a language model, `prefill` or `decode`. The row counts only the runs of that phase.
 -- @column first_run_time Its time in the first run, where `time_per_run` leaves that out.
 -- @column unit The unit of the times in this row: `ns`, `cycles` or `ticks`.
 -- @column device Like `cuda:0`.
