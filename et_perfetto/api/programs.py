@@ -4,12 +4,28 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from .. import arguments
+from ..errors import InputError
 from ..present.rows import Rows
 from ..query.table import table_of
 from ..rewrite.savings import OptimizeRow
 from .trace import FilePath
 
 _MOST_RUNS = 1_000_000
+_MOST_THREADS = 256
+
+
+def _number(name: str, given: object, noun: str, least: int, most: int = _MOST_RUNS) -> int:
+    if (number := arguments.as_whole_number(given)) is None or not least <= number <= most:
+        raise arguments.refusal(name, given, f"a number of {noun} from {least} to {most:,}")
+    return number
+
+
+def _thread_counts(given: object) -> tuple[int, ...]:
+    if given is None:
+        return ()
+    listed = given.split(",") if isinstance(given, str) else given
+    counts = listed if isinstance(listed, Sequence) and listed else [given]
+    return tuple(dict.fromkeys(_number("threads", each, "threads", 1, _MOST_THREADS) for each in counts))
 
 
 def run(
@@ -17,31 +33,41 @@ def run(
     output: FilePath,
     force: bool = False,
     method: str | None = None,
-    count: int = 5,
+    count: int | None = None,
     inputs: Sequence[object] | None = None,
+    prompt: int | None = None,
+    decode: int | None = None,
+    threads: int | str | Sequence[int] | None = None,
     on_note: Callable[[str], object] | None = None,
 ) -> Path:
     """Runs a program on this machine, writes an ETDump, and returns its path. It needs the `live` extra.
 
-    Each method runs `count` times, or only `method`. `inputs` are arrays, tensors, or paths of .npy and .npz files;
-    without them, inputs are generated. `on_note` is called with each thing that a reader of the times should know.
+    Each method runs `count` times, by default 5, or only `method`. `inputs` are arrays, tensors, or paths of .npy and
+    .npz files; without them, inputs are generated. Without either, a language model reads a `prompt` of so many tokens
+    and then writes `decode` more. `threads` is a number, or several, of which the fastest's dump is kept.
+    `on_note` is called with each thing that a reader of the times should know.
     """
     from ..host import recording
+    from ..host.generation import Lengths
 
-    if not (runs := arguments.as_whole_number(count)) or runs > _MOST_RUNS:
-        raise arguments.refusal("count", count, f"a number of runs from 1 to {_MOST_RUNS:,}")
+    lengths = Lengths(
+        None if prompt is None else _number("prompt", prompt, "tokens", 1),
+        None if decode is None else _number("decode", decode, "tokens", 0),
+    )
+    if lengths != Lengths() and inputs is not None:
+        raise InputError("A generation makes its own inputs. Give either --input, or --prompt and --decode.")
     if isinstance(inputs, str | bytes) or not isinstance(inputs, Sequence | None):
         raise arguments.refusal("inputs", inputs, "a list of arrays, tensors or paths")
     if on_note is not None and not callable(on_note):
         raise arguments.refusal("on_note", on_note, "a function")
-    notes = recording.record(
-        model,
-        output,
-        force=force,
+    workload = recording.Workload(
         method=None if method is None else arguments.text("method", method),
-        count=runs,
+        runs=None if count is None else _number("count", count, "runs", 1),
         given=inputs,
+        lengths=lengths,
+        threads=_thread_counts(threads),
     )
+    notes = recording.record(model, output, workload, force=force)
     if on_note:
         for note in notes:
             on_note(note)

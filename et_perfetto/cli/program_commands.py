@@ -3,6 +3,7 @@
 import contextlib
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -15,7 +16,7 @@ from .terminal import STANDARD_OUTPUT
 @click.argument("model", metavar="MODEL...", nargs=-1, required=True)
 @click.option("-o", "--output", metavar="DUMP", required=True, help="The ETDump to write. - is standard output.")
 @options.force
-@click.option("--count", metavar="N", type=click.IntRange(1), default=5, help="Runs of each method. The default is 5.")
+@click.option("--count", metavar="N", type=click.IntRange(1), help="Runs of each method. The default is 5.")
 @click.option("--method", metavar="NAME", help="Run only this method.")
 @click.option(
     "--input",
@@ -24,24 +25,25 @@ from .terminal import STANDARD_OUTPUT
     multiple=True,
     help="A .npy for each input in order, or one .npz with them all. The default is generated inputs.",
 )
-def run(
-    model: tuple[str, ...], output: str, force: bool, count: int, method: str | None, inputs: tuple[str, ...]
-) -> None:
+@click.option("--prompt", metavar="TOKENS", type=click.IntRange(1), help="Have a language model read this many tokens.")
+@click.option("--decode", metavar="TOKENS", type=click.IntRange(0), help="Have it then write this many, one at a time.")
+@click.option("--threads", metavar="LIST", help="Like 4. With 1,2,4 it times each, and keeps the fastest's dump.")
+def run(model: tuple[str, ...], output: str, inputs: tuple[str, ...], **settings: Any) -> None:
     """Record an ETDump on this machine. Needs the live extra.
 
     MODEL is a program with any .ptd files that it needs, or their folder. The times are the host's, not a device's.
+    A language model plays a generation, unless --count or --input is given.
 
     \b
         et-perfetto run model.pte -o host.etdp
         et-perfetto summary model.pte host.etdp
+        et-perfetto run llm.pte -o host.etdp --prompt 256 --decode 64 --threads 1,2,4
     """
     if terminal.is_standard_output(output) and sys.stdout.isatty():
         raise click.UsageError("A dump is binary. Redirect it, or name a file with -o.")
     notes: list[str] = []
     with terminal.showing_progress():
-        path = api.run(
-            *model, output=output, force=force, method=method, count=count, inputs=inputs or None, on_note=notes.append
-        )
+        path = api.run(*model, output=output, inputs=inputs or None, on_note=notes.append, **settings)
     terminal.say_notes(notes)
     if output != STANDARD_OUTPUT:
         terminal.say_written(path)

@@ -89,6 +89,9 @@ def _from_torch(value: Any) -> Value:
 def _serve(request: Request, progress: _Progress) -> None:
     from executorch.extension.pybindings import portable_lib as runtime
 
+    # A delegate keeps the pool that it was loaded with.
+    if request.threads:
+        runtime._unsafe_reset_threadpool(request.threads)
     registered = request.backends.intersection(runtime._get_registered_backend_names())
     progress.update(
         stage=Stage.LOADING,

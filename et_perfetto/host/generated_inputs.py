@@ -33,7 +33,7 @@ class _Flow(NamedTuple):
 
 def has_indexes(method: StoredMethod) -> bool:
     """Whether an input could be an index, for which not every number will do."""
-    return bool(_integer_inputs(method))
+    return bool(integer_inputs(method))
 
 
 def generate(method: StoredMethod, seed: int = 0, *, integers: int | None = None) -> list[Value]:
@@ -42,7 +42,7 @@ def generate(method: StoredMethod, seed: int = 0, *, integers: int | None = None
     Floats lie in [0, 1). Tokens are random rows of their embedding, other indexes are 0, and masks are all ones.
     """
     random = np.random.default_rng(seed)
-    bounds = _index_bounds(method)
+    bounds = index_bounds(method)
     inputs: list[Value] = []
     for position, index in enumerate(method.inputs):
         if (tensor := method.tensors.get(index)) is None:
@@ -78,11 +78,12 @@ def _data(random: np.random.Generator, tensor: TensorValue, dtype: np.dtype[Any]
     return random.random(tensor.shape, np.float32)
 
 
-def _integer_inputs(method: StoredMethod) -> list[int]:
+def integer_inputs(method: StoredMethod) -> list[int]:
+    """The inputs that are int32 or int64 tensors, by their values' indexes."""
     return [index for index in method.tensors_among(method.inputs) if method.tensors[index].dtype in _INDEX_TYPES]
 
 
-def _index_bounds(method: StoredMethod) -> dict[int, int]:
+def index_bounds(method: StoredMethod) -> dict[int, int]:
     """For each input that is used as an index, a number that its values must stay below."""
 
     def place(index: int) -> tuple[int | None, int]:
@@ -92,7 +93,7 @@ def _index_bounds(method: StoredMethod) -> dict[int, int]:
 
     if not has_indexes(method):
         return {}
-    flows = defaultdict(set, {place(index): {_Flow(index, True)} for index in _integer_inputs(method)})
+    flows = defaultdict(set, {place(index): {_Flow(index, True)} for index in integer_inputs(method)})
     bounds: dict[int, int] = {}
     for instruction, access in zip(method.instructions, accesses.of_method(method), strict=True):
         operator = without_overload(instruction.operator)

@@ -24,6 +24,8 @@ class Request(NamedTuple):
     share_arenas: bool = False
     # Whether a call that fails is passed over. The next one then gets the program afresh.
     is_trial: bool = False
+    # None leaves the runtime its own choice.
+    threads: int | None = None
 
 
 class Stage(Enum):

@@ -4,10 +4,11 @@ import contextlib
 import os
 import platform
 from collections.abc import Sequence
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from .. import progress
 from ..errors import InputError
+from ..model.dump import TokenStep
 from ..model.method_call import MethodCall, Value
 from ..model.program import StoredMethod
 from ..pipeline import assemble
@@ -18,51 +19,118 @@ from ..sources.opening import identity, inputs, sniff, unwrapping
 from ..sources.opening.inputs import Input, blamed_on
 from ..sources.opening.sniff import Kind
 from ..units import count_of
-from . import generated_inputs, given_inputs, programs, runtime
-from .runtime import HostProgram
+from . import generated_inputs, generation, given_inputs, programs, runtime, thread_counts
+from .generation import Generation, Lengths
+from .runtime import Execution, HostProgram, MethodFailed
+from .thread_counts import RunName
+
+_DEFAULT_COUNT = 5
 
 
-def record(
-    model: Sequence[object],
-    output: str | os.PathLike[str],
-    *,
-    force: bool,
-    method: str | None,
-    count: int,
-    given: Sequence[object] | None,
-) -> list[str]:
-    """Runs each method `count` times, or only `method`, and writes the dump. Returns notes on it."""
+class Workload(NamedTuple):
+    """What to run. None stands for the default."""
+
+    method: str | None
+    runs: int | None
+    given: Sequence[object] | None
+    lengths: Lengths
+    # Each is timed, and the fastest is kept. Without any, the runtime chooses.
+    threads: tuple[int, ...]
+
+
+class _Recorded(NamedTuple):
+    execution: Execution
+    # One for each call.
+    steps: list[TokenStep | None]
+    notes: list[str]
+
+
+def record(model: Sequence[object], output: str | os.PathLike[str], workload: Workload, *, force: bool) -> list[str]:
+    """Runs the methods, or plays a generation, and writes the dump. Returns notes on it."""
     target = Output(output, force, _is_host_dump)
     runtime.require_runtime()
     with contextlib.ExitStack() as stack:
         sources = target.without_own(inputs.open_all(model, stack))
-        program = programs.read(sources)
-        methods = _methods_to_run(program, method)
-        order = [each.name for each in methods for _ in range(count)]
-        known, origin = _known_inputs(programs.find(sources), methods, given)
+        program, source = programs.read(sources), programs.find(sources)
+        methods = _methods_to_run(program, workload.method)
+        known, origin = _known_inputs(source, methods, workload.given)
+        played = _generation(program, methods, workload, has_inputs=bool(known))
 
         # Opened first, so that a wrong name is refused before the program runs.
-        arrays = [identity.of_path(each) for each in given or () if isinstance(each, str | os.PathLike)]
+        arrays = [identity.of_path(each) for each in workload.given or () if isinstance(each, str | os.PathLike)]
         with target.opened([*inputs.files_of(sources), *arrays]) as sink:
             progress.report("Running", 0, 0)
             with blamed_on(program.name):
-                if known:
-                    calls = [MethodCall(name, known[name]) for name in order]
-                    dump = runtime.execute(program, calls, record_dump=True).dump
-                else:
-                    dump = runtime.execute_generated(program, order, record_dump=True).dump
-            sink.write(host_mark.add(dump, platform.machine()))
+                first = _first_recording(program, methods, workload, played, known, origin)
+                dump, compared = _fastest_dump(program, first, workload.threads)
+            sink.write(host_mark.add(dump, platform.machine(), first.steps))
 
-        names = ", ".join(each.name for each in methods)
         notes = [
             f"These are host times, from this {platform.machine()} machine. A device's times and their shares differ.",
-            f"Ran {names} {count_of(count, 'time')}{' each' if len(methods) > 1 else ''}, with {origin}.",
+            *first.notes,
+            *compared,
         ]
-        if len(_runnable(program)) > 1 and not _tells_runs_apart(programs.find(sources), dump, order):
+        order = [call.method for call in first.execution.calls]
+        if len(_runnable(program)) > 1 and not _tells_runs_apart(source, dump, order):
             # The last name stands for all later runs.
-            shortest = ",".join(order[: len(order) - count + 1])
+            shortest = ",".join(order[: order.index(order[-1]) + 1])
             notes.append(f"The dump does not show which method ran. Read it with --run-methods {shortest}")
         return notes
+
+
+def _generation(
+    program: HostProgram, methods: list[StoredMethod], workload: Workload, *, has_inputs: bool
+) -> Generation | None:
+    is_default = not has_inputs and workload.runs is None and generation.is_default_for(program.stored, methods)
+    if is_default or workload.lengths != Lengths():
+        return generation.plan(program.stored, methods, workload.lengths, program.name)
+    return None
+
+
+def _first_recording(
+    program: HostProgram,
+    methods: list[StoredMethod],
+    workload: Workload,
+    played: Generation | None,
+    known: dict[str, list[Value]],
+    origin: str,
+) -> _Recorded:
+    """On the first number of threads. The methods that take no part in a generation run after it."""
+    count, threads = workload.runs or _DEFAULT_COUNT, next(iter(workload.threads), None)
+    leading, steps = played or Generation([], [])
+    speakers = dict.fromkeys(call.method for call in leading)
+    others = [each.name for each in methods if each.name not in speakers]
+    order = [name for name in others for _ in range(count)]
+    try:
+        if known:
+            calls = [*leading, *(MethodCall(name, known[name]) for name in order)]
+            execution = runtime.execute(program, calls, record_dump=True, threads=threads)
+        else:
+            execution = runtime.execute_generated(program, order, record_dump=True, threads=threads, after=leading)
+    except MethodFailed as failure:
+        if failure.method not in speakers or workload.lengths != Lengths():
+            raise
+        plain = _first_recording(program, methods, workload, None, known, origin)
+        return plain._replace(
+            notes=[f"A generation failed in {failure.method}. Give --prompt to see why.", *plain.notes]
+        )
+    notes = [f"Ran {', '.join(speakers)} on {played.description}. The tokens are random."] if played else []
+    if others:
+        notes.append(f"Ran {', '.join(others)} {count_of(count, 'time')}{' each' * (len(others) > 1)}, with {origin}.")
+    return _Recorded(execution, [*steps, *[None] * len(order)], notes)
+
+
+def _fastest_dump(program: HostProgram, first: _Recorded, counts: tuple[int, ...]) -> tuple[bytes, list[str]]:
+    """Makes the same calls on each other number of threads."""
+    calls, _, dump = first.execution
+    if len(counts) < 2:
+        return dump, [f"It ran on {count_of(threads, 'thread')}." for threads in counts]
+    dumps = {counts[0]: dump}
+    for threads in counts[1:]:
+        dumps[threads] = runtime.execute(program, calls, record_dump=True, threads=threads).dump
+    names = [RunName(call.method, step.phase if step else None) for call, step in zip(calls, first.steps, strict=True)]
+    best, notes = thread_counts.fastest(dumps, names)
+    return dumps[best], notes
 
 
 def _runnable(program: HostProgram) -> list[StoredMethod]:

@@ -74,10 +74,13 @@ def execute(
     record_dump: bool = False,
     keep_outputs: bool = False,
     share_arenas: bool = False,
+    threads: int | None = None,
 ) -> Execution:
     """Loads the program afresh and makes the calls in order. A method keeps its state from one call to the next."""
     with _staged(program, calls) as (request, folder):
-        request = request._replace(record_dump=record_dump, keep_outputs=keep_outputs, share_arenas=share_arenas)
+        request = request._replace(
+            record_dump=record_dump, keep_outputs=keep_outputs, share_arenas=share_arenas, threads=threads
+        )
         reply = _ask_child(program.name, request, folder)
         dump = (folder / DUMP_FILE).read_bytes() if (folder / DUMP_FILE).exists() else b""
     if record_dump and not dump:
@@ -89,19 +92,25 @@ def execute(
 
 
 def execute_generated(
-    program: HostProgram, methods: Sequence[str], *, record_dump: bool = False, keep_outputs: bool = False
+    program: HostProgram,
+    methods: Sequence[str],
+    *,
+    record_dump: bool = False,
+    keep_outputs: bool = False,
+    threads: int | None = None,
+    after: Sequence[MethodCall] = (),
 ) -> Execution:
     """Calls each of `methods` in turn with generated inputs, which are the same whenever a name repeats.
 
-    A method that fails on its integers is tried again with zeros, and then with ones.
+    The calls in `after` come first. A method that fails on its integers is tried again with zeros, then with ones.
     """
     stored = {method.name: method for method in program.stored.methods if method.name in methods}
     inputs = {name: generated_inputs.generate(method) for name, method in stored.items()}
     untried = {name: [0, 1] for name, method in stored.items() if generated_inputs.has_indexes(method)}
     while True:
-        calls = [MethodCall(name, inputs[name]) for name in methods]
+        calls = [*after, *(MethodCall(name, inputs[name]) for name in methods)]
         try:
-            return execute(program, calls, record_dump=record_dump, keep_outputs=keep_outputs)
+            return execute(program, calls, record_dump=record_dump, keep_outputs=keep_outputs, threads=threads)
         except MethodFailed as failure:
             name = failure.method or ""
             failed = inputs.get(name)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from .arrays import Integers
 from .program import InstructionKind
@@ -49,6 +49,11 @@ class TokenStep(NamedTuple):
     # Of the first token.
     position: int
     is_prefill: bool
+
+    @property
+    def phase(self) -> Literal["prefill", "decode"]:
+        """As the runs report spells it."""
+        return "prefill" if self.is_prefill else "decode"
 
 
 @dataclass

@@ -87,6 +87,19 @@ def dump(*blocks, allocators=()):
     return serialize_to_etdump_flatcc(etdump.ETDumpFlatCC(0, runs))
 
 
+def timed_runs(runs, kernels=None):
+    """A dump in which each run is a list of its kernel calls' microseconds."""
+    blocks, now = [], 0
+    for times in runs:
+        start, events = now, []
+        for step, time in enumerate(times):
+            kernel = f"native_call_{kernels[step] if kernels else f'op{step}.out'}"
+            events += [event(name, now, now + 1000 * time, step) for name in (kernel, "OPERATOR_CALL")]
+            now += 1000 * time
+        blocks.append([*events, event("Method::execute", start, now)])
+    return dump(*blocks)
+
+
 def chain_of(count):
     values = [tensor(0, 8) for _ in range(count + 1)]
     return plan(values, [(f"aten::op{step % 3}", [0], step + 1) for step in range(count)], arenas=[8])

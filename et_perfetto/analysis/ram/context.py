@@ -16,7 +16,7 @@ from ...model.program import ListKind, LiteralValue, StoredMethod, TensorValue
 from ...model.ram import ContextEstimate, Growth, Prediction
 
 # In order of preference. The second is the longest prompt, which older exports also used for the context.
-_LENGTH_METHODS = ("get_max_context_len", "get_max_seq_len")
+LENGTH_METHODS = ("get_max_context_len", "get_max_seq_len")
 _MOST_ITEMS = 16
 _MOST_CHARACTERS = 200
 _EMBEDDING, _SIZE = "aten::embedding", "aten::sym_size"
@@ -74,7 +74,7 @@ def _returned(method: StoredMethod) -> tuple[Scalar, ...]:
 def estimate(methods: Sequence[AnalysedMethod], prediction: Prediction) -> ContextEstimate | None:
     """None unless the program states a context length, and has state with a dimension of that length."""
     stated = dict(constant_methods(each.stored for each in methods))
-    source = next((name for name in _LENGTH_METHODS if name in stated), "")
+    source = next((name for name in LENGTH_METHODS if name in stated), "")
     length = stated.get(source)
     # At a length of one, every dimension of one would seem to be the context.
     if not isinstance(length, int) or length <= 1:

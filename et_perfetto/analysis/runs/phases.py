@@ -19,7 +19,7 @@ def from_steps(runs: Sequence[Run], steps: Sequence[TokenStep | None]) -> None:
     for run, step in zip(runs, steps, strict=True):
         if step:
             run.tokens, run.position = step.tokens, step.position
-            run.phase, run.phase_basis = "prefill" if step.is_prefill else "decode", "sizes"
+            run.phase, run.phase_basis = step.phase, "sizes"
 
 
 def from_outputs(runs: Sequence[Run], methods: Sequence[Method]) -> None:
