@@ -43,7 +43,7 @@ SELECT method FROM et_instructions
 WHERE EXISTS (SELECT 1 FROM _et_all_runs) AND (operator GLOB '*update_cache*' OR operator GLOB '*sdpa_with_kv_cache*');
 
 CREATE PERFETTO TABLE _et_unclassed_runs AS
-SELECT id, run, method, dur
+SELECT id, run, method
 FROM _et_all_runs
 WHERE method IN (SELECT method FROM _et_language_models)
   AND method NOT IN (SELECT method FROM _et_all_runs WHERE extract_arg(arg_set_id, 'et_run.phase') IS NOT NULL)
@@ -65,24 +65,40 @@ WITH calls AS MATERIALIZED (
   SELECT run, method, instruction_id, NULL AS part, dur FROM calls WHERE instruction_id NOT IN (SELECT instruction_id FROM events)
   UNION ALL SELECT * FROM events
 )
-SELECT run, method, avg(dur) AS time, min(avg(dur)) OVER (PARTITION BY instruction_id, part) AS least_time
+SELECT run, method, instruction_id, part, avg(dur) + (SELECT tick / 2 FROM _et_resolution) AS time
 FROM work
 GROUP BY instruction_id, part, run;
 
--- In a prefill, much of the work takes several times its least, since it depends on the length. A stall slows little of
--- it. A slow core slows all of it, and that pace is allowed for, up to threefold.
+-- The quickest runs are decodes, if any are. A mean of logarithms finds them, since a stall hardly moves it.
+CREATE PERFETTO TABLE _et_quick_runs AS
+WITH levels AS (
+  SELECT run, avg(ln(time)) AS level, min(avg(ln(time))) OVER (PARTITION BY method) AS least FROM _et_unclassed_work GROUP BY run
+)
+SELECT run FROM levels WHERE level <= least + ln(1.5) ORDER BY run;
+
+-- In a prefill, the work that depends on the length takes several times as long as in those. A stall slows only one
+-- place. A slow core slows all of them, and that pace is allowed for, up to threefold.
 CREATE PERFETTO TABLE _et_inferred_prefills AS
-WITH ratios AS MATERIALIZED (
-  SELECT w.*, t.tick, (w.time + t.tick) / (w.least_time + t.tick) AS ratio FROM _et_unclassed_work AS w, _et_resolution AS t
+WITH usual AS MATERIALIZED (
+  SELECT instruction_id, part, percentile(time, 50) AS time
+  FROM _et_unclassed_work
+  WHERE run IN (SELECT run FROM _et_quick_runs)
+  GROUP BY instruction_id, part
+), ratios AS MATERIALIZED (
+  SELECT w.run, w.method, w.time / u.time AS ratio, u.time >= 5 * t.tick AS is_measurable
+  FROM _et_unclassed_work AS w
+  CROSS JOIN usual AS u ON u.instruction_id = w.instruction_id AND u.part IS w.part
+  CROSS JOIN _et_resolution AS t
 ), paces AS MATERIALIZED (
-  SELECT run, min(3.0, coalesce(min(iif(least_time >= 10 * tick, ratio, NULL)), 1.0)) AS pace FROM ratios GROUP BY run
+  SELECT run, iif(sum(is_measurable) >= 3, max(1, min(3, percentile(iif(is_measurable, ratio, NULL), 10))), 1) AS pace
+  FROM ratios
+  GROUP BY run
 )
 SELECT w.run, w.method
 FROM ratios AS w
 CROSS JOIN paces AS p ON p.run = w.run
-WHERE w.time >= 3 * w.tick
 GROUP BY w.run
-HAVING sum(w.ratio >= 3 * p.pace) >= max(2, 0.4 * count())
+HAVING sum(w.ratio >= 2.5 * p.pace) >= max(2, 0.15 * count())
 ORDER BY w.run;
 
 -- Runs that all look alike may be of either phase, and get none.

@@ -68,8 +68,8 @@ def chat(prefill=1.0, decode=1.0):
     return [step(64, 64 * at, prefill) for at in range(4)] + [step(1, 256 + 20 * at, decode) for at in range(12)]
 
 
-def phases(runs, **options):
-    return "".join(row.phase[0] for row in report("runs", timed_runs(runs, KERNELS), **options))
+def phases(times, **options):
+    return "".join(row.phase[0] for row in report("runs", timed_runs(times, KERNELS), **options))
 
 
 def test_times_tell_a_prefill_from_a_stall_and_from_a_slow_core():

@@ -1,8 +1,10 @@
-"""Medians, their spread, unsteady runs, and the gates that rest on them. The dumps are built, so their times are known."""
+"""Medians, their spread, unsteady runs, and the gates that rest on them, on dumps of known times."""
 
 import random
 import statistics
 
+import dump_times
+import exports
 import numpy as np
 import pytest
 from builders import dump, event, timed_runs
@@ -57,19 +59,22 @@ def test_a_stall_in_every_run_is_blamed_on_no_call_and_not_on_the_gaps():
         assert "Without stalls, a run takes 3.00 ms" in " ".join(trace.summary().split())
 
 
-def test_a_loop_counts_whole_and_a_branch_only_where_most_runs_take_it():
-    def run(start, branch):
-        steps = [0, 1, 1, 1, branch]
-        calls = [
-            event("OPERATOR_CALL", start + 100 * at, start + 100 * at + 100, step) for at, step in enumerate(steps)
-        ]
-        return [*calls, event("Method::execute", start, start + 500)]
+def test_all_turns_of_a_loop_count_in_a_run():
+    def run(start, turns):
+        calls = [event("OPERATOR_CALL", start + 100 * at, start + 100 * at + 100, 0) for at in range(turns)]
+        return [*calls, event("Method::execute", start, start + 100 * turns)]
 
-    runs = dump(*(run(1000 * number, branch) for number, branch in enumerate([2, 2, 3, 2, 2, 3])))
-    with et_perfetto.load(runs, run_methods="forward") as trace:
-        rows = pick(trace.report("instruction_time"), "time_per_run", "skipped_runs", "total_time")
-        assert rows == [(100, None, 600), (300, None, 1800), (100, 2, 400), (0, 3, 200)]
-        assert "as in a branch" in trace.summary()
+    rows = report("op_time", dump(*(run(1000 * number, 3) for number in range(4))))
+    assert pick(rows, "calls_per_run", "time_per_run", "p50_time") == [(3, 300, 100)]
+
+
+def test_a_branch_counts_only_where_most_runs_take_it(tmp_path):
+    [matrix] = exports.case("cond")[1]
+    calls = [("forward", (sign * matrix.abs(),)) for sign in (1, 1, -1, 1, 1, -1)]
+    with et_perfetto.load(*dump_times.record_run(exports.manager("cond"), calls, tmp_path)) as trace:
+        rows = trace.report("instruction_time")
+        assert {(row.skipped_runs, row.time_per_run > 0) for row in rows} == {(None, True), (2, True), (3, False)}
+        assert all(row.total_time > 0 for row in rows) and "as in a branch" in trace.summary()
 
 
 @pytest.mark.parametrize(
@@ -93,7 +98,7 @@ def test_unsteady_runs_are_named(runs, expected):
 def test_the_drawn_run_is_typical_call_by_call():
     # Run 2 has the median duration, but only because its slow call makes up for its quick ones.
     runs = [USUAL, USUAL, [100, 100, 2610, 100, 50, 50], [time + 5 for time in USUAL]]
-    runs += stalled([list(USUAL)], (0, 0)) + [[time - 5 for time in USUAL]]
+    runs += [*stalled([list(USUAL)], (0, 0)), [time - 5 for time in USUAL]]
     built = timeline.build(etdump.read(timed_runs(runs)), clocks.choose("ns", None)).timeline.runs
     first_runs.choose_drawn_runs(built, None)
     assert statistics.median(map(sum, runs[1:])) == sum(runs[2])
