@@ -83,7 +83,7 @@ def load(*inputs: object, reports_only: bool = False, **options: Unpack[Keywords
 
 def _open_with(parts: TraceParts, inputs: Iterable[object], options: Options) -> Trace:
     if options.runs is not None or options.run_methods or options.prefill_runs is not None:
-        parts |= TraceParts.RUNS
+        parts |= TraceParts.RUNS | TraceParts.PEAK_TENSORS
     return open_trace(unwrap(inputs, replace(options, parts=parts)))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ..query.summary import MethodTime, Pace, Stretch, Summary
+from ..query.summary import MethodTime, Pace, RunStretch, Summary
 from ..units import count_of
 from .phrases import duration
 
@@ -54,7 +54,7 @@ def _pace(summary: Summary, timed: MethodTime, pace: Pace) -> Iterator[str]:
         yield f"A run takes {change}."
 
 
-def _stretch(summary: Summary, stretch: Stretch) -> str:
+def _stretch(summary: Summary, stretch: RunStretch) -> str:
     rate = stretch.tokens_per_second
     figure = duration(summary, stretch.median_time) if rate is None else _rate(rate)
     if stretch.first_position is None:

@@ -5,7 +5,7 @@ from statistics import median
 
 from ..model.run_selection import RunSelection
 from .series import Series, SeriesKey, SeriesRun
-from .summary import Pace, Stretch
+from .summary import Pace, RunStretch
 
 _NS_PER_SECOND = 1e9
 # A decode's first and last quarter are compared, if each has this many runs, so that one stall decides neither.
@@ -52,8 +52,8 @@ def _rate(runs: Sequence[SeriesRun], unit: str) -> float | None:
     return round(tokens * _NS_PER_SECOND / time, 2) if tokens and time and unit == "ns" else None
 
 
-def _stretch(runs: Sequence[SeriesRun], unit: str) -> Stretch:
+def _stretch(runs: Sequence[SeriesRun], unit: str) -> RunStretch:
     first, last = runs[0], runs[-1]
     last_position = None if last.position is None else last.position + (last.tokens or 1) - 1
     time = round(median(run.duration for run in runs))
-    return Stretch(first.run, last.run, time, first.position, last_position, _rate(runs, unit))
+    return RunStretch(first.run, last.run, time, first.position, last_position, _rate(runs, unit))

@@ -191,7 +191,7 @@ class Unsteadiness(NamedTuple):
     description: str
 
 
-class Stretch(NamedTuple):
+class RunStretch(NamedTuple):
     """Some consecutive runs of a phase. Without token counts, only the runs and their time are known."""
 
     first_run: int
@@ -214,7 +214,7 @@ class Pace(NamedTuple):
     first_token_time: int | None
     prompt_tokens: int | None
     # Its first runs and its last, where there are enough to tell them apart.
-    stretches: tuple[Stretch, ...]
+    stretches: tuple[RunStretch, ...]
 
 
 class MethodTime(NamedTuple):

@@ -90,15 +90,17 @@ WITH usual AS MATERIALIZED (
   CROSS JOIN usual AS u ON u.instruction_id = w.instruction_id AND u.part IS w.part
   CROSS JOIN _et_resolution AS t
 ), paces AS MATERIALIZED (
-  SELECT run, iif(sum(is_measurable) >= 3, max(1, min(3, percentile(iif(is_measurable, ratio, NULL), 10))), 1) AS pace
+  SELECT run, max(1, min(3, iif(count() < 20, min(ratio), percentile(ratio, 10)))) AS pace
   FROM ratios
+  WHERE is_measurable
   GROUP BY run
+  HAVING count() >= 3
 )
 SELECT w.run, w.method
 FROM ratios AS w
-CROSS JOIN paces AS p ON p.run = w.run
+LEFT JOIN paces AS p ON p.run = w.run
 GROUP BY w.run
-HAVING sum(w.ratio >= 2.5 * p.pace) >= max(2, 0.15 * count())
+HAVING sum(w.ratio >= 2.5 * coalesce(p.pace, 1)) >= max(2, 0.15 * count())
 ORDER BY w.run;
 
 -- Runs that all look alike may be of either phase, and get none.

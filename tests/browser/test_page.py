@@ -1,6 +1,7 @@
 """What the HTML page says, in a real browser: its verdicts, cards, findings and tables."""
 
 import shutil
+import statistics
 from xml.etree import ElementTree
 
 import pytest
@@ -30,7 +31,7 @@ def test_it_opens_with_the_ram_by_part_then_flash_and_time(page, tmp_path, class
         expect(page.locator("#ram tr", has_text=part.replace("_", " "))).to_contain_text(format_size(sizes[part]))
     expect(page.locator("#flash")).to_contain_text(f"{(CLASSIFIER / 'classifier.pte').stat().st_size:,} B")
     later = sorted(row.duration for row in classifier.report("runs")[1:])
-    expect(page.locator("#time h2")).to_have_text(f"Time {format_duration(later[(len(later) - 1) // 2], 'ns')}")
+    expect(page.locator("#time h2")).to_have_text(f"Time {format_duration(statistics.median(later), 'ns')}")
     for card in ("#check", "#ram", "#flash", "#time"):
         expect(page.locator(card)).to_be_in_viewport(ratio=1)
 

@@ -56,7 +56,7 @@ def test_a_fault_is_explained_as_its_conflict_is():
         ("tensor_runs", "0, 3", [0, 3]),
         ("tensor_runs", 3, [3]),
         ("tensor_runs", np.array([0, 3]), [0, 3]),
-        ("tensor_runs", "all", range(5)),
+        ("tensor_runs", "all", range(10)),
         ("arena_names", {"1": "DTCM"}, {1: "DTCM"}),
         ("tick_rate", "400MHz", 400e6),
     ],
@@ -143,7 +143,7 @@ def test_every_option_is_typed_documented_and_has_a_flag():
 
 def test_a_command_offers_only_what_affects_it():
     assert_refused(cli("summary", PTE, "--source-text"), "No such option")
-    assert_refused(cli("check", PTE, "--tick-rate", "1MHz"), "No such option")
+    assert_refused(cli("check", PTE, "--tensor-runs", "all"), "No such option")
     assert_refused(cli("diff", PTE, PTE, "--arena-name", "1=SRAM"), "No such option")
 
 

@@ -2,6 +2,7 @@ import gzip
 import json
 import pickle
 import re
+import statistics
 from collections import Counter
 from operator import itemgetter
 
@@ -30,6 +31,10 @@ def assert_as_recorded(name, rows, recorded):
     if name == "op_time" and "layer" in pick(rows, "kind"):
         assert sum(pick(rows, "total_time")) == sum(pick(recorded, "total_time"))
         return
+    if "time_per_run" in rows[0] and rows[0]["time_per_run"] is not None:
+        columns = [column for column in recorded[0] if not column.endswith("_per_run") or column == "calls_per_run"]
+        assert Counter(pick(rows, *columns)) == Counter(pick(recorded, *columns)), name
+        return
     if name == "provision":
         columns = [column for column in recorded[0] if column not in ("item", "note")]
         assert Counter(pick(rows, *columns)) == Counter(pick(recorded, *columns))
@@ -43,6 +48,15 @@ def test_released_traces_still_give_their_figures(path):
     with et_perfetto.load(path) as trace:
         for name, rows in recorded.items():
             assert_as_recorded(name, list(map(dict, trace.report(name))), rows)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_released_traces_get_medians(version):
+    with et_perfetto.load(SAMPLES / f"v{version}-timed.pftrace.gz") as trace:
+        calls = trace.query(
+            "SELECT duration FROM et_calls JOIN et_instructions ON id = instruction_id WHERE step = 0 AND run > 0"
+        )
+        assert abs(trace.report("instruction_time")[0].time_per_run - statistics.median(pick(calls, "duration"))) <= 0.5
 
 
 @pytest.mark.parametrize(

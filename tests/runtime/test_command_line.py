@@ -53,7 +53,7 @@ def test_rows_in_python(example):
 
 def test_notes_go_to_stderr():
     result = cli("report", "runs", DUMP, "--format", "json")
-    assert len(json.loads(result.stdout)) == 5 and "nanoseconds" in result.stderr
+    assert len(json.loads(result.stdout)) == 10 and "nanoseconds" in result.stderr
 
 
 def test_show_sql_needs_nothing_but_the_trace(example):

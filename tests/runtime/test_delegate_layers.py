@@ -200,8 +200,8 @@ def test_without_the_program_the_summary_names_the_largest_events():
 def test_people_see_time_per_run_and_scripts_the_sums():
     rows = report("layer_time", CLASSIFIER)
     header, _, first, *_ = rows.format().splitlines()
-    assert header.split()[4:6] == ["time_per_run", "first_run_time"] and "total_time" not in header
-    assert f"{max(pick(rows, 'time_per_run')) / 1e6:.2f} ms" in first
+    assert header.split()[4:7] == ["time_per_run", "spread_time", "first_run_time"] and "total_time" not in header
+    assert f"{max(pick(rows, 'time_per_run')) / 1e3:.2f} us" in first
     assert json.loads(rows.format("json"))[0]["total_time"] == max(pick(rows, "total_time"))
 
 

@@ -19,7 +19,7 @@ def timed(manager, *durations):
     ("runs", "chosen"),
     [
         (0, [0]),
-        ("1-", [1, 2, 3, 4]),
+        ("6-", [6, 7, 8, 9]),
         (" 3-4, 0,3", [0, 3, 4]),
         (range(1, 3), [1, 2]),
         (range(0, 5, 2), [0, 2, 4]),
@@ -59,10 +59,11 @@ def test_a_selection_that_makes_no_sense_is_refused(runs):
 
 
 @pytest.mark.parametrize(
-    ("runs", "missing"), [(5, "run 5"), ("0,5-", "run in 5-"), ("2-7", "run 7"), (range(10**12), "run 999999999999")]
+    ("runs", "missing"),
+    [(10, "run 10"), ("0,10-", "run in 10-"), ("2-12", "run 12"), (range(10**12), "run 999999999999")],
 )
 def test_a_run_that_does_not_exist_is_refused(runs, missing):
-    with pytest.raises(et_perfetto.InputError, match=f"no {missing}. Choose from 0-4"):
+    with pytest.raises(et_perfetto.InputError, match=f"no {missing}. Choose from 0-9"):
         et_perfetto.load(PTE, DUMP, runs=runs)
 
 
@@ -72,7 +73,7 @@ def test_a_selection_is_never_dropped_silently(tmp_path):
     assert_refused(cli("convert", PTE, DUMP, "--runs", "0", "-o", output), "every run")
     assert_refused(cli("report", "runs", "--show-sql", "--runs", "0"), "needs the input")
     with et_perfetto.load(PTE, DUMP, runs="1-") as trace:
-        assert pick(report("runs", trace), "run") == [1, 2, 3, 4]
+        assert pick(report("runs", trace), "run") == list(range(1, 10))
         for refused in (
             lambda: trace.save(output),
             lambda: trace.open(browser=False, timeout=0),

@@ -81,7 +81,7 @@ def test_the_largest_buffer_comes_first_with_its_lines():
 def test_what_is_unknown_is_none():
     of_a_dump = overview(DUMP)
     assert (of_a_dump.ram.total_bytes, of_a_dump.ram.peak_bytes, of_a_dump.flash.total_bytes) == (None, None, None)
-    assert overview(PTE).time_unit is None and of_a_dump.times[0].runs == 5
+    assert overview(PTE).time_unit is None and of_a_dump.times[0].runs == 10
     hidden = overview(single(VALUES, [("delegate:Other", 0, 1)], arenas=[32]))
     assert hidden.ram.is_lower_bound is True and "Other" in hidden.ram.cause
     assert [part.size_bytes for part in hidden.ram.parts if part.part == "delegate_workspace"] == [None]
