@@ -141,6 +141,7 @@ def test_transposed_convolutions(tmp_path):
         (torch.mm, [(200, 160), (160, 170)], torch.float64),
         (torch.bmm, [(2, 240, 160), (2, 160, 300)], torch.float32),
         (torch.fft.rfft, [(4, 8192)], torch.float32),
+        (torch.fft.rfft, [(8, 4099)], torch.float32),
         (torch.fft.rfft, [(1, 16000)], torch.float32),
         (lambda x: torch.fft.irfft(torch.fft.rfft(x)), [(5, 4096)], torch.float32),
     ],

@@ -5,6 +5,7 @@ Matrix products go through Eigen, and Fourier transforms through pocketfft.
 
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 from ...model.assumptions import Assumptions, Target
@@ -34,7 +35,7 @@ class _Core(NamedTuple):
 
 
 _X86 = _Core(48 * 1024, 1024 * 1024, vectors=2, columns=4)
-_ARM = _Core(16 * 1024, 512 * 1024, vectors=3, columns=4)
+_ARM = _Core(16 * 1024, 512 * 1024, vectors=3, columns=8)
 
 Rule = Callable[[StoredInstruction, StoredMethod, Assumptions], int]
 
@@ -131,7 +132,20 @@ def _transform_bytes(length: int, elements: int, element_bytes: int, *, is_real:
     """A table of factors, and two copies of as many lines as a vector holds."""
     lanes = _VECTOR_BYTES // element_bytes
     lines = lanes if elements // length >= lanes else 1
-    return length * element_bytes * (1 if is_real else 2) * (1 + 2 * lines)
+    if not _is_convolved(length, is_real):
+        return length * element_bytes * (1 if is_real else 2) * (1 + 2 * lines)
+    # Bluestein's method has two tables, and works on complex lines of twice the length.
+    return length * element_bytes * (8 + (11 if is_real else 10) * lines)
+
+
+@cache
+def _is_convolved(length: int, is_real: bool) -> bool:
+    """Whether pocketfft expects a transform of twice the length to be cheaper, for a large prime factor."""
+    largest, factor = length, 2
+    while factor * factor <= largest:
+        largest, factor = (largest // factor, factor) if largest % factor == 0 else (largest, factor + 1)
+    cost_per_element = 1.1 * largest / (2 if is_real else 1)
+    return largest * largest > length and cost_per_element > 12 * math.log2(2 * length)
 
 
 RULES: dict[str, Rule] = {
