@@ -1,7 +1,5 @@
 """The predicted RAM of full-size models beside the real runtime's on this machine. Exits 1 past an error of 1%."""
 
-import json
-import subprocess
 import sys
 from pathlib import Path
 
@@ -20,10 +18,9 @@ def under_the_text_runner(folder):
     import ram_probe
 
     prompt, context = full_size_models.SMOLLM2_PROMPT - 1, full_size_models.SMOLLM2_CONTEXT
-    probe, script = ram_probe.preloadable_probe(), Path(__file__).with_name("text_runner.py")
-    command = ["env", f"LD_PRELOAD={probe}", sys.executable, script, probe, folder, prompt, context - prompt - 8]
-    printed = subprocess.run(list(map(str, command)), check=True, capture_output=True, text=True, errors="replace")
-    return ram_probe.ModuleUse(**json.loads(printed.stdout.splitlines()[-1]))
+    return ram_probe.measure_text_runner(
+        folder / "model.pte", folder / "tokenizer.json", " a" * prompt, context - prompt - 8
+    )
 
 
 def compare(name, program, real, **options):

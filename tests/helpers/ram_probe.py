@@ -167,6 +167,14 @@ def measure_module(
         return ModuleUse(**json.loads(report.read_text()))
 
 
+def measure_text_runner(pte_path: Path, tokenizer: Path, prompt: str, new_tokens: int) -> ModuleUse:
+    """What ExecuTorch's text runner holds after the prompt, and its peak once it has generated. On one thread."""
+    probe, script = preloadable_probe(), Path(__file__).with_name("text_runner.py")
+    arguments = [script, probe, pte_path, tokenizer, prompt, str(new_tokens)]
+    printed = _call(["env", f"LD_PRELOAD={probe}", sys.executable, *arguments])
+    return ModuleUse(**json.loads(printed.splitlines()[-1]))
+
+
 @functools.cache
 def host_target() -> Target | None:
     """The target that the probe measures on this CPU. None if it can run no target's kernels, as without AVX2."""
@@ -284,10 +292,11 @@ def _cpu_features() -> set[str]:
     return set(cpuinfo.read_text().split()) if cpuinfo.exists() else set()
 
 
-def _call(command: Sequence[str | Path]) -> None:
+def _call(command: Sequence[str | Path]) -> str:
     result = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=600)
     if result.returncode:
         raise RuntimeError(f"{command[0]} ended with status {result.returncode}:\n{result.stderr[-4000:]}")
+    return result.stdout
 
 
 def _read_report(path: Path) -> Measurement:

@@ -1,5 +1,6 @@
 """What each app holds, and its peak, against a real Module on fresh exports."""
 
+import base64
 import json
 
 import builders
@@ -155,6 +156,30 @@ def test_what_a_kernel_takes_from_malloc_is_in_the_peak(call, shapes, dtype, tmp
 def test_what_a_kernel_takes_from_the_temp_allocator_is_only_in_the_peak(tmp_path):
     ram = assert_as_a_module(saved(tmp_path, lambda x: x.topk(2)[0], torch.ones(20_000)))
     assert ram.peak_bytes - ram.total_bytes == 16 * 20_000
+
+
+def test_the_text_runner_locks_pages_and_gathers_blocks_as_the_context_fills(tmp_path):
+    from executorch.examples.models.llama.llama_transformer import construct_transformer
+    from executorch.examples.models.llama.model_args import ModelArgs
+    from executorch.examples.models.llama.source_transformation import custom_kv_cache, sdpa
+
+    sizes = {"dim": 64, "n_heads": 1, "n_layers": 1, "vocab_size": 512, "max_seq_len": 64, "max_context_len": 512}
+    model = construct_transformer(ModelArgs(use_kv_cache=True, enable_dynamic_shape=True, **sizes)).eval()
+    model = sdpa.replace_sdpa_with_custom_op(custom_kv_cache.replace_kv_cache_with_custom_kv_cache(model))
+    # Every new token is then 0, and none ends the text.
+    model.requires_grad_(False).output.weight.zero_()
+    stated = {"get_max_seq_len": 63, "get_max_context_len": 512, "get_eos_ids": [1], "enable_dynamic_shape": True}
+    inputs = (torch.tensor([[2, 3, 4]]), {"input_pos": torch.tensor([0])})
+    shapes = ({1: torch.export.Dim("tokens", max=63)}, {"input_pos": {0: 1}})
+    path = written(exports.lowered(model, *inputs, dynamic_shapes=shapes, constant_methods=stated), tmp_path)
+    tokenizer = tmp_path / "tokenizer.model"
+    tokenizer.write_text("".join(f"{base64.b64encode(bytes([rank])).decode()} {rank}\n" for rank in range(256)))
+
+    real = ram_probe.measure_text_runner(path, tokenizer, "a" * 60, 440)
+
+    ram = predicted(path, app="cpp-llm", threads=1)
+    assert part(ram, "locked_pages") == real.locked_bytes
+    assert ram.peak_bytes == pytest.approx(real.peak_bytes, rel=0.02) and real.peak_bytes > 5 * real.held_bytes
 
 
 @needs_corpus
