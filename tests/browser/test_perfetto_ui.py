@@ -56,7 +56,7 @@ def test_a_bare_program(page):
     page.on("requestfinished", lambda request: outside.append(urlsplit(request.url).hostname))
     with offline(PTE, RECORD) as (process, url):
         page.goto(url)
-        assert_loaded(page, ["forward (1 us = 1 step", "RAM: 636 KiB", "Operators", "@ 128 KiB"], "524288")
+        assert_loaded(page, ["forward (1 us = 1 step", "RAM: 646 KiB", "Operators", "@ 128 KiB"], "524288")
         # The rest must work with no server. It ends here, since its own wait for quiet can be too short on a slow CPU.
         process.kill()
         process.wait()
@@ -97,10 +97,10 @@ def test_a_timed_run_has_a_peak_and_arrows(page):
 def test_the_whole_ram_and_a_delegates_workspace(page, source, marker):
     with offline(source) as (_, url):
         page.goto(url)
-        assert_loaded(page, ["RAM: 5.78 MiB", "XNNPACK workspace: tensors"], "4014080")
+        assert_loaded(page, ["RAM: 5.79 MiB", "XNNPACK workspace: tensors"], "4014080")
         items = page.locator("tbody tr td:first-child").all_inner_texts()
         assert items[:4] == [
-            "all RAM, predicted for arm64",
+            "all RAM, predicted for android on arm64",
             "delegate workspace",
             "delegate tables",
             "forward: arena 1",

@@ -185,8 +185,6 @@ def test_the_text_runner_locks_pages_and_gathers_blocks_as_the_context_fills(tmp
 @needs_corpus
 def test_the_corpus():
     for name, real in json.loads((CORPUS / "module_heap_160.json").read_text()).items():
-        if name == "open/app/tanh_gelu.pte":
-            continue
         ram = predicted(CORPUS / name, app="android", target="x86-avx2", threads=1, executorch="1.6")
         assert_close(ram, real["live_bytes"], real["peak_bytes"])
 
@@ -204,6 +202,6 @@ def test_an_app_that_would_need_much_more_is_named_unless_one_was_chosen(tmp_pat
 
 def test_microcontrollers_programs_are_firmware():
     cortex_m = builders.calling("cortex_m::softmax")
-    for data in (cortex_m, builders.calling("delegate:EthosUBackend")):
+    for data in (cortex_m, builders.calling("delegate:EthosUBackend"), builders.calling("delegate:NeutronBackend")):
         with et_perfetto.load(data) as trace:
             assert trace.overview().assumptions == "arm-runner on cortex-m"

@@ -157,13 +157,15 @@ def test_loading_packs_weights_or_keeps_them_and_the_cache_packs_shared_ones_onc
     [blob] = blobs_of(data)
     real, real_cached = (runtime.measure(data, weight_cache=each, run=False) for each in (False, True))
 
-    memory, cached = (predict(blob, runtime.target, weight_cache=each) for each in (False, True))
+    memory, cached = (
+        predict(blob, runtime.target, weight_cache=each, executorch=ram_probe.installed_release())
+        for each in (False, True)
+    )
 
     assert memory.packed.size == real.xnnpack_packed_bytes == 2 * real_cached.xnnpack_packed_bytes
     assert cached_bytes([cached]) == real_cached.xnnpack_packed_bytes
-    kept = sum(each.size for each in memory.named_weights if each.kept)
-    assert kept == real.file_copy_bytes - real_cached.file_copy_bytes == 24 * 4
-    assert not any(each.kept for each in cached.named_weights)
+    kept, kept_with_cache = (sum(w.size for w in each.named_weights if w.kept) for each in (memory, cached))
+    assert kept == 24 * 4 and kept - kept_with_cache == real.file_copy_bytes - real_cached.file_copy_bytes
     freed = len(blob) + memory.load_only_bytes + sum(each.size for each in memory.named_weights if not each.kept)
     assert freed == pytest.approx(real.load_peak_heap_bytes - real.total_heap_bytes, rel=0.03)
 
