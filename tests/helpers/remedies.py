@@ -9,7 +9,7 @@ from executorch.exir.passes import MemoryPlanningPass
 from executorch.exir.passes.constant_prop_pass import constant_prop_pass
 from executorch.exir.passes.quantize_io_pass import QuantizeInputs, QuantizeOutputs
 from exports import lowered
-from models import CachedAttention, Function
+from models import Function
 from torch import nn
 from torch.export.experimental import _export_forward_backward
 from torch.nn import functional as F
