@@ -123,7 +123,7 @@ def test_a_profile(page, tmp_path):
     (tmp_path / "profile").write_bytes(saved(op("aten::mm", 10, 5), memory(11, 4321, Addr=16)))
     with offline(tmp_path / "profile") as (_, url):
         page.goto(url)
-        assert_loaded(page, ["PyTorch profile", "Thread 1 (main)", "cuda:0: live bytes"], "4321")
+        assert_loaded(page, ["PyTorch profile", "Thread 100 (main)", "cuda:0: live bytes"], "4321")
 
 
 def test_offline_a_reload_and_another_file_keep_the_tables(page, tmp_path):
