@@ -171,7 +171,8 @@ def test_vulkans_shaders_have_kernel_names_nanoseconds_and_nodes():
 @pytest.mark.parametrize(("backend", "unit"), [("CoreMLBackend", "ns"), ("NeutronBackend", "ticks")])
 def test_the_program_tells_which_backends_have_their_own_clock(backend, unit):
     rows = report("backend_events", dump(delegated(backend_event(0, 11_000, 11_500))), calling(f"delegate:{backend}"))
-    assert pick(rows, "total", "unit", "clock") == [(10_000, "ns", "runtime"), (500, unit, "foreign")]
+    # A Neutron program is firmware, whose own clock has no known unit either.
+    assert pick(rows, "total", "unit", "clock") == [(10_000, unit, "runtime"), (500, unit, "foreign")]
 
 
 @pytest.mark.parametrize(
