@@ -253,3 +253,5 @@ class Program:
     has_unknown_parts: bool
     # Where its named data is, by key.
     named_extents: Mapping[str, Extent] = field(default_factory=dict)
+    # Its constants lie in the flatbuffer, as files from 2024 have them, and not in a segment.
+    has_inline_constants: bool = False

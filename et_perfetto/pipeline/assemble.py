@@ -174,7 +174,7 @@ def _add_program(
     capture.weights = inventory.of_program(program.methods, memories, capture.file_parts)
     capture.prediction = ram.predict(program, analysed, memories, files, assumptions, options)
     if TraceParts.LOADING in options.parts:
-        programs.add_loading(analysed, memories, assumptions)
+        programs.add_loading(program, analysed, memories, assumptions)
     if logged and program.methods:
         capture.notes += ram.add_runner_log(capture.prediction, logged, program)
     return analysed

@@ -122,7 +122,7 @@ def _standing(given: Mapping[str, Any], config: object) -> Standing | None:
     for table in ("assume", "arena_names"):
         own = given.get(table)
         used[table] = project.not_given(found.settings.get(table, {}), own if isinstance(own, Mapping) else ())
-    fields = {key: getattr(usual, key) for key in ("target", "app") if key in used}
+    fields: dict[str, Any] = {key: getattr(usual, key) for key in ("target", "app") if key in used}
     fields["assume"] = assumptions.fields({**used["assume"], **arguments.mapping("assume", given.get("assume"), "{}")})
     return Standing(found, {**fields, "usual_arena_names": usual.arena_names}, found.note(used))
 

@@ -64,13 +64,16 @@ def analyse(program: Program) -> list[PreparedMethod]:
 
 
 def add_loading(
-    analysed: list[PreparedMethod], memories: Mapping[str, Mapping[int, DelegateMemory]], assumptions: Assumptions
+    program: Program,
+    analysed: list[PreparedMethod],
+    memories: Mapping[str, Mapping[int, DelegateMemory]],
+    assumptions: Assumptions,
 ) -> None:
     """What each method needs linked, and what keeps it from running."""
     links = linking.links_of([each.stored for each in analysed], assumptions.executorch)
     for each in analysed:
         each.method.links = links[each.method.name]
-    obstacles.add([each.method for each in analysed], memories, assumptions)
+    obstacles.add(program, [each.method for each in analysed], memories, assumptions)
 
 
 def freedoms(analysed: list[PreparedMethod], stock_kernels: bool = False) -> list["Freedom"]:

@@ -8,6 +8,8 @@ import stored
 import torch
 import wheels
 from executorch.exir import EdgeCompileConfig, schema, to_edge
+from executorch.exir._serialize import _program
+from executorch.exir._serialize._flatbuffer_program import _program_to_flatbuffer
 from executorch.exir.passes import MemoryPlanningPass
 from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 from executorch.exir.scalar_type import ScalarType
@@ -70,6 +72,15 @@ ROWS = torch.rand(4, 6)
 )
 def test_an_operator_that_no_library_has(function, fails):
     assert assert_agrees(lowered(function, ROWS), "kernel", ROWS) == fails
+
+
+def test_constants_in_the_old_place():
+    current = exports.lowered(nn.Linear(6, 2), ROWS).buffer
+    old = _program.deserialize_pte_binary(current).program
+    old.constant_segment, old.segments = schema.SubsegmentOffsets(0, []), []
+    old = _program_to_flatbuffer(old, constant_tensor_alignment=16).data
+    assert assert_agrees(old, "version", ROWS) and not assert_agrees(current, "version", ROWS)
+    assert not warnings(old, executorch="1.2")
 
 
 def test_the_libraries_and_backends_to_link_are_listed():
@@ -319,6 +330,7 @@ CORPUS_WARNINGS = {
     "open/loading/prelu_15.pte": [NONE, {"known fault"}],
     "plans/delegate_scratch_160.pte": [NONE, VERSION],
     "public/ambiq_tier1_ns.pte": [KERNEL, KERNEL],
+    "public/et_2024_linear_no_const_segment.pte": [VERSION, VERSION],
 }
 
 

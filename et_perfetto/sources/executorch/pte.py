@@ -82,6 +82,7 @@ def read_pieces(head: Bytes, file_size: int, bytes_at: Callable[[Extent], memory
         bytes_at=bytes_at,
         has_unknown_parts=has_trailer or bool(buffer.unknown_fields),
         named_extents=named_extents,
+        has_inline_constants=bool(root.lengths(slots.Program.CONSTANT_BUFFER)[0]),
     )
 
 
