@@ -18,12 +18,18 @@ class _Users(NamedTuple):
 
     of_backend: dict[str, tuple[str, ...]]
     of_weights: dict[str, tuple[str, ...]]
+    # A short name for each set of them.
+    numbers: dict[tuple[str, ...], int]
+
+    def buffer_name(self, what: str, users: tuple[str, ...]) -> str | None:
+        """What the needs of these methods are shared as. None for a method alone."""
+        return f"{what} {self.numbers.setdefault(users, len(self.numbers))}" if len(users) > 1 else None
 
 
 def predict(facts: list[MethodFacts], files: Files, assumptions: Assumptions) -> Prediction:
     """Needs of no bytes are left out."""
     methods = [LoadedMethod(each.stored, each.allocators, each.loaded(files, assumptions)) for each in facts]
-    users = _Users(defaultdict(tuple), defaultdict(tuple))
+    users = _Users(defaultdict(tuple), defaultdict(tuple), {})
     for method in methods:
         for backend in {each.delegate.backend for each in method.delegates}:
             users.of_backend[backend] += (method.stored.name,)
@@ -122,7 +128,7 @@ class _MethodNeeds:
                 sizes[self.users.of_weights[key]] += weights.entry_bytes
         for users, size in sizes.items():
             if size or users == alone:
-                shared_as = None if users == alone else f"{backend} records of {users}"
+                shared_as = self.users.buffer_name(f"{backend} records", users)
                 yield Need(self.name, RamPart.DELEGATE_OVERHEAD, backend, overhead._replace(size=size), shared_as)
 
     def _packed(self, backend: str, delegates: list[LoadedDelegate]) -> Iterator[Need]:
@@ -144,7 +150,7 @@ class _MethodNeeds:
         for key, weights in _cached_weights(delegates).items():
             sizes[self.users.of_weights[key], stay] += align(weights.size, unit)
         for (users, stay), size in sizes.items():
-            shared_as = None if users == alone else f"{backend} weights of {users}"
+            shared_as = self.users.buffer_name(f"{backend} weights", users)
             note = "packed weights, mapped from their file" if stay is Stay.DROPPABLE else None
             figure = packed._replace(size=size)
             yield Need(self.name, RamPart.PACKED_WEIGHTS, backend, figure, shared_as, note=note, stay=stay)

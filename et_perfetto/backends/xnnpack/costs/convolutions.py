@@ -119,7 +119,7 @@ def deconvolution_cost(layer: Node, assumptions: Assumptions) -> LayerCost:
 
 
 def _fingerprint(real: _Convolution) -> Fingerprint:
-    """Only that of a transposed convolution is large enough to count."""
+    """That of another convolution is too small to count."""
     kernel, tile, target = real.kernel, real.tile, real.target
     usual_tile = tile_of(kernel, target)
     outputs = _MADE_UP_OUTPUTS if tile is usual_tile or real.packs_input else usual_tile.columns - 1

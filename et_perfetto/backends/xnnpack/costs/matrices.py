@@ -8,7 +8,7 @@ from ....units import align, divide_up
 from ..graph import TRANSPOSE_WEIGHTS, Datatype, Node, Operator, Value
 from . import descriptors
 from .kernels import KernelFamily, conversion_bytes, kernel_of
-from .record import LayerCost, NotModelled, aligned
+from .record import Fingerprint, LayerCost, NotModelled, aligned
 from .tiles import CPUS, Tile, has_kernel, tile_of
 
 _CHANNEL_SCALE_BYTES = 4
@@ -17,6 +17,7 @@ _BLOCK_SCALE_BYTES = 2
 _ROW_HEADER_BYTES = 8
 _ROW_ALIGNMENT = 4
 _CACHE_LINE_BYTES = 64
+_MADE_UP_DEPTH = 32
 
 
 class _Product(NamedTuple):
@@ -81,6 +82,7 @@ def fully_connected_cost(layer: Node, assumptions: Assumptions) -> LayerCost:
         scratch=scratch,
         overhead=descriptors.fully_connected(target, constant_weights=True),
         load_only=conversion_bytes(layer, kernel, columns) + transposed_copy,
+        fingerprint=_fingerprint(kernel, tile, target),
         # XNNPACK's seed is the same for a matrix of either shape.
         cache_seed=f"{kernel.label} {tile.columns} {depth ^ columns}" + (" transposed" if is_transposed else ""),
     )
@@ -135,6 +137,13 @@ def dynamic_input_type(layer: Node, target: Target) -> Datatype:
     if target is Target.X86_AVX512 and (is_fp32 or weights is Datatype.QCINT8):
         return Datatype.QDUINT8
     return Datatype.QDINT8
+
+
+def _fingerprint(kernel: KernelFamily, tile: Tile, target: Target) -> Fingerprint:
+    """A made-up layer of one tile's columns, as stored and as packed."""
+    size = 2 * tile.columns * (tile.weight_bytes(kernel, _MADE_UP_DEPTH) + kernel.channel_bytes)
+    descriptor = descriptors.fully_connected(target, constant_weights=True)
+    return Fingerprint(f"fully connected {kernel.label} {tile.columns}", size + descriptor)
 
 
 def _packing_tile(layer: Node, kernel: KernelFamily, target: Target) -> Tile | None:
