@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 # The small records of XNNPACK and of the loaders are counted by rule of thumb.
-TOLERANCE_BYTES = 5 * 1024
+TOLERANCE_BYTES = 2048
 FOLDER = Path(__file__).parents[1] / "samples" / "ram"
 FIGURES = FOLDER / "measured.csv"
 QSORT_ON_ANDROID = FOLDER / "qsort_on_android.csv"
