@@ -8,6 +8,7 @@ from ..model.dump import BackendLabel, EventMeaning, RawEvent
 from ..model.layers import Layer
 from ..model.program import Delegate, StoredInstruction, StoredMethod, TensorValue
 from ..model.timeline import BackendEvent
+from ..model.work import Rule
 
 
 class Backend:
@@ -50,6 +51,10 @@ class Backend:
     def accelerates(self, operator: str) -> bool:
         """Whether it is one of its own kernels that do a model's work, as a delegate would."""
         return False
+
+    def rule_for_macs(self, name: str) -> Rule | None:
+        """What counts the multiply-accumulates of one of its kernels, named without its overload, if that is known."""
+        return None
 
     def replaced_among(self, called: Set[str]) -> Set[str]:
         """Those of a program's operators that the backend's own libraries may serve in place of ExecuTorch's."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from ..model import overlap_rules as rules
+from ..model import work
 from ..model.assumptions import Target
 from ..model.kernels import Fact, Overwrite
 from ..model.operators import without_overload
@@ -38,6 +39,14 @@ ARGUMENT_COUNTS = {
 _NEED_A_BUFFER = frozenset(
     f"{_NAMESPACE}quantized_{name}" for name in ("batch_matmul", "conv2d", "depthwise_conv2d", "transpose_conv2d")
 )
+# Filters are stored as [out, height, width, in], and depthwise ones as [1, height, width, out].
+_MACS: dict[str, work.Rule] = {
+    "quantized_batch_matmul": work.product(0),
+    "quantized_linear": work.product(0),
+    "quantized_conv2d": lambda call: work.filtering(call.result, call.shapes[1], 0),
+    "quantized_depthwise_conv2d": lambda call: work.filtering(call.result, call.shapes[1], 3),
+    "quantized_transpose_conv2d": lambda call: work.filtering(call.shapes[0], call.shapes[1], 3),
+}
 
 
 def _fact(verdict: Overwrite, rule: Callable[[rules.Overlap], bool], name: str, *positions: int) -> Fact:
@@ -70,6 +79,11 @@ class CortexM(Backend):
         between = instruction.args[1:-2]
         instruction.scratch = tuple(index for index in between if _is_scratch(method.tensors.get(index)))
         instruction.vouched = vouched_for(instruction)
+
+    def rule_for_macs(self, name: str) -> work.Rule | None:
+        own = name.removeprefix(_NAMESPACE).removesuffix("_nhwc")
+        is_known = f"{_NAMESPACE}{own}.out" in PURE | ARGUMENT_COUNTS.keys()
+        return _MACS.get(own, work.none) if name.startswith(_NAMESPACE) and is_known else None
 
     def accelerates(self, operator: str) -> bool:
         return operator.startswith(_NAMESPACE) and "quantize_per_" not in operator

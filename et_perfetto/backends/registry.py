@@ -9,6 +9,7 @@ from ..model.delegate_memory import Basis, DelegateMemory, Figure
 from ..model.layers import Layer
 from ..model.program import Delegate, Extent, Program, StoredInstruction, StoredMethod, TensorValue, Vouched
 from ..model.timeline import BackendEvent
+from ..model.work import Rule
 from .backend import Backend
 from .cadence import Cadence
 from .core_ml import CoreMl
@@ -30,6 +31,11 @@ def _backend_of(delegate: Delegate) -> Backend | None:
 def accelerates(operator: str) -> bool:
     """As `Backend.accelerates`, for any backend."""
     return any(backend.accelerates(operator) for backend in BACKENDS)
+
+
+def rule_for_macs(name: str) -> Rule | None:
+    """As `Backend.rule_for_macs`, for any backend."""
+    return next(filter(None, (backend.rule_for_macs(name) for backend in BACKENDS)), None)
 
 
 def maps_events_to_nodes(delegate_name: str) -> bool:

@@ -21,6 +21,7 @@ from .record import EdgeNode
 from .signature import Parameter
 from .timeline import BackendEvent, Timeline
 from .weights import Kernel, Link, Weight
+from .work import Work
 
 TensorKind = Literal["input", "output", "intermediate", "state", "scratch", "preexisting", "allocation"]
 
@@ -77,6 +78,7 @@ class Instruction:
     nodes: Sequence[EdgeNode] = ()
     # What a delegate call runs, where its backend tells.
     layers: Sequence[Layer] = ()
+    work: Work | None = None
     # The layer that each of its backend's events times, by the event's identifier.
     event_layers: Mapping[int | str, int | None] | None = None
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from .origin import NO_ORIGIN, Origin
 from .record import EdgeNode
+from .work import Work
 
 
 class LayerWeight(NamedTuple):
@@ -35,6 +36,7 @@ class Layer(NamedTuple):
     # Its parts of the call's packed weights and indirection tables, where the backend tells.
     packed_bytes: int | None = None
     table_bytes: int | None = None
+    work: Work | None = None
     # The backend added it to change a layout, and no line of the model asked for it.
     inserted: bool = False
     # The layers whose results it reads.

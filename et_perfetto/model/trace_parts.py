@@ -27,6 +27,8 @@ class TraceParts(Flag):
     PEAK_TENSORS = auto()
     # Every instruction and tensor of a method that calls a delegate.
     GRAPH_BREAKS = auto()
+    # What instructions compute and move, and those of them that multiply or may do so.
+    WORK = auto()
     INSTRUCTIONS = auto()
     TENSORS = auto()
     # Of every step.

@@ -6,7 +6,7 @@ Readers that a plain .pte does not need are imported on use, to keep its start-u
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from ..analysis import linking, naming, patterns, signature
+from ..analysis import linking, naming, patterns, signature, work
 from ..analysis.ram.loading import Files
 from ..analysis.weights import inventory
 from ..analysis.weights.names import name_weights
@@ -111,7 +111,7 @@ def _join(inputs: Sequence[Input], options: Options) -> Capture:
 
     capture = Capture()
     data_files = _distinct([each for each in inputs if each.kind == Kind.EXTERNAL_DATA])
-    analysed = _add_program(capture, program, data_files, log, options) if program else []
+    analysed = _add_program(capture, program, data_files, log, options, has_dump=bool(dump)) if program else []
     if not program:
         external_data.add_alone(capture, data_files)
     if program and options.method is not None:
@@ -149,13 +149,17 @@ def _is_not_worth_reading(dump: Input, options: Options) -> bool:
 
 
 def _add_program(
-    capture: Capture, source: Input, data_files: list[Input], log: Input | None, options: Options
+    capture: Capture, source: Input, data_files: list[Input], log: Input | None, options: Options, *, has_dump: bool
 ) -> list[PreparedMethod]:
     with blamed_on(source.name):
         program = programs.read(source, options.debug_info)
         analysed = programs.analyse(program)
     capture.methods, capture.file_parts = [each.method for each in analysed], program.parts
     capture.notes += program.notes
+    if TraceParts.WORK in options.parts:
+        only_macs = TraceParts.INSTRUCTIONS not in options.parts and not has_dump
+        for each in analysed:
+            work.attach(each.stored, each.accesses, each.method, registry.rule_for_macs, only_macs=only_macs)
     if TraceParts.KERNELS in options.parts:
         for each in analysed:
             each.method.kernels = linking.kernels_of(each.stored)

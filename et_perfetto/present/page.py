@@ -2,12 +2,12 @@
 
 from typing import Any, NamedTuple
 
-from ..query import overview
+from ..query import overview, work
 from ..query.budgets import Budgets
 from ..query.session import Session
 from ..query.status import Policy
 from ..text import printable
-from . import map_colours, map_data, page_cards, page_tables, phrases, svg_map, templating, verdicts
+from . import map_colours, map_data, page_cards, page_tables, phrases, roofline, svg_map, templating, verdicts
 from .map_colours import COLOURINGS, PALETTE, TEXT_COLOURS
 from .map_data import MemoryMap
 from .paths import short_location
@@ -40,7 +40,7 @@ def render(session: Session, budgets: Budgets, policy: Policy, title: str) -> st
     return templating.render(
         "page/page.html",
         title=title,
-        facts=[*phrases.partitions(summary), *phrases.accelerators(summary)],
+        facts=[*phrases.partitions(summary), *phrases.work(summary), *phrases.accelerators(summary)],
         notes=summary.notes,
         checked=checked.rows,
         verdicts=verdicts,
@@ -49,6 +49,8 @@ def render(session: Session, budgets: Budgets, policy: Policy, title: str) -> st
         maps=shown,
         map_numbers={each.memory.verdict: each.number for each in reversed(shown)},
         colourings=COLOURINGS,
+        roofline=roofline.lay_out(work.roofline(session), summary.time_unit),
+        frame=roofline,
         table_groups=page_tables.groups(session, bool(maps)),
         data=_script_data(maps),
     )

@@ -37,6 +37,7 @@ _GROUPS = {
         "device_kernels": "Time on each GPU, by kernel",
         "op_time": "Time by operator",
         "layer_time": "Time by layer",
+        "compute": "Work and rates",
         "slowest": "Slowest instructions and layers",
     },
 }

@@ -49,6 +49,15 @@ def duration(summary: Summary, time: int) -> str:
     return format_duration(time, summary.time_unit or "ns")
 
 
+def work(summary: Summary) -> Iterator[str]:
+    """A line for each method that multiplies."""
+    for each in summary.work[:_PARTITIONED_METHODS]:
+        bounds = " at its largest sizes" if each.is_at_bounds else ""
+        flow = ", counting each branch and each loop's body once" if each.has_control_flow else ""
+        unknown = ", besides what its other kernels or delegates do" if each.is_lower_bound else ""
+        yield f"{each.method}: {each.macs:,} multiply-accumulates{bounds}{flow}{unknown}"
+
+
 def partitions(summary: Summary) -> Iterator[str]:
     """A line for each method that calls a delegate."""
     for row in summary.partitions[:_PARTITIONED_METHODS]:

@@ -36,7 +36,8 @@ def _joined(lines: Iterable[str]) -> str:
 
 def _lines(summary: Summary, canvas: Canvas) -> Iterator[str]:
     yield from summary_memory.lines(summary, canvas)
-    for sentence in (*summary_signature.sentences(summary.signatures), *phrases.partitions(summary)):
+    signatures = summary_signature.sentences(summary.signatures)
+    for sentence in (*signatures, *phrases.partitions(summary), *phrases.work(summary)):
         yield from canvas.wrap(sentence)
     yield from summary_time.lines(summary, canvas)
     findings = phrases.findings(summary)

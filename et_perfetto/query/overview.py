@@ -3,7 +3,18 @@
 from ..model.trace_parts import FOR_REPORTS, TraceParts
 from . import buffers, coverage, loading, ram, readings, reporting, times
 from .session import Session
-from .summary import Context, Finding, Firmware, Flash, Partitions, Ram, RunnerFigure, StatedConstant, Summary
+from .summary import (
+    Context,
+    Finding,
+    Firmware,
+    Flash,
+    MethodWork,
+    Partitions,
+    Ram,
+    RunnerFigure,
+    StatedConstant,
+    Summary,
+)
 
 NEEDS = FOR_REPORTS & ~(TraceParts.INSTRUCTIONS | TraceParts.TENSORS | TraceParts.KERNELS | TraceParts.LOADING)
 
@@ -24,6 +35,7 @@ def build(session: Session) -> Summary:
         context=contexts[0] if contexts else None,
         firmware=_firmware(session),
         partitions=tuple(each for each in session.records(Partitions, "partitions") if each.partitions),
+        work=tuple(session.records(MethodWork, "method_work")),
         time_unit=session.value("time_unit") if gpu or method_times else None,
         times=method_times,
         gpu=gpu,

@@ -348,6 +348,18 @@ class Finding(NamedTuple):
     advice: str
 
 
+class MethodWork(NamedTuple):
+    """The multiply-accumulates of a method, with each instruction counted once."""
+
+    method: str
+    macs: int
+    # It also calls a delegate or a kernel whose work is unknown.
+    is_lower_bound: bool
+    # Some count at the upper bounds of dynamic shapes, or with a full cache.
+    is_at_bounds: bool
+    has_control_flow: bool
+
+
 class Summary(NamedTuple):
     """What a person wants to know first. It stays usable after its trace is closed."""
 
@@ -363,6 +375,7 @@ class Summary(NamedTuple):
     context: Context | None
     firmware: Firmware
     partitions: tuple[Partitions, ...]
+    work: tuple[MethodWork, ...]
     # Of every time, but for a backend's own events. None if nothing was timed.
     time_unit: str | None
     # In the order of their first runs. Empty where there is `gpu`, since an operator's span is then only its launch.

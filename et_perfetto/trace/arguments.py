@@ -5,6 +5,7 @@ from typing import Any
 
 from ..model.capture import Arena, Capture, Instruction, Method, Sample, Tensor
 from ..model.origin import Origin
+from ..model.work import Work
 from ..units import format_size
 
 Fields = dict[str, Any]
@@ -74,6 +75,7 @@ class Arguments:
             "reads": [self.tensor_ids[tensor] for tensor in instruction.reads],
             "writes": [self.tensor_ids[tensor] for tensor in instruction.writes],
             "jump_to": instruction.jump_to,
+            **_work_fields(instruction.work),
         }
         if delegate := instruction.delegate:
             fields.update(
@@ -97,6 +99,7 @@ class Arguments:
             "weight_bytes": layer.weight_bytes,
             "packed_bytes": layer.packed_bytes,
             "table_bytes": layer.table_bytes,
+            **_work_fields(layer.work),
             "inserted": layer.inserted or None,
             "reads": layer.reads,
             "node": layer.origin.node,
@@ -139,6 +142,10 @@ class Arguments:
             "branch_last_step": tensor.branch_last_step,
             "category": tensor.categories[0][1] if tensor.categories else None,
         }
+
+
+def _work_fields(work: Work | None) -> Fields:
+    return {"macs": work.macs, "moved_bytes": work.moved_bytes, "dynamic": work.is_dynamic or None} if work else {}
 
 
 @lru_cache(maxsize=4096)

@@ -49,7 +49,9 @@ def _of_method(method: Method, parts: TraceParts, steps: set[int]) -> Excerpt:
         named.update(
             each.step for pattern in method.patterns for each in (*pattern.instructions, pattern.largest) if each
         )
-        instructions = [each for each in method.instructions if each.step in named or each.kind != "kernel"]
+        instructions = [
+            each for each in method.instructions if each.step in named or each.work or each.kind != "kernel"
+        ]
     samples = {
         arena.mem_id: arena.samples if TraceParts.LIVE_BYTES in parts else [peaks[arena.mem_id]]
         for arena in method.arenas

@@ -12,6 +12,7 @@ INCLUDE PERFETTO MODULE executorch.findings_faults;
 INCLUDE PERFETTO MODULE executorch.findings_profiles;
 INCLUDE PERFETTO MODULE executorch.findings_weights;
 INCLUDE PERFETTO MODULE executorch.steadiness;
+INCLUDE PERFETTO MODULE executorch.findings_work;
 
 CREATE PERFETTO TABLE _et_rule_rows AS
 SELECT 'unsound_plan' AS rule, * FROM _et_finding_unsound_plan
@@ -27,6 +28,7 @@ UNION ALL SELECT 'large_tensor', * FROM _et_finding_large_tensor
 UNION ALL SELECT 'decomposed_attention', * FROM _et_finding_decomposed_attention
 UNION ALL SELECT 'fallback_operator', * FROM _et_finding_fallback_operator
 UNION ALL SELECT 'layout_transposes', * FROM _et_finding_layout_transposes
+UNION ALL SELECT 'slow_for_size', * FROM _et_finding_slow_for_size
 UNION ALL SELECT 'float_weights', * FROM _et_finding_float_weights
 UNION ALL SELECT 'float_layers', * FROM _et_finding_float_layers
 UNION ALL SELECT 'float_embedding', * FROM _et_finding_float_embedding

@@ -9,10 +9,10 @@ from ... import limits
 from ...decoding.flatbuffer import Tables
 from ...errors import UPGRADE, FormatError
 from ...units import align
-from .slots import OperatorCall, ValueList, VkBytes, VkGraph, VkTensor, VkValue
+from .slots import Bool, Int, IntList, OperatorCall, ValueList, VkBytes, VkGraph, VkTensor, VkValue
 
 # In the GraphTypes union.
-_TENSOR, _VALUE_LIST = 5, 9
+_INT, _BOOL, _TENSOR, _INT_LIST, _VALUE_LIST = 2, 4, 5, 6, 9
 # By VkDataType, with the bytes of one element.
 _DATATYPES = dict(
     enumerate(
@@ -54,6 +54,8 @@ class VulkanCall(NamedTuple):
     name: str
     arguments: list[int]
     results: list[int]
+    # Its arguments as they are stored, each in its own position.
+    positional: list[int]
 
 
 class VulkanGraph(NamedTuple):
@@ -61,6 +63,8 @@ class VulkanGraph(NamedTuple):
 
     # By their index among the values.
     tensors: dict[int, VulkanTensor]
+    # Likewise, each integer, truth value and list of integers.
+    numbers: dict[int, tuple[int, ...]]
     calls: list[VulkanCall]
     inputs: list[int]
     outputs: list[int]
@@ -74,6 +78,7 @@ def read(root: Tables) -> VulkanGraph:
     keys, sizes = constants.strings(VkBytes.NAMED_KEY), constants.scalar(VkBytes.LENGTH, "<u8").tolist()
     return VulkanGraph(
         tensors=_tensors(values, {index: key for index, key in enumerate(keys) if key}),
+        numbers=_numbers(values),
         calls=_calls(root.all_children(VkGraph.CHAIN), values),
         inputs=root.vectors(VkGraph.INPUT_IDS, "<u4")[0],
         outputs=root.vectors(VkGraph.OUTPUT_IDS, "<u4")[0],
@@ -84,6 +89,17 @@ def read(root: Tables) -> VulkanGraph:
 def _of_type(values: Tables, value_type: int) -> tuple[list[int], Tables]:
     indexes = np.flatnonzero(values.scalar(VkValue.VALUE_TYPE, "u1") == value_type)
     return indexes.tolist(), values.child(VkValue.VALUE)[indexes]
+
+
+def _numbers(values: Tables) -> dict[int, tuple[int, ...]]:
+    indexes, tables = _of_type(values, _INT_LIST)
+    numbers = dict(zip(indexes, map(tuple, tables.vectors(IntList.ITEMS, "<i8")), strict=True))
+    for value_type, slot, dtype in ((_INT, Int.INT_VAL, "<i8"), (_BOOL, Bool.BOOL_VAL, "u1")):
+        indexes, tables = _of_type(values, value_type)
+        numbers.update(
+            (index, (each,)) for index, each in zip(indexes, tables.scalar(slot, dtype).tolist(), strict=True)
+        )
+    return numbers
 
 
 def _calls(chain: Tables, values: Tables) -> list[VulkanCall]:
@@ -101,7 +117,8 @@ def _calls(chain: Tables, values: Tables) -> list[VulkanCall]:
         strict=True,
     )
     return [
-        VulkanCall(node_id, name, expanded(indexes[:-1]), expanded(indexes[-1:])) for node_id, name, indexes in columns
+        VulkanCall(node_id, name, expanded(indexes[:-1]), expanded(indexes[-1:]), indexes[:-1])
+        for node_id, name, indexes in columns
     ]
 
 

@@ -1,6 +1,7 @@
 """Describes a Vulkan graph's calls as the layers that reports show."""
 
 from ...model.layers import Layer, LayerWeight
+from . import work
 from .graph import PREPACK, VulkanCall, VulkanGraph
 
 # The exporter overwrites the debug handles with positions, so a layer's node is found by its operator and shape.
@@ -37,6 +38,7 @@ def describe(graph: VulkanGraph) -> list[Layer]:
             output_bytes=sum(result.size for result in results) if results else None,
             input_dtype=inputs[0].dtype if inputs else None,
             weights=tuple(own_weights),
+            work=work.of_call(graph, call),
             # The model's own clones are removed before the exporter adds these, to change a storage or a layout.
             inserted=operator == "clone",
             reads=tuple(makers[index] for index in call.arguments if index in makers),

@@ -41,3 +41,15 @@ class VkBytes(IntEnum):
 
 class ValueList(IntEnum):
     ITEMS = 0
+
+
+class IntList(IntEnum):
+    ITEMS = 0
+
+
+class Int(IntEnum):
+    INT_VAL = 0
+
+
+class Bool(IntEnum):
+    BOOL_VAL = 0

@@ -1,8 +1,12 @@
 """Describes a rewritten graph's nodes as the layers that reports show."""
 
+import math
+
+from ...model import work
 from ...model.layers import Layer, LayerWeight
+from ...model.work import Work
 from .costs import LayerCost
-from .graph import Graph, Node, Operator, Value
+from .graph import WEIGHTED, Graph, Node, Operator, Value
 
 # The exporter adds these around convolutions and pools, which XNNPACK runs on NHWC images only.
 _LAYOUT_CHANGES = (Operator.TRANSPOSE, Operator.RESHAPE)
@@ -33,6 +37,7 @@ def describe(graph: Graph, handles: dict[int, int], costs: list[LayerCost]) -> l
             weights=tuple(filter(None, map(_weight, node.inputs))),
             packed_bytes=cost.packed,
             table_bytes=cost.tables,
+            work=Work(work.plausible(_macs(node)), work.plausible(_moved_bytes(node)) or 0),
             # Older exporters stored no handles at all, and then a missing one says nothing.
             inserted=bool(handles) and not own_handles and node.operator in _LAYOUT_CHANGES,
             reads=tuple(makers[value] for value in node.inputs if value in makers),
@@ -43,6 +48,22 @@ def describe(graph: Graph, handles: dict[int, int], costs: list[LayerCost]) -> l
         )
         layers.append(layer)
     return layers
+
+
+def _macs(node: Node) -> int:
+    source, result = node.inputs[0], node.outputs[0]
+    if node.operator in (Operator.FULLY_CONNECTED, Operator.BATCH_MATRIX_MULTIPLY):
+        return result.elements * source.shape[-1]
+    if node.operator in WEIGHTED and (window := node.window):
+        image = source if node.operator is Operator.DECONVOLUTION else result
+        channels = window.groups * window.group_input_channels * window.group_output_channels
+        return math.prod(image.shape[:-1]) * math.prod(window.kernel) * channels
+    return 0
+
+
+def _moved_bytes(node: Node) -> int:
+    written = sum(value.size for value in node.outputs)
+    return written + (written if node.operator is Operator.SLICE else sum(value.size for value in set(node.inputs)))
 
 
 def _operator(node: Node) -> Operator:
