@@ -12,7 +12,6 @@ from executorch.exir import to_edge_transform_and_lower
 from support import SAMPLES, pick, report
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
-from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
 import et_perfetto
 
@@ -84,12 +83,6 @@ def test_a_fresh_int8_export_for_xnnpack():
     assert macs(xnnpack_models.export_model(model, (IMAGE,), "static")) == counted(model, IMAGE)
 
 
-def quantized(model, image, quantizer):
-    observed = prepare_pt2e(torch.export.export(model, (image,)).module(check_guards=False), quantizer)
-    observed(image)
-    return torch.export.export(convert_pt2e(observed), (image,))
-
-
 @pytest.mark.parametrize("precision", ["fp32", "static"])
 def test_vulkan(precision):
     from executorch.backends.vulkan.partitioner.vulkan_partitioner import VulkanPartitioner
@@ -104,18 +97,10 @@ def test_vulkan(precision):
 
 
 def test_cortex_m():
-    from executorch.backends.cortex_m.edge_compile_config import cortex_m_edge_compile_config
-    from executorch.backends.cortex_m.passes.cortex_m_pass_manager import CortexMPassManager
-    from executorch.backends.cortex_m.quantizer.quantizer import CortexMQuantizer
-
-    model, image = (each.to(memory_format=torch.channels_last) for each in (Mixed().eval(), IMAGE))
-    edge = to_edge_transform_and_lower(
-        quantized(model, image, CortexMQuantizer()), compile_config=cortex_m_edge_compile_config()
-    )
-    edge._edge_programs["forward"] = CortexMPassManager(edge.exported_program()).transform()
-    program = edge.to_executorch().buffer
-    assert macs(program) == counted(model, image)
-    assert len({row.operator for row in report("compute", program) if row.macs and "cortex_m" in row.operator}) >= 4
+    """This is `Mixed` as 1.6.0 lowers it, without its scratch. It is stored, since that needs Arm's own tools."""
+    program = SAMPLES / "firmware" / "products_cortex_m.pte"
+    assert macs(program) == counted(Mixed(), IMAGE)
+    assert len({row.operator for row in report("compute", program) if row.macs and "cortex_m" in row.operator}) == 5
 
 
 def test_the_attention_kernel_counts_with_a_full_cache():
