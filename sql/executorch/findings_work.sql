@@ -12,7 +12,7 @@ WITH slow AS (
   FROM et_rates AS r
   CROSS JOIN et_compute AS c ON c.instruction_id = r.instruction_id AND c.layer IS r.layer
   CROSS JOIN et_work_time AS t ON t.instruction_id = r.instruction_id AND t.layer IS r.layer
-  WHERE c.macs > 0 AND r.percent_of_best < 25
+  WHERE t.is_main_phase AND c.macs > 0 AND r.percent_of_best < 25
     AND (c.layer IS NOT NULL OR c.instruction_id NOT IN (SELECT instruction_id FROM _et_pattern_instructions))
 )
 SELECT

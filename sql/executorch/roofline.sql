@@ -8,7 +8,7 @@ CREATE PERFETTO TABLE _et_measured_work AS
 SELECT c.instruction_id, c.layer, c.macs, c.moved_bytes, 1.0 * t.time_per_run / t.calls_per_run AS time_per_call
 FROM et_work_time AS t
 CROSS JOIN et_compute AS c ON c.instruction_id = t.instruction_id AND c.layer IS t.layer
-WHERE NOT c.dynamic AND c.macs IS NOT NULL AND c.moved_bytes > 0
+WHERE t.is_main_phase AND NOT c.dynamic AND c.macs IS NOT NULL AND c.moved_bytes > 0
   AND t.time_per_run >= t.calls_per_run * (SELECT iif(time_unit = 'ns', 5000, 100) FROM et_trace) AND t.calls_per_run > 0
 ORDER BY c.instruction_id, c.layer;
 

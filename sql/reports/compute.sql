@@ -1,6 +1,7 @@
 -- The work of each kernel call and layer, most multiply-accumulates first, and with a dump the rates that it reached.
 --
 -- Dynamic shapes and attention's cache count at their bounds, and get no rate. Nor does work of under 5 microseconds.
+-- The times of a language model are those of its decode.
 -- @needs instructions
 -- @question slow 12
 -- @example examples/xnnpack --limit 6
@@ -23,7 +24,7 @@ INCLUDE PERFETTO MODULE executorch.roofline;
 WITH clock AS (
   SELECT iif(time_unit = 'ns', 1, NULL) AS per_nanosecond FROM et_trace
 ), times AS MATERIALIZED (
-  SELECT instruction_id, layer, time_per_run FROM et_work_time
+  SELECT instruction_id, layer, time_per_run FROM et_work_time WHERE is_main_phase
 )
 SELECT
   c.method, c.step, c.layer, c.operator, c.macs, c.moved_bytes, c.dynamic, t.time_per_run,
