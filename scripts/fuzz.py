@@ -225,6 +225,7 @@ TARGETS = {
         lambda data: [data],
     ),
     "text": (text_seeds, lambda data: [data]),
+    "system": (lambda: seeds("../system/seg2.*.perfetto-trace"), lambda data: [data, SEEDS / "../system/seg2.etdump"]),
     "trace": (lambda: [trace_of(SEEDS / "loop.pte")], lambda data: [data]),
 }
 

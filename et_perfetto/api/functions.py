@@ -73,7 +73,7 @@ def load(*inputs: object, reports_only: bool = False, **options: Unpack[Keywords
     """Opens a trace, or anything that `convert` takes, in a trace processor.
 
     The options are `method`, `target`, `app`, `assume`, `arena_names`, `debug_info`, `source_text`, `time_unit`,
-    `tick_rate`, `run_methods`, `prefill_runs`, `tensor_runs`, `runs`, `trace_processor` and `config`.
+    `tick_rate`, `clock_offset`, `run_methods`, `prefill_runs`, `tensor_runs`, `runs`, `trace_processor` and `config`.
     With `runs`, like `0`, `"1-"` or `"0,2-5"`, times count only those runs.
     With `reports_only` it opens sooner, since it leaves out what only the Perfetto UI shows.
     """

@@ -17,7 +17,7 @@ from .. import arguments
 from ..errors import InputError
 from ..model.planning import Problems
 from ..model.run_selection import RunSelection
-from ..model.trace_parts import WHOLE
+from ..model.trace_parts import WHOLE, TraceParts
 from ..pipeline import assemble, conversion, older_traces, outputs, project
 from ..pipeline.options import Options, Standing
 from ..present.rows import Row, Rows, Verdict
@@ -56,6 +56,8 @@ class _Provenance:
     """The bytes that the trace processor was given, and how they came about."""
 
     data: bytes
+    # The system trace that follows `data`. For one alone, `data` is empty.
+    system: bytes
     files: tuple[Identity, ...]
     has_named_input: bool
     default_output: Path
@@ -225,6 +227,7 @@ class Trace:
 
     def _whole_data(self) -> bytes:
         """The trace for other eyes, which must see in it what our reports do."""
+        self._session.require(TraceParts.NOTHING, "a trace")
         if self._loaded.hides_methods:
             raise InputError(conversion.CANNOT_CUT)
         if self._loaded.runs is not None:
@@ -236,8 +239,10 @@ class Trace:
     def save(self, output: FilePath, *, force: bool = False) -> None:
         """Writes the `.pftrace`. It replaces an earlier trace, and with `force` any file but an input."""
         data = self._whole_data()
-        with outputs.Output(output, force, outputs.is_trace).opened(self._loaded.files) as sink:
+        is_own = partial(outputs.is_trace, kept=io.BytesIO(self._loaded.system))
+        with outputs.Output(output, force, is_own).opened(self._loaded.files) as sink:
             sink.write(data)
+            sink.write(self._loaded.system)
 
     def open(
         self,
@@ -254,8 +259,9 @@ class Trace:
         from ..query.engine import wasm_module
 
         data, timeout = older_traces.completed(self._whole_data()), arguments.seconds("timeout", timeout)
+        data = envelope.with_trace_id(data) + self._loaded.system
         server = ui_server.UiServer(
-            ui_server.Handover(envelope.with_trace_id(data), self._tab_name(), ui_commands.for_trace(self._session)),
+            ui_server.Handover(data, self._tab_name(), ui_commands.for_trace(self._session)),
             port=None if port is None else arguments.whole_number("port", port),
             ui_url=HOSTED_UI if ui_url is None else arguments.text("ui_url", ui_url),
             ui_root=wasm_module.web_root() if offline else None,
@@ -297,7 +303,7 @@ def unwrap(inputs: Iterable[object], options: Options) -> PlainInputs:
             plain.append(each)
             continue
         loaded = each._loaded
-        plain.append(Derived(loaded.data, loaded.files))
+        plain.append(Derived(loaded.data + loaded.system, loaded.files))
         options = replace(options, parts=options.parts & each._session.parts)
         find_problems = each._session.find_problems
         if loaded.method is not None:
@@ -324,10 +330,16 @@ def open_trace(given: PlainInputs) -> Trace:
             launch = processors.Launch(options.trace_processor)
             on_error.callback(launch.abandon)
             sink = io.BytesIO()
-            job.write(sink)
+            no_model = None
+            if (alone := job.lone_system_trace) and options.parts == WHOLE:
+                no_model = assemble.system_trace_alone(alone.name)
+                job.take_system_trace_alone(alone, for_embedded_engine=launch.is_embedded)
+            else:
+                job.write_ours(sink)
             was_finished = job.existing_trace is not None
             loaded = _Provenance(
                 data=sink.getvalue(),
+                system=job.system_trace(),
                 files=job.files,
                 has_named_input=any(each.path for each in job.sources),
                 default_output=job.default_output(".pftrace"),
@@ -340,7 +352,13 @@ def open_trace(given: PlainInputs) -> Trace:
         shown = older_traces.completed(loaded.data) if was_finished else loaded.data
         if options.runs is not None:
             shown = envelope.with_runs_selected(shown, options.runs)
-        session = Session(launch.load(shown), options.parts, given.find_problems or job.find_problems)
+        session = Session(
+            launch.load(shown, loaded.system),
+            options.parts,
+            given.find_problems or job.find_problems,
+            has_system_trace=bool(loaded.system),
+            no_model=no_model,
+        )
         on_error.callback(session.close)
         if was_finished and options.arena_names:
             assemble.require_arenas(options.arena_names, set(session.values("all_mem_ids")))

@@ -21,7 +21,7 @@ CHECK_FAILED, CANNOT_TELL = 1, 2
 def cli() -> None:
     """See where an on-device PyTorch model's memory and time go.
 
-    INPUT is a .pte, .ptd, ETDump, ETRecord, PyTorch profile or CUDA snapshot, or a trace from `convert`.
+    INPUT is a .pte, .ptd, ETDump, ETRecord, system trace, PyTorch profile or CUDA snapshot, or a trace from `convert`.
     Give them in any order, gzipped, as a folder, or as - for standard input.
 
     \b
@@ -128,7 +128,7 @@ def _show_sql(name: str, inputs: tuple[str, ...], parameters: dict[str, str], se
 @options.reporting
 @options.whole_trace
 def query(sql: str, inputs: tuple[str, ...], form: str, limit: int | None, **settings: Any) -> None:
-    """Run your own PerfettoSQL. The et_ tables need no INCLUDE.
+    """Run your own PerfettoSQL. The et_ tables need no INCLUDE. A system trace may be the only input.
 
     \b
         et-perfetto query "SELECT dtype, sum(size_bytes) FROM et_tensors GROUP BY dtype" model.pte

@@ -92,6 +92,11 @@ dump = _together(
         "--time-unit", type=click.Choice(TIME_UNITS), help="What an ETDump's clock counts. The default is ns."
     ),
     click.option("--tick-rate", metavar="RATE", help="Turn cycles or ticks into time, like 400MHz."),
+    click.option(
+        "--clock-offset",
+        metavar="NS",
+        help="What to add to a dump's times to get a system trace's. The default is to find it in that trace.",
+    ),
     run_methods,
     click.option(
         "--prefill-runs",

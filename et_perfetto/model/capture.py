@@ -19,6 +19,7 @@ from .program import Delegate, FilePart, InstructionKind, StoredMethod
 from .ram import Prediction
 from .record import EdgeNode
 from .signature import Parameter
+from .system import JoinedSystem
 from .timeline import BackendEvent, Timeline
 from .weights import Kernel, Link, Weight
 
@@ -281,6 +282,8 @@ class Capture:
     methods: list[Method] = field(default_factory=list)
     file_parts: list[FilePart] = field(default_factory=list)
     timeline: Timeline | None = None
+    # Set if the timeline is on the clock of a system trace.
+    system: JoinedSystem | None = None
     activity: Activity | None = None
     notes: list[str] = field(default_factory=list)
     # Whether the methods come from a program, whose bytes the verifier followed.

@@ -31,6 +31,8 @@ class TraceParts(Flag):
     TENSORS = auto()
     # Of every step.
     LIVE_BYTES = auto()
+    # The system trace's own events.
+    SYSTEM = auto()
     # What no report reads: flows, the tracks for people, and the planning problems.
     DRAWING = auto()
 

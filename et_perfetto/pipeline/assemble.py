@@ -55,6 +55,21 @@ def standalone(inputs: Sequence[Input]) -> Input | None:
     return alone
 
 
+def system_trace(inputs: Sequence[Input]) -> Input | None:
+    """The input that is a system trace, if there is one. One that is named comes before a folder's."""
+    named = [each for each in inputs if not each.came_by_folder]
+    kinds = [Kind.SYSTEM_TRACE]
+    return _at_most_one(named, kinds, "system traces") or _at_most_one(inputs, kinds, "system traces")
+
+
+def system_trace_alone(name: str) -> InputError:
+    """For any question but a query."""
+    return InputError(
+        f"{name}: it is a system trace, which et_perfetto did not write, and holds no model. "
+        "Pass the ETDump that was recorded with it too, or ask it with `et-perfetto query`."
+    )
+
+
 def assemble(inputs: Sequence[Input], options: Options) -> Capture:
     """Everything that the trace of these inputs will hold."""
     if alone := standalone(inputs):
@@ -64,6 +79,8 @@ def assemble(inputs: Sequence[Input], options: Options) -> Capture:
             capture = profiles.capture_of(alone, options.debug_info)
     else:
         capture = _join(inputs, options)
+    if options.clock_offset is not None and not system_trace(inputs):
+        raise InputError("A clock offset is for joining a dump to a system trace. Pass that trace too.")
     if options.debug_info:
         source_files.shorten(capture, options.source_text)
     if options.shapes_prediction and not capture.prediction:
@@ -98,6 +115,9 @@ def _join(inputs: Sequence[Input], options: Options) -> Capture:
     dump = _at_most_one(inputs, _DUMPS, "ETDumps")
     recorded = _at_most_one(inputs, _RECORDS, "ETRecords")
     log = _at_most_one(inputs, [Kind.RUNNER_LOG], "logs")
+    system = system_trace(inputs)
+    if system and not (program or dump):
+        raise system_trace_alone(system.name)
     if log and not (program or dump):
         raise InputError(f"{log.name}: it is a runner's log with no dump in it. Pass its .pte too.")
     if recorded and not (program or dump):
@@ -126,6 +146,12 @@ def _join(inputs: Sequence[Input], options: Options) -> Capture:
     if program and dump:
         with blamed_on(dump.name):
             layers.match_events(capture, program.name)
+    if system and TraceParts.RUNS in options.parts:
+        from . import system_files
+
+        system_files.add(capture, system, options)
+    elif system:
+        capture.notes.append("The system trace was not read, since only the program is needed.")
     for method in capture.methods:
         if options.debug_info:
             naming.locate_state(method)

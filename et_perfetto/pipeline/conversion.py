@@ -3,16 +3,17 @@
 import contextlib
 import gc
 import os
+import shutil
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from ..errors import FormatError, InputError, SkipNote
 from ..model.planning import Problems
-from ..model.trace_parts import WHOLE
+from ..model.trace_parts import WHOLE, TraceParts
 from ..sources.opening import inputs, sniff
 from ..sources.opening.identity import Identity
 from ..sources.opening.sniff import Kind
@@ -50,6 +51,8 @@ class Conversion:
     local_notes: list[str]
     # Set by `write` if it left the planning problems out of the trace.
     find_problems: Callable[[], Problems] | None = None
+    # Set by `write_ours`: how many bytes at the end of `system_holder` must follow what it wrote.
+    system_bytes: int = 0
 
     @property
     def files(self) -> tuple[Identity, ...]:
@@ -62,6 +65,18 @@ class Conversion:
         alone = assemble.standalone(self.sources)
         return alone if alone and alone.kind == Kind.TRACE else None
 
+    @property
+    def system_holder(self) -> BinaryIO | None:
+        """The input that may end in a system trace: a finished trace, or a system trace itself."""
+        holder = self.existing_trace or assemble.system_trace(self.sources)
+        return holder.content if holder else None
+
+    @property
+    def lone_system_trace(self) -> inputs.Input | None:
+        """The input, if it is a system trace and nothing else."""
+        is_alone = all(each.kind == Kind.SYSTEM_TRACE for each in self.sources)
+        return assemble.system_trace(self.sources) if is_alone else None
+
     @cached_property
     def selection(self) -> str | None:
         """The method asked for, if the input is a finished trace that holds others too.
@@ -72,7 +87,7 @@ class Conversion:
         if trace is None or method is None:
             return None
         with inputs.blamed_on(trace.name):
-            data = memoryview(trace.data())
+            data, _ = envelope.split(memoryview(trace.data()))
             envelope.verify(data)
             methods = envelope.method_names(data)
         assemble.require_method(method, methods)
@@ -80,9 +95,36 @@ class Conversion:
 
     def write(self, sink: BinaryIO) -> list[str]:
         """Writes the trace, and returns the notes that converting added to it."""
+        notes = self.write_ours(sink)
+        if self.system_bytes and (holder := self.system_holder):
+            holder.seek(-self.system_bytes, os.SEEK_END)
+            shutil.copyfileobj(holder, sink)
+        return notes
+
+    def system_trace(self) -> bytes:
+        """What follows the result of `write_ours`, if the question needs it."""
+        if not (self.system_bytes and TraceParts.SYSTEM in self.options.parts and (holder := self.system_holder)):
+            return b""
+        holder.seek(-self.system_bytes, os.SEEK_END)
+        return holder.read()
+
+    def take_system_trace_alone(self, source: inputs.Input, *, for_embedded_engine: bool) -> None:
+        """In place of `write_ours`, for a query."""
+        from ..sources.system import reader
+
+        if replace(self.options, trace_processor=None) != Options():
+            raise assemble.system_trace_alone(source.name)
+        with inputs.blamed_on(source.name):
+            if for_embedded_engine:
+                reader.require_readable(source.content)
+            self.system_bytes = source.content.seek(0, os.SEEK_END)
+
+    def write_ours(self, sink: BinaryIO) -> list[str]:
+        """As `write`, but without a system trace's own bytes."""
         if trace := self.existing_trace:
             with inputs.blamed_on(trace.name):
-                data = memoryview(trace.data())
+                data, system = envelope.split(memoryview(trace.data()))
+                self.system_bytes = len(system)
                 header = envelope.verify(data)
                 self._require_nothing_to_redo(data, header)
             names = {mem_id: storable(name) for mem_id, name in self.options.arena_names.items()}
@@ -91,6 +133,7 @@ class Conversion:
         with collector_paused():
             capture = assemble.assemble(self.sources, self.options)
             writer.write(capture, sink, self.options.parts)
+        self.system_bytes = capture.system.size_bytes if capture.system else 0
         self.find_problems = None if self.options.parts == WHOLE else capture.find_problems
         # Python callers may never read the notes, and these must not pass unseen.
         for note in capture.notes:
@@ -106,6 +149,8 @@ class Conversion:
             raise FormatError("source text cannot be added to a finished trace", remedy)
         if self.options.shapes_prediction and not self._was_predicted_as_asked(header):
             raise FormatError("a finished trace's RAM cannot be predicted again", remedy)
+        if self.options.clock_offset is not None:
+            raise FormatError("a finished trace's clock offset cannot be changed", remedy)
         if self.options.run_methods:
             raise FormatError("a finished trace's runs cannot be given other methods", remedy)
         if self.options.prefill_runs is not None:
@@ -121,16 +166,19 @@ class Conversion:
         """Notes on what a copy of a finished trace holds, which converting its inputs would leave out."""
         if not (trace := self.existing_trace):
             return []
-        data = memoryview(trace.data())
+        data, system = envelope.split(memoryview(trace.data()))
         held = [] if envelope.verify(data).has_short_paths else ["any full paths that its inputs had"]
         if not self.options.source_text and envelope.has_source_text(data):
             held.append("lines of source code")
+        if system:
+            held.append("everything that its system trace holds")
         remedy = "To leave those out, convert the original inputs again."
         return [f"A finished trace is copied as it is, with {' and '.join(held)}. {remedy}"] if held else []
 
     def default_output(self, suffix: str) -> Path:
         """Beside the model, or else the first input."""
-        named = sorted((each for each in self.sources if each.path), key=lambda each: each.kind not in sniff.PROGRAMS)
+        named = [each for each in self.sources if each.path]
+        named.sort(key=lambda each: (each.kind not in sniff.PROGRAMS, each.kind == Kind.SYSTEM_TRACE))
         path = named[0].path if named else None
         if path is None or not path.is_file():
             return Path("model" + suffix)
@@ -165,7 +213,8 @@ def to_file(
         if job.selection is not None:
             raise InputError(CANNOT_CUT)
         target = job.default_output(".pftrace") if output is None else output
-        with outputs.Output(target, force, outputs.is_trace).opened(job.files) as sink:
+        is_own = partial(outputs.is_trace, kept=job.system_holder)
+        with outputs.Output(target, force, is_own).opened(job.files) as sink:
             notes = job.local_notes + job.write(sink)
         for note in job.still_private():
             # Python callers may never read the notes.

@@ -18,6 +18,7 @@ from . import assumptions, project
 from .project import Project
 
 _LARGEST_MEM_ID = 2**32 - 1
+_LARGEST_OFFSET = 2**62
 _LARGEST_RUN = 2**63 - 1
 _RUN_RANGE = re.compile(r"\s*(?P<first>[0-9]{1,18})\s*(?:(?P<dash>-)\s*(?P<last>[0-9]{1,18})?\s*)?")
 
@@ -40,6 +41,8 @@ class Options:
     source_text: bool = False
     time_unit: str | None = None
     tick_rate: str | float | None = None
+    # Nanoseconds from a dump's times to a system trace's.
+    clock_offset: int | None = None
     tensor_runs: Literal["all"] | Sequence[int] | None = None
     # The method of each run, in order. The last name stands for all later runs too.
     run_methods: tuple[str, ...] = ()
@@ -74,6 +77,7 @@ class Keywords(TypedDict, total=False):
     source_text: bool
     time_unit: str | None
     tick_rate: str | float | None
+    clock_offset: str | int | None
     tensor_runs: str | int | Sequence[int] | None
     run_methods: str | Sequence[str] | None
     prefill_runs: str | int | Sequence[int] | None
@@ -94,6 +98,7 @@ def parse(given: Keywords, others: Iterable[str] = ()) -> Options:
         "source_text": partial(arguments.flag, "source_text"),
         "time_unit": _time_unit,
         "tick_rate": _tick_rate,
+        "clock_offset": _clock_offset,
         "tensor_runs": _tensor_runs,
         "run_methods": _run_methods,
         "prefill_runs": _prefill_runs,
@@ -134,6 +139,14 @@ def _standing(given: Mapping[str, Any], config: object) -> Standing | None:
 def _tick_rate(given: str | float) -> str | float:
     parse_rate(given)
     return given
+
+
+def _clock_offset(given: object) -> int:
+    spelled = str(given).strip()
+    size = arguments.as_whole_number(spelled.removeprefix("-"))
+    if size is None or size > _LARGEST_OFFSET:
+        raise arguments.refusal("clock_offset", given, "a whole number of nanoseconds")
+    return -size if spelled.startswith("-") else size
 
 
 def _time_unit(given: object) -> str:

@@ -76,9 +76,23 @@ class Output:
         sys.stdout.buffer.flush()
 
 
-def is_trace(existing: BinaryIO) -> bool:
-    """One of ours, and no more: a trace that was joined to another has lost its checksum."""
+def is_trace(existing: BinaryIO, kept: BinaryIO | None = None) -> bool:
+    """One of ours, and no more. A system trace in it cannot be made again, unless it is the one that will be `kept`."""
     if sniff.recognise(unwrapping.head_of(existing)) is not sniff.Kind.TRACE:
         return False
-    envelope.verify(memoryview(unwrapping.contents(existing)))
+    ours, system = envelope.split(memoryview(unwrapping.contents(existing)))
+    envelope.verify(ours)
+    if system and not (kept and _end_alike(existing, kept, len(system))):
+        raise OutputError(
+            f"{existing.name}: it holds a system trace that is not among the inputs, and will not be replaced. "
+            "Choose another name, or pass --force (force=True in Python)."
+        )
     return True
+
+
+def _end_alike(one: BinaryIO, other: BinaryIO, size: int) -> bool:
+    if other.seek(0, os.SEEK_END) < size:
+        return False
+    one.seek(-size, os.SEEK_END)
+    other.seek(-size, os.SEEK_END)
+    return all(chunk == other.read(len(chunk)) for chunk in iter(lambda: one.read(1 << 20), b""))

@@ -39,6 +39,8 @@ class _Facts(NamedTuple):
     has_times: bool
     zoom_start: int | None
     zoom_end: int | None
+    has_system_trace: bool
+    pid: int | None
 
 
 def for_trace(session: Session) -> Commands:
@@ -46,6 +48,14 @@ def for_trace(session: Session) -> Commands:
     [facts] = session.records(_Facts, "opening_facts")
     includes = "".join(f"INCLUDE PERFETTO MODULE {name};\n" for name in package.modules())
     make_tables = _command("RunQuery", package.flatten(includes) + "SELECT 1;")
+    if facts.has_system_trace:
+        # It has hundreds of other processes, which stay closed. A process's group ends in its pid.
+        expand = _command("ExpandTracksByRegex", f"^Measured time$| {facts.pid}$", "name")
+        return Commands(
+            opening=_quoted(expand, make_tables, _show("Scheduling", "SELECT * FROM et_scheduling")),
+            zoom=_zoom(facts),
+            after_reload=_quoted(_show("Note", _AFTER_RELOAD)),
+        )
     return Commands(
         opening=_quoted(_expand_all_but(_closed_groups(facts)), make_tables, _opening_table(session, facts)),
         zoom=_zoom(facts),

@@ -17,9 +17,22 @@ _POSITION = re.compile(r'File "stdin" line (\d+) col (\d+)')
 
 
 class Session:
-    """A trace in a running trace processor, until `close`. Refuses a trace that did not load whole."""
+    """A trace in a running trace processor, until `close`. Refuses a trace that did not load whole.
 
-    def __init__(self, processor: Any, parts: TraceParts, find_problems: Callable[[], Problems] | None) -> None:
+    A system trace often has import errors of its own, so with one they are only a note.
+    """
+
+    def __init__(
+        self,
+        processor: Any,
+        parts: TraceParts,
+        find_problems: Callable[[], Problems] | None,
+        *,
+        has_system_trace: bool = False,
+        no_model: Exception | None = None,
+    ) -> None:
+        """`no_model` is what to raise at any question of ours, for a system trace alone."""
+        self._no_model = no_model
         self.processor = processor
         self.parts = parts
         # For a trace that was written without its planning problems.
@@ -28,7 +41,7 @@ class Session:
         self.searched: dict[str, str] = {}
         self._answers: dict[str, ResultTable] = {}
         try:
-            if errors := ", ".join(self.values("import_errors")):
+            if not has_system_trace and (errors := self.value("import_errors")):
                 raise EngineError(f"The trace processor lost data on import ({errors}). Convert the inputs again.")
         except BaseException:
             self.close()
@@ -40,6 +53,8 @@ class Session:
 
     def require(self, needs: TraceParts, question: str) -> None:
         """A part that is missing would give a wrong figure, and not an error."""
+        if self._no_model and question != "notes":
+            raise self._no_model
         if needs not in self.parts:
             raise AssertionError(f"{question} needs {needs & ~self.parts}, which this command did not load")
 

@@ -1,4 +1,7 @@
-"""What makes a Perfetto trace ours: the descriptor and header first, and a checksum last."""
+"""What makes a Perfetto trace ours: the descriptor and header first, and a checksum last.
+
+A system trace may follow the checksum. `split` takes it off, and the other functions are for our part alone.
+"""
 
 import io
 import itertools
@@ -11,13 +14,15 @@ from google.protobuf.message import DecodeError
 
 from ..errors import FormatError
 from ..model.run_selection import RunSelection
+from ..model.system import UNKNOWN, JoinedSystem
 from . import packets
 from .packets import PacketWriter
 from .schema import DESCRIPTOR_SET, FORMAT_VERSION, WRITER_VERSION, Event, Trace
 
-# The first track that a writer makes is the root. This one sorts after all its other children.
-ROOT_TRACK = 1
+# This one sorts after all the root's other children.
 FACTS_TRACK = 2**31 - 1
+# Beside a system trace, our tracks and flows are numbered from here, clear of any that it numbers from 1.
+FIRST_JOINED_ID = 0x65740000
 
 _TRACE_ID_PREFIX = int.from_bytes(b"et_trace", "big")
 _FRAME_WITH_CODE = re.compile(rb'", line \d+, in [^\0-\x1f]{1,1000}\n {4}(?!File ")')
@@ -36,16 +41,24 @@ class Header(NamedTuple):
     assumptions: Mapping[str, str]
 
 
-def open_envelope(sink: BinaryIO, root_name: str, time: int, **header: Any) -> PacketWriter:
-    """Starts a trace with its descriptor, its first two tracks and its header."""
-    writer = PacketWriter(sink)
+def open_envelope(
+    sink: BinaryIO, root_name: str, time: int, system: JoinedSystem | None, **header: Any
+) -> tuple[PacketWriter, int]:
+    """Starts a trace with its descriptor, its first tracks and its header. Returns the root track too."""
+    writer = PacketWriter(sink, first_track=FIRST_JOINED_ID if system else 1)
     writer.packet(extension_descriptor={"extension_set": DESCRIPTOR_SET})
-    writer.track(root_name, None)
-    writer.declare(FACTS_TRACK, "Facts", ROOT_TRACK, description="Facts that the SQL package reads.")
+    process = None
+    if system and system.alignment.pid != UNKNOWN:
+        # A second track for one pid would be taken for a new process.
+        process = system.process_track or FIRST_JOINED_ID - 1
+        writer.packet(track_descriptor={"uuid": process, "process": {"pid": system.alignment.pid}})
+    root = writer.track(root_name, process)
+    writer.declare(FACTS_TRACK, "Facts", root, description="Facts that the SQL package reads.")
+    header["system_trace_bytes"] = system.size_bytes if system else None
     fields = {"format_version": FORMAT_VERSION, "writer_version": WRITER_VERSION, "has_short_paths": True, **header}
     writer.mark(FACTS_TRACK, time, "et_perfetto", et_header=fields)
     writer.flush()
-    return writer
+    return writer, root
 
 
 def write_arena_names(writer: PacketWriter, time: int, names: Mapping[int, str]) -> None:
@@ -102,6 +115,16 @@ def _first_event(data: memoryview) -> Any:
         if (packet := _packet(data[start:end])).HasField("track_event"):
             return packet
     raise IndexError("no event among the first packets")
+
+
+def split(data: memoryview) -> tuple[memoryview, memoryview]:
+    """Our part, and the system trace after it, which is empty if there is none."""
+    try:
+        system_bytes = _arguments(_first_event(data)).et_header.system_trace_bytes
+    except (DecodeError, IndexError):
+        raise FormatError(_CUT_SHORT, _CONVERT_AGAIN) from None
+    size = max(0, len(data) - system_bytes)
+    return data[:size], data[size:]
 
 
 def verify(data: memoryview) -> Header:

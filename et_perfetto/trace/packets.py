@@ -117,12 +117,12 @@ class PacketWriter:
     distinct event is encoded once, and timestamps are encoded in bulk.
     """
 
-    def __init__(self, sink: BinaryIO, crc32: int = 0) -> None:
+    def __init__(self, sink: BinaryIO, crc32: int = 0, first_track: int = 1) -> None:
         self._sink = sink
         self._crc32 = crc32
         self._times: list[int] = []
         self._events: list[bytes] = []
-        self._last_track = 0
+        self._last_track = first_track - 1
 
     def track(self, name: str, parent: int | None, *, description: str | None = None) -> int:
         """Children appear in the order that they are made. Siblings of one name share a row."""

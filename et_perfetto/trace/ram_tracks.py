@@ -8,20 +8,21 @@ from ..model.delegate_memory import Basis
 from ..model.ram import Prediction
 from ..units import format_size
 from . import packets
-from .envelope import ROOT_TRACK
 from .packets import PacketWriter
 
 _SHARED_AXIS = "RAM"
 
 
-def draw_counters(writer: PacketWriter, capture: Capture, prediction: Prediction, start: int, end: int) -> None:
+def draw_counters(
+    writer: PacketWriter, capture: Capture, prediction: Prediction, start: int, end: int, root: int
+) -> None:
     """Each is level, since it shows what is held with every method loaded and run."""
     sizes = _bytes_by_part(capture, prediction)
     needs = prediction.held_needs()
     bound = "at least " if any(need.figure.basis >= Basis.AT_LEAST for need in needs) else ""
     where = f"{prediction.assumptions.app.value} on {prediction.assumptions.target.value}"
     title = f"RAM: {bound}{format_size(sum(sizes.values()))}, predicted for {where}"
-    group = writer.track(title, ROOT_TRACK)
+    group = writer.track(title, root)
     for part, size in sorted(sizes.items(), key=lambda item: -item[1]):
         track = writer.byte_counter(f"RAM: {part}", group, _SHARED_AXIS)
         writer.extend((start, end), (packets.counter(track, size), packets.counter(track, 0)))

@@ -11,10 +11,9 @@ from ..model.capture import Activity, Capture, Method
 from ..model.timeline import Run, Span, Timeline
 from ..model.trace_parts import WHOLE, TraceParts
 from ..units import format_size
-from . import envelope, excerpts, facts, plan_tracks, ram_tracks
+from . import envelope, excerpts, facts, plan_tracks, ram_tracks, system_facts
 from .arena_tracks import ArenaTracks
 from .arguments import Arguments
-from .envelope import ROOT_TRACK
 from .packets import PacketWriter
 from .step_axis import SLOT_WIDTH, Interval, StepAxis
 from .workspace_tracks import workspaces_of
@@ -28,10 +27,11 @@ def write(capture: Capture, sink: BinaryIO, parts: TraceParts = WHOLE) -> None:
     activity = _widened(capture.activity) if capture.activity else None
     measured = _time_span(capture.timeline) if capture.timeline else None
     start = activity.step_times[0] if activity else measured.start if measured else 0
-    writer = envelope.open_envelope(
+    writer, root = envelope.open_envelope(
         sink,
         _root_name(capture, drawn),
         start,
+        capture.system,
         kind="profile" if activity else "plan",
         time_unit=capture.timeline.unit if capture.timeline else "ns" if activity else None,
         has_debug_info=_has_debug_info(capture),
@@ -42,9 +42,11 @@ def write(capture: Capture, sink: BinaryIO, parts: TraceParts = WHOLE) -> None:
     if activity:
         from . import profile_tracks
 
-        profile_tracks.draw(writer, arguments, capture.methods[0], activity, ROOT_TRACK)
+        profile_tracks.draw(writer, arguments, capture.methods[0], activity, root)
     else:
-        _draw_program(writer, arguments, capture, drawn, measured, parts)
+        _draw_program(writer, arguments, capture, drawn, measured, parts, root)
+    if capture.system:
+        system_facts.write(writer, capture.system, start)
     facts.write(writer, arguments, capture, start, parts)
     envelope.write_trace_id(writer)
     envelope.close_envelope(writer, start)
@@ -57,6 +59,7 @@ def _draw_program(
     drawn: list[Method],
     measured: Interval | None,
     parts: TraceParts,
+    root: int,
 ) -> None:
     """The whole RAM, then any runs, then each method's plan."""
     axes = {method.name: StepAxis(method, measured) for method in drawn}
@@ -65,16 +68,17 @@ def _draw_program(
     if capture.prediction and TraceParts.DRAWING in parts:
         start, end = measured or (0, 0)
         end = max(start + 1, end, *(axis.end for axis in axes.values()))
-        ram_tracks.draw_counters(writer, capture, capture.prediction, start, end)
-    flow_ids = itertools.count(1) if TraceParts.DRAWING in parts else None
+        ram_tracks.draw_counters(writer, capture, capture.prediction, start, end, root)
+    first_flow = envelope.FIRST_JOINED_ID if capture.system else 1
+    flow_ids = itertools.count(first_flow) if TraceParts.DRAWING in parts else None
     if capture.timeline:
         from .run_tracks import RunTracks
 
-        RunTracks(writer, arguments, capture.timeline, capture.methods, workspaces, ROOT_TRACK).draw(flow_ids)
+        RunTracks(writer, arguments, capture.timeline, capture.methods, workspaces, root).draw(flow_ids)
     chosen = excerpts.of_capture(capture, parts)
     for method in drawn:
         alone = len(drawn) == 1 and not capture.timeline
-        group = ROOT_TRACK if alone else writer.track(_method_name(method, capture.timeline), ROOT_TRACK)
+        group = root if alone else writer.track(_method_name(method, capture.timeline), root)
         tracks = ArenaTracks(writer, arguments, method, group, axes[method.name].time_of)
         plan_tracks.draw(tracks, chosen[method.name], flow_ids, workspaces.get(method.name, []))
 

@@ -76,5 +76,6 @@ SELECT
   extract_arg(arg_set_id, 'et_sample.highest_byte') AS highest_byte,
   extract_arg(arg_set_id, 'et_sample.operator_id') AS instruction_id
 FROM counter
-WHERE extract_arg(arg_set_id, 'et_sample.arena_id') IN (SELECT id FROM et_arenas)
+-- The first test is quick, and rules out a system trace's counters.
+WHERE arg_set_id IS NOT NULL AND extract_arg(arg_set_id, 'et_sample.arena_id') IN (SELECT id FROM et_arenas)
 ORDER BY arena_id, step;

@@ -10,6 +10,7 @@ INCLUDE PERFETTO MODULE executorch.findings_arenas;
 INCLUDE PERFETTO MODULE executorch.findings_delegates;
 INCLUDE PERFETTO MODULE executorch.findings_faults;
 INCLUDE PERFETTO MODULE executorch.findings_profiles;
+INCLUDE PERFETTO MODULE executorch.findings_system;
 INCLUDE PERFETTO MODULE executorch.findings_weights;
 INCLUDE PERFETTO MODULE executorch.steadiness;
 
@@ -38,6 +39,19 @@ UNION ALL SELECT 'stack_traces', * FROM _et_finding_stack_traces
 UNION ALL SELECT 'padding', * FROM _et_finding_padding
 UNION ALL SELECT 'activations', * FROM _et_finding_activations
 UNION ALL SELECT 'growth', * FROM _et_finding_growth;
+
+-- In the shape of `et_findings`.
+CREATE PERFETTO TABLE _et_system_findings AS
+SELECT
+  rule, method, NULL AS buffer_id, NULL AS buffer, NULL AS mem_id, 0 AS is_fault, 'time' AS resource,
+  round(percent, 1) AS percent, NULL AS size_bytes, NULL AS saving, finding, advice
+FROM (
+  SELECT 'displaced' AS rule, * FROM _et_finding_displaced
+  UNION ALL SELECT 'slow_cores', * FROM _et_finding_slow_cores
+  UNION ALL SELECT 'frequency_fell', * FROM _et_finding_frequency_fell
+  UNION ALL SELECT 'too_many_threads', * FROM _et_finding_too_many_threads
+)
+WHERE percent >= 2;
 
 -- Each row beside the whole that it is a share of. The loader's copies are part of the load peak.
 CREATE PERFETTO TABLE _et_rule_shares AS
@@ -73,9 +87,9 @@ CREATE PERFETTO TABLE et_findings(
   -- `ram`, `flash` or `time`.
   resource STRING,
   -- Its share of all the RAM, of the flash, or of the time that its method's instructions take in a run, which
-  -- for a language model is a decode. For `unsteady_runs`, the share of the runs' time that was lost.
+  -- for a language model is a decode. For `unsteady_runs` and a system trace's rules, the share of the runs' time that was lost.
   percent DOUBLE,
-  -- The bytes at stake. For time, those that the work writes in a run. NULL for `unsteady_runs`.
+  -- The bytes at stake. For time, those that the work writes in a run. NULL for those rules.
   size_bytes LONG,
   -- About the most that the advice saves: bytes, or time per run in `et_trace.time_unit`. NULL if it promises none.
   saving LONG,
@@ -110,4 +124,6 @@ SELECT
     ELSE 'Look for runs on the slow cores, or for inputs of two sizes. Time each group with --runs'
   END
 FROM et_unsteady_runs
-WHERE percent >= 2;
+WHERE percent >= 2
+UNION ALL
+SELECT * FROM _et_system_findings;

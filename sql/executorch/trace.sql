@@ -36,6 +36,19 @@ SELECT extract_arg(arg_set_id, 'et_note.text') AS note
 FROM slice
 WHERE category = 'et_note';
 
+-- One row: the signs that the trace processor dropped something, or NULL.
+CREATE PERFETTO VIEW _et_import_errors AS
+SELECT group_concat(name || '=' || total, ', ') AS errors
+FROM (
+  SELECT name, sum(value) AS total
+  FROM stats
+  WHERE value > 0 AND (
+    severity IN ('error', 'data_loss')
+    OR name IN ('track_event_parser_errors', 'track_event_tokenizer_errors', 'tokenizer_skipped_packets')
+  )
+  GROUP BY name
+);
+
 CREATE PERFETTO TABLE _et_coverage AS
 SELECT a.flat_key AS field, a.int_value, a.string_value
 FROM slice AS s

@@ -23,7 +23,7 @@ SELECT
   CAST(c.value AS INTEGER) AS live_bytes
 FROM counter AS c
 CROSS JOIN et_delegates AS d ON d.instruction_id = extract_arg(c.arg_set_id, 'et_workspace_sample.operator_id')
-WHERE EXISTS (SELECT 1 FROM et_delegates WHERE allocated_bytes IS NOT NULL)
+WHERE c.arg_set_id IS NOT NULL AND EXISTS (SELECT 1 FROM et_delegates WHERE allocated_bytes IS NOT NULL)
 ORDER BY d.instruction_id, layer;
 
 CREATE PERFETTO INDEX _et_workspace_live_bytes_by_layer ON et_workspace_live_bytes(instruction_id, layer);

@@ -1,8 +1,3 @@
--- Signs that the trace processor dropped part of the trace.
+-- Signs that the trace processor dropped part of the trace. NULL if there are none.
 
-SELECT name || '=' || value AS error
-FROM stats
-WHERE value > 0 AND (
-  severity IN ('error', 'data_loss')
-  OR name IN ('track_event_parser_errors', 'track_event_tokenizer_errors', 'tokenizer_skipped_packets')
-);
+SELECT errors FROM _et_import_errors;

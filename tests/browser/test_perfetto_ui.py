@@ -8,6 +8,7 @@ from browsers import assert_loaded, serving
 from kineto_events import memory, op, saved
 from playwright.sync_api import expect
 from support import DUMP, PTE, RECORD, SAMPLES, XNNPACK, cli, pick, trace_bytes
+from system_traces import recorded
 
 import et_perfetto
 from et_perfetto.present import ui_commands
@@ -151,3 +152,11 @@ def test_sql_that_lacks_a_search_says_so(example):
     with et_perfetto.load(example) as fresh:
         [row] = fresh.processor.query(et_perfetto.report_sql("headroom"))
     assert row.tight_planner_bytes is None and "not searched" in row.note
+
+
+def test_runs_lie_with_their_process_in_a_system_trace(page):
+    with offline(*recorded("seg2")) as (_, url):
+        page.goto(url)
+        assert_loaded(page, ["com.example.camera", "Measured time", "Runs", "inference"], "com.example.photos")
+        expect(page.locator(".pf-track__title", has_text="photo_sync")).to_have_count(0)
+        assert ask(page, "SELECT count() FROM et_scheduling WHERE displaced_by IS NOT NULL") == 2

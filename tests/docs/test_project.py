@@ -25,7 +25,9 @@ def test_generated_text_and_shown_output_are_current(path):
     assert path.read_text("utf-8") == generate.page(path), "run scripts/generate.py"
 
 
-@pytest.mark.parametrize("path", [resources.DESCRIPTOR, resources.STUB_DESCRIPTOR], ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", [resources.DESCRIPTOR, resources.STUB_DESCRIPTOR, resources.FTRACE_DESCRIPTOR], ids=lambda path: path.stem
+)
 def test_the_descriptors_are_current(path):
     assert path.read_bytes() == generate.descriptor(path.stem), "run scripts/generate.py"
 
@@ -110,7 +112,7 @@ def test_every_report_explains_its_columns(example):
     assert "(no rows)" not in (ROOT / "docs/reports.md").read_text("utf-8")
 
 
-@pytest.mark.parametrize("name", ["optimize", "peers", "ram", "scale"])
+@pytest.mark.parametrize("name", ["optimize", "peers", "ram", "scale", "system_trace"])
 def test_a_benchmark_starts(name):
     started = subprocess.run([sys.executable, ROOT / "benchmarks" / f"{name}.py", "--help"], capture_output=True)
     assert b"--folder" in started.stdout, started.stderr

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,8 +31,9 @@ def stock_client(processor: Any) -> Any:
     return processor.client if isinstance(processor, EmbeddedEngine) else processor
 
 
-def _chunks(trace: bytes) -> Iterator[bytes]:
-    return (trace[at : at + _CHUNK] for at in progress.track("Loading the trace", range(0, len(trace), _CHUNK)))
+def _chunks(pieces: Sequence[bytes]) -> Iterator[bytes]:
+    starts = [(piece, at) for piece in pieces for at in range(0, len(piece), _CHUNK)]
+    return (piece[at : at + _CHUNK] for piece, at in progress.track("Loading the trace", starts))
 
 
 @contextlib.contextmanager
@@ -64,8 +65,14 @@ class Launch:
             with contextlib.suppress(EngineError):
                 self._transport = _start_embedded()
 
-    def load(self, trace: bytes) -> Any:
-        """The trace processor, with this trace in it."""
+    @property
+    def is_embedded(self) -> bool:
+        """A native shell may be newer, and read more."""
+        return self._choice == "embedded"
+
+    def load(self, ours: bytes, system: bytes = b"") -> Any:
+        """The trace processor, with this trace in it, and the system trace that follows it."""
+        trace = (ours, system)
         if self._choice != "embedded":
             return _start_native(self._choice, trace)
         self._transport = self._transport or _start_embedded()
@@ -74,6 +81,9 @@ class Launch:
             engine.register_package(package.NAME, package.modules())
             engine.load(_chunks(trace))
         except PerfettoException as error:
+            if system:
+                remedy = f"Record it again, or, if it is from a newer Perfetto, {SWITCH_ENGINE}"
+                raise EngineError(f"The trace processor cannot read the system trace ({error}). {remedy}.") from None
             raise EngineError(f"The trace processor rejected the trace ({error}). Convert its inputs again.") from None
         return engine
 
@@ -93,7 +103,7 @@ def _start_embedded() -> "WasmTransport":
     return WasmTransport(first_request=_APPEND_EMPTY_PACKET)
 
 
-def _start_native(choice: str, trace: bytes) -> Any:
+def _start_native(choice: str, trace: Sequence[bytes]) -> Any:
     from perfetto.trace_processor import TraceProcessor, TraceProcessorConfig
 
     path = (

@@ -182,6 +182,10 @@ def _open_folder(folder: Path, stack: contextlib.ExitStack) -> list[Input]:
                 stack.enter_context(own.pop_all())
     if not inputs:
         raise InputError(f"{folder}: the folder holds no model, dump, profile or trace. Pass the files themselves.")
+    # A system trace belongs to a dump. Of several, none is known to.
+    system_traces = [each for each in inputs if each.kind == Kind.SYSTEM_TRACE]
+    if len(system_traces) > 1 or not any(each.kind == Kind.DUMP for each in inputs):
+        inputs = [each for each in inputs if each.kind != Kind.SYSTEM_TRACE] or inputs
     # A trace or a profile beside a model's own files is an earlier output, or about something else.
     model_files = [each for each in inputs if each.kind not in (Kind.TRACE, Kind.JSON, Kind.SNAPSHOT)]
     profiles = [each for each in inputs if each.kind in (Kind.JSON, Kind.SNAPSHOT)]

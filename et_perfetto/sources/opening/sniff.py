@@ -26,6 +26,7 @@ class Kind(Enum):
     RECORD = "ETRecord"
     RUNNER_LOG = "runner's log"
     TRACE = "et_perfetto trace"
+    SYSTEM_TRACE = "system trace"
     JSON = "JSON trace"
     SNAPSHOT = "CUDA snapshot"
     LIVE_PROGRAM = "live program"
@@ -50,10 +51,14 @@ _ONNX = re.compile(rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a\x42]")
 _NOT_TEXT = re.compile(rb"[\x00-\x08\x10-\x1a\x80-\xbf]")
 # The tag of `Trace.packet`, which opens every Perfetto trace.
 _PACKET_TAG = b"\x0a"
+_LENGTH_DELIMITED = 2
+# By protobuf's wire type. The others have a varint.
+_FIXED_BYTES = {1: 8, 5: 4}
+ZSTD = b"\x28\xb5\x2f\xfd"
 ZIP = b"PK\x03\x04"
 _EMPTY_ZIP = b"PK\x05\x06"
 _EXPORT = "Export the model with ExecuTorch's to_executorch(), and pass the .pte"
-_SUPPORTED = "Pass a .pte, .ptd, ETDump, ETRecord, PyTorch profile, CUDA snapshot or et_perfetto trace"
+_SUPPORTED = "Pass a .pte, .ptd, ETDump, ETRecord, PyTorch profile, CUDA snapshot, system trace or et_perfetto trace"
 
 
 def recognise(head: bytes) -> Kind | None:
@@ -63,11 +68,64 @@ def recognise(head: bytes) -> Kind | None:
     # A trace of ours opens with the packet that holds our descriptor.
     if head.startswith(_PACKET_TAG) and b"et_perfetto.proto" in head[:64]:
         return Kind.TRACE
+    if _is_system_trace(head):
+        return Kind.SYSTEM_TRACE
     if head.startswith(ZIP):
         return Kind.RECORD
     if _JSON.match(head):
         return Kind.JSON
     return Kind.SNAPSHOT if _PICKLE.match(head) and not is_legacy_torch_save(head) else None
+
+
+def varint_at(data: bytes, position: int) -> tuple[int, int] | None:
+    """A protobuf integer and the position after it. None if it does not end."""
+    value = 0
+    for count, byte in enumerate(data[position : position + 10]):
+        value |= (byte & 0x7F) << 7 * count
+        if byte < 0x80:
+            return value, position + count + 1
+    return None
+
+
+def _field_at(data: bytes, position: int) -> tuple[int, int] | None:
+    """Where the value of a protobuf field starts and ends. None if there is no field."""
+    tag, start = varint_at(data, position) or (0, 0)
+    if tag < 8:
+        return None
+    if tag & 7 in _FIXED_BYTES:
+        return start, start + _FIXED_BYTES[tag & 7]
+    if tag & 7 > _LENGTH_DELIMITED or (found := varint_at(data, start)) is None:
+        return None
+    value, after = found
+    return (after, after + value) if tag & 7 else (start, after)
+
+
+def _is_system_trace(head: bytes) -> bool:
+    """Its first packets are made of whole fields. A text that opens with an empty line has the same first byte."""
+    # The second would be a trace of ours whose start is damaged.
+    if not _NOT_TEXT.search(head[:1024]) or b"et_header" in head:
+        return False
+    position = 0
+    for count in range(3):
+        if not head.startswith(_PACKET_TAG, position) or (packet := _field_at(head, position)) is None:
+            return count > 0 and position + 1 >= len(head)
+        position, end = packet
+        while position < min(end, len(head)) and (field := _field_at(head, position)):
+            position = field[1]
+        if end > len(head):
+            return (count > 0 or len(head) == HEAD_BYTES) and len(head) - 20 < position <= end
+        if position != end:
+            return False
+    return True
+
+
+def zstd_error() -> OtherFormatError:
+    """For a file in Zstd, or a system trace whose packets are."""
+    return OtherFormatError(
+        "it is compressed with Zstd, which the embedded trace processor cannot read",
+        "Unpack it with `zstd -d`, or a system trace's packets with `traceconv decompress_packets` from v58 on; "
+        "or record with COMPRESSION_TYPE_DEFLATE",
+    )
 
 
 def flatbuffer_kind(head: bytes) -> Kind | None:
@@ -99,6 +157,8 @@ def explain(head: bytes) -> OtherFormatError:
         return OtherFormatError("it is a Git LFS pointer, not the file itself", "Run `git lfs pull`")
     if is_legacy_torch_save(head):
         return torch_save_error()
+    if head.startswith(ZSTD):
+        return zstd_error()
     if head.startswith(_EMPTY_ZIP):
         return OtherFormatError("it is an empty zip archive")
     if _HTML.match(text):
@@ -109,7 +169,7 @@ def explain(head: bytes) -> OtherFormatError:
         return OtherFormatError("it looks like an ONNX model, which et_perfetto does not read", _EXPORT)
     if head.startswith(_PACKET_TAG) and _NOT_TEXT.search(head[:64]):
         return OtherFormatError(
-            "it looks like a Perfetto trace that et_perfetto did not write",
-            "Pass the model or profile itself, or a trace from `et-perfetto convert`",
+            "it looks like a Perfetto trace that is damaged, or several traces in one file",
+            "Pass a system trace as it was recorded, or a trace as `et-perfetto convert` wrote it",
         )
     return OtherFormatError("its format is not recognised", _SUPPORTED)
