@@ -38,6 +38,7 @@ def run(
     prompt: int | None = None,
     decode: int | None = None,
     threads: int | str | Sequence[int] | None = None,
+    system_trace: FilePath | None = None,
     on_note: Callable[[str], object] | None = None,
 ) -> Path:
     """Runs a program on this machine, writes an ETDump, and returns its path. It needs the `live` extra.
@@ -45,6 +46,7 @@ def run(
     Each method runs `count` times, by default 5, or only `method`. `inputs` are arrays, tensors, or paths of .npy and
     .npz files; without them, inputs are generated. Without either, a language model reads a `prompt` of so many tokens
     and then writes `decode` more. `threads` is a number, or several, of which the fastest's dump is kept.
+    At `system_trace` it also writes a Perfetto trace, with a section for each call and the resident memory.
     `on_note` is called with each thing that a reader of the times should know.
     """
     from ..host import recording
@@ -67,7 +69,7 @@ def run(
         lengths=lengths,
         threads=_thread_counts(threads),
     )
-    notes = recording.record(model, output, workload, force=force)
+    notes = recording.record(model, output, workload, force=force, trace_output=system_trace)
     if on_note:
         for note in notes:
             on_note(note)

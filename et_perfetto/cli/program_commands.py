@@ -28,6 +28,9 @@ from .terminal import STANDARD_OUTPUT
 @click.option("--prompt", metavar="TOKENS", type=click.IntRange(1), help="Have a language model read this many tokens.")
 @click.option("--decode", metavar="TOKENS", type=click.IntRange(0), help="Have it then write this many, one at a time.")
 @click.option("--threads", metavar="LIST", help="Like 4. With 1,2,4 it times each, and keeps the fastest's dump.")
+@click.option(
+    "--system-trace", metavar="FILE", help="Also write a system trace, with a section for each call and the memory."
+)
 def run(model: tuple[str, ...], output: str, inputs: tuple[str, ...], **settings: Any) -> None:
     """Record an ETDump on this machine. Needs the live extra.
 
@@ -39,7 +42,8 @@ def run(model: tuple[str, ...], output: str, inputs: tuple[str, ...], **settings
         et-perfetto summary model.pte host.etdp
         et-perfetto run llm.pte -o host.etdp --prompt 256 --decode 64 --threads 1,2,4
     """
-    if terminal.is_standard_output(output) and sys.stdout.isatty():
+    trace = settings["system_trace"]
+    if any(terminal.is_standard_output(each) for each in (output, trace) if each) and sys.stdout.isatty():
         raise click.UsageError("A dump is binary. Redirect it, or name a file with -o.")
     notes: list[str] = []
     with terminal.showing_progress():
@@ -47,6 +51,8 @@ def run(model: tuple[str, ...], output: str, inputs: tuple[str, ...], **settings
     terminal.say_notes(notes)
     if output != STANDARD_OUTPUT:
         terminal.say_written(path)
+    if trace not in (None, STANDARD_OUTPUT):
+        terminal.say_written(Path(trace))
 
 
 @click.command()

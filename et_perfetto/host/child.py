@@ -10,6 +10,7 @@ from typing import Any
 
 from ..model.method_call import Array, Value
 from .messages import DUMP_FILE, REPLY_FILE, REQUEST_FILE, Reply, Request, Stage
+from .watching import Watch
 
 # By the namespace of their operators, the modules that register more kernels when they are imported.
 _KERNEL_LIBRARIES = {
@@ -102,6 +103,7 @@ def _serve(request: Request, progress: _Progress) -> None:
     if request.is_trial:
         _try_each(request, partial(runtime._load_for_executorch, request.program, data_path=data_path), progress)
         return
+    watch = Watch()
     # A module gives each method arenas of its own, so that one method cannot spoil another's state.
     load = runtime._load_program if request.share_arenas else runtime._load_for_executorch
     module = load(request.program, data_path=data_path, enable_etdump=request.record_dump)
@@ -115,13 +117,18 @@ def _serve(request: Request, progress: _Progress) -> None:
         if call.method != method:
             progress.update(stage=Stage.RUNNING, method=(method := call.method))
         # Made anew for each call, since a method can write to its inputs.
-        results = method_named(call.method)([_to_torch(value) for value in call.inputs])
+        arguments = [_to_torch(value) for value in call.inputs]
+        with watch.call():
+            results = method_named(call.method)(arguments)
         if request.keep_outputs:
             outputs.append([_from_torch(result) for result in results])
+        # Or the next call would find them still in memory.
+        del arguments, results
+    watch.sample_memory()
     progress.update(stage=Stage.SAVING, method=None)
     if request.record_dump and module.has_etdump():
         module.write_etdump_result_to_file(DUMP_FILE, None)
-    progress.update(stage=Stage.DONE, outputs=tuple(outputs))
+    progress.update(stage=Stage.DONE, outputs=tuple(outputs), watched=watch.watched)
 
 
 def _try_each(request: Request, load: Callable[[], Any], progress: _Progress) -> None:

@@ -38,6 +38,17 @@ class Stage(Enum):
     DONE = "exiting"
 
 
+class Watched(NamedTuple):
+    """What the child saw of itself. Times are in nanoseconds."""
+
+    pid: int
+    tid: int
+    # The start and end of each.
+    calls: list[tuple[int, int]]
+    # By time, the kilobytes in each line of /proc/self/status.
+    memory: dict[int, dict[str, int]]
+
+
 class Reply(NamedTuple):
     """Written again at each stage, so that the last one tells where a crash happened."""
 
@@ -51,3 +62,4 @@ class Reply(NamedTuple):
     outputs: tuple[list[Value], ...] = ()
     # For each call of a trial so far.
     accepted: tuple[bool, ...] = ()
+    watched: Watched | None = None

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import BinaryIO, NamedTuple
 
 from .. import progress
-from ..errors import InputError
+from ..atomic import FilePath
+from ..errors import InputError, OutputError
 from ..model.dump import TokenStep
 from ..model.method_call import MethodCall, Value
 from ..model.program import StoredMethod
@@ -19,7 +20,7 @@ from ..sources.opening import identity, inputs, sniff, unwrapping
 from ..sources.opening.inputs import Input, blamed_on
 from ..sources.opening.sniff import Kind
 from ..units import count_of
-from . import generated_inputs, generation, given_inputs, programs, runtime, thread_counts
+from . import generated_inputs, generation, given_inputs, programs, runtime, system_trace, thread_counts
 from .generation import Generation, Lengths
 from .runtime import Execution, HostProgram, MethodFailed
 from .thread_counts import RunName
@@ -45,12 +46,18 @@ class _Recorded(NamedTuple):
     notes: list[str]
 
 
-def record(model: Sequence[object], output: str | os.PathLike[str], workload: Workload, *, force: bool) -> list[str]:
-    """Runs the methods, or plays a generation, and writes the dump. Returns notes on it."""
+def record(
+    model: Sequence[object], output: FilePath, workload: Workload, *, force: bool, trace_output: FilePath | None
+) -> list[str]:
+    """Runs the methods, or plays a generation, and writes the dump and any system trace. Returns notes on them."""
     target = Output(output, force, _is_host_dump)
+    trace_target = None if trace_output is None else Output(trace_output, force, system_trace.is_own)
+    if trace_output is not None and os.path.realpath(trace_output) == os.path.realpath(output):
+        raise OutputError(f"{os.fspath(output)}: it is named for both the dump and the system trace. Give two names.")
     runtime.require_runtime()
     with contextlib.ExitStack() as stack:
         sources = target.without_own(inputs.open_all(model, stack))
+        sources = trace_target.without_own(sources) if trace_target else sources
         program, source = programs.read(sources), programs.find(sources)
         methods = _methods_to_run(program, workload.method)
         known, origin = _known_inputs(source, methods, workload.given)
@@ -58,12 +65,16 @@ def record(model: Sequence[object], output: str | os.PathLike[str], workload: Wo
 
         # Opened first, so that a wrong name is refused before the program runs.
         arrays = [identity.of_path(each) for each in workload.given or () if isinstance(each, str | os.PathLike)]
-        with target.opened([*inputs.files_of(sources), *arrays]) as sink:
+        read = [*inputs.files_of(sources), *arrays]
+        trace_opened = trace_target.opened(read) if trace_target else contextlib.nullcontext()
+        with trace_opened as trace_sink, target.opened(read) as sink:
             progress.report("Running", 0, 0)
             with blamed_on(program.name):
                 first = _first_recording(program, methods, workload, played, known, origin)
-                dump, compared = _fastest_dump(program, first, workload.threads)
+                (_, _, dump, watched), compared = _fastest(program, first, workload.threads)
             sink.write(host_mark.add(dump, platform.machine(), first.steps))
+            if trace_sink and watched:
+                trace_sink.write(system_trace.encode(watched))
 
         notes = [
             f"These are host times, from this {platform.machine()} machine. A device's times and their shares differ.",
@@ -120,17 +131,17 @@ def _first_recording(
     return _Recorded(execution, [*steps, *[None] * len(order)], notes)
 
 
-def _fastest_dump(program: HostProgram, first: _Recorded, counts: tuple[int, ...]) -> tuple[bytes, list[str]]:
+def _fastest(program: HostProgram, first: _Recorded, counts: tuple[int, ...]) -> tuple[Execution, list[str]]:
     """Makes the same calls on each other number of threads."""
-    calls, _, dump = first.execution
+    calls = first.execution.calls
     if len(counts) < 2:
-        return dump, [f"It ran on {count_of(threads, 'thread')}." for threads in counts]
-    dumps = {counts[0]: dump}
+        return first.execution, [f"It ran on {count_of(threads, 'thread')}." for threads in counts]
+    executions = {counts[0]: first.execution}
     for threads in counts[1:]:
-        dumps[threads] = runtime.execute(program, calls, record_dump=True, threads=threads).dump
+        executions[threads] = runtime.execute(program, calls, record_dump=True, threads=threads)
     names = [RunName(call.method, step.phase if step else None) for call, step in zip(calls, first.steps, strict=True)]
-    best, notes = thread_counts.fastest(dumps, names)
-    return dumps[best], notes
+    best, notes = thread_counts.fastest({count: each.dump for count, each in executions.items()}, names)
+    return executions[best], notes
 
 
 def _runnable(program: HostProgram) -> list[StoredMethod]:

@@ -24,7 +24,7 @@ from ..errors import Error, InputError, OutputError
 from ..model.method_call import MethodCall, Value
 from ..model.program import Program
 from . import generated_inputs
-from .messages import DUMP_FILE, REPLY_FILE, REQUEST_FILE, Reply, Request, Stage
+from .messages import DUMP_FILE, REPLY_FILE, REQUEST_FILE, Reply, Request, Stage, Watched
 
 _INSTALL = "Install the live extra: pip install 'et-perfetto[live]'."
 _OWN_RUNNER = "Use a runner that is built with"
@@ -51,6 +51,7 @@ class Execution(NamedTuple):
     # For each call.
     outputs: Sequence[list[Value]]
     dump: bytes
+    watched: Watched | None
 
 
 class MethodFailed(InputError):
@@ -88,7 +89,7 @@ def execute(
             "The installed ExecuTorch was built without the event tracer, so it records no times. "
             "Install a newer release, or build it with EXECUTORCH_ENABLE_EVENT_TRACER=ON."
         )
-    return Execution(calls, reply.outputs, dump)
+    return Execution(calls, reply.outputs, dump, reply.watched)
 
 
 def execute_generated(

@@ -43,3 +43,21 @@ FROM parts AS p
 CROSS JOIN _et_work_spans AS s ON s.id = p.id
 GROUP BY s.instruction_id, s.layer, s.run
 ORDER BY s.instruction_id, s.layer, s.run;
+
+-- The same for each row of `et_work_time` that is a layer or a whole instruction.
+CREATE PERFETTO TABLE et_typical_running_time(
+  -- The instruction, in `et_instructions`.
+  instruction_id JOINID(et_instructions.id),
+  -- The layer of a delegate call, in `et_layers`. NULL for an instruction as a whole.
+  layer LONG,
+  -- Its row in `et_method_time`.
+  series LONG,
+  -- The median of its running time, in those runs behind `time_per_run` whose scheduling is known.
+  running_time LONG
+) AS
+SELECT t.instruction_id, t.layer, r.series, CAST(round(percentile(t.running_time, 50)) AS INTEGER) AS running_time
+FROM et_running_times AS t
+CROSS JOIN _et_series_runs AS r ON r.run = t.run
+WHERE r.is_counted
+GROUP BY t.instruction_id, t.layer, r.series
+ORDER BY t.instruction_id, t.layer;

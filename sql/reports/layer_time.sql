@@ -5,19 +5,23 @@
 -- @total total_time
 -- @total time_per_run
 -- @total first_run_time
--- @shown method phase step layer operator time_per_run spread_time skipped_runs first_run_time module source
+-- @shown method phase step layer operator time_per_run running_time spread_time skipped_runs first_run_time module source
 -- @shown_by time_per_run
 -- @empty This report needs a program that calls XNNPACK or Vulkan, and an ETDump with that backend's events.
 -- @columns method
 -- @column step The step of the delegate call.
 -- @columns layer operator time_per_run first_run_time calls total_time unit module source
 -- @columns phase spread_time skipped_runs
+-- @column running_time With a system trace, the median of how long the calling thread was on a core during it.
 
+INCLUDE PERFETTO MODULE executorch.system_work;
 INCLUDE PERFETTO MODULE executorch.work;
 
 SELECT
   l.method, l.step, l.layer, l.operator, t.time_per_run, t.first_run_time, t.calls, t.total_time,
-  (SELECT time_unit FROM et_trace) AS unit, l.module, l.source, t.phase, t.spread_time, t.skipped_runs
+  (SELECT time_unit FROM et_trace) AS unit, l.module, l.source, t.phase, t.spread_time, t.skipped_runs,
+  r.running_time
 FROM et_work_time AS t
 CROSS JOIN et_layers AS l ON l.instruction_id = t.instruction_id AND l.layer = t.layer
+LEFT JOIN et_typical_running_time AS r ON r.instruction_id = t.instruction_id AND r.layer = t.layer AND r.series = t.series
 ORDER BY t.phase, t.time_per_run DESC, t.instruction_id, t.layer;
