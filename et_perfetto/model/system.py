@@ -64,7 +64,7 @@ class SystemEvents:
 
 
 @dataclass
-class Alignment:
+class SystemAlignment:
     """Where a dump lies in a system trace."""
 
     # What to add to the dump's times, in nanoseconds.
@@ -82,7 +82,7 @@ class Alignment:
 class JoinedSystem(NamedTuple):
     """The system trace that follows ours in one file."""
 
-    alignment: Alignment
+    alignment: SystemAlignment
     size_bytes: int
     window: tuple[int, int]
     # The uuid that the system trace has for the process's track, if any.

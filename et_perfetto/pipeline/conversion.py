@@ -138,7 +138,7 @@ class Conversion:
         # Python callers may never read the notes, and these must not pass unseen.
         for note in capture.notes:
             if isinstance(note, SkipNote):
-                warnings.warn(note, stacklevel=4)
+                warnings.warn(note, stacklevel=5)
         return capture.notes + [arena.note for method in capture.methods for arena in method.arenas if arena.note]
 
     def _require_nothing_to_redo(self, data: memoryview, header: envelope.Header) -> None:

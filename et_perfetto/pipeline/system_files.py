@@ -6,7 +6,7 @@ from ..analysis.runs import clocks
 from ..analysis.system import callers, offsets
 from ..errors import FormatError, InputError
 from ..model.capture import Capture
-from ..model.system import UNKNOWN, Alignment, JoinedSystem, SystemEvents
+from ..model.system import UNKNOWN, JoinedSystem, SystemAlignment, SystemEvents
 from ..model.timeline import Run, Timeline
 from ..sources.opening.inputs import Input, blamed_on
 from ..sources.system import reader
@@ -57,12 +57,12 @@ def _join(capture: Capture, source: Input, options: Options) -> None:
     capture.notes += map(storable, _notes(alignment, events, len(timeline.runs), len(covered)))
 
 
-def _align(timeline: Timeline, events: SystemEvents, window: tuple[int, int], options: Options) -> Alignment:
+def _align(timeline: Timeline, events: SystemEvents, window: tuple[int, int], options: Options) -> SystemAlignment:
     runs = offsets.run_times(timeline)
     if options.clock_offset is None:
         found = offsets.find(runs, events, window, clocks.choose(options.time_unit, options.tick_rate).convert_one)
     else:
-        found = Alignment(options.clock_offset, "given")
+        found = SystemAlignment(options.clock_offset, "given")
     earliest = min([int(runs.starts.min()), *(span.start for span in timeline.spans)])
     if not offsets.overlaps(runs, found.offset, window) or earliest + found.offset < 0:
         raise FormatError(
@@ -73,7 +73,7 @@ def _align(timeline: Timeline, events: SystemEvents, window: tuple[int, int], op
     return found
 
 
-def _find_callers(alignment: Alignment, runs: list[Run], events: SystemEvents, source: Input) -> None:
+def _find_callers(alignment: SystemAlignment, runs: list[Run], events: SystemEvents, source: Input) -> None:
     """Another process's section can lie around a run by chance, so context switches come first if that is unknown."""
     counters = (each for each in events.counters if (each.pid, each.name) == (alignment.pid, alignment.evidence))
     logger = next((each.tid for each in counters), UNKNOWN)
@@ -90,7 +90,7 @@ def _find_callers(alignment: Alignment, runs: list[Run], events: SystemEvents, s
         alignment.threads = {run.index: logger for run in runs}
 
 
-def _notes(alignment: Alignment, events: SystemEvents, runs: int, covered: int) -> list[str]:
+def _notes(alignment: SystemAlignment, events: SystemEvents, runs: int, covered: int) -> list[str]:
     where = "" if alignment.pid == UNKNOWN else f" The runs are in {events.process_label(alignment.pid)}."
     notes = [
         f"The dump is on the system trace's clock, with an offset of {alignment.offset} ns{_how(alignment)}{where}"
@@ -106,7 +106,7 @@ def _notes(alignment: Alignment, events: SystemEvents, runs: int, covered: int) 
     return [*notes, *([_CUT_SHORT] if events.is_cut_short else []), _HOLDS_EVERYTHING]
 
 
-def _how(alignment: Alignment) -> str:
+def _how(alignment: SystemAlignment) -> str:
     if alignment.method == "given":
         return ", as given. It is as certain as its source."
     if alignment.uncertainty is None:

@@ -36,7 +36,7 @@ def test_the_layer_that_was_displaced_ran_no_longer_than_usual():
     with et_perfetto.load(*recorded("classifier"), runs=4) as trace:
         slowest = trace.report("layer_time")[0]
     [usual] = [row for row in report("layer_time", *recorded("classifier")) if row.layer == slowest.layer]
-    assert slowest.time_per_run > 4 * MS and slowest.running_time == pytest.approx(usual.running_time, rel=0.3)
+    assert slowest.time_per_run > 4 * MS and slowest.running_time == pytest.approx(usual.running_time, abs=300_000)
 
 
 def phone(place, *, workers=(), frequency=lambda run: 2_800_000):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ...errors import FormatError
-from ...model.system import Alignment, SystemEvents, TicksCounter
+from ...model.system import SystemAlignment, SystemEvents, TicksCounter
 from ...model.timeline import NO_TIME, Timeline
 from ...units import count_of, format_duration
 from . import section_fits
@@ -34,7 +34,7 @@ def overlaps(runs: RunTimes, offset: int, window: tuple[int, int]) -> bool:
     return bool(((runs.ends >= window[0] - offset) & (runs.starts <= window[1] - offset)).any())
 
 
-def find(runs: RunTimes, events: SystemEvents, window: tuple[int, int], to_ns: Callable[[int], int]) -> Alignment:
+def find(runs: RunTimes, events: SystemEvents, window: tuple[int, int], to_ns: Callable[[int], int]) -> SystemAlignment:
     """From a counter if there is one, and else from sections. `to_ns` converts the dump's ticks."""
     found = [each for counter in events.counters if (each := _from_counter(runs, counter, window, to_ns))]
     if found and all(each.pid == found[0].pid and abs(each.offset - found[0].offset) < _USUAL_LEAD for each in found):
@@ -60,7 +60,7 @@ def find(runs: RunTimes, events: SystemEvents, window: tuple[int, int], to_ns: C
 
 def _from_counter(
     runs: RunTimes, counter: TicksCounter, window: tuple[int, int], to_ns: Callable[[int], int]
-) -> Alignment | None:
+) -> SystemAlignment | None:
     readings = sorted((to_ns(value), time) for time, value in zip(counter.times, counter.values, strict=True))
     # The runtime's clock stops while the device sleeps, so only the readings around the runs count.
     before = [each for each in readings if each[0] < runs.starts.min()]
@@ -83,14 +83,14 @@ def _from_counter(
     uncertainty = None
     if len(agreeing) > 1:
         uncertainty = max(-agreeing[0], agreeing[len(agreeing) // 2])
-    return Alignment(offset, "counter", counter.name, uncertainty, counter.pid)
+    return SystemAlignment(offset, "counter", counter.name, uncertainty, counter.pid)
 
 
-def _from_fit(fit: SectionFit, events: SystemEvents) -> Alignment:
+def _from_fit(fit: SectionFit, events: SystemEvents) -> SystemAlignment:
     offset = fit.low + min(_USUAL_LEAD, (fit.high - fit.low) // 2)
     name = events.section_names[int(np.bincount(events.sections.name_ids[fit.sections]).argmax())]
     threads = dict(zip(fit.runs.tolist(), events.sections.tids[fit.sections].tolist(), strict=True))
-    return Alignment(offset, "sections", name, fit.high - offset, fit.pid, threads)
+    return SystemAlignment(offset, "sections", name, fit.high - offset, fit.pid, threads)
 
 
 def shift(timeline: Timeline, offset: int) -> None:
