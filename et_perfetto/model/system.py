@@ -12,7 +12,7 @@ OffsetMethod = Literal["counter", "sections", "given"]
 
 
 class Sections(NamedTuple):
-    """The finished sections of all threads, in columns, in order of their starts."""
+    """The finished sections of all threads that are long enough for a run, in columns, in order of their starts."""
 
     starts: Integers
     ends: Integers

@@ -44,7 +44,7 @@ def _join(capture: Capture, source: Input, options: Options) -> None:
         raise FormatError("a system trace is joined to the runs of an ETDump, and there are none", "Pass the dump too")
     if timeline.unit != "ns":
         raise FormatError(f"its times cannot be joined to a dump's {timeline.unit}", "Give --tick-rate")
-    events = reader.read(source.content)
+    events = reader.read(source.content, min(run.end - run.start for run in timeline.runs))
     if (window := events.window) is None:
         raise FormatError("the system trace holds no events", "Check the trace's configuration, and record it again")
     alignment = _align(timeline, events, window, options)

@@ -8,7 +8,7 @@ import numpy as np
 from ...errors import FormatError
 from ...model.system import SystemAlignment, SystemEvents, TicksCounter
 from ...model.timeline import NO_TIME, Timeline
-from ...units import count_of, format_duration
+from ...units import format_duration
 from . import section_fits
 from .section_fits import RunTimes, SectionFit
 
@@ -50,8 +50,8 @@ def find(runs: RunTimes, events: SystemEvents, window: tuple[int, int], to_ns: C
             f"the dump fits it at several offsets, such as {listed}",
             f"Give the right one with --clock-offset, or {_LOG_TICKS} and record both again",
         )
-    count = len(events.sections.starts)
-    sections = f"its {count_of(count, 'section')} do not fit the runs" if count else "it has no sections"
+    has_sections = len(events.sections.starts) > 0
+    sections = "its sections do not fit the runs" if has_sections else "it has no sections as long as a run"
     raise FormatError(
         f"nothing in it shows when the dump's runs took place: no counter holds their ticks, and {sections}",
         f"Record both at once, with a trace section around each call, or {_LOG_TICKS}; or give --clock-offset",

@@ -58,14 +58,14 @@ class SectionFit(NamedTuple):
 
 def best_fits(runs: RunTimes, sections: Sections, window: tuple[int, int]) -> list[SectionFit]:
     """The best fit, and then those that contradict it and are about as good. Empty if none is better than chance."""
-    long_enough = np.flatnonzero(sections.ends - sections.starts >= (runs.ends - runs.starts).min())
-    groups = [rows for rows in _groups(sections, long_enough) if len(rows) >= min(2, len(runs.starts))]
+    all_rows = np.arange(len(sections.starts))
+    groups = [rows for rows in _groups(sections, all_rows) if len(rows) >= min(2, len(runs.starts))]
     fits = [fit for rows in groups for fit in _fits_in(runs, sections, rows, window, is_only_group=len(groups) == 1)]
     if not fits:
         return []
     best = max(fits, key=lambda fit: fit.weight)
     is_whole = len(best.runs) == len(runs.starts)
-    tries = math.log(len(long_enough) + len(runs.starts) * len(groups) - 1)
+    tries = math.log(len(all_rows) + len(runs.starts) * len(groups) - 1)
     others = [fit for fit in fits if not fit.agrees_with(best)]
     rivals = [fit for fit in others if _is_about_as_good(fit, best)]
     if best.weight < tries + (min(_CONVINCING, tries) if is_whole else _CONVINCING):

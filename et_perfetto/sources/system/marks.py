@@ -2,8 +2,10 @@
 
 import re
 from array import array
+from collections import defaultdict
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...model.arrays import Integers
 from ...model.system import UNKNOWN, Sections
@@ -11,36 +13,56 @@ from ...model.system import UNKNOWN, Sections
 END = -1
 _NUMBER = re.compile(r"\d+")
 _LONGEST_NAME = 100
+_RECENT = 50_000
+_MARK = np.dtype([("time", np.int64), ("name", np.int32)])
 
 
 class Marks:
     """A few numbers for each, since a trace may have millions."""
 
     def __init__(self) -> None:
-        # A time, a tid, and a name's id or END, for each in turn.
+        # A time, a tid, and a name's id or END, for each of the recent ones in turn.
         self.rows = array("q")
+        self._by_thread: dict[int, bytearray] = defaultdict(bytearray)
         self.name_ids: dict[str, int] = {}
 
     def name_id(self, name: str) -> int:
         """Names that differ only in a number, like that of a frame, are one."""
         return self.name_ids.setdefault(_NUMBER.sub("#", name[:_LONGEST_NAME]), len(self.name_ids))
 
-    def sections(self, pid_of_thread: dict[int, int]) -> Sections:
-        """Those that have both ends."""
-        times, tids, names = np.frombuffer(self.rows, np.int64).reshape(-1, 3).T
-        order = np.lexsort((times, tids))
-        found = [np.zeros((3, 0), np.int64)]
-        for rows in np.split(order, np.flatnonzero(np.diff(tids[order])) + 1):
-            begins, ends, depths = _pairs(names[rows] != END)
-            found.append(np.stack([rows[begins], rows[ends], depths]))
-        paired = np.concatenate(found, axis=1)
-        begins, ends, depths = paired[:, np.argsort(times[paired[0]], kind="stable")]
-        threads, thread_of_section = np.unique(tids[begins], return_inverse=True)
-        pids = np.array([pid_of_thread.get(tid, UNKNOWN) for tid in threads.tolist()], np.int64)
-        return Sections(times[begins], times[ends], pids[thread_of_section], tids[begins], depths, names[begins])
+    def file_if_many(self) -> None:
+        """Moves the recent marks to their threads, where they take half the room."""
+        if len(self.rows) > 3 * _RECENT:
+            self._file()
+
+    def _file(self) -> None:
+        rows, self.rows = np.frombuffer(self.rows, np.int64).reshape(-1, 3), array("q")
+        times, tids, names = rows[np.argsort(rows[:, 1], kind="stable")].T
+        marks = np.empty(len(rows), _MARK)
+        marks["time"], marks["name"] = times, names
+        threads, firsts = np.unique(tids, return_index=True)
+        for tid, own in zip(threads.tolist(), np.split(marks, firsts)[1:], strict=True):
+            self._by_thread[tid] += own.tobytes()
+
+    def sections(self, pid_of_thread: dict[int, int], shortest: int) -> Sections:
+        """Those that have both ends, and last that long."""
+        self._file()
+        found = [np.zeros((len(Sections._fields), 0), np.int64)]
+        while self._by_thread:
+            tid, stored = self._by_thread.popitem()
+            marks = np.frombuffer(stored, _MARK)
+            marks = marks[np.argsort(marks["time"], kind="stable")]
+            times, names = marks["time"], marks["name"]
+            begins, ends, depths = _pairs(names != END)
+            kept = times[ends] - times[begins] >= shortest
+            begins, ends, same = begins[kept], ends[kept], np.ones_like(depths[kept])
+            pids = same * pid_of_thread.get(tid, UNKNOWN)
+            found.append(np.stack(Sections(times[begins], times[ends], pids, same * tid, depths[kept], names[begins])))
+        columns = np.concatenate(found, axis=1)
+        return Sections(*columns[:, np.argsort(columns[0], kind="stable")])
 
 
-def _pairs(is_begin: "np.typing.NDArray[np.bool_]") -> tuple[Integers, Integers, Integers]:
+def _pairs(is_begin: NDArray[np.bool_]) -> tuple[Integers, Integers, Integers]:
     """For one thread's marks in order. Among those of one depth, a beginning is followed by its end."""
     depths = np.cumsum(np.where(is_begin, 1, -1)) - is_begin
     order = np.argsort(depths, kind="stable")

@@ -175,18 +175,19 @@ class _SystemReader:
         self.pid_of_thread.update((thread.tid, thread.tgid) for thread in tree.threads)
 
 
-def read(stream: BinaryIO) -> SystemEvents:
-    """One pass over the whole trace."""
+def read(stream: BinaryIO, shortest_section: int = 0) -> SystemEvents:
+    """One pass over the whole trace. Most sections are too short to hold a run, and are not kept."""
     reader, packets = _SystemReader(), PacketStream(stream)
     try:
         for packet in packets:
             reader.add(packet)
+            reader.marks.file_if_many()
         if reader.last >= _LATEST:
             raise OverflowError
     except (OverflowError, ValueError, DecodeError):
         raise FormatError(_ABSURD, "Record it again") from None
     return SystemEvents(
-        sections=reader.marks.sections(reader.pid_of_thread),
+        sections=reader.marks.sections(reader.pid_of_thread, shortest_section),
         section_names=list(reader.marks.name_ids),
         counters=list(reader.counters.values()),
         window=(reader.first, reader.last) if reader.first <= reader.last else None,
