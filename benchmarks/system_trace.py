@@ -51,17 +51,23 @@ def large_trace(path):
             sink.write(data)
 
 
+def processor_cost(command):
+    """Both commands keep one core busy, and processor time is the steadier measure on a shared machine."""
+    before, cost, after = os.times(), measure.cost_of(command, 1), os.times()
+    seconds = after.children_user + after.children_system - before.children_user - before.children_system
+    return cost._replace(seconds=seconds)
+
+
 def main():
     folder = measure.start(__doc__, "Task", "et_perfetto", "Beside", "Result")
     system = folder / f"system-{MEGABYTES}.perfetto-trace"
     if not system.exists():
         large_trace(system)
-    alone, joined = measure.in_turns(
-        ours("query", "SELECT count() FROM sched", system), ours("report", "scheduling", PROGRAM, DUMP, system), 1
-    )
+    alone = processor_cost(ours("query", "SELECT count() FROM sched", system))
+    joined = processor_cost(ours("report", "scheduling", PROGRAM, DUMP, system))
     ratio = f"{joined.seconds / alone.seconds:.2f}x its time"
     measure.row(f"`report scheduling` with {MEGABYTES} MB", joined, f"`query` on that trace alone: {alone}", ratio)
-    large, small = (measure.cost_of(ours("convert", PROGRAM, DUMP, each, "-o", "-"), 1) for each in (system, RECORDING))
+    large, small = (processor_cost(ours("convert", PROGRAM, DUMP, each, "-o", "-")) for each in (system, RECORDING))
     measure.row("`convert` with it", large, f"with 7 kB: {small}", f"{large.mebibytes - small.mebibytes:+.0f} MiB")
 
 

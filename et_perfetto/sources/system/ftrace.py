@@ -20,10 +20,11 @@ _AFTER_SWITCH = _Events(sched_switch={"next_pid": [_NEXT_SWITCH]}).SerializeToSt
 
 
 class EventColumns:
-    """The events of one bundle, other than those in its compact part."""
+    """The events of one bundle, other than those in its compact part, which is dropped from it."""
 
     def __init__(self, bundle: Any, shift: int) -> None:
         self._bundle, self._shift = bundle, shift
+        bundle.ClearField("compact_sched")
         self._encoded = list(_Bundle.FromString(bundle.SerializeToString()).event)
         self._merged = _Events.FromString(_AFTER_TEXT.join(self._encoded))
         self.has_switches: bool = self._merged.HasField("sched_switch")
