@@ -2,7 +2,7 @@
 
 import io
 
-from ..analysis.runs import clocks
+from ..analysis.runs import clocks, first_runs
 from ..analysis.system import callers, offsets
 from ..errors import FormatError, InputError
 from ..model.capture import Capture
@@ -50,6 +50,8 @@ def _join(capture: Capture, source: Input, options: Options) -> None:
     alignment = _align(timeline, events, window, options)
     offsets.shift(timeline, alignment.offset)
     covered = [run for run in timeline.runs if run.end >= window[0] and run.start <= window[1]]
+    if options.tensor_runs is None:
+        _draw_covered_runs(timeline.runs, covered)
     if not alignment.threads:
         _find_callers(alignment, covered, events, source)
     size = source.content.seek(0, io.SEEK_END)
@@ -71,6 +73,14 @@ def _align(timeline: Timeline, events: SystemEvents, window: tuple[int, int], op
             "Give --clock-offset as the nanoseconds to add to the dump's times",
         )
     return found
+
+
+def _draw_covered_runs(runs: list[Run], covered: list[Run]) -> None:
+    """The UI opens on the drawn runs, which should have the system's events beside them."""
+    methods = {run.method for run in covered}
+    for run in runs:
+        run.draw_tensors &= run.method not in methods
+    first_runs.choose_drawn_runs(covered, None)
 
 
 def _find_callers(alignment: SystemAlignment, runs: list[Run], events: SystemEvents, source: Input) -> None:

@@ -2,12 +2,14 @@
 
 import gzip
 import random
+import re
 import shutil
 import tracemalloc
 
 import pytest
-from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace
-from support import PTE, assert_refused, cli, pick, report, trace_bytes
+from google.protobuf import text_format
+from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TraceConfig
+from support import PTE, ROOT, assert_refused, cli, pick, report, trace_bytes
 from system_traces import recorded, spans, truth, with_sections
 
 import et_perfetto
@@ -149,3 +151,11 @@ def test_text_that_opens_with_an_empty_line_is_no_system_trace():
         b'\n{"traceEvents": ["\xc3\xa9"]}',
     ):
         assert sniff.recognise(text) is not sniff.Kind.SYSTEM_TRACE
+
+
+def test_the_walk_throughs_configuration_has_perfettos_fields():
+    [text] = re.findall(r"```textproto\n(.*?)```", (ROOT / "docs/android.md").read_text("utf-8"), re.DOTALL)
+    assert (
+        "sched/sched_switch"
+        in text_format.Parse(text, TraceConfig()).data_sources[0].config.ftrace_config.ftrace_events
+    )

@@ -107,6 +107,12 @@ def test_only_the_process_on_the_awaited_core_displaced_a_worker():
     assert set(pick(rows, "runnable_time", "displaced_by")) == {(0, "com.example.sync")}
 
 
+def test_the_run_that_is_drawn_is_one_that_the_trace_covers():
+    with et_perfetto.load(PROGRAM, DUMP, with_sections(RUNS[-4:]).encoded()) as trace:
+        [marker] = trace.query("SELECT ts FROM slice WHERE category = 'et_run_peak'")
+    assert marker.ts > RUNS[-4][0]
+
+
 def test_what_the_trace_does_not_cover_is_unknown():
     built = with_sections(RUNS[4:9])
     for start, end in RUNS[4:9]:
