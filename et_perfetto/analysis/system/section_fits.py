@@ -68,7 +68,7 @@ def best_fits(runs: RunTimes, sections: Sections, window: tuple[int, int]) -> li
     tries = math.log(len(all_rows) + len(runs.starts) * len(groups) - 1)
     others = [fit for fit in fits if not fit.agrees_with(best)]
     rivals = [fit for fit in others if _is_about_as_good(fit, best)]
-    if best.weight < tries + (min(_CONVINCING, tries) if is_whole else _CONVINCING):
+    if best.weight < tries + (min(_CONVINCING, 2 * tries) if is_whole else _CONVINCING):
         whole_rivals = [fit for fit in rivals if len(fit.runs) == len(runs.starts)]
         return [best, *whole_rivals] if is_whole and whole_rivals else []
     # At an even pace, runs fit their neighbours' sections too. A longer overlap is then no proof, unless it is whole.
@@ -120,7 +120,8 @@ def _fits_in(
         weight = per_run * (len(held) - 1)
         weight += math.log(max(1, float(np.median((ends - starts)[held] / np.maximum(slacks, _FINEST)))))
         if len(inside) == len(runs.starts) == len(rows) and (len(rows) >= _ANCHORS or is_only_group):
-            weight += _CONVINCING
+            # A section for each run, and no more, is enough by itself unless there are many groups to try.
+            weight += _CONVINCING + math.log(2 * len(rows))
         # Runs before the first section or after the last cost only once: the app may not have marked them.
         misses = np.count_nonzero((runs.starts + low >= window[0]) & (runs.ends + high <= window[1])) - len(inside)
         between = int(inside[-1] - inside[0]) + 1 - len(inside)
