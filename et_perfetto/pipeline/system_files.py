@@ -62,7 +62,7 @@ def _join(capture: Capture, source: Input, options: Options) -> None:
 def _align(timeline: Timeline, events: SystemEvents, window: tuple[int, int], options: Options) -> SystemAlignment:
     runs = offsets.run_times(timeline)
     if options.clock_offset is None:
-        found = offsets.find(runs, events, window, clocks.choose(options.time_unit, options.tick_rate).convert_one)
+        found = offsets.find(timeline, events, window, clocks.choose(options.time_unit, options.tick_rate).convert_one)
     else:
         found = SystemAlignment(options.clock_offset, "given")
     earliest = min([int(runs.starts.min()), *(span.start for span in timeline.spans)])

@@ -34,12 +34,15 @@ def overlaps(runs: RunTimes, offset: int, window: tuple[int, int]) -> bool:
     return bool(((runs.ends >= window[0] - offset) & (runs.starts <= window[1] - offset)).any())
 
 
-def find(runs: RunTimes, events: SystemEvents, window: tuple[int, int], to_ns: Callable[[int], int]) -> SystemAlignment:
+def find(
+    timeline: Timeline, events: SystemEvents, window: tuple[int, int], to_ns: Callable[[int], int]
+) -> SystemAlignment:
     """From a counter if there is one, and else from sections. `to_ns` converts the dump's ticks."""
+    runs = run_times(timeline)
     found = [each for counter in events.counters if (each := _from_counter(runs, counter, window, to_ns))]
     if found and all(each.pid == found[0].pid and abs(each.offset - found[0].offset) < _USUAL_LEAD for each in found):
         return found[0]
-    fits = [_from_fit(fit, events) for fit in section_fits.best_fits(runs, events.sections, window)]
+    fits = [_from_fit(fit, events, timeline) for fit in section_fits.best_fits(runs, events.sections, window)]
     if len(fits) == 1:
         return fits[0]
     if several := found or fits:
@@ -86,11 +89,16 @@ def _from_counter(
     return SystemAlignment(offset, "counter", counter.name, uncertainty, counter.pid)
 
 
-def _from_fit(fit: SectionFit, events: SystemEvents) -> SystemAlignment:
-    offset = fit.low + min(_USUAL_LEAD, (fit.high - fit.low) // 2)
+def _from_fit(fit: SectionFit, events: SystemEvents, timeline: Timeline) -> SystemAlignment:
+    low = fit.low
+    if len(timeline.runs) == 1 and timeline.spans:
+        # A Module loads a method in its first call. With no later run to go by, a load that fits is taken to be inside.
+        with_load = low + timeline.runs[0].start - min(span.start for span in timeline.spans)
+        low = with_load if low < with_load <= fit.high else low
+    offset = low + min(_USUAL_LEAD, (fit.high - low) // 2)
     name = events.section_names[int(np.bincount(events.sections.name_ids[fit.sections]).argmax())]
     threads = dict(zip(fit.runs.tolist(), events.sections.tids[fit.sections].tolist(), strict=True))
-    return SystemAlignment(offset, "sections", name, fit.high - offset, fit.pid, threads)
+    return SystemAlignment(offset, "sections", name, max(offset - fit.low, fit.high - offset), fit.pid, threads)
 
 
 def shift(timeline: Timeline, offset: int) -> None:

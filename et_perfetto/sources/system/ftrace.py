@@ -8,7 +8,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from ... import resources
 from ...model.arrays import Integers
 
-_CLASSES = message_factory.GetMessages(
+_CLASSES: dict[str, Any] = message_factory.GetMessages(
     descriptor_pb2.FileDescriptorSet.FromString(resources.FTRACE_DESCRIPTOR.read_bytes()).file,
     descriptor_pool.DescriptorPool(),
 )
