@@ -17,7 +17,9 @@ from ..units import format_duration
 
 FORMATS = ("table", "csv", "json", "markdown")
 # Integers in other columns are identifiers or positions, which read badly with separators.
-_QUANTITY = re.compile(r"bytes|time|duration|offset|byte$|^(total|old|new|change|calls|calls_per_run|events|launches)$")
+_QUANTITY = re.compile(
+    r"bytes|time|duration|offset|byte$|^(total|old|new|change|calls|calls_per_run|events|launches|macs)$"
+)
 _TIME = re.compile(r"(^|_)time(_per_run)?$|^(duration|start|old|new|change|total|self_total)$")
 _CLOCK_UNITS = ("ns", "cycles", "ticks")
 _NARROWEST = 12
