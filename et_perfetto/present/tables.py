@@ -134,10 +134,11 @@ def _spelled(table: ResultTable, row: Sequence[Any]) -> list[str]:
 
 def _sums(table: ResultTable, rows: list[tuple[Any, ...]]) -> list[Any]:
     """A row of the columns that add up, which are in one unit."""
-    return [
-        sum(row[index] or 0 for row in rows) if column in table.totals else rows[0][index] if column == "unit" else None
-        for index, column in enumerate(table.columns)
-    ]
+    sums = []
+    for column, cells in zip(table.columns, zip(*rows, strict=True), strict=True):
+        known = [cell for cell in cells if cell is not None]
+        sums.append(sum(known) if known and column in table.totals else cells[0] if column == "unit" else None)
+    return sums
 
 
 def _by_phase(table: ResultTable) -> dict[str | None, list[tuple[Any, ...]]]:

@@ -1,4 +1,4 @@
--- Runs that stalled, drifted or fell into groups. A prefill's runs differ in length and position, and are not judged.
+-- Runs that stalled, drifted or fell into groups. A prefill's runs differ in length and position, so only their stalls count.
 
 INCLUDE PERFETTO MODULE executorch.work;
 
@@ -44,6 +44,33 @@ WITH work AS MATERIALIZED (
 SELECT l.run, l.series, l.phase, l.duration, l.pace, iif(l.time >= 100 * t.tick, l.time, 0) AS stall_time
 FROM lost AS l, _et_resolution AS t
 ORDER BY l.run;
+
+-- Attention grows from one chunk of a prompt to the next, at most threefold, and a longer chunk slows most of the work.
+-- So in a prefill, a stall takes four times as long as in the runs on either side, and as much of its own run does.
+CREATE PERFETTO TABLE _et_prefill_stalls AS
+WITH work AS (
+  SELECT
+    run, is_counted, duration, t.tick,
+    max(coalesce(lag(duration) OVER runs, lead(duration) OVER runs), coalesce(lead(duration) OVER runs, 0)) AS beside
+  FROM _et_run_work, _et_resolution AS t
+  WHERE series IN (SELECT series FROM et_method_time WHERE phase = 'prefill')
+  WINDOW runs AS (PARTITION BY instruction_id, layer ORDER BY run)
+), ratios AS MATERIALIZED (
+  SELECT *, (duration + tick) / (beside + tick) AS ratio FROM work WHERE is_counted AND beside IS NOT NULL AND duration >= 3 * tick
+), paces AS MATERIALIZED (
+  SELECT run, max(1, percentile(ratio, 75)) AS pace FROM ratios GROUP BY run
+), lost AS MATERIALIZED (
+  SELECT w.run, sum(w.duration - p.pace * w.beside) AS time
+  FROM ratios AS w
+  CROSS JOIN paces AS p ON p.run = w.run
+  WHERE w.ratio > 4 * p.pace
+  GROUP BY w.run
+)
+SELECT r.run, r.series, r.duration, iif(5 * l.time >= r.duration AND l.time >= 100 * t.tick, l.time, 0) AS stall_time
+FROM _et_series_runs AS r
+CROSS JOIN _et_resolution AS t
+LEFT JOIN lost AS l ON l.run = r.run
+WHERE r.phase = 'prefill' AND r.is_counted;
 
 -- The run that best parts the earlier times from the later ones. The median of three neighbours hides a single stall.
 CREATE PERFETTO TABLE _et_turning_runs AS
@@ -134,12 +161,14 @@ CREATE PERFETTO TABLE et_unsteady_runs(
   -- The same in words.
   description STRING
 ) AS
-WITH stalls AS (
+WITH judged AS MATERIALIZED (
+  SELECT run, series, duration, stall_time FROM _et_run_stalls UNION ALL SELECT * FROM _et_prefill_stalls
+), stalls AS (
   SELECT
     series, min(iif(stall_time > 0, run, NULL)) AS from_run, sum(stall_time > 0) AS runs,
     percentile(duration - stall_time, 50) AS usual_time, max(iif(stall_time > 0, duration, NULL)) AS other_time,
     sum(stall_time) AS lost_time
-  FROM _et_run_stalls
+  FROM judged
   WHERE series NOT IN (SELECT series FROM _et_drifts)
   GROUP BY series
   HAVING sum(stall_time) > 0
@@ -151,7 +180,7 @@ WITH stalls AS (
   SELECT
     f.*, m.method, m.phase, coalesce(m.phase || ' runs', 'runs') AS noun, m.counted_runs,
     printf(iif(f.other_time < f.usual_time, '%.2f', '%.1f'), 1.0 * f.other_time / max(1, f.usual_time)) || ' times as long' AS ratio,
-    (SELECT sum(r.duration) FROM _et_run_stalls AS r WHERE r.series = f.series) AS whole_time
+    (SELECT sum(r.duration) FROM judged AS r WHERE r.series = f.series) AS whole_time
   FROM found AS f
   CROSS JOIN et_method_time AS m ON m.series = f.series
 )
@@ -181,5 +210,6 @@ WITH work AS (
 SELECT m.method
 FROM work AS w
 CROSS JOIN et_method_time AS m ON m.series = w.series
+WHERE m.is_main_phase
 GROUP BY w.series
 HAVING 20 * max(iif(w.median > 3 * w.least, w.median - w.least, 0)) >= sum(w.median);

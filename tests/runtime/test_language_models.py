@@ -80,6 +80,18 @@ def test_times_tell_a_prefill_from_a_stall_and_from_a_slow_core():
     assert phases([step(64)] * 3) == phases([step(1), stall, step(1)]) == "fss"
 
 
+def test_a_stalled_prefill_and_a_decode_that_slowed_down_are_named():
+    def unsteady(runs):
+        with et_perfetto.load(timed_runs(runs, KERNELS)) as trace:
+            return pick(trace.query("SELECT * FROM et_unsteady_runs"), "phase", "kind", "from_run")
+
+    assert not unsteady([*chat(), step(10, 500), step(1, 510), step(64, 511), step(1, 575)])
+    stalled = chat()
+    stalled[2][4] += 20_000
+    assert unsteady(stalled) == [("prefill", "stall", 2)]
+    assert unsteady([*chat()[:11], *chat(decode=1.6)[11:]]) == [("decode", "drift", 11)]
+
+
 def test_only_a_language_model_has_phases():
     assert pick(report("runs", timed_runs(chat())), "phase") == ["first"] + ["steady"] * 15
 
@@ -169,6 +181,15 @@ def test_run_plays_a_generation_by_default_and_blocks_are_folded(tmp_path):
         for phrase in ("layers.*.attention", "Time to the first token", "tokens per second", "at positions 56-63"):
             assert phrase in " ".join(trace.summary().split())
         assert "the median run of forward decode" in trace.html()
+
+
+def test_a_default_generation_that_fails_gives_way_to_plain_runs(tmp_path):
+    # It states more context than its cache has.
+    length = {0: torch.export.Dim("length", max=40)}
+    program = torch.export.export(talker(), (torch.arange(8), torch.arange(8)), dynamic_shapes=(length, length))
+    model, notes = exports.lower(program, constant_methods={"get_max_context_len": 1024}), []
+    dump = et_perfetto.run(model, output=tmp_path / "host.etdp", on_note=notes.append)
+    assert "A generation failed" in notes[1] and pick(report("runs", model, dump), "tokens") == [None] * 5
 
 
 def test_logged_outputs_give_the_tokens(tmp_path):
