@@ -1,6 +1,6 @@
 """Writes tests/samples: small inputs for the fuzzer, and traces of the current format with their reports.
 
-Run it when the format version changes. It adds the traces that are missing, since those of a released version must
+Run it before a release. It adds the traces that are missing, since those of a released version must
 never be written again. With --inputs, it first writes the inputs anew.
 """
 
@@ -14,7 +14,7 @@ import zipfile
 from pathlib import Path
 
 import et_perfetto
-from et_perfetto.trace.schema import FORMAT_VERSION
+from et_perfetto.trace.schema import FORMAT_VERSION, WRITER_VERSION
 
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLES = ROOT / "tests" / "samples"
@@ -26,9 +26,7 @@ def write_inputs(scratch):
     import builders
     import exports
     import kineto_events
-    import test_clocks
-    import test_profile_memory
-    import test_saved_profiles as saved
+    import snapshots
 
     INPUTS.mkdir(parents=True, exist_ok=True)
     for name in ("cond_twice", "lists", "carry"):
@@ -59,26 +57,28 @@ def write_inputs(scratch):
         builders.backend_event(*event) for event in (("cycles", 0, 9000), (7, 2**32 - 6, 10), ("conv", 1100, 1400))
     ]
     (INPUTS / "clocks.etdp").write_bytes(
-        builders.dump(test_clocks.delegated(*children, builders.allocation(1, 64)), allocators=["temp"])
+        builders.dump(
+            builders.delegated(*children, builders.allocation(1, 64), start=1000, end=2000), allocators=["temp"]
+        )
     )
     events = [
-        saved.operator("aten::mm", 10.5, 5),
-        saved.memory(11, 100, Addr=16, **{"Total Allocated": 300}),
-        saved.memory(12, -100, Addr=16),
+        kineto_events.op("aten::mm", 10.5, 5),
+        kineto_events.memory(11, 100, Addr=16, **{"Total Allocated": 300}),
+        kineto_events.memory(12, -100, Addr=16),
     ]
-    (INPUTS / "kineto.json").write_bytes(saved.kineto(*events))
+    (INPUTS / "kineto.json").write_bytes(kineto_events.saved(*events))
     (INPUTS / "gpu.json").write_bytes(kineto_events.training_step())
     (INPUTS / "timeline.json").write_text("[[-1, 1, 64, 0], [1000, 2, 32, 4], [2000, 4, -32, 4]]")
-    (INPUTS / "snapshot.txt").write_text(json.dumps(saved.SNAPSHOT))
-    (INPUTS / "snapshot_forms.txt").write_text(json.dumps(test_profile_memory.RARE_FORMS))
+    (INPUTS / "snapshot.txt").write_text(json.dumps(snapshots.SNAPSHOT))
+    (INPUTS / "snapshot_forms.txt").write_text(json.dumps(snapshots.RARE_FORMS))
     et_perfetto.generate_memory_trace(INPUTS / "npu.pte", INPUTS / "memory.json")
 
 
 def write_traces(scratch):
-    import test_profiles
     import torch
+    import training
 
-    profile = test_profiles.train(model=(torch.nn.Linear(4, 4), torch.ones(2, 4)), **test_profiles.ALL_FLAGS)
+    profile = training.train(model=(torch.nn.Linear(4, 4), torch.ones(2, 4)), **training.ALL_FLAGS)
     traces = {
         "timed": ([ROOT / "examples"], {"arena_names": {1: "SRAM"}}),
         "conflict": ([INPUTS / "cond_twice.pte"], {}),
@@ -86,13 +86,18 @@ def write_traces(scratch):
         "ram": ([ROOT / "examples" / "xnnpack" / "classifier.pte"], {"assume": {"weight_cache": "on"}}),
         "layers": ([ROOT / "examples" / "xnnpack"], {}),
         "firmware": ([INPUTS / "npu.pte"], {}),
+        "failed": ([SAMPLES / "firmware" / name for name in ("nodelegate_audio.pte", "zephyr_input.log")], {}),
+        "system": (
+            [SAMPLES / "system" / f"classifier.{end}" for end in ("pte", "etdump", "sections.perfetto-trace")],
+            {},
+        ),
         "profile": ([profile], {"debug_info": False}),
         "gpu": ([INPUTS / "gpu.json"], {}),
         "snapshot": ([pickle.dumps(json.loads((INPUTS / "snapshot.txt").read_text()))], {}),
     }
     for name, (inputs, options) in traces.items():
         # A sample that exists stands for a release, and is never written again.
-        if (SAMPLES / f"v{FORMAT_VERSION}-{name}.pftrace.gz").exists():
+        if (SAMPLES / f"v{FORMAT_VERSION}-{WRITER_VERSION}-{name}.pftrace.gz").exists():
             continue
         path = et_perfetto.convert(*inputs, output=scratch / "trace", **options)
         with et_perfetto.load(path) as trace:
@@ -104,7 +109,7 @@ def write_traces(scratch):
             }
         recorded = json.dumps({report: rows for report, rows in reports.items() if rows}).encode()
         for suffix, data in (("pftrace", path.read_bytes()), ("json", recorded)):
-            with (SAMPLES / f"v{FORMAT_VERSION}-{name}.{suffix}.gz").open("xb") as file:
+            with (SAMPLES / f"v{FORMAT_VERSION}-{WRITER_VERSION}-{name}.{suffix}.gz").open("xb") as file:
                 file.write(gzip.compress(data, mtime=0))
 
 

@@ -12,7 +12,6 @@ INCLUDE PERFETTO MODULE executorch.findings_faults;
 INCLUDE PERFETTO MODULE executorch.findings_profiles;
 INCLUDE PERFETTO MODULE executorch.findings_system;
 INCLUDE PERFETTO MODULE executorch.findings_weights;
-INCLUDE PERFETTO MODULE executorch.steadiness;
 INCLUDE PERFETTO MODULE executorch.findings_work;
 
 CREATE PERFETTO TABLE _et_rule_rows AS
@@ -118,14 +117,7 @@ FROM compared AS c
 LEFT JOIN et_method_time AS m ON m.method = c.method AND m.is_main_phase AND c.resource = 'time'
 WHERE c.resource = c.main_resource
 UNION ALL
-SELECT
-  'unsteady_runs', method, NULL, NULL, NULL, 0, 'time', percent, NULL, NULL, description,
-  CASE kind
-    WHEN 'stall' THEN 'Record again on an idle device, with no more threads than it has fast cores'
-    WHEN 'drift' THEN 'Look for heat, a change of core or frequency, or other inputs. Time each side with --runs'
-    ELSE 'Look for runs on the slow cores, or for inputs of two sizes. Time each group with --runs'
-  END
-FROM et_unsteady_runs
-WHERE percent >= 2
+SELECT 'unsteady_runs', method, NULL, NULL, NULL, 0, 'time', percent, NULL, NULL, finding, advice
+FROM _et_finding_unsteady_runs
 UNION ALL
 SELECT * FROM _et_system_findings;

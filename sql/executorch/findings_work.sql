@@ -3,6 +3,7 @@
 INCLUDE PERFETTO MODULE executorch.findings_patterns;
 INCLUDE PERFETTO MODULE executorch.findings_shares;
 INCLUDE PERFETTO MODULE executorch.roofline;
+INCLUDE PERFETTO MODULE executorch.steadiness;
 
 -- Products and convolutions that reach under a quarter of the dump's best rate, by operator and line.
 -- A kernel that another rule explains, such as one that fell back, is left to that rule.
@@ -24,3 +25,15 @@ SELECT
     || '; the compute report lists them all' AS advice
 FROM slow
 GROUP BY method, operator, source, layer IS NULL;
+
+-- At stake is the share of the runs' time that was lost.
+CREATE PERFETTO VIEW _et_finding_unsteady_runs AS
+SELECT
+  method, percent, description AS finding,
+  CASE kind
+    WHEN 'stall' THEN 'Record again on an idle device, with no more threads than it has fast cores'
+    WHEN 'drift' THEN 'Look for heat, a change of core or frequency, or other inputs. Time each side with --runs'
+    ELSE 'Look for runs on the slow cores, or for inputs of two sizes. Time each group with --runs'
+  END AS advice
+FROM et_unsteady_runs
+WHERE percent >= 2;

@@ -3,6 +3,21 @@
 import pickle
 
 MIB = 2**20
+USER = ("/home/u/net.py", 12, "main")
+TORCH = ("/v/site-packages/torch/functional.py", 1, "einsum")
+HELPER = ("/v/site-packages/einops/_backends.py", 2, "reshape")
+PACKAGED_MODEL = ("/v/dist-packages/transformers/llama.py", 80, "forward")
+BACKWARD = ("??", 0, "torch::autograd::generated::MmBackward0::apply(std::vector<at::Tensor>&&)")
+NATIVE = [
+    ("thread48.o", 0, "execute_native_thread_routine"),
+    ("", 0, "clone"),
+    ("/usr/bin/python3.10", 0, "_start"),
+    ("../sysdeps/unix/sysv/linux/x86_64/clone3.S", 81, "clone3"),
+    ("/usr/include/c++/9/functional", 400, "std::_Bind<void>::operator()"),
+    ("/lib/libc.so.6", 3, "start_thread"),
+    ("C:\\torch\\c10_cuda.dll", 7, "malloc"),
+    ("Loops.cuh", 9, "gpu_kernel"),
+]
 
 
 def frames(*stack):
@@ -60,5 +75,23 @@ SNAPSHOT = {
             _timed("segment_free", 15, 4096, addr=65536),
             _timed("alloc", 16, 500, addr=5120),
         ],
+    ],
+}
+
+RARE_FORMS = {
+    "segments": [
+        segment(
+            4 * MIB,
+            block(MIB, "active_pending_free"),
+            block(MIB, history=[{"real_size": 1000, "frames": frames(HELPER, USER)}]),
+        )
+    ],
+    "device_traces": [
+        [
+            entry("alloc", 3 * MIB, frames=frames(BACKWARD, NATIVE[0])),
+            entry("free_requested", 3 * MIB),
+            entry("alloc"),
+            entry("free_requested"),
+        ]
     ],
 }

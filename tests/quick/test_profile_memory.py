@@ -5,48 +5,27 @@ import pickle
 
 import pytest
 from kineto_events import memory, op, python, saved, span
-from snapshots import MIB, block, entry, frames, segment, snapshot
+from snapshots import (
+    BACKWARD,
+    HELPER,
+    MIB,
+    NATIVE,
+    PACKAGED_MODEL,
+    RARE_FORMS,
+    TORCH,
+    USER,
+    block,
+    entry,
+    frames,
+    segment,
+    snapshot,
+)
 from support import pick, report
 
 import et_perfetto
 
-USER = ("/home/u/net.py", 12, "main")
-TORCH = ("/v/site-packages/torch/functional.py", 1, "einsum")
-HELPER = ("/v/site-packages/einops/_backends.py", 2, "reshape")
-PACKAGED_MODEL = ("/v/dist-packages/transformers/llama.py", 80, "forward")
-BACKWARD = ("??", 0, "torch::autograd::generated::MmBackward0::apply(std::vector<at::Tensor>&&)")
-NATIVE = [
-    ("thread48.o", 0, "execute_native_thread_routine"),
-    ("", 0, "clone"),
-    ("/usr/bin/python3.10", 0, "_start"),
-    ("../sysdeps/unix/sysv/linux/x86_64/clone3.S", 81, "clone3"),
-    ("/usr/include/c++/9/functional", 400, "std::_Bind<void>::operator()"),
-    ("/lib/libc.so.6", 3, "start_thread"),
-    ("C:\\torch\\c10_cuda.dll", 7, "malloc"),
-    ("Loops.cuh", 9, "gpu_kernel"),
-]
-
 
 # Also a seed for the fuzzer.
-RARE_FORMS = {
-    "segments": [
-        segment(
-            4 * MIB,
-            block(MIB, "active_pending_free"),
-            block(MIB, history=[{"real_size": 1000, "frames": frames(HELPER, USER)}]),
-        )
-    ],
-    "device_traces": [
-        [
-            entry("alloc", 3 * MIB, frames=frames(BACKWARD, NATIVE[0])),
-            entry("free_requested", 3 * MIB),
-            entry("alloc"),
-            entry("free_requested"),
-        ]
-    ],
-}
-
-
 def test_rare_forms_together():
     rows = report("tensors", pickle.dumps(RARE_FORMS))
     assert sorted(pick(rows, "first_step", "last_step", "source")) == [

@@ -21,7 +21,7 @@ RENAMED = {"scratch_bytes": "workspace_bytes", "repacked_bytes": "tight_planner_
 
 
 def assert_as_recorded(name, rows, recorded):
-    """The records are those of the release that wrote the trace. Each branch is a change that the changelog lists."""
+    """For the records of a release before 0.2.0. Each branch is a change that the changelog lists."""
     recorded = [{RENAMED.get(column, column): value for column, value in row.items()} for row in recorded]
     if name == "headroom":
         recorded = [{key: row[key] for key in row.keys() - {"lower_bound_bytes", "saving_bytes"}} for row in recorded]
@@ -47,7 +47,11 @@ def test_released_traces_still_give_their_figures(path):
     recorded = json.loads(gzip.decompress(path.with_name(path.name.replace(".pftrace", ".json")).read_bytes()))
     with et_perfetto.load(path) as trace:
         for name, rows in recorded.items():
-            assert_as_recorded(name, list(map(dict, trace.report(name))), rows)
+            ours = list(map(dict, trace.report(name)))
+            if trace.query("SELECT writer_version FROM et_trace")[0].writer_version:
+                assert [{column: row[column] for column in rows[0]} for row in ours] == rows, name
+            else:
+                assert_as_recorded(name, ours, rows)
 
 
 @pytest.mark.parametrize("version", [1, 2])
