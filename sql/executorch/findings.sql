@@ -41,13 +41,14 @@ UNION ALL SELECT 'padding', * FROM _et_finding_padding
 UNION ALL SELECT 'activations', * FROM _et_finding_activations
 UNION ALL SELECT 'growth', * FROM _et_finding_growth;
 
--- In the shape of `et_findings`.
-CREATE PERFETTO TABLE _et_system_findings AS
+-- The rules about time that runs lost, in the shape of `et_findings`.
+CREATE PERFETTO TABLE _et_lost_time_findings AS
 SELECT
   rule, method, NULL AS buffer_id, NULL AS buffer, NULL AS mem_id, 0 AS is_fault, 'time' AS resource,
   round(percent, 1) AS percent, NULL AS size_bytes, NULL AS saving, finding, advice
 FROM (
-  SELECT 'displaced' AS rule, * FROM _et_finding_displaced
+  SELECT 'unsteady_runs' AS rule, * FROM _et_finding_unsteady_runs
+  UNION ALL SELECT 'displaced', * FROM _et_finding_displaced
   UNION ALL SELECT 'slow_cores', * FROM _et_finding_slow_cores
   UNION ALL SELECT 'frequency_fell', * FROM _et_finding_frequency_fell
   UNION ALL SELECT 'too_many_threads', * FROM _et_finding_too_many_threads
@@ -117,7 +118,4 @@ FROM compared AS c
 LEFT JOIN et_method_time AS m ON m.method = c.method AND m.is_main_phase AND c.resource = 'time'
 WHERE c.resource = c.main_resource
 UNION ALL
-SELECT 'unsteady_runs', method, NULL, NULL, NULL, 0, 'time', percent, NULL, NULL, finding, advice
-FROM _et_finding_unsteady_runs
-UNION ALL
-SELECT * FROM _et_system_findings;
+SELECT * FROM _et_lost_time_findings;

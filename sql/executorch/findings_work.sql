@@ -35,5 +35,4 @@ SELECT
     WHEN 'drift' THEN 'Look for heat, a change of core or frequency, or other inputs. Time each side with --runs'
     ELSE 'Look for runs on the slow cores, or for inputs of two sizes. Time each group with --runs'
   END AS advice
-FROM et_unsteady_runs
-WHERE percent >= 2;
+FROM et_unsteady_runs;
