@@ -7,6 +7,8 @@ from .arrays import Integers
 
 # In place of a thread or a process.
 UNKNOWN = -1
+# Perfetto's ids of two clocks.
+MONOTONIC_COARSE, BOOTTIME = 4, 6
 
 OffsetMethod = Literal["counter", "sections", "given"]
 
@@ -42,6 +44,20 @@ class Switches(NamedTuple):
     tids: Integers
 
 
+class CoarseReading(NamedTuple):
+    """What the clock of heap profiles showed at one snapshot."""
+
+    trace_time: int
+    coarse_time: int
+
+
+class TraceClocks(NamedTuple):
+    """The id of the trace's own clock, and its snapshots of the coarse one, in order."""
+
+    primary: int
+    coarse_readings: list[CoarseReading]
+
+
 @dataclass
 class SystemEvents:
     """What one pass over a system trace keeps."""
@@ -57,6 +73,7 @@ class SystemEvents:
     process_names: dict[int, str]
     # By pid, the uuid of the track that stands for the process.
     process_tracks: dict[int, int]
+    clocks: TraceClocks
 
     def process_label(self, pid: int) -> str:
         """For messages."""
@@ -87,3 +104,4 @@ class JoinedSystem(NamedTuple):
     window: tuple[int, int]
     # The uuid that the system trace has for the process's track, if any.
     process_track: int | None
+    clocks: TraceClocks

@@ -85,6 +85,12 @@ def files_in(stack: str) -> list[str]:
     return [frame[1] for frame in map(_frame_in, stack.split("\n")) if frame]
 
 
+def frames_in(stack: str) -> list[Frame]:
+    """The frames of traceback text, outermost first, without their code."""
+    matches = filter(None, map(_frame_in, stack.split("\n")))
+    return [Frame(each[1], int(each[2]), each.string[each.end() :].removeprefix(", in ")) for each in matches]
+
+
 def renamed(stack: str, names: Mapping[str, str], source_text: bool) -> str:
     """Traceback text with other names for its files. Without `source_text`, only the lines that name a frame stay."""
     lines = []

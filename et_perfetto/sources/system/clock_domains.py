@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-BOOTTIME = 6
+from ...model.system import BOOTTIME, MONOTONIC_COARSE, CoarseReading, TraceClocks
+
 # These ids mean another clock on each sequence of packets.
 _OF_A_SEQUENCE = range(64, 128)
 
@@ -23,6 +24,7 @@ class ClockDomains:
     def __init__(self) -> None:
         self._domains = {(0, BOOTTIME): _Domain(0)}
         self._primary = BOOTTIME
+        self._coarse_readings: list[CoarseReading] = []
 
     def add(self, snapshot: Any, sequence: int) -> None:
         """Takes in a `ClockSnapshot`."""
@@ -36,6 +38,13 @@ class ClockDomains:
         for key, clock in clocks.items():
             latest = clock.timestamp if clock.is_incremental else None
             self._domains[key] = _Domain(now - _nanoseconds(clock), clock.unit_multiplier_ns or 1, latest)
+        if coarse := clocks.get((0, MONOTONIC_COARSE)):
+            time = self.trace_time(coarse.timestamp, MONOTONIC_COARSE) or 0
+            self._coarse_readings.append(CoarseReading(time, coarse.timestamp))
+
+    def summed_up(self) -> TraceClocks:
+        """What a writer needs in order to time a heap profile beside this trace."""
+        return TraceClocks(self._primary, self._coarse_readings)
 
     def trace_time(self, timestamp: int, clock_id: int, sequence: int = 0) -> int | None:
         """None for a clock that no snapshot has. A timestamp without a clock is the trace's time already."""

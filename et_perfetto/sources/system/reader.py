@@ -196,6 +196,7 @@ def read(stream: BinaryIO, shortest_section: int = 0) -> SystemEvents:
         pid_of_thread=reader.pid_of_thread,
         process_names=reader.process_names,
         process_tracks=reader.process_tracks,
+        clocks=reader.clocks.summed_up(),
     )
 
 
