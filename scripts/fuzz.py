@@ -31,6 +31,7 @@ with atheris.instrument_imports(include=["et_perfetto"]):
     from et_perfetto.backends.vulkan import memory as vulkan_memory  # noqa: F401
     from et_perfetto.backends.xnnpack import decode, events, memory  # noqa: F401
     from et_perfetto.errors import FormatError
+    from et_perfetto.model.ancestry import Ancestry
     from et_perfetto.model.assumptions import Assumptions, Target
     from et_perfetto.model.edits import MethodEdit
     from et_perfetto.pipeline import conversion, profiles, run_files  # noqa: F401
@@ -174,6 +175,12 @@ def convert(inputs, **options):
         trace_of(*inputs, **options)
 
 
+def step_blocks():
+    reordered = {0: Ancestry([2, 0, 1]), 1: Ancestry(range(300)[::-1])}
+    restructured = Ancestry([0, 0, 2], frozenset({1}), {0: [3, -1, 4]}, {5: 2, 6: 2}, frozenset({1}))
+    return [original_steps.encode(reordered), original_steps.encode({**reordered, 0: restructured})]
+
+
 def read_steps(block):
     """The checksum would stop every mutation, so it is made to match."""
     block = block[:8] + zlib.crc32(block[12:]).to_bytes(4, "little") + block[12:]
@@ -209,7 +216,7 @@ BACKENDS = {"xnnpack": "XnnpackBackend", "vulkan": "VulkanBackend", "ethos_u": "
 DIRECT = {
     "writer": (lambda: seeds("*.pte"), rewrite),
     "header": (header_seeds, rewrite_header),
-    "steps": (lambda: [original_steps.encode({0: [2, 0, 1], 1: range(300)[::-1]})], read_steps),
+    "steps": (step_blocks, read_steps),
     "bundle": (lambda: seeds("*.bpte"), read_bundle),
 }
 FLATBUFFERS = {*BACKENDS, "writer", "bundle", "program", "weights", "dump", "run"}

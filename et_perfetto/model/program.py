@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from .ancestry import Ancestry
 from .origin import NO_ORIGIN, Origin
 from .record import EdgeNode
 
@@ -178,11 +179,21 @@ class StoredMethod:
     view_bases: dict[int, int] = field(default_factory=dict)
     # The file's list of the operators that its kernel calls choose from.
     operators: list[str] = field(default_factory=list)
-    # The step that each instruction had when it was exported, if the method was reordered since.
-    original_steps: list[int] | None = None
+    # How it relates to the exported method, if its instructions have changed since.
+    ancestry: Ancestry | None = None
     # How the model nests its arguments and its results, as PyTorch spells that.
     input_structure: str = ""
     output_structure: str = ""
+
+    @property
+    def exported_steps(self) -> Sequence[int]:
+        """By step, the exported step that it comes from."""
+        return self.ancestry.steps if self.ancestry else range(len(self.instructions))
+
+    @property
+    def wholes(self) -> Mapping[int, int]:
+        """By value, the tensor in whose bytes restructuring put it."""
+        return self.ancestry.wholes if self.ancestry else {}
 
     def expand(self, indexes: Sequence[int]) -> list[int]:
         """The same values, with each list replaced by its items."""

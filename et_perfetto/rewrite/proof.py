@@ -10,9 +10,11 @@ from typing import BinaryIO, NamedTuple
 from .. import progress
 from ..errors import FormatError
 from ..model import accesses
+from ..model.ancestry import Ancestry
 from ..model.program import StoredMethod
 from ..verify import equivalence, walk
 from ..verify.equivalence import shared_state
+from ..verify.equivalence.correspondence import Rewrite
 from ..verify.equivalence.difference import DifferenceError
 from .sameness import data, fields
 from .sameness.stored_file import StoredFile
@@ -80,7 +82,7 @@ def _prove(
                 before, after, order, stock_kernels=stock_kernels, as_meant=before.name in repaired
             )
             fields.require_same_method(old.plans[index], new.plans[index], rewrite)
-            _require_original_steps(before, after, order)
+            _require_ancestry(rewrite)
             _require_sound(before, after)
             rewrites.append(rewrite)
         except DifferenceError as difference:
@@ -92,11 +94,15 @@ def _prove(
     return found
 
 
-def _require_original_steps(old: StoredMethod, new: StoredMethod, order: Sequence[int]) -> None:
-    """Records of the export are matched to instructions through these."""
-    before, after = (each.original_steps or range(len(order)) for each in (old, new))
-    if [before[step] for step in order] != list(after):
+def _require_ancestry(rewrite: Rewrite) -> None:
+    """Records of the export are matched to instructions through it, and lifetimes rest on its parts."""
+    order = rewrite.order
+    before, after = (each.ancestry or Ancestry(range(len(order))) for each in (rewrite.old, rewrite.new))
+    steps = [(before.steps[step], step in before.added) for step in order]
+    if steps != [(exported, step in after.added) for step, exported in enumerate(after.steps)]:
         raise DifferenceError("the list of the instructions' original order is wrong")
+    if (before.nodes, before.dropped) != (after.nodes, after.dropped):
+        raise DifferenceError("the list of what the export had changed")
 
 
 def _require_sound(old: StoredMethod, new: StoredMethod) -> None:

@@ -66,7 +66,7 @@ def write(record: Input, old: Input, new: Input, sink: BinaryIO) -> None:
         }
     # Outside the block above, which would blame the record for a full disk.
     with zipfile.ZipFile(record.content) as archive, zipfile.ZipFile(sink, "w") as result:
-        result.comment = original_steps.comment_on({each.name: each.original_steps for each in after})
+        result.comment = original_steps.comment_on({each.name: each.ancestry for each in after})
         for member in archive.infolist():
             copy = zipfile.ZipInfo(member.filename, member.date_time)
             copy.compress_type, copy.file_size = member.compress_type, member.file_size
@@ -79,9 +79,8 @@ def write(record: Input, old: Input, new: Input, sink: BinaryIO) -> None:
 
 def _new_steps(numbered_as: StoredMethod | None, new: StoredMethod) -> dict[int, int]:
     """From the record's steps, which are those of `numbered_as`, or else the export's."""
-    exported = range(len(new.instructions))
-    now_at = {original: step for step, original in enumerate(new.original_steps or exported)}
-    recorded = (numbered_as and numbered_as.original_steps) or exported
+    now_at = {original: step for step, original in enumerate(new.exported_steps)}
+    recorded = numbered_as.exported_steps if numbered_as else range(len(new.instructions))
     return {step: now_at[original] for step, original in enumerate(recorded)}
 
 

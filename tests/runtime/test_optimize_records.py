@@ -50,7 +50,7 @@ def test_inspector_gives_the_new_program_its_lines(exported, tmp_path):
     result = cli("optimize", pte, record, "-o", tmp_path / "small.pte")
     assert "small.etrecord" in result.stderr and "wrong lines" not in result.stderr
     small, new_dump, new_record = with_dump(tmp_path / "small.pte")
-    assert read(small.read_bytes()).methods[0].original_steps
+    assert read(small.read_bytes()).methods[0].ancestry
     assert inspected(new_dump, new_record) == inspected(dump, record) != inspected(new_dump, record)
     assert lines(small, new_dump, new_record) == lines(small, new_dump, record) == lines(pte, dump, record)
     assert pick(report("instruction_time", new_dump, new_record), "source").count(None) == 0
@@ -87,8 +87,8 @@ def test_the_marks_of_format_2_are_still_read(tmp_path):
     model, dump = (shutil.copy(SAMPLES / name, tmp_path) for name in ("v2-reordered.pte", "v2-host.etdp"))
     original = ROOT / "examples" / "decoder" / "decoder.pte"
     before, after = (read(path.read_bytes()).methods[0] for path in (original, SAMPLES / "v2-reordered.pte"))
-    assert after.original_steps != sorted(after.original_steps)
-    assert [before.instructions[step].operator for step in after.original_steps] == [
+    assert after.exported_steps != sorted(after.exported_steps)
+    assert [before.instructions[step].operator for step in after.exported_steps] == [
         each.operator for each in after.instructions
     ]
     with et_perfetto.load(model, dump) as trace:

@@ -14,6 +14,7 @@ from stored import read, written
 from support import pick, report
 
 import et_perfetto
+from et_perfetto.model.ancestry import Ancestry
 from et_perfetto.rewrite.files import writer
 from et_perfetto.sources.executorch import original_steps
 
@@ -23,9 +24,9 @@ def test_original_steps_compose_and_go_when_the_order_is_back(count):
     data = builders.program(builders.chain_of(count))
     rotation = [*range(1, count), 0]
     once = reordered(data, rotation)
-    assert read(once).methods[0].original_steps == rotation
-    assert read(written(once, {})).methods[0].original_steps == rotation
-    assert read(reordered(once, rotation)).methods[0].original_steps == [*range(2, count), 0, 1]
+    assert read(once).methods[0].exported_steps == rotation
+    assert read(written(once, {})).methods[0].exported_steps == rotation
+    assert read(reordered(once, rotation)).methods[0].exported_steps == [*range(2, count), 0, 1]
     assert reordered(once, [count - 1, *range(count - 1)]) == written(data, {})
     sizes = dict(pick(report("file_size", once), "part", "size_bytes"))
     assert sizes["debug_info"] == 20 + count * (1 if count <= 256 else 2)
@@ -34,14 +35,14 @@ def test_original_steps_compose_and_go_when_the_order_is_back(count):
 
 def test_steps_past_65536_take_four_bytes():
     steps = list(reversed(range(65537)))
-    assert original_steps.decode(original_steps.encode({1: steps}), [0, 65537]) == {1: steps}
+    assert original_steps.decode(original_steps.encode({1: Ancestry(steps)}), [0, 65537]) == {1: Ancestry(steps)}
 
 
 def test_damaged_original_steps_are_noted_and_never_composed():
     data = bytearray(reordered(builders.program(builders.chain_of(3)), [2, 0, 1]))
     data[data.index(b"os00") + 20] ^= 1
     program = read(bytes(data))
-    assert program.methods[0].original_steps is None and "reordered" in program.notes[0]
+    assert program.methods[0].ancestry is None and "reordered" in program.notes[0]
     assert "original order" in writer.obstacle(io.BytesIO(data))
 
 

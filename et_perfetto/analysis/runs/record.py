@@ -16,9 +16,9 @@ T = TypeVar("T")
 
 def renumbered(graph: RecordGraph, method: Method) -> RecordGraph:
     """The graph with the steps that the method has now, which the other functions here take."""
-    if graph.order is not None or not (method.stored and method.stored.original_steps):
+    if graph.order is not None or not (method.stored and method.stored.ancestry):
         return graph
-    steps = {original: step for step, original in enumerate(method.stored.original_steps)}
+    steps = {original: step for step, original in enumerate(method.stored.exported_steps)}
 
     def moved(by_step: dict[int, T]) -> dict[int, T]:
         return {steps.get(original, original): value for original, value in by_step.items()}
@@ -35,11 +35,11 @@ def is_for_another_order(graph: RecordGraph, method: Method) -> bool:
     """Whether the graph was renumbered for a rewrite, and the method is not that rewrite."""
     if graph.order is None or method.stored is None:
         return False
-    return graph.order != order_id(method.stored.original_steps or ())
+    return graph.order != order_id(method.stored.ancestry.steps if method.stored.ancestry else ())
 
 
 def _original_step(method: Method, step: int) -> int:
-    steps = method.stored.original_steps if method.stored else None
+    steps = method.stored.exported_steps if method.stored else None
     return steps[step] if steps and 0 <= step < len(steps) else step
 
 

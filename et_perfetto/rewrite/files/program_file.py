@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import BinaryIO
 
 from ...errors import UPGRADE, FormatError, damaged
+from ...model.ancestry import Ancestry
 from ...model.edits import MethodEdit
 from ...model.program import Extent
 from ...sources.executorch import original_steps
@@ -55,7 +56,10 @@ class ProgramFile:
         for plan in self._plans:
             methods.require_intact(plan)
         step_counts = [len(methods.instructions_of(plan)) for plan in self._plans]
-        self._original_steps = original_steps.decode(block, step_counts) if block not in _NO_STEPS else {}
+        # By the method's number. One that has none is as it was exported.
+        self.ancestries: dict[int, Ancestry] = (
+            original_steps.decode(block, step_counts) if block not in _NO_STEPS else {}
+        )
         area = Extent(extent.start + base, extent.size - base if self._has_base else 0)
         if not self._has_base and not pieces.is_padding(source, area.start, extent.start + extent.size):
             raise FormatError("it has bytes after its tables that this version does not know", UPGRADE)
@@ -70,16 +74,14 @@ class ProgramFile:
                 raise ValueError(f"there is no method {name!r}")
             number = numbers[name]
             methods.apply(self._plans[number], edit)
-            earlier = self._original_steps.pop(number, None)
-            steps = [earlier[step] for step in edit.order] if earlier else list(edit.order)
-            if steps != sorted(steps):
-                self._original_steps[number] = steps
+            earlier = self.ancestries.get(number) or Ancestry(range(len(edit.order)))
+            self.ancestries[number] = earlier.after(edit.order, edit.values)
         self._constants.drop_unused()
 
     def serialize(self) -> list[Piece]:
         """The whole file."""
         data = self._segments.lay_out()
-        headers = bytes(self._header_size) + original_steps.encode(self._original_steps)
+        headers = bytes(self._header_size) + original_steps.encode(self.ancestries)
         first, *rest = structure = encoder.encode(self._root, schemas.PROGRAM, _IDENTIFIER, headers)
         assert isinstance(first, bytes)
         structure_size = pieces.size_of(structure)

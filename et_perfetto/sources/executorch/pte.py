@@ -69,7 +69,7 @@ def read_pieces(head: Bytes, file_size: int, bytes_at: Callable[[Extent], memory
     _claim_tensor_data(root, segments, [tensor for tensor in saved if not tensor.external], layout)
     named_extents = layout.claim_named_data(root.all_children(slots.Program.NAMED_DATA), segments)
     named_data = {key: extent.size for key, extent in named_extents.items()}
-    notes = _read_original_steps(buffer, _HEADER_START + header_size, methods, layout)
+    notes = _read_ancestries(buffer, _HEADER_START + header_size, methods, layout)
     has_trailer = _has_trailer(head, structure_size, segments)
     if has_trailer:
         notes.append(_TRAILER)
@@ -92,21 +92,24 @@ def _has_trailer(data: Bytes, structure_size: int, segments: list[Extent]) -> bo
     return bool(np.frombuffer(memoryview(data)[end:], np.uint8).any())
 
 
-def _read_original_steps(buffer: FlatBuffer, start: int, methods: list[StoredMethod], layout: FileLayout) -> list[str]:
-    """Gives reordered methods their original steps. Returns a note if the block that holds them is damaged."""
+def _read_ancestries(buffer: FlatBuffer, start: int, methods: list[StoredMethod], layout: FileLayout) -> list[str]:
+    """Gives rewritten methods their ancestry. Returns a note if the block is damaged and tells only of their order."""
+    prefix = bytes(buffer.data[start : start + original_steps.PREFIX.size])
     try:
-        size = original_steps.size_of(
-            bytes(buffer.data[start : start + original_steps.PREFIX.size]), buffer.size - start
-        )
-        if not size:
+        if not (size := original_steps.size_of(prefix, buffer.size - start)):
             return []
         block = bytes(buffer.data[start : start + size])
         found = original_steps.decode(block, [len(method.instructions) for method in methods])
+        for index, ancestry in found.items():
+            original_steps.require_fitting(ancestry, methods[index])
     except FormatError as error:
-        remedy = "Optimize the original again."
-        return [f"The program was reordered, but {error.cause}, so lines from an ETRecord may be wrong. {remedy}"]
-    for index, steps in found.items():
-        methods[index].original_steps = steps
+        remedy = "Optimize the original again"
+        # Without its parts, lifetimes and verdicts would be wrong too.
+        if prefix.startswith(original_steps.RESTRUCTURED):
+            raise FormatError(f"it was restructured, but {error.cause}", remedy) from None
+        return [f"The program was reordered, but {error.cause}, so lines from an ETRecord may be wrong. {remedy}."]
+    for index, ancestry in found.items():
+        methods[index].ancestry = ancestry
     layout.claim(Extent(start, size), "debug_info", "original order of instructions")
     return []
 

@@ -37,6 +37,7 @@ def match(old: StoredMethod, new: StoredMethod, order: list[int], state: list[in
             raise DifferenceError(f"{where} became another instruction")
         matching.pair_all(before.args, after.args, where)
         matching.pair_all(before.scratch, after.scratch, where)
+    matching.pair_wholes()
     matching.pair_untouched(state)
     _require_lists_load(new)
     return Rewrite(old, new, order, state, matching.counterparts)
@@ -98,6 +99,17 @@ class _Matching:
         is_not_split = self._new_keys.setdefault(old_key, new_key) == new_key
         return is_not_split and self._old_keys.setdefault(new_key, old_key) == old_key
 
+    def pair_wholes(self) -> None:
+        """No instruction need name a whole, so it goes by its parts. Each of those must be as far into it as it was."""
+        old, new = self._old, self._new
+        for part, counterpart in list(self.counterparts.items()):
+            if (part in old.wholes) != (counterpart in new.wholes):
+                raise DifferenceError(f"the list of parts is wrong about value {part}")
+            if part in old.wholes:
+                self.pair_all([old.wholes[part]], [new.wholes[counterpart]], "the list of parts")
+                if _depth(old, part) != _depth(new, counterpart):
+                    raise DifferenceError(f"value {part} moved within value {old.wholes[part]}, whose part it is")
+
     def pair_untouched(self, state: Sequence[int]) -> None:
         """State that no instruction names is there for other methods and for the caller. It goes by its order."""
         spare: dict[TensorValue, deque[int]] = defaultdict(deque)
@@ -110,6 +122,10 @@ class _Matching:
             self._pair(value, candidates.popleft(), "the state")
         if any(candidates and _is_loaded(form) for form, candidates in spare.items()):
             raise DifferenceError("a tensor with initial data was added")
+
+
+def _depth(method: StoredMethod, part: int) -> int:
+    return method.tensors[part].offset - method.tensors[method.wholes[part]].offset
 
 
 def _is_loaded(tensor: TensorValue) -> bool:
