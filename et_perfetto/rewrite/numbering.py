@@ -37,17 +37,24 @@ def _named(method: StoredMethod) -> Iterator[int]:
 def new_order(stored: StoredMethod, method: Method, steps: Sequence[int], used: set[DataKey]) -> list[int]:
     """The present index of each new value, for the instructions in the order `steps`."""
     unused = {index for index, tensor in stored.tensors.items() if tensor.is_constant and tensor.data_key not in used}
-    kept = [index for index in range(stored.value_count) if index not in unused]
-    if list(steps) == sorted(steps):
-        return kept
+    if list(steps) == sorted(steps) and not stored.wholes:
+        return [index for index in range(stored.value_count) if index not in unused]
+    return [index for index in by_first_use(stored, steps, _placeholder_count(stored, method)) if index not in unused]
+
+
+def by_first_use(stored: StoredMethod, steps: Sequence[int], placeholder_count: int) -> list[int]:
+    """All its values: the placeholders, then the rest as these steps name them. A part names its whole."""
     first_use: dict[int, int] = {}
     for position, step in enumerate(steps):
         arguments = stored.instructions[step].args
         for index in (*arguments, *stored.expand(arguments)):
             first_use.setdefault(index, position)
-    first_use.update(dict.fromkeys(range(_placeholder_count(stored, method)), -1))
+    first_use.update(dict.fromkeys(range(placeholder_count), -1))
+    places = {index: float(first_use.get(index, len(steps))) for index in range(stored.value_count)}
+    for part, whole in stored.wholes.items():
+        places[whole] = min(places[whole], max(places[part] - 0.5, -1))
     # The sort is stable, so a list still follows its items.
-    return sorted(kept, key=lambda index: first_use.get(index, len(steps)))
+    return sorted(places, key=places.__getitem__)
 
 
 def _placeholder_count(stored: StoredMethod, method: Method) -> int:

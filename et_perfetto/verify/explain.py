@@ -26,6 +26,7 @@ _IN_PLACE = (
     "or with MemoryPlanningPass(memory_planning_algo=et_perfetto.tight_planner)"
 )
 _PLANNER = "Export with ExecuTorch's default memory planner, or correct the pass that placed these tensors"
+_RESTRUCTURED = "The program has been changed since `optimize` proved it. Optimize the original again"
 _ASK_LIVE = "To settle it, check the live program: et_perfetto.load(manager).check()"
 _COMPARE = "Compare the outputs with eager PyTorch's on the device"
 
@@ -45,6 +46,7 @@ class Explainer:
         self._method, self._accesses, self._name_of = method, accesses, name_of
         self._changed = {each.writes[0] for each in accesses if each.effect is Effect.CHANGE}
         self._moved = {value for each in accesses if each.effect is Effect.MOVE for value in each.reads + each.writes}
+        self._is_restructured = bool(method.ancestry and method.ancestry.is_restructured)
         self._has_jumps = any(each.jump_to is not None for each in method.instructions)
 
     def explain(self, fault: Fault) -> Explanation:
@@ -90,6 +92,8 @@ class Explainer:
 
     def _remedy(self, fault: Fault) -> str:
         kind = fault.kind
+        if fault.certain and self._is_restructured:
+            return _RESTRUCTURED
         if kind is FaultKind.CHANGED:
             remedy = _IN_PLACE_VIEW if self._changed else _WRITE_BACK_VIEW
         elif kind in (FaultKind.UNWRITTEN, FaultKind.MISPLACED):

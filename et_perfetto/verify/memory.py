@@ -1,8 +1,10 @@
 """What each byte of the arenas holds, and what each value expects to find there."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Container
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import NamedTuple
 
 from ..model.ranges import RangeMap
@@ -65,12 +67,25 @@ class Memory:
 
     def __init__(self) -> None:
         self._arenas: dict[int, RangeMap[tuple[Contents, ...]]] = defaultdict(lambda: RangeMap(()))
+        # Every write that surely replaced its bytes, on all paths.
+        self._history: list[Contents] = []
 
     def under(self, contents: Contents) -> list[Contents]:
         """What may now be in the bytes that `contents` covers."""
         holders = self._arenas[contents.mem_id].within(contents.start, contents.end)
         found = dict.fromkeys(held for piece in holders for held in piece)
         return [held for held in found if not held.gone and paths.compatible(held.condition, contents.condition)]
+
+    def losses_within(self, source: Contents, part: Contents) -> list[Loss]:
+        """What `source` has lost of the bytes that it shares with `part`, in a method without jumps."""
+        shared = replace(source, start=max(source.start, part.start), end=min(source.end, part.end))
+        losses = [loss for loss in source.losses if loss.write.overlap(shared)]
+        if source.gone and not any(loss.certain for loss in losses):
+            # Its losses were noted only up to the first sure one.
+            since = bisect_left(self._history, source.losses[-1].write.step, key=lambda each: each.step)
+            later = (each for each in islice(self._history, since, None) if each is not source and each.overlap(shared))
+            losses += (Loss(FaultKind.OVERWRITTEN, write, ALWAYS, True) for write in islice(later, 1))
+        return losses
 
     def share(self, contents: Contents, start: int, end: int) -> None:
         """Adds contents to these bytes without disturbing what is there."""
@@ -91,6 +106,9 @@ class Memory:
         `changes` is what an in-place kernel means to change. `spares` are rewritten with the same data.
         """
         displaced = self._arenas[contents.mem_id].assign(contents.start, contents.end, (contents,))
+        is_sure = certain and not spares and not contents.condition
+        if is_sure:
+            self._history.append(contents)
         hit = []
         for held in (
             displaced[0] if len(displaced) == 1 else dict.fromkeys(each for piece in displaced for each in piece)
@@ -100,7 +118,7 @@ class Memory:
             loss = Loss(
                 FaultKind.CHANGED if held is changes else FaultKind.OVERWRITTEN, contents, contents.condition, certain
             )
-            if certain and not spares and not contents.condition:
+            if is_sure:
                 held.losses, held.gone = (*held.losses, loss), True
                 hit.append(held)
             elif held not in spares and paths.compatible(held.condition, contents.condition):

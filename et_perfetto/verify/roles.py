@@ -29,6 +29,9 @@ class Roles:
                 produced.update(access.writes, instruction.scratch)
             if access.returned is not None:
                 produced.add(access.returned)
+        # The parts that stand for bytes of their wholes. A whole whose parts are written gets its contents from them.
+        self.read_parts = method.wholes.keys() - produced
+        produced.update([whole for part, whole in method.wholes.items() if part in produced])
         # The only scalars that an instruction both reads and writes.
         self.loop_counters = {
             value
@@ -38,7 +41,7 @@ class Roles:
         }
         self.maybe_outputs = self._maybe_outputs(accesses, produced)
         self.state = self._state(accesses, produced)
-        self.unwritten = self.planned.keys() - produced - self.maybe_outputs - set(self.state)
+        self.unwritten = self.planned.keys() - produced - self.maybe_outputs - set(self.state) - self.read_parts
         self.views_made_before = self._views_by_step()
         self._accesses = accesses
 
@@ -53,15 +56,17 @@ class Roles:
         return {value: step for step, reads in self._reads_by_step() for value in reads}
 
     def _reads_by_step(self) -> list[tuple[int, list[int]]]:
-        return list(
-            enumerate([*(access.reads for access in self._accesses), self._method.expand(self._method.outputs)])
-        )
+        """To read a part is to read its whole."""
+        named = [*(access.reads for access in self._accesses), self._method.expand(self._method.outputs)]
+        if wholes := self._method.wholes:
+            named = [[*reads, *(wholes[value] for value in reads if value in wholes)] for reads in named]
+        return list(enumerate(named))
 
     @cached_property
     def by_slot(self) -> dict[Slot, list[int]]:
         """The values that can be a view's base, in order."""
         found = defaultdict(list)
-        for index in sorted(self.planned.keys() - self.unwritten):
+        for index in sorted(self.planned.keys() - self.unwritten - self.read_parts):
             found[slot_of(self.planned[index])].append(index)
         return found
 
@@ -71,7 +76,7 @@ class Roles:
         if all(access.effect is not Effect.UNDIRECTED for access in accesses):
             return outputs
         rank = {index: position for position, index in enumerate(sorted(self._method.tensors))}
-        seen = set(produced)
+        seen = produced | self.read_parts
         for access in accesses:
             if access.effect is Effect.UNDIRECTED:
                 following = None
@@ -98,7 +103,8 @@ class Roles:
             tensor = self.planned[index]
             # Where inputs mark the end of the placeholders, two of them in one slot are a fault and no view.
             is_placeholder = index < boundary and bool(self._method.inputs)
-            if index not in self._method.view_bases and (is_placeholder or slot_of(tensor) not in slots):
+            is_declared = index in self._method.view_bases or index in self.read_parts
+            if not is_declared and (is_placeholder or slot_of(tensor) not in slots):
                 slots.add(slot_of(tensor))
                 state.append(index)
         inputs = set(self.inputs)

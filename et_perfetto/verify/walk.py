@@ -13,6 +13,7 @@ from ..model.program import ENTRY_STEP, StoredInstruction, StoredMethod
 from . import paths
 from .faults import Fault, FaultKind
 from .memory import Contents, Loss
+from .parts import Parts
 from .paths import ALWAYS, Turn
 from .roles import Roles
 from .sizes import ShapeSources
@@ -59,6 +60,7 @@ class _ByteWalk:
         self.sizes = ShapeSources(method, accesses)
         self.state = State(method)
         self.views = Views(method, self.roles, self.state)
+        self.parts = Parts(method, self.state)
         # What an instruction made as its only result, or changed.
         self.sole_results: list[Contents] = []
         # By step, how many values were bound on first arriving there. Only the starts of loops are kept.
@@ -120,7 +122,11 @@ class _ByteWalk:
         state = self.state
         if value not in self.roles.planned:
             return value in state.bindings
-        if value not in state.bindings and value in self.roles.unwritten:
+        if value not in state.bindings and value in self.roles.read_parts:
+            if (whole := self.method.wholes[value]) in self.roles.unwritten:
+                self._define(whole)
+            self.parts.make(value)
+        elif value not in state.bindings and value in self.roles.unwritten:
             self.views.make(value)
             if value not in state.bindings:
                 self.views.read_without_base(value)
@@ -151,7 +157,7 @@ class _ByteWalk:
         state, name = self.state, operators.without_overload(instruction.operator)
         if name in operators.READ_NO_DATA:
             for value in reads:
-                state.mark_used(value)
+                state.mark_used(self.method.wholes.get(value, value))
             reads = []
         elif instruction.kind == "kernel" and not name.startswith("aten::"):
             reads = self._without_unmarked_scratch(reads)
@@ -165,6 +171,7 @@ class _ByteWalk:
             if hit := state.write(result, certain=certain, spares=unchanged):
                 call = call or _ArgumentIndex(self.method, state, instruction, results)
                 self._check_own_arguments(call, result, hit)
+            self.parts.note_write(result)
         if len(results) == 1 and state.bindings[results[0]]:
             self.sole_results.append(state.bindings[results[0]][-1].contents)
 

@@ -165,7 +165,7 @@ def _place_values(
     # By mem_id, offset and size, the latest value's allocation.
     in_slot: dict[tuple[int, int, int], Tensor] = {}
     for index, value in sorted(stored.tensors.items()):
-        if value.mem_id is None or value.mem_id not in alignments:
+        if value.mem_id is None or value.mem_id not in alignments or index in stored.wholes:
             continue
         slot = (value.mem_id, value.offset, value.size)
         # A view that only other views were made from is named by no instruction.
@@ -181,3 +181,9 @@ def _place_values(
             buffers.of_values[index] = BufferPart(place.buffer, place.offset + within)
         else:
             buffers.settled[index] = settled[holder] + within
+    for part, whole in stored.wholes.items():
+        within = stored.tensors[part].offset - stored.tensors[whole].offset
+        if place := buffers.of_values.get(whole):
+            buffers.of_values[part] = BufferPart(place.buffer, place.offset + within)
+        elif whole in buffers.settled:
+            buffers.settled[part] = buffers.settled[whole] + within

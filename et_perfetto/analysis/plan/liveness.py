@@ -51,6 +51,9 @@ def _previous_in_same_slot(values: dict[int, TensorValue]) -> dict[int, int]:
 def _last_mentions(stored: StoredMethod, accesses: list[Access]) -> dict[int, int]:
     last = {value: step for step, access in enumerate(accesses) for value in access.reads + access.writes}
     last.update(dict.fromkeys(stored.expand(stored.outputs), len(accesses)))
+    for part, whole in stored.wholes.items():
+        if part in last:
+            last[whole] = max(last[part], last.get(whole, ENTRY_STEP))
     return last
 
 
@@ -58,6 +61,7 @@ class _LifetimeWalk:
     def __init__(self, stored: StoredMethod, accesses: list[Access], ambiguous_as_views: bool) -> None:
         self.stored = stored
         self.values = stored.tensors
+        self.wholes = stored.wholes
         self.accesses = accesses
         self.ambiguous_as_views = ambiguous_as_views
         self.method = Method(stored.name, ENTRY_STEP, len(accesses) - 1)
@@ -133,7 +137,7 @@ class _LifetimeWalk:
             if access.effect is Effect.UNDIRECTED:
                 first = min([first, *access.reads[-1:]])
             elif access.effect is Effect.COMPUTE or access.effect is Effect.VIEW:
-                first = min([first, *access.writes])
+                first = min([first, *access.writes, *(self.wholes.get(each, each) for each in access.writes)])
         return first
 
     def _bind_entry(self) -> None:
@@ -146,6 +150,8 @@ class _LifetimeWalk:
                 # Unplanned state always has a name, since that is how the caller supplies it.
                 elif value.name and index not in inputs:
                     self._allocate(index, "state")
+            elif index in self.wholes:
+                continue
             elif (index < boundary or value.has_data) and self._static_base(index) is None:
                 self._allocate(index, "state")
         for index in inputs:
@@ -183,6 +189,10 @@ class _LifetimeWalk:
     def _resolve_unwritten(self, index: int) -> None:
         if self.values[index].mem_id is None:
             self._bind(index, [])
+        elif index in self.wholes:
+            if self.wholes[index] not in self.bound:
+                self._resolve_unwritten(self.wholes[index])
+            self._bind(index, self.bound[self.wholes[index]])
         elif self.step != ENTRY_STEP and index in self.stored.instructions[self.step].scratch:
             self._allocate(index, "scratch")
         elif base := self._static_base(index):
@@ -226,6 +236,10 @@ class _LifetimeWalk:
         many_reads = set(reads) if len(reads) > _FEW_ARGUMENTS else None
         for index in indexes:
             if index in self.bound or index not in self.values:
+                continue
+            if (whole := self.wholes.get(index)) is not None:
+                # The first part to be written brings its whole to life.
+                self._bind(index, self.bound.get(whole) or [self._allocate(whole, "intermediate")])
                 continue
             value = self.values[index]
             if many_reads is not None:
@@ -323,7 +337,7 @@ class _LifetimeWalk:
         for index in reversed(arguments):
             following = trailing[-1] if trailing else index + 1
             is_adjacent = index < following and not any(each in self.values for each in range(index + 1, following))
-            if index in self.bound or not is_adjacent:
+            if index in self.bound or index in self.wholes or not is_adjacent:
                 break
             trailing.append(index)
         return trailing[::-1]

@@ -29,7 +29,7 @@ def find(
             continue
         # The table speaks of a kernel's first result.
         result = buffers.of_values.get(access.writes[0])
-        if result is None or result.offset or not is_pure(instruction):
+        if result is None or result.offset or access.writes[0] in stored.wholes or not is_pure(instruction):
             continue
         buffer = buffers.listed[result.buffer]
         is_new_here = buffer.producer == step and buffer.mem_id in mem_ids
@@ -65,6 +65,7 @@ class _Finder:
             made = self._stored.tensors[access.writes[0]]._replace(offset=0)
             is_safe = (
                 value not in access.writes
+                and operand.size == self._stored.tensors[self._stored.wholes.get(value, value)].size
                 and (not operand.dynamic or (step, value) in self._equal_sizes)
                 and self._is_safe(instruction, position, operand, made, arguments)
             )

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ...model.accesses import Access
-from ...model.program import StoredMethod, TensorValue
+from ...model.program import Placement, StoredMethod, TensorValue
 from .. import walk
 from ..faults import FaultKind
 from .difference import DifferenceError, describe_step
@@ -37,7 +37,7 @@ def as_planned(tensors: Mapping[int, TensorValue]) -> Places:
 
 
 def as_meant(method: StoredMethod, accesses: list[Access], state: Sequence[int]) -> Places:
-    """Only a view and its base share bytes, and the parts of a kernel that copies nothing."""
+    """Only a view and its base share bytes, a part and its whole, and the parts of a kernel that copies nothing."""
     faults, found = walk.verify_with_bases(method, accesses)
     for fault in faults:
         outlasts_run = fault.value in state and fault.read_step == len(accesses)
@@ -64,8 +64,9 @@ def as_meant(method: StoredMethod, accesses: list[Access], state: Sequence[int])
 def _wholes(method: StoredMethod, bases: dict[int, int]) -> dict[int, tuple[int, int]]:
     """By part, the value that it lies in and how far."""
     wholes: dict[int, tuple[int, int]] = {}
-    for instruction in method.instructions:
-        for part, whole, offset in instruction.placements:
-            planned = method.tensors[part].offset - method.tensors[whole].offset
-            wholes.setdefault(bases.get(part, part), (bases.get(whole, whole), planned if offset is None else offset))
+    placements = [Placement(part, whole, None) for part, whole in method.wholes.items()]
+    placements += (each for instruction in method.instructions for each in instruction.placements)
+    for part, whole, offset in placements:
+        planned = method.tensors[part].offset - method.tensors[whole].offset
+        wholes.setdefault(bases.get(part, part), (bases.get(whole, whole), planned if offset is None else offset))
     return wholes
