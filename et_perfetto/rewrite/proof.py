@@ -46,14 +46,15 @@ def objections(
     """
     progress.report("Proving", 0, 0)
     try:
-        return _prove(_read(old, "the original"), _read(new, "the new file"), orders, repaired, stock_kernels)
+        return _prove(read(old, "the original"), read(new, "the new file"), orders, repaired, stock_kernels)
     except DifferenceError as difference:
         return [Objection(str(difference))]
     except FormatError as error:
         return [Objection(f"the files cannot be compared, since {error.cause}")]
 
 
-def _read(stream: BinaryIO, name: str) -> StoredFile:
+def read(stream: BinaryIO, name: str) -> StoredFile:
+    """Raises a DifferenceError, in which the file is called `name`, unless all of it is understood."""
     try:
         file = StoredFile(stream)
     except FormatError as error:

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ... import progress
+from ...decoding.flatbuffer import Tables
 from ...model.program import Extent
 from ...sources.executorch import slots
 from ...sources.executorch.file_layout import pick
@@ -18,7 +19,7 @@ _CHUNK = 1 << 20
 _IN_SEGMENT = 1
 
 
-class _Pair(NamedTuple):
+class SameBytes(NamedTuple):
     """Bytes that must be equal, from the start of each program."""
 
     what: str
@@ -28,7 +29,11 @@ class _Pair(NamedTuple):
 
 def require_same(old: StoredFile, new: StoredFile, rewrites: Sequence[Rewrite]) -> None:
     """Raises unless all data that the old program uses is in the new one, and aligned as well."""
-    pairs = [*_tensors(old, new, rewrites), *_blobs(old, new), *_others(old, new)]
+    require_equal(old, new, [*_tensors(old, new, rewrites), *_blobs(old, new), *others(old, new)])
+
+
+def require_equal(old: StoredFile, new: StoredFile, pairs: Sequence[SameBytes]) -> None:
+    """Raises unless each of these is equal, and aligned as well."""
     for pair in pairs:
         if pair.old.size != pair.new.size:
             raise DifferenceError(f"the size of {pair.what} changed")
@@ -37,7 +42,7 @@ def require_same(old: StoredFile, new: StoredFile, rewrites: Sequence[Rewrite]) 
     _require_alignment(old, new, distinct)
 
 
-def _tensors(old: StoredFile, new: StoredFile, rewrites: Sequence[Rewrite]) -> Iterator[_Pair]:
+def _tensors(old: StoredFile, new: StoredFile, rewrites: Sequence[Rewrite]) -> Iterator[SameBytes]:
     # A kernel may change a constant for all who share it, so sharing must neither start nor stop.
     new_starts: dict[int, int] = {}
     old_starts: dict[int, int] = {}
@@ -53,7 +58,7 @@ def _tensors(old: StoredFile, new: StoredFile, rewrites: Sequence[Rewrite]) -> I
                 continue
             before, after = old.data_of(rewrite.old.tensors[value]), located[counterpart]
             what = f"the data of value {value} in {rewrite.old.name}"
-            yield _Pair(what, before, after)
+            yield SameBytes(what, before, after)
             if before.size and (
                 new_starts.setdefault(before.start, after.start) != after.start
                 or old_starts.setdefault(after.start, before.start) != before.start
@@ -61,40 +66,43 @@ def _tensors(old: StoredFile, new: StoredFile, rewrites: Sequence[Rewrite]) -> I
                 raise DifferenceError(f"{what} is not shared as it was")
 
 
-def _blobs(old: StoredFile, new: StoredFile) -> Iterator[_Pair]:
-    for number, extents in enumerate(zip(_blob_extents(old), _blob_extents(new), strict=True)):
-        yield _Pair(f"the blob of delegate {number}", *extents)
+def _blobs(old: StoredFile, new: StoredFile) -> Iterator[SameBytes]:
+    for number, extents in enumerate(zip(blob_extents(old, old.plans), blob_extents(new, new.plans), strict=True)):
+        yield SameBytes(f"the blob of delegate {number}", *extents)
 
 
-def _blob_extents(file: StoredFile) -> Iterator[Extent]:
-    """Of every delegate, since loading a method starts them all."""
-    references = file.plans.all_children(slots.ExecutionPlan.DELEGATES).child(slots.BackendDelegate.PROCESSED)
+def blob_extents(file: StoredFile, plans: Tables) -> Iterator[Extent]:
+    """Of every delegate of these methods, since loading a method starts all of its own."""
+    references = plans.all_children(slots.ExecutionPlan.DELEGATES).child(slots.BackendDelegate.PROCESSED)
     locations = references.scalar(slots.BackendDelegateDataReference.LOCATION, "i1").tolist()
     indexes = references.scalar(slots.BackendDelegateDataReference.INDEX, "<u4").tolist()
     for location, index in zip(locations, indexes, strict=True):
         yield pick(file.segments if location == _IN_SEGMENT else file.inline_blobs, index)
 
 
-def _others(old: StoredFile, new: StoredFile) -> Iterator[_Pair]:
+def others(old: StoredFile, new: StoredFile) -> Iterator[SameBytes]:
+    """The data that no tensor or delegate of a method names."""
     if [key for key, _ in old.named_data] != [key for key, _ in new.named_data]:
         raise DifferenceError("the keys of the named data changed")
     for number, ((_, before), (_, after)) in enumerate(zip(old.named_data, new.named_data, strict=True)):
-        yield _Pair(f"named data {number}", before, after)
+        yield SameBytes(f"named data {number}", before, after)
     if list(map(len, old.mutable_data)) != list(map(len, new.mutable_data)):
         raise DifferenceError("the segments of initial state changed")
     # No tensor's data is in the segments after the first, but a backend's may be.
     for old_extents, new_extents in zip(old.mutable_data[1:], new.mutable_data[1:], strict=True):
-        yield from (_Pair("a segment of initial state", *each) for each in zip(old_extents, new_extents, strict=True))
+        yield from (
+            SameBytes("a segment of initial state", *each) for each in zip(old_extents, new_extents, strict=True)
+        )
     if old.bundle is not None and new.bundle is not None:
         for before, after in zip(fields.test_data(old.bundle), fields.test_data(new.bundle), strict=True):
-            yield _Pair(
+            yield SameBytes(
                 "a tensor of a test case",
                 Extent(before.start - old.start, before.size),
                 Extent(after.start - new.start, after.size),
             )
 
 
-def _require_equal_bytes(old: StoredFile, new: StoredFile, pairs: list[_Pair]) -> None:
+def _require_equal_bytes(old: StoredFile, new: StoredFile, pairs: list[SameBytes]) -> None:
     """Read from the streams, because the pages of a mapped file would stay resident."""
     total, done, reported = sum(pair.old.size for pair in pairs), 0, -_CHUNK
     for what, before, after in pairs:
@@ -103,18 +111,19 @@ def _require_equal_bytes(old: StoredFile, new: StoredFile, pairs: list[_Pair]) -
                 progress.report("Comparing weights", done, total)
                 reported = done
             size = min(_CHUNK, before.size - offset)
-            wanted = _read(old, before.start + offset, size)
-            if len(wanted) != size or wanted != _read(new, after.start + offset, size):
+            wanted = read(old, before.start + offset, size)
+            if len(wanted) != size or wanted != read(new, after.start + offset, size):
                 raise DifferenceError(f"{what} changed")
             done += size
 
 
-def _read(file: StoredFile, start: int, size: int) -> bytes:
+def read(file: StoredFile, start: int, size: int) -> bytes:
+    """`start` counts from the start of the program."""
     file.stream.seek(file.start + start)
     return file.stream.read(size)
 
 
-def _require_alignment(old: StoredFile, new: StoredFile, pairs: list[_Pair]) -> None:
+def _require_alignment(old: StoredFile, new: StoredFile, pairs: list[SameBytes]) -> None:
     """A file does not store its alignments. Each may be as large as the places of its kind of data allow."""
     if new.start % _alignment([old.start]):
         raise DifferenceError("the program is less aligned in its bundle")

@@ -34,7 +34,7 @@ _TEST_TENSOR, _TEST_BOOL = 1, 3
 
 def require_same_method(old: Tables, new: Tables, rewrite: Rewrite) -> None:
     """Takes the method's two ExecutionPlan tables."""
-    before, after = _plan_fields(old), _plan_fields(new)
+    before, after = of_plan(old), of_plan(new)
     before["chain's inputs and outputs"] = [
         [rewrite.counterparts.get(value) for value in listed] for listed in before["chain's inputs and outputs"]
     ]
@@ -44,7 +44,7 @@ def require_same_method(old: Tables, new: Tables, rewrite: Rewrite) -> None:
     for name, stored in before.items():
         if stored != after[name]:
             raise DifferenceError(f"the {name} changed")
-    _require_same_values(_values(old), _values(new), rewrite)
+    _require_same_values(of_values(old), of_values(new), rewrite)
 
 
 def _require_same_values(before: list[Hashable], after: list[Hashable], rewrite: Rewrite) -> None:
@@ -57,7 +57,8 @@ def _require_same_values(before: list[Hashable], after: list[Hashable], rewrite:
         raise DifferenceError("a value was added")
 
 
-def _plan_fields(plan: Tables) -> dict[str, Any]:
+def of_plan(plan: Tables) -> dict[str, Any]:
+    """What a method stores beside its values and instructions, by a name for people."""
     chains, operators = plan.all_children(ExecutionPlan.CHAINS), plan.all_children(ExecutionPlan.OPERATORS)
     container, devices = (
         plan.child(ExecutionPlan.CONTAINER_META_TYPE),
@@ -96,7 +97,7 @@ def _delegates(delegates: Tables) -> list[object]:
     ]
 
 
-def _values(plan: Tables) -> list[Hashable]:
+def of_values(plan: Tables) -> list[Hashable]:
     """For each value, what it stores beside offsets and the indexes of other values and of data."""
     values = plan.all_children(ExecutionPlan.VALUES)
     types, payloads = values.scalar(slots.EValue.VAL_TYPE, "u1"), values.child(slots.EValue.VAL)

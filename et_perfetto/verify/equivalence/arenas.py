@@ -21,7 +21,7 @@ def require_kept(old: StoredMethod, new: StoredMethod, moved: Mapping[int, Tenso
         needed, left = min(padding, _bytes_after_tensors(old, mem_id)), _bytes_after_tensors(new, mem_id)
         if left < needed:
             raise DifferenceError(f"arena {mem_id} ends with {left} bytes of padding, and a delegate needs {needed}")
-    alignments = _alignments(old, padding)
+    alignments = alignments_of(old, padding)
     for value, tensor in moved.items():
         if tensor.mem_id is None or not tensor.size:
             continue
@@ -58,7 +58,7 @@ def _bytes_after_tensors(method: StoredMethod, mem_id: int) -> int:
     return method.arena_sizes[mem_id] - max(ends, default=0)
 
 
-def _alignments(method: StoredMethod, padding: int) -> dict[int, int]:
+def alignments_of(method: StoredMethod, padding: int) -> dict[int, int]:
     """A file does not store its alignment, but every offset is a multiple of it.
 
     So is an arena's unpadded size, unless bytes were added to it or cut from it. Added bytes show as a longer gap after

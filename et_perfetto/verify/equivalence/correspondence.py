@@ -39,7 +39,7 @@ def match(old: StoredMethod, new: StoredMethod, order: list[int], state: list[in
         matching.pair_all(before.scratch, after.scratch, where)
     matching.pair_wholes()
     matching.pair_untouched(state)
-    _require_lists_load(new)
+    require_lists_load(new)
     return Rewrite(old, new, order, state, matching.counterparts)
 
 
@@ -133,7 +133,7 @@ def _is_loaded(tensor: TensorValue) -> bool:
     return tensor.has_data and tensor.mem_id is not None
 
 
-def _require_lists_load(method: StoredMethod) -> None:
+def require_lists_load(method: StoredMethod) -> None:
     """The runtime makes values in order, and looks at a list's tensors as it makes the list."""
     for index, (kind, items) in method.lists.items():
         if kind is ListKind.INT:
