@@ -121,7 +121,7 @@ def measure(
             *(f"ptd={path}" for path in ptd),
             *(f"method={name}" for name in methods),
         ]
-        _call([*(command or [host_probe()]), *arguments])
+        run_command([*(command or [host_probe()]), *arguments])
         return _read_report(report)
 
 
@@ -163,7 +163,7 @@ def measure_module(
             *(f"ptd={path}" for path in ptd),
             *(f"method={name}" for name in methods),
         ]
-        _call([*(command or [host_probe()]), *arguments])
+        run_command([*(command or [host_probe()]), *arguments])
         return ModuleUse(**json.loads(report.read_text()))
 
 
@@ -171,7 +171,7 @@ def measure_text_runner(pte_path: Path, tokenizer: Path, prompt: str, new_tokens
     """What ExecuTorch's text runner holds after the prompt, and its peak once it has generated. On one thread."""
     probe, script = preloadable_probe(), Path(__file__).with_name("text_runner.py")
     arguments = [script, probe, pte_path, tokenizer, prompt, str(new_tokens)]
-    printed = _call(["env", f"LD_PRELOAD={probe}", sys.executable, *arguments])
+    printed = run_command(["env", f"LD_PRELOAD={probe}", sys.executable, *arguments])
     return ModuleUse(**json.loads(printed.splitlines()[-1]))
 
 
@@ -227,10 +227,15 @@ def probe_for(target: Target) -> tuple[str | Path, ...]:
     """A `command` for `measure` that runs as that target."""
     if target is Target.X86_AVX512:
         return *AS_NEWEST_TARGET, host_probe()
+    start = AS_NEWEST_TARGET if target is Target.ARM64_SME2 else ()
+    return *start, *emulated_probe(EMULATED_CPUS[target])
+
+
+def emulated_probe(cpu: str) -> tuple[str | Path, ...]:
+    """The probe for the wheel in EXECUTORCH_AARCH64, on one of QEMU's CPUs."""
     package = Path(os.environ["EXECUTORCH_AARCH64"]).resolve()
     probe = build_probe("aarch64-linux-gnu-g++", package, str((package / "lib/libexecutorch.so").stat().st_mtime))
-    start = AS_NEWEST_TARGET if target is Target.ARM64_SME2 else ()
-    return *start, "qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-cpu", EMULATED_CPUS[target], probe
+    return "qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-cpu", cpu, probe
 
 
 @functools.cache
@@ -282,7 +287,7 @@ def build_probe(compiler: str, package: Path, version: str, flags: Sequence[str]
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not probe.exists():
             unfinished = probe.with_suffix(".part")
-            _call([*command, *sorted(SOURCES.glob("*.cpp")), *libraries, "-o", unfinished])
+            run_command([*command, *sorted(SOURCES.glob("*.cpp")), *libraries, "-o", unfinished])
             unfinished.rename(probe)
     return probe
 
@@ -292,7 +297,7 @@ def _cpu_features() -> set[str]:
     return set(cpuinfo.read_text().split()) if cpuinfo.exists() else set()
 
 
-def _call(command: Sequence[str | Path]) -> str:
+def run_command(command: Sequence[str | Path]) -> str:
     result = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=600)
     if result.returncode:
         raise RuntimeError(f"{command[0]} ended with status {result.returncode}:\n{result.stderr[-4000:]}")

@@ -19,11 +19,15 @@ LARGEST_TENSOR = 20_000
 class RandomGraph(GraphBuilder):
     """Each `draw_` method adds nodes that read an NHWC tensor, and returns their result, or None if they cannot."""
 
-    def __init__(self, seed, length=25):
+    def __init__(self, seed, length=25, divisible=False):
+        """A `divisible` one has no 16-bit value, no dead node and no clamp without bounds."""
         super().__init__()
+        self.divisible = divisible
         self.random = random.Random(seed)
         self.choose = self.random.choice
         self.dtypes = self.choose([["fp32"], ["fp16"], ["qint8", "qint8", "fp32"], ["fp32", "fp16", "qint8"]])
+        if divisible:
+            self.dtypes = [each.replace("fp16", "fp32") for each in self.dtypes]
         shape = (self.choose([1, 1, 2]), self.choose([7, 12]), self.choose([8, 15]), self.choose([1, 3, 32]))
         self.tensors = [self.input(shape, self.choose(self.dtypes))]
         draws = [getattr(self, name) for name in sorted(dir(self)) if name.startswith("draw_")]
@@ -35,7 +39,10 @@ class RandomGraph(GraphBuilder):
                 self.tensors.append(result)
                 unread = unread - {source} | {result}
         # This leaves some nodes dead, and some outputs read by other nodes.
-        self.outputs = [each for each in self.tensors[1:-1] if self.random.random() < (0.7 if each in unread else 0.05)]
+        kept = 1 if divisible else 0.7
+        self.outputs = [
+            each for each in self.tensors[1:-1] if self.random.random() < (kept if each in unread else 0.05)
+        ]
         self.outputs.append(self.tensors[-1])
 
     def _like(self, source):
@@ -60,7 +67,8 @@ class RandomGraph(GraphBuilder):
         return self.unary(self.choose(UNARY + FLOAT_UNARY * (source.dtype in FLOATS)), source)
 
     def draw_clamp(self, source):
-        return self.unary(xnn.XNNClamp, source, output_range=self.choose([(0.0, 6.0), (-1.0, "+inf"), None]))
+        ranges = [(0.0, 6.0), (-1.0, "+inf"), (0.0, 1.0) if self.divisible else None]
+        return self.unary(xnn.XNNClamp, source, output_range=self.choose(ranges))
 
     def draw_convert(self, source):
         dtype = self.choose(self.dtypes)

@@ -77,11 +77,13 @@ def _averages_squares(producer: Node, consumer: Node) -> bool:
 
 
 def _prepares_right_side(producer: Node, consumer: Node) -> bool:
-    """A product takes over the transpose of its right side, and then the dequantization before that."""
-    if _dequantizes(producer) and consumer.operator is Operator.TRANSPOSE:
-        return True
-    is_right_side = consumer.operator in _PRODUCTS and producer.outputs[0] in consumer.inputs[1:]
-    return is_right_side and (producer.operator is Operator.TRANSPOSE or _dequantizes(producer))
+    """A product takes over what transposes or dequantizes its right side, and the same behind a swap that it drops."""
+    if producer.operator is not Operator.TRANSPOSE and not _dequantizes(producer):
+        return False
+    if consumer.operator is Operator.TRANSPOSE:
+        rank = len(consumer.axes)
+        return consumer.axes == (*range(rank - 2), rank - 1, rank - 2)
+    return consumer.operator in _PRODUCTS and producer.outputs[0] in consumer.inputs[1:]
 
 
 def _dequantizes(node: Node) -> bool:
@@ -92,6 +94,8 @@ def _may_share_table(producer: Node, consumer: Node) -> bool:
     """Pointwise nodes from one 8-bit value to another become a lookup table, even with floats between them."""
     if _has_one_variable(producer):
         return _has_one_variable(consumer) or _may_reread_source(consumer)
+    if _ends_in_8_bit_clamp(producer) and _has_one_variable(consumer):
+        return True
     if not _may_reread_source(producer):
         return False
     # A chain has one source, so two nodes that both read it again have an input in common.
@@ -104,6 +108,12 @@ def _has_one_variable(node: Node) -> bool:
         left, right = node.inputs
         return left is right or left.is_constant_number or right.is_constant_number
     return node.is_unary
+
+
+def _ends_in_8_bit_clamp(node: Node) -> bool:
+    """The output range of these becomes a clamp node, which can start a chain."""
+    is_clamped_apart = node.operator in BINARY or node.operator is Operator.MEAN
+    return is_clamped_apart and node.output_range != UNBOUNDED and node.outputs[0].dtype.bits == 8
 
 
 def _may_reread_source(node: Node) -> bool:

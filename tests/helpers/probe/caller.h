@@ -65,12 +65,13 @@ inline EValue zeros(const TensorInfo& info) {
   return EValue(etensor::Tensor(new etensor::TensorImpl(info.scalar_type(), info.sizes().size(), sizes, data, order)));
 }
 
-// Gives a method zeros for its inputs, and room for the outputs that the plan leaves out.
-inline void bind_zeros(Method& method) {
+// Gives a method the tensors that `make` returns, and room for the outputs that the plan leaves out.
+template <typename Make>
+void bind_inputs(Method& method, Make make) {
   MethodMeta meta = method.method_meta();
   for (size_t i = 0; i < meta.num_inputs(); i++) {
     bool is_tensor = meta.input_tag(i).get() == Tag::Tensor;
-    EValue input = is_tensor ? zeros(meta.input_tensor_meta(i).get()) : method.get_input(i);
+    EValue input = is_tensor ? make(meta.input_tensor_meta(i).get()) : method.get_input(i);
     check(method.set_input(input, i), "set an input");
   }
   for (size_t i = 0; i < meta.num_outputs(); i++) {
@@ -80,3 +81,5 @@ inline void bind_zeros(Method& method) {
     if (size) check(method.set_output_data_ptr(caller_bytes(size), size, i), "set an output");
   }
 }
+
+inline void bind_zeros(Method& method) { bind_inputs(method, zeros); }

@@ -3,7 +3,8 @@
 //   probe pte=model.pte out=ram.json [ptd=weights.ptd]... [method=forward]... [loader=file|mmap|buffer]
 //         [temp=pool|malloc|none] [threads=1] [shared_workspace=1] [weight_cache=0] [run=1]
 //
-// With module=1 it does so through a Module: see module.h.
+// With module=1 it does so through a Module: see module.h. With calls=FILE it makes those calls, and writes
+// their results in place of the JSON: see calls.h.
 #include <executorch/extension/data_loader/buffer_data_loader.h>
 #include <executorch/extension/data_loader/file_data_loader.h>
 #include <executorch/extension/data_loader/mmap_data_loader.h>
@@ -14,6 +15,7 @@
 #include <executorch/runtime/executor/program.h>
 #include <executorch/runtime/platform/runtime.h>
 
+#include <algorithm>
 #include <deque>
 #include <fstream>
 #include <memory>
@@ -22,6 +24,7 @@
 #include <utility>
 
 #include "caller.h"
+#include "calls.h"
 #include "heap.h"
 #include "module.h"
 #include "xnnpack_hooks.h"
@@ -123,6 +126,8 @@ class LoadedMethod {
     temp_load_bytes_ = std::exchange(temp_peak_, 0);
   }
 
+  Method& method() { return *method_; }
+
   void run() {
     bind_zeros(*method_);
     check(counted([&] { return method_->execute(); }), "run a method");
@@ -195,6 +200,14 @@ int main(int count, char** words) {
   }
   std::deque<LoadedMethod> methods;
   for (const std::string& name : names) methods.emplace_back(program, name, data, arguments.one("temp", "pool"));
+  if (std::string path = arguments.one("calls"); !path.empty()) {
+    std::ifstream calls(path, std::ios::binary);
+    std::ofstream results(arguments.one("out"), std::ios::binary);
+    make_calls(calls, results, [&](const std::string& name) -> Method& {
+      return methods.at(std::find(names.begin(), names.end(), name) - names.begin()).method();
+    });
+    return 0;
+  }
   size_t load_peak = heap::peak_bytes();
   if (arguments.one("run", "1") == "1") {
     for (LoadedMethod& method : methods) method.run();

@@ -1,11 +1,14 @@
 // Shows XNNPACK the CPU of one of our targets in place of this one, by editing what the cpuinfo library has found.
 // It only takes features away, so every kernel that XNNPACK then picks does run here. Linking this in is enough.
+// PROBE_CORE names the core that XNNPACK is to recognise. With "host", nothing is edited.
 #include <cpuinfo.h>
 #include <dlfcn.h>
 #include <link.h>
 
 #include <cstdio>
 #include <cstdlib>
+#include <map>
+#include <string>
 
 #include "heap.h"
 
@@ -47,13 +50,30 @@ Features& found_features() {
   return *static_cast<Features*>(address);
 }
 
+// Cores that XNNPACK knows by name get kernels with other tiles, so the targets have no name.
+cpuinfo_uarch core_named(const std::string& name) {
+  const std::map<std::string, cpuinfo_uarch> cores = {
+      {"", cpuinfo_uarch_unknown},
+      {"zen", cpuinfo_uarch_zen},
+      {"cortex-a53", cpuinfo_uarch_cortex_a53},
+      {"cortex-a55", cpuinfo_uarch_cortex_a55},
+      {"cortex-a73", cpuinfo_uarch_cortex_a73},
+      {"cortex-a76", cpuinfo_uarch_cortex_a76},
+      {"cortex-a710", cpuinfo_uarch_cortex_a710},
+      {"cortex-x3", cpuinfo_uarch_cortex_x3},
+      {"cortex-x4", cpuinfo_uarch_cortex_x4},
+  };
+  return cores.at(name);
+}
+
 bool initialize_as_target() {
   heap::Scope scope(heap::Label::Ignored);
   if (!reinterpret_cast<bool (*)()>(dlsym(RTLD_NEXT, "cpuinfo_initialize"))()) return false;
+  std::string core = getenv("PROBE_CORE") ? getenv("PROBE_CORE") : "";
+  if (core == "host") return true;
   hide_newer_features(found_features());
-  // Cores that XNNPACK knows by name, such as Zen, Cortex-A53 and Cortex-X4, get kernels with other tiles.
   for (uint32_t i = 0; i < cpuinfo_get_uarchs_count(); i++) {
-    const_cast<cpuinfo_uarch_info*>(cpuinfo_get_uarch(i))->uarch = cpuinfo_uarch_unknown;
+    const_cast<cpuinfo_uarch_info*>(cpuinfo_get_uarch(i))->uarch = core_named(core);
   }
   static cpuinfo_cache l2 = {.size = l2_bytes(), .line_size = 64};
   const_cast<cpuinfo_processor*>(cpuinfo_get_processor(0))->cache.l2 = &l2;
