@@ -87,10 +87,9 @@ FACTS = (
     SplitFact(_POINTWISE_NODES, Along.ELEMENTS, _FLOAT | _INT8),
     # Dynamic quantization takes one range from its last `nonbatch_dims` dimensions, and leaves the others apart.
     SplitFact(_named(XNNPACK, "convert"), Along.BATCH, frozenset({"float32", "qdint8"})),
+    # An 8-bit product of two variables gives other bits on some Arm cores, with several threads.
     SplitFact(_named(XNNPACK, "softmax batch_matrix_multiply"), Along.BATCH, _FLOAT),
-    SplitFact(_named(XNNPACK, "batch_matrix_multiply"), Along.BATCH, _INT8),
     SplitFact(_named(XNNPACK, "batch_matrix_multiply"), Along.ROWS, _FLOAT, least=2),
-    SplitFact(_named(XNNPACK, "batch_matrix_multiply"), Along.ROWS, _INT8, least=2),
     SplitFact(_named(XNNPACK, "fully_connected"), Along.ROWS, _FLOAT_LAYER, least=2),
     SplitFact(_named(XNNPACK, "fully_connected"), Along.ROWS, _INT8_LAYER, least=2),
     SplitFact((*_WINDOWS, XNNPACK + "average_pooling"), Along.PIXELS, _FLOAT, least=3),

@@ -392,37 +392,32 @@ def _dequantized_product(blob, left, right, made):
     blob.node(xnn.XNNBatchMatrixMultiply(left, dequantized, made, 0))
 
 
-def _right_sides(dtype, batch, depth, columns):
+def _right_sides(batch, depth, columns):
     """With the nodes that multiply by each."""
     shape = (batch, depth, columns)
     plain, transposed = (one_node(xnn.XNNBatchMatrixMultiply, flags=flags) for flags in (0, TRANSPOSE_WEIGHTS))
-    symmetric = replace(tensor("qint8", shape), quantization=xnn.PerTensorQuant(0.003, 0))
-    if dtype == "qint8":
-        return [(plain, symmetric)]
     return [
-        (plain, replace(weights(dtype, shape), is_constant=False)),
-        (plain, weights(dtype, (1, depth, columns))),
-        (transposed, replace(weights(dtype, (batch, columns, depth)), is_constant=False)),
-        (_dequantized_product, symmetric),
+        (plain, replace(weights("float32", shape), is_constant=False)),
+        (plain, weights("float32", (1, depth, columns))),
+        (transposed, replace(weights("float32", (batch, columns, depth)), is_constant=False)),
+        (_dequantized_product, replace(tensor("qint8", shape), quantization=xnn.PerTensorQuant(0.003, 0))),
     ]
 
 
 def matrix_products():
-    for dtype in ("float32", "qint8"):
-        for depth, columns in MATRICES:
-            for along, batch, rows in [(Along.ROWS, 2, EXTENT), (Along.BATCH, EXTENT, 1), (Along.BATCH, EXTENT, 5)]:
-                left = tensor(dtype, (batch, rows, depth), summed=True)
-                made = (result(dtype, (batch, rows, columns)),)
-                dim = left.shape.index(EXTENT)
-                for nodes, right in _right_sides(dtype, batch, depth, columns):
-                    dims = [dim, 0 if right.shape[0] == EXTENT else None]
-                    call = Call(nodes, (left, right), made)
-                    form = narrowing(XNNPACK + "batch_matrix_multiply", along, call, dim, dims, count=_matrix_rows)
-                    yield form._replace(dtypes=frozenset({dtype}))
-                if dtype == "float32":
-                    call = Call("aten::bmm.out", (left, weights(dtype, (batch, depth, columns))), made)
-                    dims = [dim, 0 if along is Along.BATCH else None]
-                    yield narrowing(call.operator, along, call, dim, dims, count=_matrix_rows)
+    for depth, columns in MATRICES:
+        for along, batch, rows in [(Along.ROWS, 2, EXTENT), (Along.BATCH, EXTENT, 1), (Along.BATCH, EXTENT, 5)]:
+            left = tensor("float32", (batch, rows, depth), summed=True)
+            made = (result("float32", (batch, rows, columns)),)
+            dim = left.shape.index(EXTENT)
+            for nodes, right in _right_sides(batch, depth, columns):
+                dims = [dim, 0 if right.shape[0] == EXTENT else None]
+                call = Call(nodes, (left, right), made)
+                form = narrowing(XNNPACK + "batch_matrix_multiply", along, call, dim, dims, count=_matrix_rows)
+                yield form._replace(dtypes=frozenset({"float32"}))
+            if along is Along.BATCH:
+                call = Call("aten::bmm.out", (left, weights("float32", (batch, depth, columns))), made)
+                yield narrowing(call.operator, along, call, 0, [0, 0])
 
 
 # Images
