@@ -74,6 +74,7 @@ class SystemEvents:
     # By pid, the uuid of the track that stands for the process.
     process_tracks: dict[int, int]
     clocks: TraceClocks
+    has_heap_profile: bool
 
     def process_label(self, pid: int) -> str:
         """For messages."""
@@ -105,3 +106,4 @@ class JoinedSystem(NamedTuple):
     # The uuid that the system trace has for the process's track, if any.
     process_track: int | None
     clocks: TraceClocks
+    has_heap_profile: bool

@@ -55,7 +55,8 @@ def _join(capture: Capture, source: Input, options: Options) -> None:
     if not alignment.threads:
         _find_callers(alignment, covered, events, source)
     size = source.content.seek(0, io.SEEK_END)
-    capture.system = JoinedSystem(alignment, size, window, events.process_tracks.get(alignment.pid), events.clocks)
+    process_track = events.process_tracks.get(alignment.pid)
+    capture.system = JoinedSystem(alignment, size, window, process_track, events.clocks, events.has_heap_profile)
     capture.notes += map(storable, _notes(alignment, events, len(timeline.runs), len(covered)))
 
 

@@ -7,20 +7,25 @@ from urllib.parse import quote
 from ..query import package
 from ..query.reports import find_report
 from ..query.session import Session
-from ..units import format_size
 
-# How the names start of groups that stay closed: the RAM's parts, which the first table lists, bands of addresses,
-# and a profile's threads and its many tensors.
-_CLOSED = ["RAM: ", "@ ", "Thread ", r".*tensors \(peak"]
-_PLAN_GROUP = "Plan of "
-_METHOD_GROUP = r".*planned\)$"
+# The groups that are opened: the roots, a program's tensors, and the flame graphs. The RAM's parts, bands of addresses,
+# a profile's threads and many tensors, and a system trace's other processes stay closed.
+_OPEN = [
+    "^Measured time|^PyTorch profile",
+    r"\(1 [nu]s = 1 .*, not time\)$",
+    r": tensors(?! \(peak)",
+    r" by (module|source) \d+$",
+]
+_PLAN_GROUP = "^Plan of "
+_METHOD_GROUP = r" planned\)$"
+_REPORTS_IN_OVERVIEW = ("category_peak", "op_time")
 _MOST_OPEN_METHODS = 3
 _AFTER_RELOAD = (
     "SELECT 'A reload drops the et_ tables. To get them back, run et-perfetto open again, "
     "or paste the output of et-perfetto report NAME --show-sql.' AS note"
 )
 
-_Command = dict[str, object]
+Command = dict[str, object]
 
 
 class Commands(NamedTuple):
@@ -35,55 +40,49 @@ class Commands(NamedTuple):
 
 class _Facts(NamedTuple):
     methods_with_arenas: int
-    has_program: bool
-    has_times: bool
+    clock_stood_still: bool
     zoom_start: int | None
     zoom_end: int | None
-    has_system_trace: bool
     pid: int | None
 
 
 def for_trace(session: Session) -> Commands:
-    """The UI cannot be given a package, so the modules are written out."""
+    """The UI cannot be given a package, so the modules are written out.
+
+    It repeats the commands for each further trace that is opened in its tab, so they suit any trace.
+    """
     [facts] = session.records(_Facts, "opening_facts")
-    includes = "".join(f"INCLUDE PERFETTO MODULE {name};\n" for name in package.modules())
-    make_tables = _command("RunQuery", package.flatten(includes) + "SELECT 1;")
-    if facts.has_system_trace:
-        # It has hundreds of other processes, which stay closed. A process's group ends in its pid.
-        expand = _command("ExpandTracksByRegex", f"^Measured time$| {facts.pid}$", "name")
-        return Commands(
-            opening=_quoted(expand, make_tables, _show("Scheduling", "SELECT * FROM et_scheduling")),
-            zoom=_zoom(facts),
-            after_reload=_quoted(_show("Note", _AFTER_RELOAD)),
-        )
+    make_tables = command("RunQuery", package.flatten(tables_sql()))
+    # The UI is still selecting the first flame graph, whose tab would cover ours. Any query waits for that.
+    wait = command("RunQuery", "SELECT 1")
     return Commands(
-        opening=_quoted(_expand_all_but(_closed_groups(facts)), make_tables, _opening_table(session, facts)),
+        opening=_quoted(_expand(_open_groups(facts)), make_tables, show_overview()),
         zoom=_zoom(facts),
-        after_reload=_quoted(_expand_all_but([*_CLOSED, _PLAN_GROUP]), _show("Note", _AFTER_RELOAD)),
+        after_reload=_quoted(_expand(_OPEN), wait, _show("Note", _AFTER_RELOAD)),
     )
 
 
-def _closed_groups(facts: _Facts) -> list[str]:
-    if facts.methods_with_arenas > _MOST_OPEN_METHODS:
-        return [*_CLOSED, _PLAN_GROUP, _METHOD_GROUP]
-    # A dump whose clock stood still shows nothing, so then the plan must.
-    return [*_CLOSED, _PLAN_GROUP] if facts.has_times else _CLOSED
+def tables_sql() -> str:
+    """Makes every table of the package, and the view that `show_overview` reads."""
+    statements = [f"INCLUDE PERFETTO MODULE {name};" for name in package.modules()]
+    for name in _REPORTS_IN_OVERVIEW:
+        lines = (line for line in find_report(name).text.splitlines() if not line.startswith("INCLUDE"))
+        statements += f"CREATE OR REPLACE PERFETTO VIEW _et_report_{name} AS", *lines
+    return "\n".join([*statements, package.private_query("opening_table"), "SELECT 1;"])
 
 
-def ram_table_sql(session: Session) -> str:
-    """The query of the RAM by part, with its sizes spelled as everywhere else."""
-    rows = session.table("opening_ram", size_texts="{}").dicts()
-    texts = {row["size_bytes"]: format_size(row["size_bytes"]) for row in rows if row["size_bytes"] is not None}
-    return package.bind(package.private_query("opening_ram"), {"size_texts": json.dumps(texts)})
+def show_overview() -> Command:
+    """Opens the table of what matters most in the trace, whatever its kind."""
+    return _show("Overview", "SELECT * FROM _et_overview")
 
 
-def _opening_table(session: Session, facts: _Facts) -> _Command:
-    if facts.has_program:
-        return _show("RAM", ram_table_sql(session))
-    if facts.methods_with_arenas:
-        return _show("Peaks", package.private_query("opening_peaks"))
-    lines = find_report("op_time").text.splitlines()
-    return _show("Time", "\n".join(line for line in lines if not line.startswith("INCLUDE")))
+def _open_groups(facts: _Facts) -> list[str]:
+    groups = list(_OPEN)
+    if facts.methods_with_arenas <= _MOST_OPEN_METHODS:
+        # Runs of no length show nothing, so then the plan must.
+        groups += [_METHOD_GROUP, _PLAN_GROUP] if facts.clock_stood_still else [_METHOD_GROUP]
+    # A process's group ends in its pid.
+    return groups if facts.pid is None else [*groups, f" {facts.pid}$"]
 
 
 def _zoom(facts: _Facts) -> str:
@@ -91,17 +90,18 @@ def _zoom(facts: _Facts) -> str:
     return "" if facts.zoom_start is None else f"&visStart={facts.zoom_start}&visEnd={facts.zoom_end}"
 
 
-def _command(name: str, *arguments: str) -> _Command:
+def command(name: str, *arguments: str) -> Command:
+    """One of the UI's own, as its address and its macros spell it."""
     return {"id": f"dev.perfetto.{name}", "args": arguments}
 
 
-def _show(title: str, sql: str) -> _Command:
-    return _command("RunQueryAndShowTab", sql.strip(), title)
+def _show(title: str, sql: str) -> Command:
+    return command("RunQueryAndShowTab", sql, title)
 
 
-def _expand_all_but(closed: list[str]) -> _Command:
-    return _command("ExpandTracksByRegex", f"^(?!{'|'.join(closed)})", "name")
+def _expand(groups: list[str]) -> Command:
+    return command("ExpandTracksByRegex", "|".join(groups), "name")
 
 
-def _quoted(*commands: _Command) -> str:
+def _quoted(*commands: Command) -> str:
     return "startupCommands=" + quote(json.dumps(commands, separators=(",", ":")), safe="")

@@ -7,6 +7,7 @@ long to print or to pass to a launcher.
 """
 
 import contextlib
+import gzip
 import mimetypes
 import os
 import re
@@ -36,6 +37,13 @@ _CONTENT_TYPES = {".wasm": "application/wasm", ".js": "text/javascript"}
 _OFFLINE_POLICY = "default-src 'self' 'unsafe-inline' 'unsafe-eval' blob: data:"
 # The offline UI asks for this on its home page. After any reply, even 404, it fails to load a trace of VizTracer's.
 _VIZTRACER_PROBE = "/vizviewer_info"
+# The offline UI fetches its engine again for each trace, also after we have stopped. Its folder is named after its
+# build, so a browser may keep those files.
+_KEEP = "max-age=31536000, immutable"
+# The UI does not hear that a worker could not fetch the engine, so the worker tells our script in the UI's page.
+_WORKER_SCRIPT = "engine_bundle.js"
+_WORKER_FAILED = "et-perfetto: no engine"
+_REPORT_FAILURE = f'\naddEventListener("unhandledrejection", () => postMessage("{_WORKER_FAILED}"));'.encode()
 
 
 class Handover(NamedTuple):
@@ -102,7 +110,7 @@ class UiServer(ThreadingHTTPServer):
 
     def offline_index(self) -> str:
         """The UI's own page, made to run our commands on every trace that it loads."""
-        script = templating.render("restore_commands.html", commands=self.handover.commands.opening)
+        script = templating.render("offline_ui.html", commands=self.handover.commands.opening, failure=_WORKER_FAILED)
         return self.files["/index.html"].read_text("utf-8").replace("</head>", f"{script}</head>", 1)
 
     def serve_until_delivered(self, timeout: float) -> None:
@@ -138,11 +146,12 @@ class _Handler(BaseHTTPRequestHandler):
             origin in (None, f"http://{host}") or (origin == self.server.ui_origin and not self.server.offline)
         )
 
-    def _reply(self, status: int, body: bytes = b"", content_type: str = "text/plain") -> None:
+    def _reply(self, status: int, body: bytes = b"", content_type: str = "text/plain", **headers: str) -> None:
         self.send_response(status)
         self.send_header("Content-Type", content_type)
         self.send_header("Content-Length", str(len(body)))
-        self.send_header("Cache-Control", "no-store")
+        for name, value in ({"cache_control": "no-store"} | headers).items():
+            self.send_header(name.replace("_", "-").title(), value)
         self.send_header("Referrer-Policy", "no-referrer")
         if self.server.offline:
             self.send_header("Content-Security-Policy", _OFFLINE_POLICY)
@@ -170,11 +179,19 @@ class _Handler(BaseHTTPRequestHandler):
         elif server.offline and path == _VIZTRACER_PROBE:
             self.close_connection = True
         elif file := server.files.get(path):
-            guessed, _ = mimetypes.guess_type(file)
-            kind = _CONTENT_TYPES.get(file.suffix) or guessed or "application/octet-stream"
-            self._reply(200, file.read_bytes(), kind)
+            self._reply_with_file(file, is_of_a_build=path.count("/") > 1)
         else:
             self._reply(404)
+
+    def _reply_with_file(self, file: Path, *, is_of_a_build: bool) -> None:
+        guessed, _ = mimetypes.guess_type(file)
+        kind = _CONTENT_TYPES.get(file.suffix) or guessed or "application/octet-stream"
+        body = file.read_bytes() + (_REPORT_FAILURE if file.name == _WORKER_SCRIPT else b"")
+        headers = {"cache_control": _KEEP} if is_of_a_build else {}
+        if file.suffix == ".wasm" and "gzip" in self.headers.get("Accept-Encoding", ""):
+            # A private window keeps no file as large as the engine is.
+            body, headers["content_encoding"] = gzip.compress(body, compresslevel=1), "gzip"
+        self._reply(200, body, kind, **headers)
 
 
 def _has_browser() -> bool:

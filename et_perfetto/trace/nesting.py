@@ -1,7 +1,7 @@
 """Draws slices so that they nest. Partly overlapping slices on one track would be changed on import."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -70,11 +70,14 @@ class ModuleSpan(NamedTuple):
     end: int
 
 
+def module_label(path: Sequence[str]) -> str:
+    """What is drawn above it spells the rest of its path. A number alone would say nothing, so `layers.0` stays."""
+    return ".".join(path[-2:]) if path[-1].isdigit() else path[-1]
+
+
 @lru_cache(maxsize=4096)
 def _module_begin(track: int, path: tuple[str, ...]) -> bytes:
-    """The slices above it spell the rest of its path. A number alone would say nothing, so `layers.0` stays whole."""
-    name = ".".join(path[-2:]) if path[-1].isdigit() else path[-1]
-    return packets.begin(track, name, et_module={"path": ".".join(path)})
+    return packets.begin(track, module_label(path), et_module={"path": ".".join(path)})
 
 
 def draw_modules(writer: PacketWriter, track: int, spans: Iterable[ModuleSpan]) -> None:

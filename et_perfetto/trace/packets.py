@@ -133,6 +133,12 @@ class PacketWriter:
         unit = CounterDescriptor(unit=CounterDescriptor.UNIT_SIZE_BYTES, y_axis_share_key=share_axis)
         return self._track(name, parent, counter=unit)
 
+    def process(self, pid: int, name: str) -> None:
+        """Names a process. The UI makes it a group outside our root."""
+        self._last_track += 1
+        process = {"pid": pid, "process_name": without_folders(name)}
+        self.packet(track_descriptor={"uuid": self._last_track, "process": process})
+
     def _track(self, name: str, parent: int | None, **fields: Any) -> int:
         self._last_track += 1
         self.declare(self._last_track, name, parent, **fields)

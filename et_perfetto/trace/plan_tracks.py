@@ -41,13 +41,13 @@ def _draw_workspaces(tracks: ArenaTracks, workspace_tracks: list[WorkspaceTracks
     instructions = tracks.method.instructions
     for each in workspace_tracks:
         workspace = each.workspace
-        each.declare_rows(f"{workspace.label}: tensors ({format_size(workspace.size)})", tracks.group)
+        each.declare_rows("", tracks.group, f"The workspace takes {format_size(workspace.size)}.")
         each.draw([TimedCall(step, tracks.layer_times(instructions[step])) for step in workspace.calls])
 
 
 def _declare_workspace(tracks: ArenaTracks, workspace: SharedWorkspace) -> WorkspaceTracks:
     counter = tracks.writer.byte_counter(f"{workspace.label}: live bytes", tracks.group)
-    return WorkspaceTracks(tracks.writer, tracks.arguments, tracks.method, workspace, counter, measured=False)
+    return WorkspaceTracks(tracks.writer, tracks.arguments, tracks.method, workspace, counter)
 
 
 def _draw_modules(tracks: ArenaTracks) -> None:

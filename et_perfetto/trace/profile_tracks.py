@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .. import progress
 from ..model.capture import Activity, Arena, Instruction, Method, Tensor, ThreadSpans
 from ..units import format_size
-from . import packets, stream_tracks
+from . import counters, packets, stream_tracks
 from .arena_tracks import ArenaTracks
 from .arguments import Arguments
 from .envelope import FACTS_TRACK
@@ -57,9 +57,11 @@ def _extra_counters(tracks: ArenaTracks, arena: Arena) -> None:
     arena_id = tracks.arguments.arena_id(tracks.method, arena)
     if arena.reserved:
         track = tracks.counter(arena, "reserved bytes")
-        for step, size in arena.reserved:
+        # Several changes can share a step.
+        times = counters.apart([tracks.time_of(step) for step, _ in arena.reserved])
+        for time, (step, size) in zip(times.tolist(), arena.reserved, strict=True):
             sample = {"arena_id": arena_id, "step": step}
-            tracks.writer.add(tracks.time_of(step), packets.counter(track, size, et_reserved_sample=sample))
+            tracks.writer.add(time, packets.counter(track, size, et_reserved_sample=sample))
     for category, series in arena.categories.items():
         track = tracks.counter(arena, category.replace("_", " "), axis=" categories")
         for step, size in series:

@@ -16,6 +16,7 @@ from ..model.capture import Instruction, Method, Tensor
 from ..model.timeline import Run, TimedEvent
 from . import packets
 from .arguments import Arguments, arena_label, short_tensor_name, tensor_label
+from .counters import MeasuredCounter
 from .layout import TensorRow, address_rows
 from .nesting import ModuleSpan, draw_modules
 from .packets import PacketWriter
@@ -27,10 +28,11 @@ from .workspace_tracks import SharedWorkspace, TimedCall, WorkspaceTracks
 class CounterScript(NamedTuple):
     """One counter along one path through a method."""
 
+    counter: MeasuredCounter
     # The positions in the run where its value changes.
     changes: Integers
     # One for each change, and a last that returns it to 0.
-    events: list[bytes]
+    values: Integers
 
 
 class _Alive(NamedTuple):
@@ -39,8 +41,8 @@ class _Alive(NamedTuple):
 
 
 class _ArenaCounters(NamedTuple):
-    live_bytes: int
-    highest_byte: int
+    live_bytes: MeasuredCounter
+    highest_byte: MeasuredCounter
 
 
 class _RunFlows:
@@ -103,6 +105,7 @@ class RunMemoryTracks:
         self._writer = writer
         self._arguments = arguments
         self._group = group
+        self._counters: list[MeasuredCounter] = []
         self._tracks = {method.name: _MethodTracks() for method in methods}
         prefixes = {method.name: f"{method.name}: " if len(methods) > 1 else "" for method in methods}
         drawn: dict[str, list[int]] = defaultdict(list)
@@ -113,9 +116,7 @@ class RunMemoryTracks:
         for method in methods:
             self._declare_counters(method, prefixes[method.name])
             if method.name in drawn:
-                self._declare_workspaces(
-                    method, workspaces.get(method.name, []), prefixes[method.name], drawn[method.name]
-                )
+                self._declare_workspaces(method, workspaces.get(method.name, []), prefixes[method.name])
         has_modules = any(method.has_modules for method in methods)
         self._modules = writer.track("Modules", group) if has_modules else None
         # The UI shows no track that stays empty.
@@ -125,7 +126,7 @@ class RunMemoryTracks:
                 self._declare_rows(method, prefixes[method.name], drawn[method.name])
 
     def counter_scripts(self, method: Method, usage: dict[int, Usage]) -> list[CounterScript]:
-        """Encodes the counters of a path, for every run along it to repeat."""
+        """Works out the counters of a path, for every run along it to repeat."""
         scripts = []
         for mem_id, arena in usage.items():
             tracks = self._tracks[method.name].counters[mem_id]
@@ -136,7 +137,12 @@ class RunMemoryTracks:
     def draw_counters(self, run: Run, scripts: list[CounterScript]) -> None:
         """A value takes effect when its call starts."""
         for script in scripts:
-            self._writer.extend([*run.starts[script.changes].tolist(), run.end], script.events)
+            script.counter.extend(np.append(run.starts[script.changes], run.end), script.values)
+
+    def finish(self) -> None:
+        """Call it once every run is drawn."""
+        for counter in self._counters:
+            counter.finish()
 
     def draw_in_full(self, method: Method, run: Run, flow_ids: Iterator[int]) -> dict[int, list[int]]:
         """Draws an orderly run's tensors, peaks and modules. Returns, by position, the flows that end at its calls."""
@@ -204,21 +210,24 @@ class RunMemoryTracks:
             if timed and all(call.layers for call in timed):
                 tracks.draw(timed)
 
+    def _counter(self, name: str, share_axis: str | None = None) -> MeasuredCounter:
+        counter = MeasuredCounter(self._writer, self._writer.byte_counter(name, self._group, share_axis))
+        self._counters.append(counter)
+        return counter
+
     def _declare_counters(self, method: Method, prefix: str) -> None:
         for arena, tensors in method.arenas_with_tensors():
             if tensors:
                 label = prefix + arena_label(arena)
                 self._tracks[method.name].counters[arena.mem_id] = _ArenaCounters(
-                    live_bytes=self._writer.byte_counter(f"{label}: live bytes", self._group, label),
-                    highest_byte=self._writer.byte_counter(f"{label}: highest byte used", self._group, label),
+                    live_bytes=self._counter(f"{label}: live bytes", label),
+                    highest_byte=self._counter(f"{label}: highest byte used", label),
                 )
 
-    def _declare_workspaces(
-        self, method: Method, workspaces: list[SharedWorkspace], prefix: str, runs: list[int]
-    ) -> None:
+    def _declare_workspaces(self, method: Method, workspaces: list[SharedWorkspace], prefix: str) -> None:
         for workspace in workspaces:
-            counter = self._writer.byte_counter(f"{prefix}{workspace.label}: live bytes{_which(runs)}", self._group)
-            tracks = WorkspaceTracks(self._writer, self._arguments, method, workspace, counter, measured=True)
+            counter = self._counter(f"{prefix}{workspace.label}: live bytes")
+            tracks = WorkspaceTracks(self._writer, self._arguments, method, workspace, counter)
             self._tracks[method.name].workspaces.append(tracks)
 
     def _declare_rows(self, method: Method, prefix: str, runs: list[int]) -> None:
@@ -230,7 +239,7 @@ class RunMemoryTracks:
                 for row in address_rows(tensors):
                     tracks.rows[self._writer.track(row.name, group)] = row
         for each in tracks.workspaces:
-            each.declare_rows(f"{prefix}{each.workspace.label}: tensors{_which(runs)}", self._group)
+            each.declare_rows(prefix, self._group, f"Only in the runs that are drawn in full{_which(runs)}.")
 
 
 def _which(drawn_runs: list[int]) -> str:
@@ -272,6 +281,6 @@ def _module_spans(method: Method, run: Run) -> Iterator[ModuleSpan]:
         yield from layer_spans or [ModuleSpan(call.origin.module, start, end)]
 
 
-def _counter_script(track: int, values: Integers) -> CounterScript:
+def _counter_script(counter: MeasuredCounter, values: Integers) -> CounterScript:
     changes = np.flatnonzero(np.diff(values, prepend=-1))
-    return CounterScript(changes, [packets.counter(track, value) for value in (*values[changes].tolist(), 0)])
+    return CounterScript(counter, changes, np.append(values[changes], 0))

@@ -89,6 +89,7 @@ class RunTracks:
             else:
                 self._set_aside_run(run, script)
             reached = max(reached, run.end)
+        self.memory.finish()
         for span in self.timeline.spans:
             fields = {"block": span.block}
             self._set_aside("Loading and other spans", span.start, span.end, span.name, et_runtime_span=fields)

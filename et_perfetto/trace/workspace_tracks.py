@@ -3,19 +3,23 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
+import numpy as np
+
 from ..analysis.plan import occupancy
 from ..model.capture import Method, Tensor
 from ..model.delegate_memory import DelegateMemory
+from ..model.layers import Layer
 from ..model.operators import short_name
 from ..model.ram import DelegateCall
 from . import packets
 from .arguments import Arguments, Fields, tensor_label
+from .counters import MeasuredCounter
 from .layout import address_rows
 from .packets import PacketWriter
 from .step_axis import Interval
 
 
-class _CallWorkspace(NamedTuple):
+class CallWorkspace(NamedTuple):
     """What one delegate call keeps in the workspace."""
 
     memory: DelegateMemory
@@ -25,23 +29,27 @@ class _CallWorkspace(NamedTuple):
     # One for each layer.
     live_bytes: list[int]
 
+    @property
+    def peak_layer(self) -> int:
+        """The first of its fullest layers."""
+        return self.live_bytes.index(max(self.live_bytes))
+
 
 class SharedWorkspace:
     """The buffer that one backend's calls share. Its tensors' steps are positions among all their layers."""
 
     def __init__(self, backend: str, calls: list[DelegateCall]) -> None:
+        self.backend = backend
         self.label = f"{short_name(f'delegate:{backend}').upper()} workspace"
         self.size = max(call.memory.workspace.size or 0 for call in calls)
         # By step.
-        self.calls: dict[int, _CallWorkspace] = {}
+        self.calls: dict[int, CallWorkspace] = {}
         position = 0
         for call in calls:
             count = len(call.memory.layers)
             tensors = _tensors(call.memory, position)
             samples = occupancy.sweep(tensors, range(position, position + count))
-            self.calls[call.step] = _CallWorkspace(
-                call.memory, position, tensors, [each.live_bytes for each in samples]
-            )
+            self.calls[call.step] = CallWorkspace(call.memory, position, tensors, [each.live_bytes for each in samples])
             position += count
 
 
@@ -54,13 +62,18 @@ def workspaces_of(calls: list[DelegateCall]) -> list[SharedWorkspace]:
     return [SharedWorkspace(backend, own) for backend, own in by_backend.items()]
 
 
+def layer_name(layer: Layer, number: int) -> str:
+    """Like `convolution_3`, which is unique within a call."""
+    return f"{layer.operator}_{number}"
+
+
 def _tensors(memory: DelegateMemory, first_position: int) -> list[Tensor]:
     """Named after their layers."""
     taken: Counter[str] = Counter()
     tensors = []
     for each in memory.workspace_tensors:
         is_scratch = each.shape is None
-        name = f"{memory.layers[each.first_layer].operator}_{each.first_layer}" + (".scratch" if is_scratch else "")
+        name = layer_name(memory.layers[each.first_layer], each.first_layer) + (".scratch" if is_scratch else "")
         taken[name] += 1
         tensors.append(
             Tensor(
@@ -95,46 +108,51 @@ class WorkspaceTracks:
         arguments: Arguments,
         method: Method,
         workspace: SharedWorkspace,
-        counter: int,
-        *,
-        measured: bool,
+        counter: int | MeasuredCounter,
     ) -> None:
-        """A `measured` drawing repeats the plan's on a run's clock, and no report counts it."""
+        """`counter` is the plan's track. A measured one makes this a second drawing, which no report counts."""
         self.workspace = workspace
         self._writer, self._arguments, self._method = writer, arguments, method
-        self._counter, self._measured = counter, measured
+        self._counter, self._measured = counter, isinstance(counter, MeasuredCounter)
         self._group: int | None = None
         self._track_of: dict[Tensor, int] = {}
 
-    def declare_rows(self, name: str, parent: int) -> None:
+    def declare_rows(self, prefix: str, parent: int, description: str) -> None:
         """Makes a group of rows in address order, unless the workspace holds nothing."""
         if tensors := [tensor for call in self.workspace.calls.values() for tensor in call.tensors]:
-            self._group = self._writer.track(name, parent)
+            # The UI cuts the middle out of a long name, so what tells a workspace's tracks apart comes last.
+            self._group = self._writer.track(
+                f"{prefix}{self.workspace.label}: tensors", parent, description=description
+            )
             for row in address_rows(tensors):
                 self._track_of.update(dict.fromkeys(row.tensors, self._writer.track(row.name, self._group)))
 
     def draw(self, calls: list[TimedCall]) -> None:
         """One pass through the method. The calls are in order of time."""
         for call, following in zip(calls, [*calls[1:], None], strict=True):
-            self._live_bytes(call)
-            end = call.layers[-1].end
-            if following is None or following.layers[0].start > end:
-                self._writer.add(end, packets.counter(self._counter, 0))
+            self._live_bytes(call, ends_empty=following is None or following.layers[0].start > call.layers[-1].end)
             self._lifetimes(call)
         self._peak(calls)
 
-    def _live_bytes(self, timed: TimedCall) -> None:
-        call, operator_id = self.workspace.calls[timed.step], self._arguments.operator_id(self._method, timed.step)
+    def _live_bytes(self, timed: TimedCall, *, ends_empty: bool) -> None:
+        call, end = self.workspace.calls[timed.step], timed.layers[-1].end
+        if isinstance(self._counter, MeasuredCounter):
+            times = [*(each.start for each in timed.layers), end]
+            self._counter.extend(np.array(times), np.array([*call.live_bytes, 0]))
+            return
+        operator_id = self._arguments.operator_id(self._method, timed.step)
         for number, (interval, live_bytes) in enumerate(zip(timed.layers, call.live_bytes, strict=True)):
             fields = {"operator_id": operator_id, "layer": number, "operator": call.memory.layers[number].operator}
-            argument = {} if self._measured else {"et_workspace_sample": fields}
-            self._writer.add(interval.start, packets.counter(self._counter, live_bytes, **argument))
+            self._writer.add(interval.start, packets.counter(self._counter, live_bytes, et_workspace_sample=fields))
+        if ends_empty:
+            self._writer.add(end, packets.counter(self._counter, 0))
 
     def _lifetimes(self, timed: TimedCall) -> None:
-        call = self.workspace.calls[timed.step]
+        call, layers = self.workspace.calls[timed.step], self._method.instructions[timed.step].layers
         category = "et_run_workspace_tensor" if self._measured else "et_workspace_tensor"
         for tensor in sorted(call.tensors, key=lambda each: each.first_step):
             first, last = tensor.first_step - call.position, tensor.last_step - call.position
+            origin = layers[first].origin
             fields = {
                 "operator_id": self._arguments.operator_id(self._method, timed.step),
                 "name": tensor.name,
@@ -146,6 +164,8 @@ class WorkspaceTracks:
                 "first_layer": first,
                 "last_layer": last,
                 "dynamic": tensor.dynamic,
+                "module": origin.module,
+                "source": origin.source,
             }
             track = self._track_of[tensor]
             argument: Fields = {category: fields}
@@ -156,8 +176,8 @@ class WorkspaceTracks:
         if self._group is None:
             return
         peak = max(calls, key=lambda each: max(self.workspace.calls[each.step].live_bytes))
-        live_bytes = self.workspace.calls[peak.step].live_bytes
-        layer = live_bytes.index(max(live_bytes))
-        name = f"Peak: {live_bytes[layer]:,} bytes at step {peak.step}, layer {layer}"
+        call = self.workspace.calls[peak.step]
+        layer = call.peak_layer
+        name = f"Peak: {call.live_bytes[layer]:,} bytes at step {peak.step}, layer {layer}"
         category = "et_run_workspace_peak" if self._measured else "et_workspace_peak"
         self._writer.mark(self._group, peak.layers[layer].middle, name, category=category)

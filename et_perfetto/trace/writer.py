@@ -4,19 +4,22 @@ The tracks that a plain .pte does not need are imported on use, to keep its star
 """
 
 import itertools
+from array import array
 from dataclasses import replace
 from typing import BinaryIO
+
+import numpy as np
 
 from ..model.capture import Activity, Capture, Method
 from ..model.timeline import Run, Span, Timeline
 from ..model.trace_parts import WHOLE, TraceParts
 from ..units import format_size
-from . import envelope, excerpts, facts, plan_tracks, ram_tracks, system_facts
+from . import counters, envelope, excerpts, facts, plan_tracks, ram_tracks, system_facts
 from .arena_tracks import ArenaTracks
 from .arguments import Arguments
 from .packets import PacketWriter
 from .step_axis import SLOT_WIDTH, Interval, StepAxis
-from .workspace_tracks import workspaces_of
+from .workspace_tracks import SharedWorkspace, workspaces_of
 
 
 def write(capture: Capture, sink: BinaryIO, parts: TraceParts = WHOLE) -> None:
@@ -24,13 +27,16 @@ def write(capture: Capture, sink: BinaryIO, parts: TraceParts = WHOLE) -> None:
     if TraceParts.RUNS not in parts:
         capture = replace(capture, timeline=None)
     drawn = [method for method in capture.methods if method.instructions or any(a.samples for a in method.arenas)]
-    activity = _widened(capture.activity) if capture.activity else None
+    if capture.activity:
+        capture = replace(capture, activity=_with_distinct_times(capture.activity))
+    activity = capture.activity
     measured = _time_span(capture.timeline) if capture.timeline else None
-    start = activity.step_times[0] if activity else measured.start if measured else 0
+    axes = {} if activity else {method.name: StepAxis(method, measured) for method in drawn}
+    span = _whole_span(activity, measured, axes)
     writer, root = envelope.open_envelope(
         sink,
         _root_name(capture, drawn),
-        start,
+        span.end,
         capture.system,
         kind="profile" if activity else "plan",
         time_unit=capture.timeline.unit if capture.timeline else "ns" if activity else None,
@@ -39,17 +45,21 @@ def write(capture: Capture, sink: BinaryIO, parts: TraceParts = WHOLE) -> None:
         assumptions=capture.prediction.assumptions.spelled() if capture.prediction else None,
     )
     arguments = Arguments(capture)
+    predicted = capture.prediction.methods if capture.prediction else []
+    workspaces = {method.name: workspaces_of(method.delegate_calls) for method in predicted}
     if activity:
         from . import profile_tracks
 
         profile_tracks.draw(writer, arguments, capture.methods[0], activity, root)
     else:
-        _draw_program(writer, arguments, capture, drawn, measured, parts, root)
+        _draw_program(writer, arguments, capture, drawn, axes, workspaces, span, parts, root)
+    if TraceParts.DRAWING in parts:
+        _draw_flame_graphs(writer, capture, axes, workspaces, span)
     if capture.system:
-        system_facts.write(writer, capture.system, start)
-    facts.write(writer, arguments, capture, start, parts)
+        system_facts.write(writer, capture.system, span.end)
+    facts.write(writer, arguments, capture, span.end, parts)
     envelope.write_trace_id(writer)
-    envelope.close_envelope(writer, start)
+    envelope.close_envelope(writer, span.end)
 
 
 def _draw_program(
@@ -57,18 +67,15 @@ def _draw_program(
     arguments: Arguments,
     capture: Capture,
     drawn: list[Method],
-    measured: Interval | None,
+    axes: dict[str, StepAxis],
+    workspaces: dict[str, list[SharedWorkspace]],
+    span: Interval,
     parts: TraceParts,
     root: int,
 ) -> None:
     """The whole RAM, then any runs, then each method's plan."""
-    axes = {method.name: StepAxis(method, measured) for method in drawn}
-    predicted = capture.prediction.methods if capture.prediction else []
-    workspaces = {method.name: workspaces_of(method.delegate_calls) for method in predicted}
     if capture.prediction and TraceParts.DRAWING in parts:
-        start, end = measured or (0, 0)
-        end = max(start + 1, end, *(axis.end for axis in axes.values()))
-        ram_tracks.draw_counters(writer, capture, capture.prediction, start, end, root)
+        ram_tracks.draw_counters(writer, capture, capture.prediction, span.start, span.end, root)
     first_flow = envelope.FIRST_JOINED_ID if capture.system else 1
     flow_ids = itertools.count(first_flow) if TraceParts.DRAWING in parts else None
     if capture.timeline:
@@ -83,11 +90,46 @@ def _draw_program(
         plan_tracks.draw(tracks, chosen[method.name], flow_ids, workspaces.get(method.name, []))
 
 
-def _widened(activity: Activity) -> Activity:
-    """Without a clock, its times only count events."""
-    if activity.timed:
-        return activity
-    return replace(activity, step_times=[time * SLOT_WIDTH for time in activity.step_times])
+def _draw_flame_graphs(
+    writer: PacketWriter,
+    capture: Capture,
+    axes: dict[str, StepAxis],
+    workspaces: dict[str, list[SharedWorkspace]],
+    span: Interval,
+) -> None:
+    """Each marker stands at its peak. Beside runs, they stand in the first that the UI zooms onto."""
+    from . import flame_graphs, heap_profiles
+
+    runs = capture.timeline.runs if capture.timeline else []
+    shown = next((Interval(run.start, run.end) for run in runs if run.draw_tensors), None)
+
+    def time_of(method: Method, step: int, layer: int | None) -> int:
+        if capture.activity:
+            return capture.activity.step_times[step]
+        if shown:
+            return shown.middle
+        axis = axes[method.name]
+        slots = Interval(axis.time_of(step), axis.time_of(step + 1))
+        return (slots if layer is None else slots.split(len(method.instructions[step].layers))[layer]).middle
+
+    # A marker at the very edge would be half hidden.
+    first, *_ = (shown or span).split(50)
+    graphs = flame_graphs.of_capture(capture, workspaces, first.end, time_of)
+    heap_profiles.write(writer, graphs, capture.system)
+
+
+def _with_distinct_times(activity: Activity) -> Activity:
+    """Each step gets a time of its own. Without a clock, times only count events, and are drawn wider."""
+    times = counters.apart(np.multiply(activity.step_times, 1 if activity.timed else SLOT_WIDTH))
+    return replace(activity, step_times=array("q", times.tobytes()))
+
+
+def _whole_span(activity: Activity | None, measured: Interval | None, axes: dict[str, StepAxis]) -> Interval:
+    """Of all that is drawn. The facts go at its end, since a search shows the earliest match first."""
+    if activity:
+        return Interval(activity.step_times[0], activity.step_times[-1])
+    start, end = measured or (0, 0)
+    return Interval(start, max(start + 1, end, *(axis.end for axis in axes.values())))
 
 
 def _time_span(timeline: Timeline) -> Interval:

@@ -7,10 +7,8 @@ WITH drawn AS (
 )
 SELECT
   (SELECT count(DISTINCT method) FROM et_arenas) AS methods_with_arenas,
-  EXISTS (SELECT 1 FROM et_file_parts) AS has_program,
-  EXISTS (SELECT 1 FROM et_runs WHERE duration > 0) AS has_times,
+  coalesce((SELECT max(duration) = 0 FROM et_runs), 0) AS clock_stood_still,
   max(b.start_ts, d.starts - (d.ends - d.starts) / 50) AS zoom_start,
   min(b.end_ts, d.ends + (d.ends - d.starts) / 50) AS zoom_end,
-  EXISTS (SELECT 1 FROM et_system_trace) AS has_system_trace,
   (SELECT pid FROM et_system_trace) AS pid
 FROM drawn AS d, trace_bounds AS b;

@@ -114,8 +114,20 @@ def test_with_port_9001_busy_the_trace_is_posted(context, stock_ui):
         assert process.wait(60) == 0 and "Port 9001 cannot be used" in process.stdout.read()
 
 
-def shows_the_unet(browser):
-    return browser.evaluate("document.title.startsWith('unet.pftrace') && document.body.innerText.includes('524288')")
+def shows_the_unet(browser, name="unet"):
+    return browser.evaluate(
+        f"document.title.startsWith('{name}.pftrace') && document.body.innerText.includes('524288')"
+    )
+
+
+def assert_opens_more_without(server, browser):
+    """The first of them takes the UI's spare worker, and the second needs the browser's cache."""
+    server.kill()
+    server.wait()
+    for name in ("second", "third"):
+        reopen = f"blob => app.openTraceFromFile(new File([blob], '{name}.pftrace'))"
+        browser.evaluate(f"void app.trace.getTraceFile().then({reopen})")
+        wait_for(partial(shows_the_unet, browser, name))
 
 
 def click_the_button(browser):
@@ -131,26 +143,30 @@ def test_firefox(route, stock_ui, tmp_path):
     with (
         occupied(9001) if route == "posted" else contextlib.nullcontext(),
         other_browsers.firefox(tmp_path) as firefox,
-        serving(PTE, *options) as (_, url),
+        serving(PTE, *options) as (server, url),
     ):
         firefox.goto(url)
         if route == "posted":
             click_the_button(firefox)
         wait_for(lambda: shows_the_unet(firefox))
         assert len(firefox.tabs()) == (2 if route == "posted" else 1)
+        if route == "offline":
+            assert_opens_more_without(server, firefox)
 
 
 @pytest.mark.parametrize("route", ["posted", "offline"])
 def test_webkit(route, stock_ui, tmp_path):
     require(other_browsers.WEBKIT, "WebKitWebDriver or Xvfb")
     options = ["--offline", "--keep-serving"] if route == "offline" else ["--ui-url", stock_ui]
-    with other_browsers.webkit(tmp_path) as webkit, serving(PTE, *options) as (_, url):
+    with other_browsers.webkit(tmp_path) as webkit, serving(PTE, *options) as (server, url):
         assert urlsplit(url).port == 9001
         webkit.goto(url)
         if route == "posted":
             click_the_button(webkit)
         wait_for(lambda: shows_the_unet(webkit))
         assert len(webkit.tabs()) == (2 if route == "posted" else 1)
+        if route == "offline":
+            assert_opens_more_without(server, webkit)
 
 
 def get(url, path, **headers):

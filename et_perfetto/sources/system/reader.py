@@ -54,7 +54,7 @@ class _SystemReader:
         self.marks = Marks()
         self.counters: dict[tuple[int, str], TicksCounter] = {}
         self.first, self.last = _LATEST, -1
-        self.has_switches = False
+        self.has_switches = self.has_heap_profile = False
         self.pid_of_thread: dict[int, int] = {}
         self.process_names: dict[int, str] = {}
         self.process_tracks: dict[int, int] = {}
@@ -84,6 +84,8 @@ class _SystemReader:
                 self._add_track_event(packet.track_event, time, sequence)
         elif kind == "track_descriptor":
             self._add_track(packet.track_descriptor)
+        elif kind == "profile_packet":
+            self.has_heap_profile = True
         elif kind == "process_tree":
             self._add_processes(packet.process_tree)
         elif kind == "extension_descriptor" and b"et_perfetto.proto" in packet.SerializeToString():
@@ -197,6 +199,7 @@ def read(stream: BinaryIO, shortest_section: int = 0) -> SystemEvents:
         process_names=reader.process_names,
         process_tracks=reader.process_tracks,
         clocks=reader.clocks.summed_up(),
+        has_heap_profile=reader.has_heap_profile,
     )
 
 
