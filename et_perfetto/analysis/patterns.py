@@ -165,7 +165,7 @@ def _left_out(
     if not accelerated:
         return breaks
     last, after = max(accelerated | {call.step for call in flow.calls("::quantize_per_")}), None
-    for call in calls:
+    for call in (each for each in calls if each.serves is None):
         if call.step in accelerated:
             after = call.step
         elif call.kind == "kernel" and call.step not in taken and not _NEVER_DELEGATED.search(call.operator):
@@ -203,7 +203,9 @@ def _fallbacks(flow: _CallChains, taken: set[int], accelerates: Callable[[str], 
             _results(breaking[name]) + read,
             subject=name,
             largest=largest,
-            graph_breaks=len(breaks),
+            graph_breaks=len(
+                {after for call, _, after in own if after is not None and call.first_piece in (None, call.step)}
+            ),
             in_float=bool(breaks & in_float),
         )
 

@@ -82,6 +82,12 @@ class Instruction:
     work: Work | None = None
     # The layer that each of its backend's events times, by the event's identifier.
     event_layers: Mapping[int | str, int | None] | None = None
+    # If `optimize` split it: the step of the first of its pieces, which may be this one.
+    first_piece: int | None = None
+    # If `optimize` added it, to slice, join or widen a tensor: the step that needs that.
+    serves: int | None = None
+    # The first step to call the same delegate, if that is an earlier one.
+    first_call: int | None = None
 
     def layer_of(self, event: BackendEvent) -> int | None:
         """The layer that one of its backend's events times, if that is known."""

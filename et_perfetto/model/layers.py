@@ -22,6 +22,13 @@ class LayerWeight(NamedTuple):
     offset: int | None = None
 
 
+class LayerPlace(NamedTuple):
+    """The step of a delegate call, and a layer's number in it."""
+
+    step: int
+    layer: int
+
+
 class Layer(NamedTuple):
     """One operator of a delegate. A call's layers are numbered from 0, in the order that they run."""
 
@@ -39,6 +46,12 @@ class Layer(NamedTuple):
     work: Work | None = None
     # The backend added it to change a layout, and no line of the model asked for it.
     inserted: bool = False
+    # It would count as inserted if it had no handle in a partition that has some.
+    changes_layout: bool = False
+    # `optimize` added it, to crop a piece.
+    is_added: bool = False
+    # If `optimize` split it: the first of its pieces, which may be this one.
+    first_piece: LayerPlace | None = None
     # The layers whose results it reads.
     reads: tuple[int, ...] = ()
     # The positions, among the call's arguments, of those that it reads.
@@ -48,6 +61,8 @@ class Layer(NamedTuple):
     # The number that its backend's events have for it, if they have one.
     node_id: int | None = None
 
+    # The nodes of the exported blob whose work it does, its own first.
+    blob_nodes: tuple[int, ...] = ()
     # The debug handles of the nodes whose work it does, its own first.
     handles: tuple[int, ...] = ()
     # Where it has no handle: the operators that its node in the edge graph may have.

@@ -1,7 +1,7 @@
 """An ETRecord as its readers find it: graph nodes, and which instruction each became."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from math import prod
 from typing import NamedTuple
@@ -121,6 +121,10 @@ class RecordGraph:
     state: list[StateBuffer] = field(default_factory=list)
     # The `order_id` of the rewritten method whose steps it goes by. None if it goes by the export's.
     order: int | None = None
+    # The steps of that method that `optimize` added. Each has the handles of the step that it serves.
+    added: frozenset[int] = frozenset()
+    # By exported step, all the handles of a delegate call that `optimize` made several.
+    partitions: dict[int, list[int]] = field(default_factory=dict)
 
     def nodes_at(self, step: int) -> list[EdgeNode]:
         """The nodes that an instruction may have come from. The step must be in `handles`."""
@@ -128,9 +132,12 @@ class RecordGraph:
 
     def partition_at(self, step: int) -> list[EdgeNode]:
         """The nodes of a delegate call, each once. A call inside control flow has no handles, and gets them all."""
-        handles = dict.fromkeys(self.handles.get(step, self.nodes))
-        return [node for handle in handles for node in self.nodes.get(handle, ())]
+        return self.nodes_under(self.handles.get(step, self.nodes))
+
+    def nodes_under(self, handles: Iterable[int]) -> list[EdgeNode]:
+        """Each once, in the order of the handles."""
+        return [node for handle in dict.fromkeys(handles) for node in self.nodes.get(handle, ())]
 
     def merged_origin(self, handles: list[int]) -> Origin:
         """One origin for all the nodes under these handles."""
-        return merge([node.origin for handle in dict.fromkeys(handles) for node in self.nodes.get(handle, ())])
+        return merge([node.origin for node in self.nodes_under(handles)])

@@ -2,7 +2,7 @@
 
 from operator import attrgetter
 
-from ..analysis import layer_origins
+from ..analysis import layer_origins, pieces
 from ..backends import registry
 from ..errors import FormatError
 from ..model.capture import Capture
@@ -17,7 +17,8 @@ def attach(analysed: list[PreparedMethod], memories: DelegateMemories) -> None:
         for step, memory in memories[each.method.name].items():
             call = each.method.instructions[step]
             call.layers = memory.layers
-            layer_origins.locate(call, each.stored.instructions[step].partition)
+            layer_origins.locate([call], each.stored.instructions[step].partition)
+        pieces.mark(each.stored, each.accesses, each.method)
 
 
 def match_events(capture: Capture, program: str) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ..analysis.runs import record
+from ..analysis.runs import record, renumbering
 from ..backends import registry
 from ..errors import FormatError
 from ..model.capture import Capture, Method
@@ -41,7 +41,9 @@ def require_same_export(methods: list[Method], graphs: Graphs, program: str) -> 
 
 def _in_program_order(methods: list[Method], graphs: Graphs) -> Graphs:
     """An export's record goes by the steps that instructions had when they were exported."""
-    return graphs | {each.name: record.renumbered(graphs[each.name], each) for each in methods if each.name in graphs}
+    return graphs | {
+        each.name: renumbering.for_method(graphs[each.name], each) for each in methods if each.name in graphs
+    }
 
 
 def _differences(methods: list[Method], graphs: Graphs) -> Iterator[str]:
@@ -52,7 +54,7 @@ def _differences(methods: list[Method], graphs: Graphs) -> Iterator[str]:
         if method.instructions and method.name not in graphs:
             yield f"the record has no method {method.name}"
         if method.name in graphs and record.is_for_another_order(graphs[method.name], method):
-            yield f"optimize wrote the record for a program that runs {method.name} in another order"
+            yield f"optimize wrote the record for a program that runs {method.name} in another order or in other pieces"
     for method in methods:
         if method.name in graphs and (found := record.first_disagreement(graphs[method.name], method)):
             yield found.reason

@@ -85,7 +85,8 @@ def _slowest(summary: Summary, method: MethodTime, canvas: Canvas) -> Iterator[s
 
 def _work_phrase(work: SlowWork) -> str:
     place = f"step {work.step:,}" + ("" if work.layer is None else f", layer {work.layer:,}")
-    return f"{work.operator} at {place}{in_brackets(work.module, work.source)}"
+    pieces = f" in {work.pieces:,} pieces, the first" if work.pieces else ""
+    return f"{work.operator}{pieces} at {place}{in_brackets(work.module, work.source)}"
 
 
 def _gpu(summary: Summary, gpu: GpuTime, canvas: Canvas) -> Iterator[str]:

@@ -115,7 +115,7 @@ def _in_view(table: ResultTable) -> ResultTable:
     if order := table.shown_by:
         rows.sort(key=lambda row: (row.get("phase") or "", -(row[order] or 0)))
     # Markdown keeps empty columns, and these are empty for most models.
-    unused = [column for column in ("phase", "skipped_runs") if all(row.get(column) is None for row in rows)]
+    unused = [column for column in ("phase", "skipped_runs", "pieces") if all(row.get(column) is None for row in rows)]
     columns = (*(column for column in table.shown if column not in unused), "unit")
     return table._replace(columns=columns, rows=[tuple(row[column] for column in columns) for row in rows])
 

@@ -153,6 +153,8 @@ class SlowWork(NamedTuple):
     source: str | None
     # How far the quartiles of its time lie apart.
     spread_time: int | None = None
+    # How many pieces `optimize` made of it, which `time` adds up.
+    pieces: int | None = None
 
 
 class SlowBlock(NamedTuple):

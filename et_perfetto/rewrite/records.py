@@ -5,19 +5,31 @@ import json
 import shutil
 import zipfile
 from collections.abc import Mapping, Sequence
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from .. import limits
+from ..analysis.runs import renumbering
 from ..errors import InputError, damaged
 from ..model.program import StoredMethod
-from ..pipeline import assemble, programs
+from ..model.record import RecordGraph
+from ..model.trace_parts import TraceParts
+from ..pipeline import assemble, programs, record_files
 from ..pipeline.options import Options
 from ..sources.executorch import etrecord, original_steps
 from ..sources.opening.inputs import Input, blamed_on
 from ..sources.opening.sniff import Kind
 
 # The members that go by an instruction's index, under the name of its method.
-_BY_STEP = ("debug_handle_map", "delegate_map", "instruction_id_to_num_outs_map")
+_HANDLES, _DELEGATES, _OUTPUT_COUNTS = "debug_handle_map", "delegate_map", "instruction_id_to_num_outs_map"
+
+
+class _Renumbered(NamedTuple):
+    """A method of the new program, and its part of the record."""
+
+    stored: StoredMethod
+    graph: RecordGraph
+    # By step, the one whose entries it takes over from the given record.
+    recorded_steps: list[int]
 
 
 def among(sources: Sequence[Input], program: Input) -> Input | None:
@@ -45,8 +57,7 @@ def is_own(existing: BinaryIO) -> bool:
 
 def write(record: Input, old: Input, new: Input, sink: BinaryIO) -> None:
     """`record` matches the program `old`, and `new` is its rewrite."""
-    with blamed_on(old.name):
-        before, after = (programs.read(each, debug_info=False).methods for each in (old, new))
+    graphs = _graphs_for(record, old, new)
     with blamed_on(record.name), etrecord.opened(record.content) as archive:
         members = archive.infolist()
         limits.require_at_most(
@@ -54,19 +65,14 @@ def write(record: Input, old: Input, new: Input, sink: BinaryIO) -> None:
         )
         if archive.testzip():
             raise damaged("a member's checksum is wrong")
-        follows_old = original_steps.orders_in(archive.comment) is not None
-        steps = {
-            earlier.name: _new_steps(earlier if follows_old else None, later)
-            for earlier, later in zip(before, after, strict=True)
-        }
         maps = {
-            name: json.dumps(_renumbered(etrecord.load(archive, name), steps))
-            for name in _BY_STEP
+            name: json.dumps(_renumbered(name, etrecord.load(archive, name), graphs))
+            for name in (_HANDLES, _DELEGATES, _OUTPUT_COUNTS)
             if name in archive.namelist()
         }
     # Outside the block above, which would blame the record for a full disk.
     with zipfile.ZipFile(record.content) as archive, zipfile.ZipFile(sink, "w") as result:
-        result.comment = original_steps.comment_on({each.name: each.ancestry for each in after})
+        result.comment = original_steps.comment_on({name: each.stored.ancestry for name, each in graphs.items()})
         for member in archive.infolist():
             copy = zipfile.ZipInfo(member.filename, member.date_time)
             copy.compress_type, copy.file_size = member.compress_type, member.file_size
@@ -77,16 +83,47 @@ def write(record: Input, old: Input, new: Input, sink: BinaryIO) -> None:
                 shutil.copyfileobj(source, target)
 
 
-def _new_steps(numbered_as: StoredMethod | None, new: StoredMethod) -> dict[int, int]:
-    """From the record's steps, which are those of `numbered_as`, or else the export's."""
-    now_at = {original: step for step, original in enumerate(new.exported_steps)}
-    recorded = numbered_as.exported_steps if numbered_as else range(len(new.instructions))
-    return {step: now_at[original] for step, original in enumerate(recorded)}
+def _graphs_for(record: Input, old: Input, new: Input) -> dict[str, _Renumbered]:
+    """For each method of the record that either program has rewritten."""
+    with blamed_on(old.name):
+        before = programs.read(old, debug_info=False).methods
+    after = assemble.assemble([new], Options(parts=TraceParts.INSTRUCTIONS)).methods
+    graphs = record_files.read_record(record, debug_info=True) or {}
+    found = {}
+    for earlier, method in zip(before, after, strict=True):
+        graph, stored = graphs.get(method.name), method.stored
+        if graph and stored and (earlier.ancestry or stored.ancestry):
+            recorded = renumbering.recorded_steps(graph, earlier)
+            steps = [recorded.get(exported, exported) for exported in stored.exported_steps]
+            graph = renumbering.for_method(renumbering.as_exported(graph, earlier), method)
+            found[method.name] = _Renumbered(stored, graph, steps)
+    return found
 
 
-def _renumbered(by_method: Mapping[str, Any], steps: Mapping[str, Mapping[int, int]]) -> dict[str, Any]:
-    renumbered = {}
-    for method, by_step in by_method.items():
-        moved = {steps.get(method, {}).get(int(step), int(step)): value for step, value in by_step.items()}
-        renumbered[method] = dict(sorted(moved.items()))
-    return renumbered
+def _entries(member: str, by_step: Mapping[str, Any], new: _Renumbered) -> dict[int, Any]:
+    """A member's entries for one method. What needs no change stays as ExecuTorch spelled it."""
+    stored, graph, steps = new
+    entries = {step: by_step[str(earlier)] for step, earlier in enumerate(steps) if str(earlier) in by_step}
+    for step in list(entries):
+        is_cut = stored.exported_steps[step] in graph.partitions
+        if member == _HANDLES and (is_cut or step in graph.added):
+            entries[step] = graph.handles[step]
+        elif step in graph.added:
+            del entries[step]
+        elif member == _OUTPUT_COUNTS and is_cut:
+            entries[step] = stored.instructions[step].output_count or entries[step]
+    return entries
+
+
+def _renumbered(member: str, by_method: dict[str, Any] | None, graphs: Mapping[str, _Renumbered]) -> dict[str, Any]:
+    result = {
+        name: _entries(member, by_step, graphs[name]) if name in graphs else by_step
+        for name, by_step in (by_method or {}).items()
+    }
+    if member == _DELEGATES:
+        result[original_steps.RECORD_KEY] = {
+            name: {"order": graph.order, "added": sorted(graph.added), "partitions": graph.partitions}
+            for name, (stored, graph, _) in graphs.items()
+            if stored.ancestry
+        }
+    return result

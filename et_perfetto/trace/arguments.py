@@ -75,6 +75,8 @@ class Arguments:
             "reads": [self.tensor_ids[tensor] for tensor in instruction.reads],
             "writes": [self.tensor_ids[tensor] for tensor in instruction.writes],
             "jump_to": instruction.jump_to,
+            "first_piece_id": self.operator_id(method, instruction.first_piece),
+            "added": instruction.serves is not None or None,
             **_work_fields(instruction.work),
         }
         if delegate := instruction.delegate:
@@ -83,6 +85,7 @@ class Arguments:
                 blob_bytes=delegate.blob.size if delegate.blob else None,
                 scratch_bytes=delegate.scratch_bytes,
                 planned_scratch_bytes=instruction.planned_scratch_bytes,
+                first_call_id=self.operator_id(method, instruction.first_call),
             )
         return fields
 
@@ -102,6 +105,8 @@ class Arguments:
             **_work_fields(layer.work),
             "inserted": layer.inserted or None,
             "reads": layer.reads,
+            "first_piece_id": self.operator_id(method, layer.first_piece.step) if layer.first_piece else None,
+            "first_piece_layer": layer.first_piece.layer if layer.first_piece else None,
             "node": layer.origin.node,
             "module": layer.origin.module,
             "source": layer.origin.source,

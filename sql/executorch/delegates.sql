@@ -18,7 +18,8 @@ FROM slice
 WHERE category = 'et_delegate_memory'
 ORDER BY instruction_id;
 
--- One row per delegate call. Its predicted figures are its own, as if it shared nothing with other calls.
+-- One row per delegate call. Its predicted figures are its own, as if it shared nothing with other delegates.
+-- What a delegate holds once is 0 in its later calls: the blob, packed weights, tables and overhead.
 CREATE PERFETTO TABLE et_delegates(
   -- The instruction, in `et_instructions`.
   instruction_id JOINID(et_instructions.id),
@@ -49,11 +50,14 @@ CREATE PERFETTO TABLE et_delegates(
   -- Why the basis is low.
   cause STRING,
   -- The accelerator and memory mode that it was compiled for.
-  built_for STRING
+  built_for STRING,
+  -- The first call of the same delegate, which may be this one.
+  first_call_id JOINID(et_instructions.id)
 ) AS
 WITH calls AS (
   SELECT
     i.id, i.method, i.step, s.arg_set_id, m.arg_set_id AS memory,
+    extract_arg(s.arg_set_id, 'et_operator.first_call_id') IS NULL AS is_first,
     extract_arg(s.arg_set_id, 'et_operator.scratch_bytes') AS temp_bytes,
     extract_arg(s.arg_set_id, 'et_operator.planned_scratch_bytes') AS planned_bytes,
     extract_arg(m.arg_set_id, 'et_delegate_memory.workspace_bytes') AS allocated_bytes,
@@ -68,7 +72,7 @@ SELECT
   method,
   step,
   extract_arg(arg_set_id, 'et_operator.backend') AS backend,
-  extract_arg(arg_set_id, 'et_operator.blob_bytes') AS blob_bytes,
+  is_first * extract_arg(arg_set_id, 'et_operator.blob_bytes') AS blob_bytes,
   coalesce(
     temp_bytes + planned_bytes,
     iif(basis IN ('exact', 'modelled'), allocated_bytes + planned_bytes, NULL),
@@ -77,11 +81,12 @@ SELECT
   temp_bytes,
   allocated_bytes,
   extract_arg(memory, 'et_delegate_memory.fast_scratch_bytes') AS fast_scratch_bytes,
-  extract_arg(memory, 'et_delegate_memory.packed_bytes') AS packed_bytes,
-  extract_arg(memory, 'et_delegate_memory.table_bytes') AS table_bytes,
-  extract_arg(memory, 'et_delegate_memory.overhead_bytes') AS overhead_bytes,
+  is_first * extract_arg(memory, 'et_delegate_memory.packed_bytes') AS packed_bytes,
+  is_first * extract_arg(memory, 'et_delegate_memory.table_bytes') AS table_bytes,
+  is_first * extract_arg(memory, 'et_delegate_memory.overhead_bytes') AS overhead_bytes,
   basis,
   extract_arg(memory, 'et_delegate_memory.cause') AS cause,
-  extract_arg(memory, 'et_delegate_memory.built_for') AS built_for
+  extract_arg(memory, 'et_delegate_memory.built_for') AS built_for,
+  coalesce(extract_arg(arg_set_id, 'et_operator.first_call_id'), id) AS first_call_id
 FROM calls
 ORDER BY instruction_id;

@@ -8,12 +8,14 @@ INCLUDE PERFETTO MODULE executorch.steadiness;
 -- Products and convolutions that reach under a quarter of the dump's best rate, by operator and line.
 -- A kernel that another rule explains, such as one that fell back, is left to that rule.
 CREATE PERFETTO VIEW _et_finding_slow_for_size AS
-WITH slow AS (
+WITH times AS MATERIALIZED (
+  SELECT instruction_id, layer, time_per_run FROM et_whole_time WHERE is_main_phase
+), slow AS (
   SELECT c.*, t.time_per_run, r.percent_of_best
   FROM et_rates AS r
   CROSS JOIN et_compute AS c ON c.instruction_id = r.instruction_id AND c.layer IS r.layer
-  CROSS JOIN et_work_time AS t ON t.instruction_id = r.instruction_id AND t.layer IS r.layer
-  WHERE t.is_main_phase AND c.macs > 0 AND r.percent_of_best < 25
+  CROSS JOIN times AS t ON t.instruction_id = r.instruction_id AND t.layer IS r.layer
+  WHERE c.macs > 0 AND r.percent_of_best < 25
     AND (c.layer IS NOT NULL OR c.instruction_id NOT IN (SELECT instruction_id FROM _et_pattern_instructions))
 )
 SELECT

@@ -4,25 +4,29 @@
 INCLUDE PERFETTO MODULE executorch.tensors;
 INCLUDE PERFETTO MODULE executorch.work;
 
--- Each kernel between two delegate calls. The call before it names its break.
+-- Each kernel between two delegate calls. The call before it names its stretch, and that of its first piece its break.
+-- What `optimize` added breaks nothing.
 CREATE PERFETTO TABLE _et_break_kernels AS
-WITH placed AS (
+WITH placed AS MATERIALIZED (
   SELECT
-    id, kind, method, step, operator, module, source, slice_id,
-    max(iif(kind = 'delegate', id, NULL)) OVER (PARTITION BY method ORDER BY id) AS break_id,
+    id, first_piece_id, is_added, kind, method, step, operator, module, source, slice_id,
+    max(iif(kind = 'delegate', id, NULL)) OVER (PARTITION BY method ORDER BY id) AS stretch_id,
     max(iif(kind = 'delegate', id, NULL)) OVER (PARTITION BY method) AS last_call
   FROM et_instructions
   WHERE method IN (SELECT method FROM et_instructions WHERE kind = 'delegate')
 )
-SELECT id AS instruction_id, break_id, method, step, operator, module, source, slice_id
-FROM placed
-WHERE kind = 'kernel' AND break_id < last_call
-ORDER BY id;
+SELECT
+  k.id AS instruction_id, k.stretch_id, f.stretch_id AS break_id, k.id = f.id AS is_first_piece, k.method, f.step, k.operator,
+  k.module, k.source, k.slice_id, k.step AS own_step
+FROM placed AS k
+CROSS JOIN placed AS f ON f.id = k.first_piece_id
+WHERE k.kind = 'kernel' AND NOT k.is_added AND f.stretch_id < f.last_call
+ORDER BY k.id;
 
 -- Their tensors. et_tensor_uses has them too, but costs every program its time, with breaks or without.
 CREATE PERFETTO TABLE _et_break_uses AS
 SELECT
-  k.instruction_id, k.break_id, t.id AS tensor_id, t.size_bytes, t.producer_id,
+  k.instruction_id, k.break_id, k.stretch_id, t.id AS tensor_id, t.size_bytes, t.producer_id,
   a.flat_key = 'et_operator.writes' AS is_write, extract_arg(t.arg_set_id, 'et_tensor.last_step') AS last_step
 FROM _et_break_kernels AS k
 CROSS JOIN slice AS s ON s.id = k.slice_id
@@ -34,11 +38,11 @@ ORDER BY k.instruction_id;
 -- What a break's kernels read from outside it, and what they make for others.
 CREATE PERFETTO TABLE _et_break_boundaries AS
 WITH spans AS (
-  SELECT break_id, min(instruction_id) AS first_id, max(step) AS last_step FROM _et_break_kernels GROUP BY break_id
+  SELECT stretch_id, min(instruction_id) AS first_id, max(own_step) AS last_step FROM _et_break_kernels GROUP BY stretch_id
 ), crossing AS (
   SELECT DISTINCT u.break_id, u.tensor_id, u.size_bytes
   FROM _et_break_uses AS u
-  CROSS JOIN spans AS s ON s.break_id = u.break_id
+  CROSS JOIN spans AS s ON s.stretch_id = u.stretch_id
   WHERE coalesce(u.producer_id, -1) < s.first_id OR u.last_step > s.last_step
 )
 SELECT break_id, sum(size_bytes) AS boundary_bytes FROM crossing GROUP BY break_id ORDER BY break_id;
@@ -60,6 +64,7 @@ WITH written AS (
 SELECT break_id, module, source FROM ranked WHERE position = 1 ORDER BY break_id;
 
 -- One row per run of kernels between two delegate calls. Kernels before the first call or after the last are no break.
+-- A break that `optimize` repeats for each piece is added up at the first.
 CREATE PERFETTO TABLE et_graph_breaks(
   -- The method.
   method STRING,
@@ -97,7 +102,7 @@ WITH times AS MATERIALIZED (
   GROUP BY instruction_id
 ), breaks AS (
   SELECT
-    k.break_id, k.method, min(k.step) AS first_step, max(k.step) AS last_step, count() AS kernels,
+    k.break_id, k.method, min(k.step) AS first_step, max(k.step) AS last_step, sum(k.is_first_piece) AS kernels,
     replace(group_concat(DISTINCT k.operator), ',', ', ') AS operators,
     sum(t.total_time) AS total_time, sum(t.time_per_run) AS time_per_run, sum(t.first_run_time) AS first_run_time,
     sum(t.spread_time) AS spread_time, max(t.phase) AS phase

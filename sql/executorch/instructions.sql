@@ -27,7 +27,11 @@ CREATE PERFETTO TABLE et_instructions(
   -- Where a jump goes when its condition is false.
   jump_to LONG,
   -- Its row in Perfetto's `slice` table.
-  slice_id JOINID(slice.id)
+  slice_id JOINID(slice.id),
+  -- The first of its pieces if `optimize` split it, or else itself.
+  first_piece_id LONG,
+  -- Whether `optimize` added it, to slice, join or widen a tensor. It has the module and line of the step that it serves.
+  is_added BOOL
 ) AS
 SELECT
   extract_arg(arg_set_id, 'et_operator.id') AS id,
@@ -41,7 +45,9 @@ SELECT
   extract_arg(arg_set_id, 'et_operator.source_lines') AS source_lines,
   extract_arg(arg_set_id, 'et_operator.stack_id') AS stack_id,
   extract_arg(arg_set_id, 'et_operator.jump_to') AS jump_to,
-  slice.id AS slice_id
+  slice.id AS slice_id,
+  coalesce(extract_arg(arg_set_id, 'et_operator.first_piece_id'), extract_arg(arg_set_id, 'et_operator.id')) AS first_piece_id,
+  coalesce(extract_arg(arg_set_id, 'et_operator.added'), 0) AS is_added
 FROM slice
 WHERE category = 'et_operator' AND _et_is_selected!(extract_arg(arg_set_id, 'et_operator.method'))
 ORDER BY 1;

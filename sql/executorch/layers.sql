@@ -26,7 +26,8 @@ CREATE PERFETTO TABLE et_layers(
   weight_dtype STRING,
   -- Its constants as a file stores them: filter, bias and scales. Layers can share them.
   weight_bytes LONG,
-  -- Its weights in RAM, in the backend's own layout. A call's layers add up to its figure in `et_delegates`.
+  -- Its weights in RAM, in the backend's own layout. A call's layers add up to its figure in `et_delegates`, so it is 0
+  -- in a later call of the same delegate.
   packed_bytes LONG,
   -- Its indirection tables, likewise. Both are predictions, and NULL when unknown.
   table_bytes LONG,
@@ -43,7 +44,11 @@ CREATE PERFETTO TABLE et_layers(
   -- Its whole stack, in `et_stacks`.
   stack_id JOINID(et_stacks.id),
   -- Its row in Perfetto's `slice` table.
-  slice_id JOINID(slice.id)
+  slice_id JOINID(slice.id),
+  -- The call with the first of its pieces if `optimize` split it, or else its own.
+  first_piece_id JOINID(et_instructions.id),
+  -- That piece's number in that call.
+  first_piece_layer LONG
 ) AS
 SELECT
   i.id AS instruction_id,
@@ -65,7 +70,9 @@ SELECT
   extract_arg(s.arg_set_id, 'et_layer.module') AS module,
   extract_arg(s.arg_set_id, 'et_layer.source') AS source,
   extract_arg(s.arg_set_id, 'et_layer.stack_id') AS stack_id,
-  s.id AS slice_id
+  s.id AS slice_id,
+  coalesce(extract_arg(s.arg_set_id, 'et_layer.first_piece_id'), i.id) AS first_piece_id,
+  coalesce(extract_arg(s.arg_set_id, 'et_layer.first_piece_layer'), extract_arg(s.arg_set_id, 'et_layer.layer')) AS first_piece_layer
 FROM slice AS s
 CROSS JOIN et_instructions AS i ON i.id = extract_arg(s.arg_set_id, 'et_layer.operator_id')
 WHERE s.category = 'et_layer'

@@ -6,10 +6,10 @@ INCLUDE PERFETTO MODULE executorch.work;
 -- What has a known size and a time. A clock of whole microseconds would give the briefest work absurd rates.
 CREATE PERFETTO TABLE _et_measured_work AS
 SELECT c.instruction_id, c.layer, c.macs, c.moved_bytes, 1.0 * t.time_per_run / t.calls_per_run AS time_per_call
-FROM et_work_time AS t
+FROM et_whole_time AS t
 CROSS JOIN et_compute AS c ON c.instruction_id = t.instruction_id AND c.layer IS t.layer
-WHERE t.is_main_phase AND NOT c.dynamic AND c.macs IS NOT NULL AND c.moved_bytes > 0
-  AND t.time_per_run >= t.calls_per_run * (SELECT iif(time_unit = 'ns', 5000, 100) FROM et_trace) AND t.calls_per_run > 0
+WHERE t.is_main_phase AND NOT c.dynamic AND c.macs IS NOT NULL AND c.moved_bytes > 0 AND t.calls_per_run > 0
+  AND t.time_per_run >= t.calls_per_run * coalesce(t.pieces, 1) * (SELECT iif(time_unit = 'ns', 5000, 100) FROM et_trace)
 ORDER BY c.instruction_id, c.layer;
 
 -- One row: the roofs. They are the best that this dump shows, which may be far below what the device can do.
@@ -22,7 +22,7 @@ CREATE PERFETTO TABLE et_best_rates(
 SELECT nullif(max(macs / time_per_call), 0) AS macs_per_time, max(moved_bytes / time_per_call) AS bytes_per_time
 FROM _et_measured_work;
 
--- One row per row of `et_compute` that has a fixed size, and took 5 microseconds or 100 ticks or more.
+-- One row per row of `et_compute` that has a fixed size, and took 5 microseconds or 100 ticks or more for each piece.
 CREATE PERFETTO TABLE et_rates(
   -- The instruction, in `et_instructions`.
   instruction_id JOINID(et_instructions.id),

@@ -43,15 +43,19 @@ CROSS JOIN remainders AS r ON r.instruction_id = l.instruction_id AND r.run = l.
 
 -- What those rows are. A layer without a module counts for the module around its call.
 CREATE PERFETTO TABLE _et_work AS
-SELECT id AS instruction_id, NULL AS layer, method, step, kind, operator, module, source, source_lines
+SELECT
+  id AS instruction_id, NULL AS layer, method, step, kind, operator, module, source, source_lines, first_piece_id,
+  NULL AS first_piece_layer
 FROM et_instructions
 WHERE id NOT IN (SELECT instruction_id FROM _et_split_calls)
 UNION ALL
-SELECT id, NULL, method, step, kind, operator || ' (between layers)', module, NULL, NULL
+SELECT id, NULL, method, step, kind, operator || ' (between layers)', module, NULL, NULL, first_piece_id, NULL
 FROM et_instructions
 WHERE id IN (SELECT instruction_id FROM _et_split_calls)
 UNION ALL
-SELECT l.instruction_id, l.layer, l.method, l.step, 'layer', l.operator, coalesce(l.module, i.module), l.source, NULL
+SELECT
+  l.instruction_id, l.layer, l.method, l.step, 'layer', l.operator, coalesce(l.module, i.module), l.source, NULL,
+  l.first_piece_id, l.first_piece_layer
 FROM et_layers AS l
 CROSS JOIN et_instructions AS i ON i.id = l.instruction_id
 WHERE l.instruction_id IN (SELECT instruction_id FROM _et_split_calls)
@@ -200,7 +204,11 @@ CREATE PERFETTO TABLE et_work_time(
   -- As in `et_method_time`. True in a profile.
   is_main_phase BOOL,
   -- Its row in `et_method_time`. NULL in a profile.
-  series LONG
+  series LONG,
+  -- As in `et_instructions` or `et_layers`.
+  first_piece_id JOINID(et_instructions.id),
+  -- As in `et_layers`. NULL for an instruction.
+  first_piece_layer LONG
 ) AS
 WITH medians AS MATERIALIZED (SELECT * FROM _et_work_medians)
 SELECT
@@ -209,14 +217,68 @@ SELECT
   iif(w.layer IS NULL, min(c.self_time, s.total_time), s.total_time) AS self_time,
   iif(w.layer IS NULL, c.kernel_time, NULL) AS kernel_time, c.live_bytes, c.device_time, c.cpu_only_time,
   iif(m.counted_runs > 1, CAST(round(s.spread_time) AS INTEGER), NULL) AS spread_time, s.skipped_runs,
-  m.phase, coalesce(m.is_main_phase, 1) AS is_main_phase, s.series
+  m.phase, coalesce(m.is_main_phase, 1) AS is_main_phase, s.series, w.first_piece_id, w.first_piece_layer
 FROM _et_work AS w
 CROSS JOIN medians AS s ON s.instruction_id = w.instruction_id AND s.layer IS w.layer
 LEFT JOIN _et_whole_calls AS c ON c.instruction_id = w.instruction_id AND +c.series IS s.series
 LEFT JOIN et_method_time AS m ON m.series = s.series
 ORDER BY w.instruction_id, w.layer, s.series;
 
--- The same with each delegate call whole.
+-- The same with the pieces added up that `optimize` made of an instruction or a layer. Each row is at its first piece.
+CREATE PERFETTO VIEW et_whole_time(
+  -- The instruction, in `et_instructions`.
+  instruction_id JOINID(et_instructions.id),
+  -- The layer of a delegate call, in `et_layers`. NULL for an instruction.
+  layer LONG,
+  -- How many pieces it has. NULL if it is not split.
+  pieces LONG,
+  -- The method.
+  method STRING,
+  -- The step.
+  step LONG,
+  -- As in `et_work_time`.
+  kind STRING,
+  -- As in `et_work_time`.
+  operator STRING,
+  -- As in `et_work_time`.
+  module STRING,
+  -- The source line.
+  source STRING,
+  -- How often it ran. All its pieces make one call.
+  calls LONG,
+  -- As in `et_work_time`.
+  total_time LONG,
+  -- The sum of its pieces' medians.
+  time_per_run LONG,
+  -- As in `et_work_time`.
+  first_run_time LONG,
+  -- As in `et_work_time`.
+  calls_per_run DOUBLE,
+  -- As in `et_work_time`.
+  live_bytes LONG,
+  -- As in `et_device_calls`.
+  device_time LONG,
+  -- As in `et_device_calls`.
+  cpu_only_time LONG,
+  -- As in `et_work_time`, added up.
+  spread_time LONG,
+  -- As in `et_work_time`.
+  skipped_runs LONG,
+  -- As in `et_method_time`.
+  phase STRING,
+  -- As in `et_method_time`. True in a profile.
+  is_main_phase BOOL
+) AS
+SELECT
+  first_piece_id AS instruction_id, first_piece_layer AS layer, nullif(count(), 1) AS pieces, method, min(step) AS step, kind,
+  operator, module, source, max(calls) AS calls, sum(total_time) AS total_time, sum(time_per_run) AS time_per_run,
+  sum(first_run_time) AS first_run_time, max(calls_per_run) AS calls_per_run, max(live_bytes) AS live_bytes,
+  sum(device_time) AS device_time, sum(cpu_only_time) AS cpu_only_time, sum(spread_time) AS spread_time,
+  max(skipped_runs) AS skipped_runs, phase, is_main_phase
+FROM et_work_time
+GROUP BY first_piece_id, first_piece_layer, series;
+
+-- As `et_work_time`, with each delegate call whole.
 CREATE PERFETTO TABLE et_instruction_time(
   -- The instruction, in `et_instructions`.
   instruction_id JOINID(et_instructions.id),

@@ -1,18 +1,19 @@
 -- For each method that computes something: how many delegate calls, layers in them, kernels outside, and graph breaks.
--- For a method with no delegate, only a trace with all instructions can count the kernels.
+-- The pieces that `optimize` made of one count once. For a method with no delegate,
+-- only a trace with all instructions can count the kernels.
 
 WITH methods AS (
   SELECT
     method,
     replace(group_concat(DISTINCT iif(kind = 'delegate', substr(operator, length('delegate:') + 1), NULL)), ',', ', ')
       AS backends,
-    sum(kind = 'delegate') AS partitions,
-    sum(kind = 'kernel') AS kernels,
+    sum(kind = 'delegate' AND id = first_piece_id) AS partitions,
+    sum(kind = 'kernel' AND id = first_piece_id) AS kernels,
     min(id) AS first_id
   FROM et_instructions
   GROUP BY method
 ), layers AS (
-  SELECT method, count() AS layers FROM et_layers GROUP BY method
+  SELECT method, sum(instruction_id = first_piece_id AND layer = first_piece_layer) AS layers FROM et_layers GROUP BY method
 ), breaks AS (
   SELECT method, count(DISTINCT break_id) AS graph_breaks FROM _et_break_kernels GROUP BY method
 )

@@ -17,19 +17,20 @@
 -- @column gbytes_per_second Billions of bytes in a second, likewise.
 -- @column limited_by `arithmetic` or `memory`: whichever would take longer at the best rates in this dump.
 -- @column percent_of_best Its rate of that, as a share of the best. A low one marks work that is slow for its size.
--- @columns module source
+-- @columns module source pieces
 
 INCLUDE PERFETTO MODULE executorch.roofline;
 
 WITH clock AS (
   SELECT iif(time_unit = 'ns', 1, NULL) AS per_nanosecond FROM et_trace
 ), times AS MATERIALIZED (
-  SELECT instruction_id, layer, time_per_run FROM et_work_time WHERE is_main_phase
+  SELECT instruction_id, layer, time_per_run FROM et_whole_time WHERE is_main_phase
 )
 SELECT
   c.method, c.step, c.layer, c.operator, c.macs, c.moved_bytes, c.dynamic, t.time_per_run,
   round(r.macs_per_time * k.per_nanosecond, 3) AS gmacs_per_second,
-  round(r.bytes_per_time * k.per_nanosecond, 3) AS gbytes_per_second, r.limited_by, r.percent_of_best, c.module, c.source
+  round(r.bytes_per_time * k.per_nanosecond, 3) AS gbytes_per_second, r.limited_by, r.percent_of_best, c.module, c.source,
+  c.pieces
 FROM et_compute AS c
 CROSS JOIN clock AS k
 LEFT JOIN times AS t ON t.instruction_id = c.instruction_id AND t.layer IS c.layer

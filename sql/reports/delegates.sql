@@ -1,6 +1,6 @@
--- Each delegate call: its blob, its memory, and the tensors that cross its boundary.
+-- Each delegate: its blob, its memory, and the tensors that cross its boundary.
 --
--- An empty workspace_bytes is unknown, not 0. Calls can share a workspace and weights, so take totals from provision.
+-- An empty workspace_bytes is unknown, not 0. Delegates can share a workspace and weights, so take totals from provision.
 -- @needs nothing
 -- @question fit 3
 -- @example examples/xnnpack/classifier.pte
@@ -20,18 +20,24 @@
 -- @column output_bytes The size of the tensors that it writes.
 -- @column inputs The name, type and shape of each input.
 -- @column outputs The same for each output.
+-- @column call_count How many steps call it, if several do. The row describes the first.
 
 INCLUDE PERFETTO MODULE executorch.dataflow;
 INCLUDE PERFETTO MODULE executorch.delegates;
 
+WITH counts AS MATERIALIZED (
+  SELECT first_call_id, count() AS call_count FROM et_delegates GROUP BY first_call_id
+)
 SELECT
   d.method, d.step, d.backend, d.built_for, d.workspace_bytes, d.temp_bytes, d.fast_scratch_bytes, d.packed_bytes,
   d.table_bytes, d.overhead_bytes, d.basis, d.blob_bytes,
   sum(iif(u.is_write, 0, t.size_bytes)) AS input_bytes,
   sum(u.is_write * t.size_bytes) AS output_bytes,
   group_concat(iif(u.is_write, NULL, t.name || ' ' || t.dtype || t.shape), ', ') AS inputs,
-  group_concat(iif(u.is_write, t.name || ' ' || t.dtype || t.shape, NULL), ', ') AS outputs
+  group_concat(iif(u.is_write, t.name || ' ' || t.dtype || t.shape, NULL), ', ') AS outputs,
+  nullif(c.call_count, 1) AS call_count
 FROM et_delegates AS d
+CROSS JOIN counts AS c ON c.first_call_id = d.instruction_id
 LEFT JOIN et_tensor_uses AS u ON u.instruction_id = d.instruction_id
 LEFT JOIN et_all_tensors AS t ON t.id = u.tensor_id
 GROUP BY d.instruction_id

@@ -1,34 +1,15 @@
-"""Joins an ETRecord's graph nodes to instructions, and notices when they do not belong together."""
+"""Joins an ETRecord's graph nodes to instructions, and notices when they do not belong together.
 
-from dataclasses import replace
-from typing import TypeVar
+Its functions take a graph that goes by the steps which the method has now. `renumbering` makes one.
+"""
 
 from ...model.capture import Instruction, Method
 from ...model.origin import NO_ORIGIN, Origin
-from ...model.record import RecordGraph, order_id
+from ...model.record import EdgeNode, RecordGraph, order_id
 from .. import layer_origins
-from . import record_evidence
+from . import record_evidence, renumbering
 from .matching import UNKNOWN_BACKEND, Disagreement, has_jumps
 from .record_evidence import Fit
-
-T = TypeVar("T")
-
-
-def renumbered(graph: RecordGraph, method: Method) -> RecordGraph:
-    """The graph with the steps that the method has now, which the other functions here take."""
-    if graph.order is not None or not (method.stored and method.stored.ancestry):
-        return graph
-    steps = {original: step for step, original in enumerate(method.stored.exported_steps)}
-
-    def moved(by_step: dict[int, T]) -> dict[int, T]:
-        return {steps.get(original, original): value for original, value in by_step.items()}
-
-    return replace(
-        graph,
-        handles=moved(graph.handles),
-        backends=moved(graph.backends),
-        backend_handles=moved(graph.backend_handles),
-    )
 
 
 def is_for_another_order(graph: RecordGraph, method: Method) -> bool:
@@ -106,13 +87,17 @@ def annotate(graph: RecordGraph, method: Method) -> list[str]:
     changed = {(each.step, each.layer): each.fit for each in comparisons if each.fit is not Fit.SAME}
     # By identity: the nodes of a decomposed operator can be equal, and each is for one instruction.
     used: set[int] = set()
+    # By exported step, so that the pieces of a kernel have one node.
+    chosen: dict[int, EdgeNode] = {}
+    for exported, calls in renumbering.calls_with_layers(method).items():
+        handles = graph.partitions.get(exported)
+        layer_origins.locate(calls, graph.nodes_under(handles) if handles else graph.partition_at(calls[0].step))
     for instruction in sorted(method.instructions, key=lambda each: _original_step(method, each.step)):
         if instruction.step in graph.backends and instruction.delegate:
             backend = graph.backends[instruction.step]
             instruction.operator = f"delegate:{backend}"
             instruction.delegate = instruction.delegate._replace(backend=backend)
         if instruction.layers:
-            layer_origins.locate(instruction, graph.partition_at(instruction.step))
             instruction.layers = [
                 layer._replace(nodes=(), origin=NO_ORIGIN) if (instruction.step, number) in changed else layer
                 for number, layer in enumerate(instruction.layers)
@@ -126,9 +111,10 @@ def annotate(graph: RecordGraph, method: Method) -> list[str]:
             if fit is Fit.RELATED and instruction.origin is NO_ORIGIN:
                 instruction.origin = Origin(module=graph.merged_origin(graph.handles[instruction.step]).module)
             continue
-        candidates = [] if instruction.delegate else record_evidence.candidates(graph, instruction)
-        if candidates:
-            node = next((node for node in candidates if id(node) not in used), candidates[0])
+        has_node = not instruction.delegate and instruction.step not in graph.added
+        if candidates := record_evidence.candidates(graph, instruction) if has_node else []:
+            unused = next((node for node in candidates if id(node) not in used), candidates[0])
+            node = chosen.setdefault(_original_step(method, instruction.step), unused)
             used.add(id(node))
             instruction.origin = node.origin
         else:

@@ -75,7 +75,7 @@ def may_be_rewritten(instruction: Instruction) -> bool:
 def compare(graph: RecordGraph, method: Method) -> Iterator[Comparison]:
     """Each instruction and layer of which the record's nodes say anything."""
     for instruction in method.instructions:
-        if instruction.step not in graph.handles:
+        if instruction.step not in graph.handles or instruction.step in graph.added:
             continue
         if instruction.delegate:
             yield from _compare_layers(graph, instruction)
@@ -93,7 +93,7 @@ def moved_operator(graph: RecordGraph, method: Method) -> Disagreement | None:
     """
     ran: dict[tuple[int, ...], set[str]] = defaultdict(set)
     strays = []
-    for instruction in method.instructions:
+    for instruction in (each for each in method.instructions if each.step not in graph.added):
         if instruction.step in graph.handles and instruction.step not in graph.backends:
             ran[tuple(graph.handles[instruction.step])].add(_canonical(short_name(instruction.operator)))
         if instruction.kind == "kernel" and not may_be_rewritten(instruction):
@@ -133,9 +133,9 @@ def too_different(comparisons: Sequence[Comparison], *, strict: bool) -> Disagre
 
 
 def _compare_kernel(graph: RecordGraph, instruction: Instruction, stored: StoredMethod | None) -> tuple[Fit, str]:
-    """A method that is known only from a dump has no shapes."""
+    """A method that is known only from a dump has no shapes, and a piece has not those of its node."""
     step, nodes, same = instruction.step, graph.nodes_at(instruction.step), candidates(graph, instruction)
-    arguments = stored.instructions[step].args if stored else []
+    arguments = stored.instructions[step].args if stored and instruction.first_piece is None else []
     results, tensors = _shapes(stored, arguments[-1:]), _shapes(stored, arguments[:-1])
     if same:
         if not results or any(_could_make(node, results) and _has_filters(node, tensors) for node in same):
@@ -181,9 +181,8 @@ def _compare_layers(graph: RecordGraph, call: Instruction) -> Iterator[Compariso
         else:
             continue
         if nodes:
-            fits = any(
-                _could_make(node, [layer.output_shape]) and (not shapes or _has_filters(node, shapes)) for node in nodes
-            )
+            result = None if layer.first_piece else layer.output_shape
+            fits = any(_could_make(node, [result]) and (not shapes or _has_filters(node, shapes)) for node in nodes)
             difference = f"{_describe(call, number)}, but in the record it has other shapes"
             handles = layer.handles[:1] or (call.step, number)
             yield Comparison(call.step, number, handles, Fit.SAME if fits else Fit.RESHAPED, difference)

@@ -79,7 +79,8 @@ class _Namer:
         values = stored.tensors_among(stored.instructions[step].args)
         operator = short_name(instruction.operator)
         tensors = [stored.tensors[value] for value in values]
-        if same := [node for node in instruction.nodes if node.operator == operator and _takes(node, tensors)]:
+        takes = _takes_constants if stored.ancestry and stored.ancestry.is_restructured else _takes
+        if same := [node for node in instruction.nodes if node.operator == operator and takes(node, tensors)]:
             # The nodes of a decomposed operator share a handle, and nothing says which of them this is.
             by_position = zip(*(node.arguments for node in same), strict=False)
             names = [{each.parameter for each in arguments} for arguments in by_position]
@@ -103,6 +104,15 @@ def _takes(node: EdgeNode, tensors: list[TensorValue]) -> bool:
     return len(node.arguments) <= len(tensors) and all(
         shapes_agree(argument.shape, tensor.shape) and argument.dtype in (None, tensor.dtype)
         for argument, tensor in zip(node.arguments, tensors, strict=False)
+    )
+
+
+def _takes_constants(node: EdgeNode, tensors: list[TensorValue]) -> bool:
+    """Restructuring may have narrowed a constant's type, and the shapes of the other tensors."""
+    return len(node.arguments) <= len(tensors) and all(
+        shapes_agree(argument.shape, tensor.shape)
+        for argument, tensor in zip(node.arguments, tensors, strict=False)
+        if tensor.has_data
     )
 
 

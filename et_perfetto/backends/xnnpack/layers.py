@@ -40,9 +40,11 @@ def describe(graph: Graph, handles: dict[int, int], costs: list[LayerCost]) -> l
             work=Work(work.plausible(_macs(node)), work.plausible(_moved_bytes(node)) or 0),
             # Older exporters stored no handles at all, and then a missing one says nothing.
             inserted=bool(handles) and not own_handles and node.operator in _LAYOUT_CHANGES,
+            changes_layout=node.operator in _LAYOUT_CHANGES,
             reads=tuple(makers[value] for value in node.inputs if value in makers),
             call_inputs=tuple(value.external_id for value in node.inputs if value.is_input and value.external_id >= 0),
             call_outputs=tuple(positions[value] for value in node.outputs if value in positions),
+            blob_nodes=node.blob_nodes,
             handles=own_handles,
             edge_operators=_LINEAR_NODES if _operator(node) is Operator.FULLY_CONNECTED else (),
         )

@@ -70,6 +70,9 @@ def from_maps(handle_map: Mapping[str, Any] | None, delegate_map: Mapping[str, A
             graph.backends[int(step)] = storable(delegate["name"])
             by_identifier = delegate.get("delegate_map") or {}
             graph.backend_handles[int(step)] = {str(key): _integers(handles) for key, handles in by_identifier.items()}
+        if rewritten := (delegate_map or {}).get(original_steps.RECORD_KEY, {}).get(name):
+            graph.order, graph.added = int(rewritten["order"]), frozenset(_integers(rewritten["added"]))
+            graph.partitions = {int(step): _integers(handles) for step, handles in rewritten["partitions"].items()}
     return graphs
 
 
@@ -85,7 +88,7 @@ def _graphs(archive: zipfile.ZipFile) -> dict[str, RecordGraph]:
     without_graph = []
     orders = original_steps.orders_in(archive.comment) or {}
     for name, graph in graphs.items():
-        graph.order = orders.get(name)
+        graph.order = orders.get(name, graph.order)
         candidates = [f"{_EDGE_PROGRAM}/{name}"]
         if len(graphs) == 1 or name == "forward":
             # A lone method's graph is stored as `forward` whatever its name, and in older files with no name.

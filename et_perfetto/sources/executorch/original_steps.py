@@ -12,7 +12,8 @@ It starts with a magic, its size and the CRC-32 of the rest, as little-endian u3
 A rewritten program that has nothing to say has the four bytes "eo00" there. Each shows who wrote the file.
 
 An ETRecord that is written for such a program goes by the new steps. Its zip comment says so: "et_perfetto order "
-and then JSON, with the `order_id` of each such method by name.
+and then JSON, with the `order_id` of each such method by name. Its `delegate_map` has one more entry than there are
+methods, which ExecuTorch passes over: by method, the `order`, `added` and `partitions` of its `RecordGraph`.
 """
 
 import json
@@ -32,6 +33,7 @@ NOTHING_REORDERED = b"eo00"
 PREFIX = struct.Struct("<4sII")
 _METHOD = struct.Struct("<II")
 _COMMENT = b"et_perfetto order "
+RECORD_KEY = "et_perfetto ancestry"
 # A number has 32 bits, and its difference from another 33.
 _MOST_BITS = 35
 

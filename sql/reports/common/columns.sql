@@ -6,6 +6,7 @@
 -- @column arena The name that you gave the arena with `--arena-name`, or else a profile's device.
 -- @column step The instruction's position in its method, from 0.
 -- @column layer The layer's position in its delegate call, from 0.
+-- @column pieces How many pieces `optimize --split` made of it. They are added up, count as one call, and are listed at the first. Empty if it is whole.
 -- @column operator What runs, such as `aten::add.out`, `delegate:XnnpackBackend` or a layer's `convolution`.
 -- @column module The path of its `nn.Module` in your model. A program needs its ETRecord for this.
 -- @column source The line of your model, as `file:line`. A program needs its ETRecord for this.
