@@ -16,7 +16,7 @@
 -- @column overhead_bytes The rest of what it takes from the heap.
 -- @columns basis
 -- @column blob_bytes The size of its compiled graph in the file. Weights that are stored as named data are not in it.
--- @column input_bytes The size of the tensors that the call reads.
+-- @column input_bytes The size of the tensors that the call reads. A part that `optimize` placed counts as its whole.
 -- @column output_bytes The size of the tensors that it writes.
 -- @column inputs The name, type and shape of each input.
 -- @column outputs The same for each output.
