@@ -274,7 +274,9 @@ def test_a_workspace_is_drawn_on_the_measured_clock():
             ) AS tensor_bytes, (
               SELECT value FROM counter AS c JOIN counter_track AS k ON k.id = c.track_id
               WHERE k.name = 'XNNPACK workspace: live bytes' AND c.ts < m.ts
-                AND k.id NOT IN (SELECT track_id FROM counter WHERE extract_arg(arg_set_id, 'et_workspace_sample.layer'))
+                AND k.id NOT IN (
+                  SELECT track_id FROM counter WHERE extract_arg(arg_set_id, 'et_workspace_sample.layer')
+                )
               ORDER BY c.ts DESC LIMIT 1
             ) AS counted
             FROM slice AS m JOIN slice AS e ON m.ts > e.ts AND m.ts < e.ts + e.dur
