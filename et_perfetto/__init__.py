@@ -33,8 +33,10 @@ if TYPE_CHECKING:
         run,
         sql_package_path,
         summary,
+        summary_spec,
         tight_planner,
         trace_handler,
+        ui_extension,
     )
 
 __all__ = [
@@ -65,8 +67,10 @@ __all__ = [
     "run",
     "sql_package_path",
     "summary",
+    "summary_spec",
     "tight_planner",
     "trace_handler",
+    "ui_extension",
 ]
 
 

@@ -1,4 +1,6 @@
 import os
+import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -48,6 +50,14 @@ def classifier():
 
     with et_perfetto.load(XNNPACK) as trace:
         yield trace
+
+
+@pytest.fixture
+def shell(tmp_path):
+    path = tmp_path / "trace_processor_shell"
+    path.write_text(f"#!{sys.executable}\n" + (Path(__file__).parent / "helpers/stand_in_shell.py").read_text())
+    path.chmod(0o755)
+    return path
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,7 @@ from ..query.status import CheckRow, DiffRow
 from ..query.summary import Summary
 from ..rewrite.savings import OptimizeRow
 from ..rewrite.tight_planner import tight_planner
+from .conventions import summary_spec, ui_extension
 from .functions import (
     check,
     convert,
@@ -42,6 +43,8 @@ __all__ = [
     "run",
     "sql_package_path",
     "summary",
+    "summary_spec",
     "tight_planner",
     "trace_handler",
+    "ui_extension",
 ]

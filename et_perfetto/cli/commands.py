@@ -34,6 +34,7 @@ def cli() -> None:
 cli.add_command(html_command.html)
 cli.add_command(report_list.reports)
 cli.add_command(open_command.open_in_ui)
+cli.add_command(open_command.ui_extension)
 cli.add_command(program_commands.run)
 cli.add_command(program_commands.optimize)
 

@@ -1,4 +1,4 @@
-"""The command that hands a trace to the Perfetto UI."""
+"""The commands that hand a trace, or our tables, to the Perfetto UI."""
 
 import sys
 from typing import Any
@@ -55,3 +55,15 @@ def open_in_ui(
             timeout=timeout,
             keep_serving=keep_serving,
         )
+
+
+@click.command("ui-extension")
+@click.argument("folder")
+@options.force
+def ui_extension(folder: str, force: bool) -> None:
+    """Write the files from which the hosted Perfetto UI can keep our SQL tables.
+
+    Put the contents of FOLDER on GitHub or on an HTTPS host, and add that under Extension Servers in the UI's settings.
+    """
+    for path in api.ui_extension(folder, force=force):
+        terminal.say_written(path)

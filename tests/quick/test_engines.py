@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 from perfetto.trace_processor import TraceProcessor, TraceProcessorConfig
-from support import COMMAND, PTE, ROOT, assert_refused, cli, hear_ctrl_c, pick, report
+from support import COMMAND, PTE, assert_refused, cli, hear_ctrl_c, pick, report
 
 import et_perfetto
 from et_perfetto.query.engine import wasm_host
@@ -27,14 +27,6 @@ ENDLESS = (
 ENDLESS_BYTES = 500_000_000
 EMBEDDED = {"ET_PERFETTO_TRACE_PROCESSOR": "embedded"}
 needs_proc = pytest.mark.skipif(not Path("/proc/self").exists(), reason="needs /proc")
-
-
-@pytest.fixture
-def shell(tmp_path):
-    path = tmp_path / "trace_processor_shell"
-    path.write_text(f"#!{sys.executable}\n" + (ROOT / "tests/helpers/stand_in_shell.py").read_text())
-    path.chmod(0o755)
-    return path
 
 
 @pytest.fixture

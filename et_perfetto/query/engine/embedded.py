@@ -47,12 +47,12 @@ class EmbeddedEngine:
     """The WebAssembly engine in this process."""
 
     def __init__(self, transport: "WasmTransport") -> None:
-        self._transport = transport
+        self.transport = transport
 
     def request(self, method: str, result: str, **fields: Any) -> list[Any]:
         """Sends one RPC, and returns the field `result` of each reply."""
-        self._transport.send(_stream_class()(msg=[{"request": method, **fields}]).SerializeToString())
-        replies = _stream_class().FromString(self._transport.read_all()).msg
+        self.transport.send(_stream_class()(msg=[{"request": method, **fields}]).SerializeToString())
+        replies = _stream_class().FromString(self.transport.read_all()).msg
         for reply in replies:
             if error := reply.fatal_error or getattr(reply, result).error:
                 raise PerfettoException(error)
@@ -77,7 +77,7 @@ class EmbeddedEngine:
 
     def close(self) -> None:
         """Frees the engine's memory."""
-        self._transport.close()
+        self.transport.close()
 
     # The transport's callbacks into WebAssembly keep it alive until it is closed.
     __del__ = close
@@ -85,13 +85,6 @@ class EmbeddedEngine:
     @cached_property
     def client(self) -> Any:
         """A stock TraceProcessor on this engine."""
-        from perfetto.trace_processor import TraceProcessor
-        from perfetto.trace_processor.rpc import TraceProcessorRpc
+        from .stock_client import EmbeddedTraceProcessor
 
-        engine = self
-
-        class EmbeddedTraceProcessor(TraceProcessor):
-            def _create_backend(self, remote: str | None, addr: str | None) -> Any:
-                return TraceProcessorRpc(engine._transport, self.protos)
-
-        return EmbeddedTraceProcessor()
+        return EmbeddedTraceProcessor(self)
