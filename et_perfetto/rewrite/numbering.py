@@ -37,12 +37,27 @@ def _named(method: StoredMethod) -> Iterator[int]:
 def new_order(stored: StoredMethod, method: Method, steps: Sequence[int], used: set[DataKey]) -> list[int]:
     """The present index of each new value, for the instructions in the order `steps`."""
     unused = {index for index, tensor in stored.tensors.items() if tensor.is_constant and tensor.data_key not in used}
-    if list(steps) == sorted(steps) and not stored.wholes:
+    placeholder_count = _placeholder_count(stored, method)
+    if list(steps) == sorted(steps) and not stored.wholes and not _has_late_view(stored, placeholder_count):
         return [index for index in range(stored.value_count) if index not in unused]
-    return [index for index in by_first_use(stored, steps, _placeholder_count(stored, method)) if index not in unused]
+    return [index for index in _by_first_use(stored, steps, placeholder_count) if index not in unused]
 
 
-def by_first_use(stored: StoredMethod, steps: Sequence[int], placeholder_count: int) -> list[int]:
+def _has_late_view(stored: StoredMethod, placeholder_count: int) -> bool:
+    """The emitter numbers a call's new result after its arguments. A script that adds views may put them last."""
+    if any(each.kind not in ("kernel", "delegate") for each in stored.instructions):
+        return False
+    named = set(range(placeholder_count))
+    for arguments in (each.args for each in stored.instructions if each.args):
+        new = [index for index in stored.expand(arguments) if index not in named]
+        planned = (index for index in new if index in stored.tensors and stored.tensors[index].mem_id)
+        if arguments[-1] not in named and max(planned, default=0) > arguments[-1]:
+            return True
+        named.update(new, arguments)
+    return False
+
+
+def _by_first_use(stored: StoredMethod, steps: Sequence[int], placeholder_count: int) -> list[int]:
     """All its values: the placeholders, then the rest as these steps name them. A part names its whole."""
     first_use: dict[int, int] = {}
     for position, step in enumerate(steps):

@@ -143,6 +143,20 @@ def test_parts_that_nothing_names_move_with_their_whole(tmp_path):
     assert arena_of(small) < arena_of(data) and len(read(small).methods[0].wholes) == 2
 
 
+def test_a_view_that_a_script_numbered_last_keeps_its_base(tmp_path):
+    """Once its slot is reused many times, only its number can tell which of those tensors it stands for."""
+    built = Tiled()
+    base = built.call("aten::sin", built.input(8))
+    tensor = built.call("aten::cos", built.at(*built.places[base]))
+    for _ in range(200):
+        tensor = built.call("aten::sin", tensor)
+    data = built.program(tensor)
+    data = rewrites.edited(data, values=sorted(range(len(built.places)), key=lambda value: value == 2))
+    assert faults_of(data) == []
+    small = optimized(data, tmp_path, in_place=False)
+    assert arena_of(small) == 2 * 8 * ROW_BYTES and outputs_of(small) == outputs_of(data)
+
+
 def test_repair_keeps_parts_in_their_whole(tmp_path):
     built, whole = filled((0, 4), (4, 8))
     other = built.call("aten::cos", built.inputs[0])
