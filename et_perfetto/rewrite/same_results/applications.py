@@ -62,16 +62,16 @@ def _require_padding(old: MethodRun, new: MethodRun, old_file: StoredFile, new_f
             raise DifferenceError(
                 f"XNNPACK reads past value {value}, which has {room} of {needed[kind]} bytes after it"
             )
-    given = {place for _, place in old.overread}
-    for value, place in new.overread:
-        if place.kind == CALLER and place not in given and value not in new.method.outputs:
+    given = set(map(old.storage.place, old.storage.overread))
+    for value in new.storage.overread:
+        if (place := new.storage.place(value)).kind == CALLER and place not in given:
             raise DifferenceError(f"XNNPACK now reads past the end of value {value}, whose memory the caller gives")
 
 
 def _rooms(run: MethodRun, file: StoredFile) -> Iterator[tuple[int, str, int]]:
-    """For the arguments of XNNPACK, how many bytes follow in the same allocation."""
-    for value, place in run.overread:
-        tensor = run.method.tensors[value]
+    """For what XNNPACK reads, how many bytes follow in the same allocation."""
+    for value in run.storage.overread:
+        tensor, place = run.method.tensors[value], run.storage.place(value)
         if place.kind == ARENA:
             assert isinstance(place.which, int)
             yield value, ARENA, run.method.arena_sizes[place.which] - place.start - place.size

@@ -42,11 +42,11 @@ class StoredData:
 
     def require_same(self, what: str, new: FileData, old: FileData) -> None:
         """The runtime gives one key the same data in both, since their named data is compared too."""
-        if new.key is not None and new.key == old.key:
-            return
-        if new.extent is None or old.extent is None:
+        if new.key != old.key:
             raise DifferenceError(f"{what} changed")
-        self.pairs.append(data.SameBytes(what, old.extent, new.extent))
+        if new.key is None:
+            assert new.extent and old.extent
+            self.pairs.append(data.SameBytes(what, old.extent, new.extent))
 
     def finish(self) -> None:
         """Compares the bytes. A constant that a kernel may change must also be shared as it was."""

@@ -14,7 +14,7 @@ from ..sameness.stored_file import StoredFile
 from . import geometry, kernels
 from .boxes import Bounds
 from .geometry import Geometry, MisfitError
-from .storage import CONSTANT, Storage, Whereabouts, width_of
+from .storage import CONSTANT, Storage, width_of
 from .terms import Computation, FileData, Operand, Supplied, Term, Unknowable, operand_of
 from .xnnpack import calls
 from .xnnpack.blobs import BlobShelf
@@ -43,8 +43,6 @@ class MethodRun:
         self.effects: list[Computation] = []
         # By value, what the last kernel that changed it in place left there.
         self.changed: dict[int, Term] = {}
-        # The arguments of XNNPACK, which reads a little past their ends.
-        self.overread: list[tuple[int, Whereabouts]] = []
         self.has_overlaps = False
 
     def _owned_by_caller(self, pointed: set[int]) -> list[int]:
@@ -75,12 +73,12 @@ class MethodRun:
                 raise DifferenceError("it changed although it has control flow, which the proof does not follow")
             misfit = ""
             if calls.is_xnnpack(instruction):
-                self.overread += [(each, self.storage.place(each)) for each in method.tensors_among(instruction.args)]
                 try:
                     self.computations += calls.run(self._shelf, method, step, self.storage)
                     continue
                 except MisfitError as error:
                     misfit = str(error)
+                    self.storage.overread.update(method.tensors_among(instruction.args))
             self._call(step, instruction, misfit)
 
     def result(self, value: int) -> Operand:
@@ -187,7 +185,7 @@ class MethodRun:
         touched, access = self.steps[step], self.accesses[step]
         if access.effect is Effect.VIEW:
             return self.storage.read(value, None) if value in access.reads else None
-        if value in touched.reads:
+        if value in touched.reads or (value in touched.writes and self.storage.place(value).kind == CONSTANT):
             is_output = not touched.pure and self._is_unknown_output(value, access)
             return None if is_output else self.storage.read(value, (step, 0))
         if not touched.pure:
@@ -250,7 +248,7 @@ class _CallReader:
         else:
             found = self._run.scalar_argument(value, self._step)
             # Unlike ==, repr tells 1 from True and 0.0 from -0.0, and finds NaN equal to itself.
-            self._forms.append((result,) if isinstance(found, Operand) or result is not None else repr(found))
+            self._forms.append((result, None if isinstance(found, Operand) else repr(found)))
         if isinstance(found, Operand):
             self.operands.append(found)
         return found

@@ -6,7 +6,7 @@ from typing import Any
 from ...model.program import TensorValue
 from ...model.splits import Along
 from . import boxes, geometry, terms
-from .boxes import Bounds
+from .boxes import Bounds, Sizes
 from .geometry import Axis, Geometry, require
 from .terms import Operand, Term
 
@@ -30,8 +30,13 @@ _COPIES = _named("_to_copy.out alias_copy.out clone.out detach_copy.out lift_fre
     "dim_order_ops::_clone_dim_order.out",
     CONVERSION,
 }
-# With as many elements in its result as in its source, each of these keeps their order.
-_REGROUPINGS = _named("select_copy.int_out squeeze_copy.dim_out squeeze_copy.dims_out unsqueeze_copy.out")
+# Whether it is non-blocking, and the memory formats that change nothing.
+_COPY_OPTIONS: dict[str, list[list[int | None]]] = {
+    "aten::_to_copy.out": [[False, None], [False, 0]],
+    "aten::clone.out": [[None], [0], [1]],
+}
+_SELECT, _UNSQUEEZE = "aten::select_copy.int_out", "aten::unsqueeze_copy.out"
+_SQUEEZES = _named("squeeze_copy.dim_out squeeze_copy.dims_out")
 _POINTWISE = _COPIES | _named(
     """
     abs.out add.Scalar_out add.out bitwise_and.Tensor_out bitwise_not.out bitwise_or.Tensor_out clamp.out cos.out
@@ -72,10 +77,10 @@ def moved(
         operand = terms.operand_of(_slice(arguments) if operator == _SLICE else _cat(arguments))
     elif operator in _COPIES and is_plain_copy(operator, arguments, tensors):
         operand = arguments[0]
-        if not operand.bounds.varying and not result.dynamic:
+        if not (tensors[0].dynamic or result.dynamic):
             operand = operand._replace(bounds=geometry.declared(result))
-    elif all(map(_is_contiguous, tensors)) and _keeps_order(operator, arguments, found, result):
-        operand = arguments[0]._replace(bounds=found.bounds if found else geometry.declared(result))
+    elif all(map(_is_contiguous, tensors)) and (sizes := _regrouped(operator, arguments, found)) is not None:
+        operand = arguments[0]._replace(bounds=Bounds(sizes))
     else:
         return None
     return operand if geometry.held(operand.bounds, result) == operand.bounds else None
@@ -93,30 +98,44 @@ def is_plain_copy(operator: str, arguments: KernelArguments, tensors: Sequence[T
         return False
     options = list(arguments[1:])
     if operator.startswith("dim_order_ops::"):
-        if options not in ([False, None], [False, list(result.dim_order)]):
+        if not _is_one_of(options, [False, None], [False, list(result.dim_order)]):
             return False
         if not (source.dynamic or result.dynamic):
             return source.shape == result.shape and _wide_dims(source) == _wide_dims(result)
-    elif options not in ([], [None], [0], [1], [False, None], [False, 0]):
+    elif not _is_one_of(options, *_COPY_OPTIONS.get(operator, [[]])):
         return False
     return source.dim_order == result.dim_order and (source.dynamic or result.dynamic or source.shape == result.shape)
+
+
+def _is_one_of(argument: object, *literals: object) -> bool:
+    """The runtime stops at a 0 where it takes False, which Python finds equal."""
+    return argument in literals and repr(argument) in map(repr, literals)
 
 
 def _wide_dims(tensor: TensorValue) -> list[int]:
     return [dim for dim in tensor.dim_order if tensor.shape[dim] != 1]
 
 
-def _keeps_order(operator: str, arguments: KernelArguments, found: Geometry | None, result: TensorValue) -> bool:
+def _regrouped(operator: str, arguments: KernelArguments, found: Geometry | None) -> Sizes | None:
+    """The result's shape, if it is fixed and has all elements of the first operand in their order."""
     source = arguments[0] if arguments else None
     if not isinstance(source, Operand) or source.bounds.varying:
-        return False
-    if operator in _REGROUPINGS:
-        is_literal = not any(isinstance(each, Operand) for each in arguments[1:])
-        return is_literal and not result.dynamic and geometry.declared(result).elements == source.bounds.elements
+        return None
+    sizes = source.bounds.sizes
+    if operator == _UNSQUEEZE and len(arguments) == 2:
+        dim = _dim(arguments[1], len(sizes) + 1)
+        return (*sizes[:dim], 1, *sizes[dim:])
+    if operator in _SQUEEZES and len(arguments) == 2:
+        listed = arguments[1] if isinstance(arguments[1], list) else arguments[1:]
+        squeezed = {_dim(each, max(len(sizes), 1)) for each in listed}
+        return tuple(size for dim, size in enumerate(sizes) if size != 1 or dim not in squeezed)
+    if operator == _SELECT and len(arguments) == 3:
+        dim = _dim(arguments[1], len(sizes))
+        return sizes[:dim] + sizes[dim + 1 :] if sizes[dim] == 1 and _is_one_of(arguments[2], 0, -1) else None
     if found is None or found.bounds.varying or found.bounds.elements != source.bounds.elements:
-        return False
+        return None
     dims = [dim for axis in found.axes for _, dim in axis.sources]
-    return found.is_reshape or (found.is_move and dims == sorted(dims))
+    return found.bounds.sizes if found.is_reshape or (found.is_move and dims == sorted(dims)) else None
 
 
 def _is_contiguous(tensor: TensorValue) -> bool:
@@ -133,7 +152,7 @@ def _slice(arguments: KernelArguments) -> Term:
     require(len(arguments) == 5 and isinstance(arguments[0], Operand))
     source, stated, start, end, step = arguments
     is_literal = all(each is None or type(each) is int for each in (start, end))
-    require(is_literal and step == 1, "it has a step, or its ends are computed")
+    require(is_literal and _is_one_of(step, 1), "it has a step, or its ends are computed")
     sizes, varying = source.bounds
     dim = _dim(stated, len(sizes))
     require(dim not in varying or not start, "it narrows a dimension whose size may vary")
@@ -165,7 +184,7 @@ def _view(arguments: KernelArguments, shapes: Sequence[Bounds]) -> Geometry:
 def _expand(arguments: KernelArguments, shapes: Sequence[Bounds]) -> Geometry:
     listed = _size_list(arguments)
     added = len(listed) - len(shapes[0].sizes)
-    require(added >= 0 and None not in listed[:added] and list(arguments[2:]) == [False])
+    require(added >= 0 and None not in listed[:added] and _is_one_of(list(arguments[2:]), [False]))
     sources = (Axis(1, True, Along.ELEMENTS),) * added + geometry.kept(
         Along.ELEMENTS, shapes, range(len(listed) - added)
     )

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from ...decoding.flatbuffer import Tables
-from ...model.program import Extent, StoredInstruction, StoredMethod, TensorValue
+from ...model.program import Extent, ListKind, StoredInstruction, StoredMethod, TensorValue
 from ...sources.executorch import slots
 from ...sources.executorch.slots import ExecutionPlan, ExtraTensorInfo, KernelTypes, Tensor
 from ...verify import walk
@@ -24,7 +24,7 @@ from .xnnpack.blobs import BlobShelf
 
 # Of those that `fields.of_plan` gives.
 _KEPT_FIELDS = ("name", "container metadata", "devices", "placeholder before the arenas")
-# A flatbuffer's constants are aligned to this.
+# What a blob's constants are aligned to, counting from its start.
 _BLOB_ALIGNMENT = 16
 
 
@@ -43,7 +43,7 @@ def require_same(old: MethodForm, new: MethodForm, stored: StoredData) -> None:
     for name in _KEPT_FIELDS:
         if before[name] != after[name]:
             raise DifferenceError(f"the {name} changed")
-    if any(was and not now for was, now in zip(*map(_stored_vectors, (old, new)), strict=True)):
+    if any(was and not now for was, now in zip(*map(_needed_fields, (old, new)), strict=True)):
         raise DifferenceError("a field that the runtime needs is gone")
     _require_idle_delegates(old, new, stored)
     if _is_unchanged(old, new):
@@ -61,12 +61,19 @@ def require_same(old: MethodForm, new: MethodForm, stored: StoredData) -> None:
     applications.require_kept(old_run, new_run, old.file, new.file)
 
 
-def _stored_vectors(form: MethodForm) -> list[bool]:
-    """The runtime refuses some vectors that are absent, where it accepts empty ones."""
-    needed = (ExecutionPlan.VALUES, ExecutionPlan.INPUTS, ExecutionPlan.OUTPUTS, ExecutionPlan.CHAINS)
-    chains = form.plan.all_children(ExecutionPlan.CHAINS)
-    found = [form.plan.has(slot).all() for slot in (*needed, ExecutionPlan.DELEGATES)]
-    return [*map(bool, found), bool(chains.has(slots.Chain.INSTRUCTIONS).all())]
+def _needed_fields(form: MethodForm) -> list[bool]:
+    """The runtime refuses these if they are absent, although it accepts empty ones."""
+    needed = (
+        ExecutionPlan.VALUES,
+        ExecutionPlan.INPUTS,
+        ExecutionPlan.OUTPUTS,
+        ExecutionPlan.CHAINS,
+        ExecutionPlan.DELEGATES,
+    )
+    chains, values = (form.plan.all_children(slot) for slot in (ExecutionPlan.CHAINS, ExecutionPlan.VALUES))
+    filled = values[values.scalar(slots.EValue.VAL_TYPE, "u1") != KernelTypes.NULL]
+    stored = [*map(form.plan.has, needed), chains.has(slots.Chain.INSTRUCTIONS), filled.has(slots.EValue.VAL)]
+    return [bool(each.all()) for each in stored]
 
 
 def _require_idle_delegates(old: MethodForm, new: MethodForm, stored: StoredData) -> None:
@@ -136,6 +143,12 @@ def _require_loadable(old: MethodForm, new: MethodForm) -> None:
     """The runtime also loads the values that nothing uses."""
     correspondence.require_lists_load(new.method)
     for form in (old, new):
+        for value, (kind, items) in form.method.lists.items():
+            is_nested = not form.method.lists.keys().isdisjoint(items)
+            if is_nested or (
+                kind is ListKind.INT and any(type(form.method.literals.get(each)) is not int for each in items)
+            ):
+                raise DifferenceError(f"the list in value {value} holds values of another type")
         for value, tensor in form.method.tensors.items():
             is_scratch = value >= form.method.value_count
             if not is_scratch and sorted(tensor.dim_order) != list(range(len(tensor.shape))):

@@ -103,7 +103,7 @@ def _patches(term: Patchwork, these: Elements, others: Elements) -> Iterator[Equ
 def _copied(term: Computed, these: Elements) -> Elements | None:
     """A narrow piece of a transpose or an expansion may leave its elements in order, and then needs no call."""
     found = term.computation.geometry
-    if not (found and found.is_move) or term.bounds.varying or term.computation.overlaps:
+    if not (found and found.is_move) or found.bounds.varying or term.computation.overlaps:
         return None
     source = term.computation.operands[0]
     box = boxes.reshaped(these.sizes, these.box, term.bounds.sizes)

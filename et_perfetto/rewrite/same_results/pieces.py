@@ -36,9 +36,9 @@ def operand_boxes(new: Computation, old: Computation, box: Box) -> list[Box]:
             needed[each][source] = box[dim]
             if axis.slide and old_axis.slide:
                 sizes = (computation.operands[each].bounds.sizes[source] for computation in (new, old))
-                needed[each][source] = _under_windows(new.where, box[dim], axis.slide, old_axis.slide, *sizes)
+                needed[each][source] = under_windows(new.where, box[dim], axis.slide, old_axis.slide, *sizes)
     if narrowed and old.geometry.is_reshape:
-        needed[0] = list(_before_reshape(new.where, result, box, old.operands[0].bounds))
+        needed[0] = list(before_reshape(new.where, result, box, old.operands[0].bounds))
     for along in narrowed:
         _require_listed(new, old, along)
     return list(map(tuple, needed))
@@ -53,7 +53,7 @@ def _window_differs(new: Computation, old: Computation, axis: Axis, old_axis: Ax
     return axis.slide != old_axis.slide or size != old_size
 
 
-def _under_windows(
+def under_windows(
     where: str, taken: tuple[int, int], slide: Slide, old_slide: Slide, size: int, old_size: int
 ) -> tuple[int, int]:
     """Where the new operand, of `size`, lies in the old one, so that each window covers what it did."""
@@ -62,12 +62,12 @@ def _under_windows(
     beyond = (count - 1) * slide.stride + slide.reach - slide.before - size
     if (slide.before and start > 0) or (beyond > 0 and start + size < old_size):
         raise DifferenceError(f"{where} pads where the original has pixels")
-    if start < 0 or start + size > old_size or beyond > slide.after:
+    if start < 0 or start + size > old_size or not beyond <= slide.after <= old_slide.after:
         raise DifferenceError(f"{where} does not pad where the original does")
     return start, size
 
 
-def _before_reshape(where: str, result: Bounds, box: Box, source: Bounds) -> Box:
+def before_reshape(where: str, result: Bounds, box: Box, source: Bounds) -> Box:
     """The same elements of the source, at every size."""
     found = None
     if not result.varying or not source.varying:

@@ -72,6 +72,8 @@ class Storage:
         # Dynamic tensors that were read with the shape that they are loaded with.
         self._read_as_loaded: set[int] = set()
         self._constants: dict[Hashable, FileData] = {}
+        # The tensors that XNNPACK reads, and so a little past their ends.
+        self.overread: set[int] = set()
         # By position among the caller's tensors.
         self.last_reads: dict[Hashable, Time] = {}
         self.first_writes: dict[Hashable, Time] = {}

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from ....backends.xnnpack.backend import Xnnpack
+from ....backends.xnnpack.graph import MAX_RANK
 from ....backends.xnnpack.slots import XNodeUnion as Kind
 from ....model import splits
 from ....model.program import StoredInstruction, StoredMethod
@@ -14,7 +15,7 @@ from ..terms import Computation, Operand, operand_of
 from . import nodes
 from .blobs import BlobNode, BlobShelf, StoredBlob
 
-_MOST_DIMS = 6
+_PACKING = {Kind.BATCH_MATRIX_MULTIPLY, Kind.CONV2D, Kind.CONV_TRANSPOSE2D, Kind.DEPTHWISE_CONV2D, Kind.FULLY_CONNECTED}
 
 
 class NodeSite(NamedTuple):
@@ -49,7 +50,7 @@ def run(shelf: BlobShelf, method: StoredMethod, step: int, storage: Storage) -> 
     for position, node in enumerate(blob.nodes):
         operands = [known[each] for each in node.inputs]
         found = nodes.geometry_of(node, [each.bounds for each in operands], blob.values[node.outputs[0]])
-        require(len(found.axes) <= _MOST_DIMS)
+        require(len(found.axes) <= MAX_RANK)
         results = [
             geometry.held(found.bounds, method.tensors[outputs[each]]) if each in outputs else found.bounds
             for each in node.outputs
@@ -62,6 +63,7 @@ def run(shelf: BlobShelf, method: StoredMethod, step: int, storage: Storage) -> 
             known.update(zip(node.outputs, map(operand_of, computations[-1].results), strict=True))
     for position, node in enumerate(blob.nodes):
         for each in arguments.keys() & node.inputs:
+            storage.overread.add(arguments[each])
             storage.note_read(storage.place(arguments[each]), (step, position))
     for each, value in outputs.items():
         storage.write(value, known[each], (step, blob.producers[each]))
@@ -111,8 +113,11 @@ def _computation(
     assert instruction.delegate
     node = site.node
     values = [site.blob.values[each] for each in node.inputs + node.outputs]
-    # XNNPACK picks other kernels for a constant.
-    forms = tuple((each.datatype, each.quantization, bool(each.data), bool(each.scales)) for each in values)
+    # XNNPACK packs constant weights and folds constant numbers. A pointwise node reads any other like a variable.
+    is_special = [
+        each.data is not None and (node.kind in _PACKING or each.data.bounds.elements == 1) for each in values
+    ]
+    forms = (*is_special, *((each.datatype, each.quantization, bool(each.scales)) for each in values))
     signature = (nodes.parameters_of(node), forms, instruction.delegate.compile_specs)
     scales = [operand_of(each.scales) for each in values if each.scales]
     name = node.kind.name.lower()
