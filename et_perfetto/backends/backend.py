@@ -1,12 +1,13 @@
 """What we can ask of a backend."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Iterable, Sequence, Set
 
 from ..model.assumptions import Assumptions, Target
 from ..model.delegate_memory import DelegateMemory
 from ..model.dump import BackendLabel, EventMeaning, RawEvent
 from ..model.layers import Layer
 from ..model.program import Delegate, StoredInstruction, StoredMethod, TensorValue
+from ..model.refusal import Refusal
 from ..model.timeline import BackendEvent
 from ..model.work import Rule
 
@@ -28,6 +29,10 @@ class Backend:
     maps_events_to_nodes = True
     # Whether a program that calls it cannot be firmware.
     needs_operating_system = False
+    # Whether it packs weights into the CPU's RAM, computes in a workspace there, and has its own image layout.
+    runs_from_ram = False
+    # For the backend that most programs of a target should use: a sentence on how to export for it.
+    how_to_lower: str | None = None
 
     def describe_delegate(self, delegate: Delegate, blob: memoryview) -> Delegate:
         """The delegate with what its blob tells. A FormatError means that the blob's layout is unknown."""
@@ -52,9 +57,17 @@ class Backend:
         """Whether it is one of its own kernels that do a model's work, as a delegate would."""
         return False
 
+    def refusals(self, method: StoredMethod, steps: Iterable[int]) -> dict[int, Refusal]:
+        """By step, why it does not take these kernel calls, for those that show it."""
+        return {}
+
     def rule_for_macs(self, name: str) -> Rule | None:
         """What counts the multiply-accumulates of one of its kernels, named without its overload, if that is known."""
         return None
+
+    def has_lowered(self, called: Set[str]) -> bool:
+        """Whether these operators show that its flow made the program, though it has no delegates."""
+        return False
 
     def replaced_among(self, called: Set[str]) -> Set[str]:
         """Those of a program's operators that the backend's own libraries may serve in place of ExecuTorch's."""

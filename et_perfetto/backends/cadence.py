@@ -29,10 +29,11 @@ class Cadence(Backend):
 
     kernel_prefixes = (_CAT, "aten::_slice_copy_nop", "aten::_select_copy_nop")
 
+    def has_lowered(self, called: Set[str]) -> bool:
+        return any(each.startswith("cadence::") or without_overload(each).endswith("_nop") for each in called)
+
     def replaced_among(self, called: Set[str]) -> Set[str]:
-        """Only its own kernels show that a program was made by its flow."""
-        is_ours = any(each.startswith("cadence::") or without_overload(each).endswith("_nop") for each in called)
-        return called & {f"aten::{name}" for name in _REPLACED.split()} if is_ours else frozenset()
+        return called & {f"aten::{name}" for name in _REPLACED.split()} if self.has_lowered(called) else frozenset()
 
     def describe_kernel(self, instruction: StoredInstruction, method: StoredMethod) -> None:
         instruction.vouched = Vouched(is_pure=instruction.operator in _NOPS, is_supplied=instruction.operator in _NOPS)

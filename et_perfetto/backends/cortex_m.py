@@ -73,6 +73,7 @@ class CortexM(Backend):
     # Vendors' forks add a suffix to the namespace.
     kernel_prefixes = ("cortex_m",)
     usual_target = Target.CORTEX_M
+    how_to_lower = "Quantize it to int8, and lower it to the Cortex-M kernels or to the board's accelerator"
 
     def describe_kernel(self, instruction: StoredInstruction, method: StoredMethod) -> None:
         # The first argument is the data, and the last two are the result.

@@ -8,6 +8,7 @@ from ..model.assumptions import Assumptions, Target
 from ..model.delegate_memory import Basis, DelegateMemory, Figure
 from ..model.layers import Layer
 from ..model.program import Delegate, Extent, Program, StoredInstruction, StoredMethod, TensorValue, Vouched
+from ..model.refusal import Refusal
 from ..model.timeline import BackendEvent
 from ..model.work import Rule
 from .backend import Backend
@@ -31,6 +32,35 @@ def _backend_of(delegate: Delegate) -> Backend | None:
 def accelerates(operator: str) -> bool:
     """As `Backend.accelerates`, for any backend."""
     return any(backend.accelerates(operator) for backend in BACKENDS)
+
+
+@cache
+def runs_from_ram(operator: str) -> bool:
+    """Whether it calls a delegate of a backend that has `Backend.runs_from_ram`."""
+    return any(
+        operator == f"delegate:{name}" for each in BACKENDS if each.runs_from_ram for name in each.delegate_names
+    )
+
+
+def refusals(method: StoredMethod) -> dict[int, Refusal]:
+    """As `Backend.refusals`, of the backends that the method calls."""
+    called = {call.delegate.backend for call in method.instructions if call.delegate}
+    backends = (each for each in BACKENDS if called.intersection(each.delegate_names))
+    steps = range(len(method.instructions))
+    return {step: refusal for each in backends for step, refusal in each.refusals(method, steps).items()}
+
+
+def how_to_delegate(target: Target, method: StoredMethod | None, steps: Sequence[int]) -> Refusal | None:
+    """How to lower a method, after what keeps the usual backend from all these steps. None if one has lowered it."""
+    called = {call.operator for call in method.instructions} if method else set()
+    if any(each.has_lowered(called) for each in BACKENDS):
+        return None
+    is_hosted = target is not Target.CORTEX_M
+    backend = next(each for each in BACKENDS if each.how_to_lower and each.needs_operating_system == is_hosted)
+    by_step = backend.refusals(method, steps) if method else {}
+    distinct = {by_step.get(step, Refusal(None)) for step in steps}
+    reason, remedy = distinct.pop() if len(distinct) == 1 else Refusal(None)
+    return Refusal(reason, ". ".join(filter(None, (remedy, backend.how_to_lower))))
 
 
 def rule_for_macs(name: str) -> Rule | None:

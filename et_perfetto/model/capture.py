@@ -18,6 +18,7 @@ from .planning import Problems
 from .program import Delegate, FilePart, InstructionKind, StoredMethod
 from .ram import Prediction
 from .record import EdgeNode
+from .refusal import Refusal
 from .signature import Parameter
 from .system import JoinedSystem
 from .timeline import BackendEvent, Timeline
@@ -162,7 +163,13 @@ PatternKind = Literal[
     "float_io",
     "state_copies",
     "fallback_operator",
+    "no_delegate",
+    "unused_indices",
+    "full_logits",
+    "float_cache",
     "embedding_lookup",
+    "int8_lookup",
+    "cpu_delegate",
     "image_input",
     "image_output",
 ]
@@ -181,6 +188,7 @@ class Pattern:
     score_sizes: Sequence[int] = ()
     graph_breaks: int | None = None
     in_float: bool | None = None
+    refusal: Refusal | None = None
 
 
 @dataclass(slots=True)

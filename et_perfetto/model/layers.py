@@ -43,6 +43,8 @@ class Layer(NamedTuple):
     # Its parts of the call's packed weights and indirection tables, where the backend tells.
     packed_bytes: int | None = None
     table_bytes: int | None = None
+    # What a weight cache would find its packed weights by, whether or not there is one.
+    cache_key: str | None = None
     work: Work | None = None
     # The backend added it to change a layout, and no line of the model asked for it.
     inserted: bool = False

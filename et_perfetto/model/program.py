@@ -234,6 +234,8 @@ class FilePart(NamedTuple):
     is_missing: bool = False
     # All that the program may call these bytes, if they are a weight.
     keys: tuple[DataKey, ...] = ()
+    # Its first byte, if it is one run of bytes.
+    start: int | None = None
 
 
 class Layout(NamedTuple):

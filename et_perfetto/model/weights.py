@@ -32,6 +32,8 @@ class Weight:
     shape: tuple[int, ...] | None = None
     uses: list[WeightUse] = field(default_factory=list)
     is_unused: bool = False
+    # The embedding table whose values it repeats.
+    copy_of: "Weight | None" = None
     # These two are debug information.
     name: str | None = None
     module: str | None = None

@@ -8,10 +8,11 @@ from functools import partial
 
 from ..analysis import linking, naming, patterns, signature, work
 from ..analysis.ram.loading import Files
-from ..analysis.weights import inventory
+from ..analysis.weights import inventory, ties
 from ..analysis.weights.names import name_weights
 from ..backends import registry
 from ..errors import InputError
+from ..model.assumptions import Target
 from ..model.capture import Capture
 from ..model.firmware import RunnerLog
 from ..model.trace_parts import ANY_TENSORS, TraceParts
@@ -90,7 +91,8 @@ def assemble(inputs: Sequence[Input], options: Options) -> Capture:
         for arena in method.arenas:
             arena.name = storable({**options.usual_arena_names, **options.arena_names}.get(arena.mem_id, "")) or None
     if not capture.activity and TraceParts.PATTERNS in options.parts:
-        patterns.recognise(capture.methods, capture.weights, registry.accelerates)
+        target = capture.prediction.assumptions.target if capture.prediction else Target.ARM64
+        patterns.recognise(capture.methods, capture.weights, registry, target)
     if options.method is not None:
         _select(capture, options.method)
     return capture
@@ -202,6 +204,8 @@ def _add_program(
     files = Files(program.layout, layouts, missing)
     stored_weights.add(program, memories, files, assumptions.target)
     capture.weights = inventory.of_program(program.methods, memories, capture.file_parts)
+    if TraceParts.PATTERNS in options.parts:
+        ties.mark(program, capture.weights)
     capture.prediction = ram.predict(program, analysed, memories, files, assumptions, options)
     if TraceParts.LOADING in options.parts:
         programs.add_loading(program, analysed, memories, assumptions)

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..analysis import patterns
 from ..backends import registry
+from ..model.assumptions import Target
 from ..model.capture import Instruction, Method, Tensor
 from ..model.weights import Weight, WeightUse
 from ..trace import envelope, pattern_facts
@@ -24,7 +25,8 @@ def completed(trace: bytes) -> bytes:
     header = next(_facts(data, "et_header"))
     if header.writer_version:
         return trace
-    found = _patterns(data) if header.kind == "plan" else ()
+    target = Target.CORTEX_M if header.assumptions.target == Target.CORTEX_M.value else Target.ARM64
+    found = _patterns(data, target) if header.kind == "plan" else ()
     return envelope.with_facts(trace, [("coverage", {"et_coverage": _coverage(data)}), *found])
 
 
@@ -41,7 +43,7 @@ def _coverage(data: memoryview) -> Fields:
     }
 
 
-def _patterns(data: memoryview) -> Iterator[tuple[str, dict[str, Fields]]]:
+def _patterns(data: memoryview, target: Target) -> Iterator[tuple[str, dict[str, Fields]]]:
     """Reads back as much of each method as recognising needs."""
     events = sorted(envelope.events(data, "et_operator"), key=lambda event: event.et_operator.id)
     operators = {event.et_operator.id: event.et_operator for event in events}
@@ -51,6 +53,7 @@ def _patterns(data: memoryview) -> Iterator[tuple[str, dict[str, Fields]]]:
         mem_id = each.mem_id if each.HasField("mem_id") else None
         tensor = tensors[each.id] = Tensor(each.kind, mem_id, None, each.size_bytes, each.first_step, each.last_step)
         tensor.shape = tuple(json.loads(each.shape)) if each.shape else None
+        tensor.dtype = each.dtype or None
         tensor.producer = operators[each.producer_id].step if each.HasField("producer_id") else None
         methods[each.method].tensors.append(tensor)
     operator_ids: dict[str, dict[int, int]] = defaultdict(dict)
@@ -60,11 +63,13 @@ def _patterns(data: memoryview) -> Iterator[tuple[str, dict[str, Fields]]]:
         methods[each.method].instructions.append(instruction)
         operator_ids[each.method][each.step] = each.id
     weights: dict[int, Weight] = defaultdict(lambda: Weight("", "", None))
+    for each in _facts(data, "et_weight"):
+        weights[each.id].shape = tuple(json.loads(each.shape)) if each.shape else None
     for use in _facts(data, "et_weight_use"):
         weights[use.weight_id].uses.append(
             WeightUse(operators[use.operator_id].method, operators[use.operator_id].step)
         )
-    patterns.recognise(list(methods.values()), weights.values(), registry.accelerates)
+    patterns.recognise(list(methods.values()), list(weights.values()), registry, target)
     tensor_ids = {tensor: tensor_id for tensor_id, tensor in tensors.items()}
     for method in methods.values():
         yield from pattern_facts.of_method(method, operator_ids[method.name].get, tensor_ids)

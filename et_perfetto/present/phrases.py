@@ -93,6 +93,8 @@ class WordedFinding(NamedTuple):
     headline: str
     advice: str
     is_fault: bool
+    # Then the advice only says why.
+    is_needed: bool
 
 
 def findings(summary: Summary) -> list[WordedFinding]:
@@ -106,12 +108,15 @@ def findings(summary: Summary) -> list[WordedFinding]:
         if each.method is not None and len(used) > 1:
             arena = "" if each.mem_id is None else f", arena {each.mem_id}"
             headline = f"{device_names.get(each.mem_id, each.method + arena)}: {headline}"
-        worded.append(WordedFinding(_stake(each), headline, each.advice + _promise(summary, each), each.is_fault))
+        advice = each.advice + _promise(summary, each)
+        worded.append(WordedFinding(_stake(each), headline, advice, each.is_fault, each.rule == "needed"))
     return worded
 
 
 def _stake(finding: Finding) -> str:
     """Like `88% of RAM`. How much a fault matters has nothing to do with its share."""
+    if finding.resource == "time" and finding.percent is None:
+        return "Time"
     if finding.is_fault or finding.percent is None or finding.percent < 1:
         return format_size(finding.size_bytes or 0)
     whole = "load peak" if finding.rule == "file_loader" else _RESOURCES[finding.resource]

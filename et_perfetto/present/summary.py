@@ -9,7 +9,7 @@ from ..query.table import ResultTable
 from . import phrases, summary_memory, summary_signature, summary_time, tables
 from .canvas import Canvas, MarkdownCanvas
 
-_SHOWN_FINDINGS = 4
+_SHOWN_FINDINGS = 6
 _NARROWEST = 30
 _MARKDOWN_WIDTH = 100
 _CSV_COLUMNS = ("section", "item", "position", "field", "value")
@@ -40,11 +40,20 @@ def _lines(summary: Summary, canvas: Canvas) -> Iterator[str]:
     for sentence in (*signatures, *phrases.partitions(summary), *phrases.work(summary)):
         yield from canvas.wrap(sentence)
     yield from summary_time.lines(summary, canvas)
-    findings = phrases.findings(summary)
-    if findings:
+    worded = phrases.findings(summary)
+    if findings := [each for each in worded if not each.is_needed]:
         yield from ("", *canvas.heading("Findings"))
     for each in findings[:_SHOWN_FINDINGS]:
         yield from canvas.item(f"{each.stake}: {each.headline}.", f"{each.advice}.", is_fault=each.is_fault)
+    yield from _more(findings, canvas)
+    if needed := [each for each in worded if each.is_needed]:
+        yield from ("", *canvas.heading("Also large"))
+    for each in needed[:_SHOWN_FINDINGS]:
+        yield from canvas.item(f"{each.stake}: {each.headline}. {each.advice}.", "", is_fault=False)
+    yield from _more(needed, canvas)
+
+
+def _more(findings: list[phrases.WordedFinding], canvas: Canvas) -> Iterator[str]:
     if unlisted := findings[_SHOWN_FINDINGS:]:
         yield from canvas.wrap(f"({len(unlisted):,} more in the findings report)", "  ")
 

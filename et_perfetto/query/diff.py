@@ -19,8 +19,10 @@ _RUN_TIMES = (Section.RUN_TIME, Section.FIRST_RUN_TIME)
 # Where each section's rows go. The totals come first, so that a shortened table has them all.
 _ORDER = {
     **{section: position for position, section in enumerate(Section)},
-    **dict.fromkeys(_GATED_SIZES, -2),
-    **dict.fromkeys((*_RUN_TIMES, Section.DEVICE_TIME), -1),
+    **dict.fromkeys(_GATED_SIZES, -4),
+    **dict.fromkeys((*_RUN_TIMES, Section.DEVICE_TIME), -3),
+    Section.PARTITIONS: -2,
+    Section.GRAPH_BREAKS: -1,
 }
 # A program with no figure in these has none, where any other input would leave them unknown.
 _KNOWN_OF_EVERY_PROGRAM = (Section.ARENA, Section.PEAK, Section.OPERATOR_MEMORY, Section.DELEGATE_WORKSPACE)

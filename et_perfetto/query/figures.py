@@ -6,10 +6,11 @@ from typing import NamedTuple
 from . import coverage, ram, readings
 from .readings import Reading
 from .session import Session
+from .summary import Partitions
 
 
 class Section(Enum):
-    """The values of `et_figures.section`. Those that explain a total are shown in this order."""
+    """The values of `et_figures.section`, and two counts. Those that explain a total are shown in this order."""
 
     RAM = "ram"
     RAM_PART = "ram part"
@@ -18,6 +19,8 @@ class Section(Enum):
     PEAK = "peak"
     DELEGATE_WORKSPACE = "delegate workspace"
     FILE = "file"
+    PARTITIONS = "partitions"
+    GRAPH_BREAKS = "graph breaks"
     FILE_PART = "file part"
     MODULE_WEIGHTS = "module weights"
     OPERATOR_MEMORY = "operator memory"
@@ -83,6 +86,7 @@ class Side:
         if self.facts.has_program:
             self._add_totals(session)
             self._find_gaps(session)
+            self._add_counts(session)
 
     def reading(self, key: Key) -> Reading:
         """Its size is None if the trace does not list it."""
@@ -106,6 +110,11 @@ class Side:
         if Section.RAM_PART in self.units:
             for part in ram.parts(session):
                 self._add(Key(Section.RAM_PART, None, part.part), readings.of_amount(part))
+
+    def _add_counts(self, session: Session) -> None:
+        for each in session.records(Partitions, "partitions"):
+            self._add(Key(Section.PARTITIONS, each.method, "total"), readings.known(each.partitions), "count")
+            self._add(Key(Section.GRAPH_BREAKS, each.method, "total"), readings.known(each.graph_breaks), "count")
 
     def _find_gaps(self, session: Session) -> None:
         for call in readings.calls(session):

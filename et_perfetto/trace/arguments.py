@@ -102,6 +102,7 @@ class Arguments:
             "weight_bytes": layer.weight_bytes,
             "packed_bytes": layer.packed_bytes,
             "table_bytes": layer.table_bytes,
+            "cache_key": layer.cache_key,
             **_work_fields(layer.work),
             "inserted": layer.inserted or None,
             "reads": layer.reads,

@@ -23,5 +23,6 @@ def of_method(
             "score_sizes": pattern.score_sizes,
             "graph_breaks": pattern.graph_breaks,
             "in_float": pattern.in_float,
+            **(pattern.refusal._asdict() if pattern.refusal else {}),
         }
         yield pattern.kind, {"et_pattern": fields}

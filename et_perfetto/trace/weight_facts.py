@@ -14,8 +14,9 @@ def of_capture(capture: Capture, arguments: Arguments) -> Iterator[tuple[str, di
     for part in capture.file_parts:
         yield part.part, {"et_file_part": _part_fields(part, weights.get(id(part)))}
     methods = {method.name: method for method in capture.methods}
-    for weight_id, weight in enumerate(capture.weights):
-        yield "weight", {"et_weight": _weight_fields(weight_id, weight)}
+    ids = {weight: weight_id for weight_id, weight in enumerate(capture.weights)}
+    for weight, weight_id in ids.items():
+        yield "weight", {"et_weight": _weight_fields(weight, ids)}
         users = dict.fromkeys((use.method, use.step, use.layer) for use in weight.uses if use.method in methods)
         for method, step, layer in users:
             operator_id = arguments.operator_id(methods[method], step)
@@ -36,9 +37,9 @@ def _part_fields(part: FilePart, weight: Weight | None) -> Fields:
     return fields
 
 
-def _weight_fields(weight_id: int, weight: Weight) -> Fields:
+def _weight_fields(weight: Weight, ids: dict[Weight, int]) -> Fields:
     return {
-        "id": weight_id,
+        "id": ids[weight],
         "name": weight.name,
         "module": weight.module,
         "dtype": weight.dtype,
@@ -47,4 +48,5 @@ def _weight_fields(weight_id: int, weight: Weight) -> Fields:
         "part": weight.part,
         "stored_name": weight.stored_name,
         "is_unused": weight.is_unused or None,
+        "copy_of": ids[weight.copy_of] if weight.copy_of else None,
     }

@@ -56,3 +56,7 @@ SELECT
   ) AS line
 FROM stated
 WHERE target IS NOT NULL;
+
+-- The same, unless the target has no files to map.
+CREATE PERFETTO VIEW _et_hosted_assumptions AS
+SELECT * FROM et_assumptions WHERE target != 'cortex-m';

@@ -1,4 +1,4 @@
--- Rules about what fills a buffer. `executorch.findings` describes their rows.
+-- Rules about what fills a buffer. `executorch.findings_rules` describes their rows.
 
 INCLUDE PERFETTO MODULE executorch.findings_claims;
 INCLUDE PERFETTO MODULE executorch.findings_profiles;
@@ -21,15 +21,27 @@ SELECT
 FROM plans
 WHERE aligned_peak_bytes > 0 AND excess_bytes > 0.03 * aligned_peak_bytes;
 
--- Upper bounds size a quarter of an arena's peak or more. A workspace grows only as far as the inputs that it is given.
+-- Upper bounds size a quarter of a buffer's peak or more, apart from logits that need not be there at all.
 CREATE PERFETTO VIEW _et_finding_dynamic_bounds AS
+WITH sized AS (
+  SELECT w.*, d.input_bounds, d.dynamic_bytes - iif(w.buffer_id IN (SELECT buffer_id FROM _et_claims WHERE rule = 'full_logits'), (
+    SELECT sum(p.dynamic * p.counted_bytes)
+    FROM _et_explained_tensors AS e
+    CROSS JOIN _et_at_peak AS p ON p.id = e.tensor_id
+    WHERE e.rule = 'full_logits' AND p.buffer_id = w.buffer_id
+  ), 0) AS dynamic_bytes
+  FROM et_dynamic_bounds AS d
+  CROSS JOIN _et_buffer_wholes AS w ON w.buffer_id = d.buffer_id
+)
 SELECT
-  u.method, u.id AS buffer_id, 'ram' AS resource, d.dynamic_bytes AS size_bytes, NULL AS time, NULL AS saving,
-  'The arena is sized for the upper bounds of dynamic shapes: ' || d.input_bounds AS finding,
-  'Lower the max of each torch.export.Dim to the largest input that you will use' AS advice
-FROM et_dynamic_bounds AS d
-CROSS JOIN et_buffers AS u ON u.id = d.buffer_id
-WHERE u.buffer = 'arena' AND d.input_bounds IS NOT NULL AND 4 * d.dynamic_bytes >= u.peak_live_bytes;
+  method, buffer_id, 'ram' AS resource, dynamic_bytes AS size_bytes, NULL AS time, NULL AS saving,
+  iif(buffer = 'arena', 'The arena is sized for', 'The delegate''s workspace grows to')
+    || ' the upper bounds of dynamic shapes: ' || input_bounds AS finding,
+  'Lower the max of each torch.export.Dim to the largest input that you will use'
+    || iif(buffer = 'arena', '', ', or give a long input in pieces: a workspace grows only as far as the inputs that it gets')
+    AS advice
+FROM sized
+WHERE input_bounds IS NOT NULL AND 4 * dynamic_bytes >= peak_live_bytes;
 
 -- Kernels quantize a float input, or dequantize into a float output. A delegate that does so itself is not meant.
 CREATE PERFETTO VIEW _et_finding_float_io AS
@@ -46,7 +58,7 @@ SELECT
   method, buffer_id, sum(counted_bytes) AS size_bytes, whole_bytes,
   method IN (SELECT method FROM _et_training_methods) AS is_trained
 FROM _et_at_peak
-WHERE kind = 'state' AND NOT shared
+WHERE kind = 'state' AND NOT shared AND id NOT IN (SELECT tensor_id FROM _et_explained_tensors WHERE rule = 'float_cache')
 GROUP BY buffer_id;
 
 -- A method's own state is over a tenth of the RAM.
@@ -82,8 +94,50 @@ WHERE rule = 'state_copies';
 CREATE PERFETTO VIEW _et_finding_large_tensor AS
 SELECT
   c.method, c.buffer_id, 'ram' AS resource, t.size_bytes, NULL AS time, NULL AS saving,
-  t.name || coalesce(' ' || t.dtype || t.shape, '') || _et_at_line(t.source) || ' is the largest tensor at the peak' AS finding,
+  t.name || coalesce(' ' || t.dtype || t.shape, '') || _et_at_line(t.source)
+    || iif(t.size_bytes < (SELECT max(p.size_bytes) FROM _et_at_peak AS p WHERE p.buffer_id = c.buffer_id), ' is live', ' is the largest tensor')
+    || ' at the peak' AS finding,
   'Make and use it in pieces, or run on a smaller input' AS advice
 FROM _et_claims AS c
 CROSS JOIN _et_large_tensors AS t ON t.buffer_id = c.buffer_id
 WHERE c.rule = 'large_tensor' AND c.buffer_id NOT IN (SELECT buffer_id FROM _et_finding_activations);
+
+-- In a delegate, the pool's tensors move to the workspace, so only the rewrite has a promise.
+CREATE PERFETTO VIEW _et_finding_unused_indices AS
+SELECT
+  c.method, c.buffer_id, 'ram' AS resource, c.size_bytes, NULL AS time, iif(p.subject = 'tiles', c.saving, NULL) AS saving,
+  'Nothing reads the int64 indices that max pooling writes' AS finding,
+  iif(
+    p.subject = 'tiles',
+    'Delegate the pool, or write it as amax over a view that gives each window its own two dimensions, which is slower',
+    'Delegate the pool: a backend''s own writes no indices'
+  ) AS advice
+FROM _et_claims AS c
+CROSS JOIN _et_patterns AS p ON p.id = c.pattern_id
+WHERE c.rule = 'unused_indices';
+
+-- Outputs of over a fifth of the RAM that a resize makes. In a delegate, a transpose and a conversion may follow it.
+CREATE PERFETTO TABLE _et_upsampled_outputs AS
+WITH resizes AS MATERIALIZED (
+  SELECT l.instruction_id, l.output_bytes * iif(l.output_dtype GLOB 'q*', 4, 1) AS float_bytes, l.output_bytes
+  FROM et_layers AS l
+  CROSS JOIN et_layers AS previous ON previous.instruction_id = l.instruction_id AND previous.layer = l.input_layer
+  WHERE l.operator GLOB 'resize*' AND previous.output_bytes < l.output_bytes AND NOT EXISTS (
+    SELECT 1 FROM et_layers AS later
+    WHERE later.instruction_id = l.instruction_id AND later.input_layer = l.layer AND NOT later.inserted AND later.operator != 'convert'
+  )
+)
+SELECT p.*
+FROM _et_at_peak AS p
+CROSS JOIN et_tensors AS t ON t.id = p.id
+WHERE p.kind = 'output' AND _et_over_a_fifth(p.counted_bytes, p.whole_bytes) AND (
+  p.operator GLOB 'aten::upsample_*'
+  OR EXISTS (SELECT 1 FROM resizes AS r WHERE r.instruction_id = t.producer_id AND p.size_bytes IN (r.output_bytes, r.float_bytes))
+);
+
+CREATE PERFETTO VIEW _et_finding_upsampled_output AS
+SELECT
+  method, buffer_id, 'ram' AS resource, counted_bytes AS size_bytes, NULL AS time, NULL AS saving,
+  'The output ' || dtype || shape || ' is ' || _et_size(size_bytes) || ', because the method resizes it' AS finding,
+  'Return it from before the resize. Let the application reduce it, as with argmax, and resize only that' AS advice
+FROM _et_upsampled_outputs;

@@ -1,7 +1,7 @@
 -- How far a buffer's peak would fall without a rule's tensors.
 -- @needs live_bytes
 
-INCLUDE PERFETTO MODULE executorch.findings_patterns;
+INCLUDE PERFETTO MODULE executorch.findings_layouts;
 INCLUDE PERFETTO MODULE executorch.findings_shares;
 
 -- The largest tensor of a peak that is left, if it has a fixed shape and is over a fifth of the whole.
@@ -13,20 +13,26 @@ WHERE kind IN ('intermediate', 'allocation') AND NOT dynamic AND 5 * counted_byt
   AND coalesce(operator, '') NOT GLOB '*::dequantize_per_*'
   AND coalesce(category, 'unknown') NOT IN ('parameter', 'gradient', 'optimizer_state', 'input')
   AND id NOT IN (SELECT tensor_id FROM _et_explained_tensors) AND method NOT IN (SELECT method FROM _et_training_methods)
+  AND id NOT IN (SELECT id FROM _et_transposed_images)
   AND NOT (buffer = 'workspace' AND (method, size_bytes) IN (SELECT method, size_bytes FROM _et_score_sizes))
 GROUP BY buffer_id;
 
 -- A large tensor stands for all like it, as in a layer that repeats. In a workspace, a moment is a layer of a call.
+-- `pattern_id` tells apart several findings of one rule, and is -1 where there is no pattern.
 CREATE PERFETTO TABLE _et_claimed_tensors AS
 SELECT
-  c.rule, c.subject, t.id, b.id AS buffer_id, NULL AS call_id, t.first_step AS first_moment, t.last_step AS last_moment,
+  c.rule, c.pattern_id, t.id, b.id AS buffer_id, NULL AS call_id, t.first_step AS first_moment, t.last_step AS last_moment,
   t.size_bytes
 FROM _et_explained_tensors AS c
 CROSS JOIN et_tensors AS t ON t.id = c.tensor_id
 CROSS JOIN et_buffers AS b ON b.arena_id = t.arena_id
 UNION ALL
+SELECT 'layout_transposes', -1, id, buffer_id, call_id, first_layer, last_layer, size_bytes
+FROM _et_workspace_allocations
+WHERE id IN (SELECT id FROM _et_transposed_images)
+UNION ALL
 SELECT
-  'large_tensor', '', a.id, a.buffer_id, a.call_id, coalesce(a.first_layer, a.first_step),
+  'large_tensor', -1, a.id, a.buffer_id, a.call_id, coalesce(a.first_layer, a.first_step),
   coalesce(a.last_layer, a.last_step), a.size_bytes
 FROM et_allocations AS a
 CROSS JOIN _et_large_tensors AS l ON l.buffer_id = a.buffer_id
@@ -34,31 +40,31 @@ WHERE a.size_bytes = l.size_bytes AND a.operator IS l.operator AND a.id NOT IN (
 
 -- Few claims can matter at once, which bounds the work on them below.
 CREATE PERFETTO TABLE _et_peak_claims AS
-SELECT c.rule, c.subject, p.buffer_id, sum(p.counted_bytes) AS size_bytes
+SELECT c.rule, c.pattern_id, p.buffer_id, sum(p.counted_bytes) AS size_bytes
 FROM _et_claimed_tensors AS c
 CROSS JOIN _et_at_peak AS p ON p.id = c.id
-GROUP BY c.rule, c.subject, p.buffer_id
+GROUP BY c.rule, c.pattern_id, p.buffer_id
 HAVING _et_bytes_matter(sum(p.counted_bytes), p.whole_bytes);
 
 -- `size_bytes` is what a claim holds at the peak. `saving` is less where another moment would become the peak.
 -- A claim whose saving does not matter is left out.
 CREATE PERFETTO TABLE _et_claims AS
 WITH moments AS (
-  SELECT p.rule, p.subject, p.buffer_id, l.call_id, coalesce(l.layer, l.step) AS moment, l.live_bytes, 0 AS change
+  SELECT p.rule, p.pattern_id, p.buffer_id, l.call_id, coalesce(l.layer, l.step) AS moment, l.live_bytes, 0 AS change
   FROM _et_peak_claims AS p
   CROSS JOIN et_buffer_live_bytes AS l ON l.buffer_id = p.buffer_id
-  UNION ALL SELECT rule, subject, buffer_id, call_id, first_moment, NULL, size_bytes FROM _et_claimed_tensors
-  UNION ALL SELECT rule, subject, buffer_id, call_id, last_moment + 1, NULL, -size_bytes FROM _et_claimed_tensors
+  UNION ALL SELECT rule, pattern_id, buffer_id, call_id, first_moment, NULL, size_bytes FROM _et_claimed_tensors
+  UNION ALL SELECT rule, pattern_id, buffer_id, call_id, last_moment + 1, NULL, -size_bytes FROM _et_claimed_tensors
 ), remaining AS (
   SELECT
-    rule, subject, buffer_id,
-    live_bytes - sum(change) OVER (PARTITION BY rule, subject, buffer_id, call_id ORDER BY moment) AS live_bytes
+    rule, pattern_id, buffer_id,
+    live_bytes - sum(change) OVER (PARTITION BY rule, pattern_id, buffer_id, call_id ORDER BY moment) AS live_bytes
   FROM moments
 ), peaks AS MATERIALIZED (
-  SELECT rule, subject, buffer_id, max(0, max(live_bytes)) AS live_bytes FROM remaining GROUP BY rule, subject, buffer_id
+  SELECT rule, pattern_id, buffer_id, max(0, max(live_bytes)) AS live_bytes FROM remaining GROUP BY rule, pattern_id, buffer_id
 )
-SELECT p.rule, p.subject, w.method, p.buffer_id, p.size_bytes, w.peak_live_bytes - n.live_bytes AS saving
+SELECT p.rule, p.pattern_id, w.method, p.buffer_id, p.size_bytes, w.peak_live_bytes - n.live_bytes AS saving
 FROM _et_peak_claims AS p
-CROSS JOIN peaks AS n ON n.rule = p.rule AND n.subject = p.subject AND n.buffer_id = p.buffer_id
+CROSS JOIN peaks AS n ON n.rule = p.rule AND n.pattern_id = p.pattern_id AND n.buffer_id = p.buffer_id
 CROSS JOIN _et_buffer_wholes AS w ON w.buffer_id = p.buffer_id
 WHERE _et_bytes_matter(w.peak_live_bytes - n.live_bytes, w.whole_bytes);

@@ -1,4 +1,4 @@
--- Rules about what is wrong. `executorch.findings` describes their rows.
+-- Rules about what is wrong. `executorch.findings_rules` describes their rows.
 
 INCLUDE PERFETTO MODULE executorch.buffers;
 INCLUDE PERFETTO MODULE executorch.conflicts;

@@ -13,6 +13,8 @@ SELECT
   extract_arg(s.arg_set_id, 'et_pattern.score_shape') AS score_shape,
   extract_arg(s.arg_set_id, 'et_pattern.graph_breaks') AS graph_breaks,
   extract_arg(s.arg_set_id, 'et_pattern.in_float') AS in_float,
+  extract_arg(s.arg_set_id, 'et_pattern.reason') AS reason,
+  extract_arg(s.arg_set_id, 'et_pattern.remedy') AS remedy,
   largest.source,
   s.arg_set_id
 FROM slice AS s
@@ -28,9 +30,35 @@ CROSS JOIN args AS a ON a.arg_set_id = p.arg_set_id;
 CREATE PERFETTO VIEW _et_pattern_instructions AS
 SELECT pattern_id, kind, value AS instruction_id FROM _et_pattern_lists WHERE field = 'et_pattern.operator_ids';
 
--- `subject` tells apart several findings of one rule.
+-- The kernel calls that XNNPACK left out of a method, for a reason that the file shows.
+CREATE PERFETTO TABLE et_refusals(
+  -- The call, in `et_instructions`.
+  instruction_id JOINID(et_instructions.id),
+  -- The method.
+  method STRING,
+  -- The step.
+  step LONG,
+  -- The operator.
+  operator STRING,
+  -- Like `XNNPACK takes no int64`.
+  reason STRING,
+  -- What would change that, if we know.
+  remedy STRING
+) AS
+SELECT i.id AS instruction_id, i.method, i.step, i.operator, p.reason, p.remedy
+FROM _et_pattern_instructions AS m
+CROSS JOIN _et_patterns AS p ON p.id = m.pattern_id
+CROSS JOIN et_instructions AS i ON i.id = m.instruction_id
+WHERE p.reason IS NOT NULL AND i.operator = p.subject
+ORDER BY i.id;
+
+CREATE PERFETTO INDEX _et_refusals_by_step ON et_refusals(method, step);
+
+CREATE PERFETTO VIEW _et_cpu_delegates AS
+SELECT instruction_id FROM _et_pattern_instructions WHERE kind = 'cpu_delegate';
+
 CREATE PERFETTO TABLE _et_explained_tensors AS
-SELECT value AS tensor_id, kind AS rule, coalesce(subject, '') AS subject
+SELECT value AS tensor_id, kind AS rule, pattern_id
 FROM _et_pattern_lists
 WHERE field = 'et_pattern.tensor_ids';
 

@@ -1,4 +1,4 @@
--- Rules about PyTorch profiles. `executorch.findings` describes their rows.
+-- Rules about PyTorch profiles. `executorch.findings_rules` describes their rows.
 
 INCLUDE PERFETTO MODULE executorch.findings_shares;
 INCLUDE PERFETTO MODULE executorch.profile;

@@ -28,6 +28,23 @@ CREATE PERFETTO FUNCTION _et_bytes_matter(size_bytes LONG, whole_bytes LONG)
 RETURNS BOOL AS
 SELECT $size_bytes >= _et_least_notable($whole_bytes);
 
+CREATE PERFETTO FUNCTION _et_over_a_fifth(size_bytes LONG, whole_bytes LONG)
+RETURNS BOOL AS
+SELECT $size_bytes >= 1024 AND 5 * $size_bytes > $whole_bytes;
+
+-- Like `19.6 MiB`.
+CREATE PERFETTO FUNCTION _et_size(size_bytes LONG)
+RETURNS STRING AS
+WITH scaled AS (
+  SELECT 1.0 * $size_bytes / iif($size_bytes < 1 << 20, 1 << 10, 1 << 20) AS amount, iif($size_bytes < 1 << 20, 'KiB', 'MiB') AS unit
+)
+SELECT iif($size_bytes < 1024, $size_bytes || ' B', printf('%.*f %s', (amount < 100) + (amount < 10), amount, unit)) FROM scaled;
+
+-- NULL without a share.
+CREATE PERFETTO FUNCTION _et_also(percent DOUBLE, resource STRING)
+RETURNS STRING AS
+SELECT '. That is also ' || CAST(round($percent) AS INTEGER) || '% of the ' || $resource;
+
 -- Like ` at net.py:12`, or nothing. Trimming every character but the slash leaves the folder.
 CREATE PERFETTO FUNCTION _et_at_line(source STRING)
 RETURNS STRING AS

@@ -48,7 +48,9 @@ CREATE PERFETTO TABLE et_layers(
   -- The call with the first of its pieces if `optimize` split it, or else its own.
   first_piece_id JOINID(et_instructions.id),
   -- That piece's number in that call.
-  first_piece_layer LONG
+  first_piece_layer LONG,
+  -- With a weight cache, the layers of a process that have one key share their packed weights. NULL for those that cannot.
+  cache_key STRING
 ) AS
 SELECT
   i.id AS instruction_id,
@@ -72,7 +74,8 @@ SELECT
   extract_arg(s.arg_set_id, 'et_layer.stack_id') AS stack_id,
   s.id AS slice_id,
   coalesce(extract_arg(s.arg_set_id, 'et_layer.first_piece_id'), i.id) AS first_piece_id,
-  coalesce(extract_arg(s.arg_set_id, 'et_layer.first_piece_layer'), extract_arg(s.arg_set_id, 'et_layer.layer')) AS first_piece_layer
+  coalesce(extract_arg(s.arg_set_id, 'et_layer.first_piece_layer'), extract_arg(s.arg_set_id, 'et_layer.layer')) AS first_piece_layer,
+  extract_arg(s.arg_set_id, 'et_layer.cache_key') AS cache_key
 FROM slice AS s
 CROSS JOIN et_instructions AS i ON i.id = extract_arg(s.arg_set_id, 'et_layer.operator_id')
 WHERE s.category = 'et_layer'

@@ -22,7 +22,9 @@ CREATE PERFETTO TABLE et_weights(
   -- What the file calls it: a key, or an index with a type and a shape.
   stored_name STRING,
   -- Whether it is certain that no method uses it.
-  is_unused BOOL
+  is_unused BOOL,
+  -- For a layer's filter, the embedding table whose values it repeats, perhaps in another type.
+  copy_of JOINID(et_weights.id)
 ) AS
 SELECT
   extract_arg(arg_set_id, 'et_weight.id') AS id,
@@ -33,7 +35,8 @@ SELECT
   extract_arg(arg_set_id, 'et_weight.size_bytes') AS size_bytes,
   extract_arg(arg_set_id, 'et_weight.part') AS part,
   extract_arg(arg_set_id, 'et_weight.stored_name') AS stored_name,
-  coalesce(extract_arg(arg_set_id, 'et_weight.is_unused'), 0) AS is_unused
+  coalesce(extract_arg(arg_set_id, 'et_weight.is_unused'), 0) AS is_unused,
+  extract_arg(arg_set_id, 'et_weight.copy_of') AS copy_of
 FROM slice
 WHERE category = 'et_weight'
 ORDER BY id;

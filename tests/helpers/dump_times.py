@@ -17,8 +17,11 @@ def _depth(event):
     return 1 if event.name and (event.name.endswith("_CALL") or event.name == "Method::init") else 2
 
 
-def make_certain(dump):
-    """Keeps every event, in order. The nth event of a kernel or a layer takes n microseconds, so no two are equal."""
+def make_certain(dump, microseconds=None):
+    """Keeps every event, in order. The nth event of a kernel or a layer takes n microseconds, so no two are equal.
+
+    `microseconds` can give those times instead, from the name of a layer's event.
+    """
     recorded = deserialize_from_etdump_flatcc(dump.read_bytes())
     events = [each.profile_event for block in recorded.run_data for each in block.events if each.profile_event]
     now, count = 10**6, 0
@@ -29,7 +32,8 @@ def make_certain(dump):
         event.start_time = free_from[depth] + (depth + 1) * _MARGIN
         now = max(now, event.start_time)
         count += depth == 2
-        event.end_time = now = now + (count * _TICK if depth == 2 else _MARGIN)
+        ticks = microseconds(event.delegate_debug_id_str or "") if microseconds else count
+        event.end_time = now = now + (ticks * _TICK if depth == 2 else _MARGIN)
         free_from[depth:] = [now] * (3 - depth)
     # The runtime writes the size first, and ExecuTorch's readers expect that.
     data = serialize_to_etdump_flatcc(recorded)

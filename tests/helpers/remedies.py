@@ -13,8 +13,8 @@ from models import Function
 from torch import nn
 from torch.export.experimental import _export_forward_backward
 from torch.nn import functional as F
-from torchao.quantization import IntxWeightOnlyConfig, quantize_
-from torchao.quantization.granularity import PerAxis
+from torchao.quantization import Int8DynamicActivationIntxWeightConfig, IntxWeightOnlyConfig, quantize_
+from torchao.quantization.granularity import PerAxis, PerGroup
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
 import et_perfetto
@@ -90,11 +90,81 @@ def float_layers(fixed):
     return lowered(quantized(mlp(), x, only=None if fixed else "2"), x, xnnpack=True, record=not fixed)
 
 
-def float_embedding(fixed):
+def quantize_tables(model, bits):
+    config = (
+        IntxWeightOnlyConfig(torch.int8, PerAxis(0)) if bits == 8 else IntxWeightOnlyConfig(torch.int4, PerGroup(32))
+    )
+    quantize_(model, config, lambda each, _: isinstance(each, nn.Embedding))
+
+
+def embedding(bits):
     model = nn.Sequential(nn.Embedding(1000, 128))
+    if bits < 32:
+        quantize_tables(model, bits)
+    return lowered(model, torch.tensor([1, 2]), do_quant_fusion_and_const_prop=bits < 32)
+
+
+def float_embedding(fixed):
+    return embedding(8 if fixed else 32)
+
+
+def int8_embedding(fixed):
+    return embedding(4 if fixed else 8)
+
+
+def words(tied, count=4000, width=64):
+    model = nn.Sequential(nn.Embedding(count, width), nn.Linear(width, width), nn.Linear(width, count, bias=False))
+    if tied:
+        model[2].weight = model[0].weight
+    return model.requires_grad_(False)
+
+
+def tied_table(fixed, count=4000, width=64):
+    model = words(True, count, width)
     if fixed:
-        quantize_(model, IntxWeightOnlyConfig(torch.int8, PerAxis(0)), lambda each, _: isinstance(each, nn.Embedding))
-    return lowered(model, torch.tensor([1, 2]), do_quant_fusion_and_const_prop=fixed)
+        model[2] = OutputByLookupTable(model[0])
+    return lowered(model, torch.tensor([1]), xnnpack=True)
+
+
+class OutputByLookupTable(nn.Module):
+    def __init__(self, lookup):
+        super().__init__()
+        self.lookup = lookup
+
+    def forward(self, hidden):
+        return torch.mm(self.lookup.weight, hidden.T).T
+
+
+def tables_in_4_bits(tied):
+    model = words(tied)
+    quantize_(model, Int8DynamicActivationIntxWeightConfig(weight_dtype=torch.int4, weight_granularity=PerGroup(32)))
+    quantize_tables(model, 4)
+    return lowered(model, torch.tensor([1]), xnnpack=True, do_quant_fusion_and_const_prop=True)
+
+
+def full_logits(fixed):
+    lookup, hidden, output = words(tied=False, count=1000, width=16)
+    model = nn.Sequential(lookup, hidden, Function(lambda x: x[:, -1] if fixed else x), output)
+    shapes = ({1: torch.export.Dim("tokens", min=2, max=256)},)
+    return lowered(model, torch.ones(1, 8, dtype=torch.long), dynamic_shapes=shapes, xnnpack=True)
+
+
+def float_cache(fixed):
+    """ExecuTorch's own Llama, with the transforms that export_llm applies for the two options."""
+    from executorch.examples.models.llama.llama_transformer import construct_transformer
+    from executorch.examples.models.llama.model_args import ModelArgs
+    from executorch.examples.models.llama.source_transformation import custom_kv_cache, sdpa
+    from executorch.extension.llm.export.export_passes import RemoveRedundantTransposes
+
+    sizes = {"dim": 128, "hidden_dim": 32, "n_heads": 2, "vocab_size": 32, "n_layers": 1}
+    model = construct_transformer(ModelArgs(use_kv_cache=True, max_seq_len=8, max_context_len=512, **sizes))
+    model = sdpa.replace_sdpa_with_custom_op(custom_kv_cache.replace_kv_cache_with_custom_kv_cache(model))
+    if fixed:
+        model = sdpa.replace_sdpa_with_quantized_sdpa(custom_kv_cache.replace_kv_cache_with_quantized_kv_cache(model))
+    inputs = (torch.tensor([[1]]), {"input_pos": torch.tensor([0])})
+    exported = torch.export.export(model.eval().requires_grad_(False), inputs, strict=True)
+    tidied = RemoveRedundantTransposes()(exported.run_decompositions({}).module()).graph_module
+    return lowered(tidied, *inputs, constant_methods={"get_max_context_len": 512})
 
 
 def float_io(fixed):
@@ -126,6 +196,109 @@ def unused_constants(fixed):
 def layout_transposes(fixed):
     image = torch.randn(1, 8, 96, 96).to(memory_format=torch.channels_last if fixed else torch.contiguous_format)
     return lowered(nn.Conv2d(8, 8, 1), image, xnnpack=True)
+
+
+def segmenter(side=128, upsampled=True, memory_format=torch.contiguous_format):
+    layers = [nn.Conv2d(3, 8, 3, 2, 1), nn.ReLU(), nn.Conv2d(8, 21, 3, 2, 1)]
+    model = nn.Sequential(*layers, *[nn.Upsample(scale_factor=4, mode="bilinear")] * upsampled)
+    image = torch.randn(1, 3, side, side).to(memory_format=memory_format)
+    return lowered(quantized(model, image), image, xnnpack=True)
+
+
+def transposed_images(fixed):
+    return segmenter(memory_format=torch.channels_last if fixed else torch.contiguous_format)
+
+
+def upsampled_output(fixed):
+    return segmenter(upsampled=not fixed)
+
+
+def large_tables(fixed):
+    side = 48 if fixed else 96
+    return lowered(nn.Conv2d(1, 4, 5, padding=2), torch.randn(1, 1, side, side), xnnpack=True)
+
+
+class Squeezed(nn.Module):
+    def __init__(self, pool):
+        super().__init__()
+        self.pool, self.gate, self.first, self.last = pool, nn.Conv2d(8, 8, 1), nn.Conv2d(16, 8, 1), nn.Conv2d(8, 16, 1)
+
+    def forward(self, x):
+        x = self.first(x)
+        return self.last(x * self.gate(self.pool(x)).sigmoid())
+
+
+def squeezed(channels_last, by_mean=False):
+    pool = Function(lambda x: x.mean((2, 3), keepdim=True)) if by_mean else nn.AdaptiveAvgPool2d(1)
+    image = torch.randn(1, 16, 64, 64).to(
+        memory_format=torch.channels_last if channels_last else torch.contiguous_format
+    )
+    return lowered(Squeezed(pool), image, xnnpack=True)
+
+
+def squeezed_by_mean(channels_last):
+    return squeezed(channels_last, by_mean=True)
+
+
+def no_delegate(fixed):
+    model = nn.Sequential(nn.Conv2d(3, 16, 3, 2), nn.ReLU(), nn.Conv2d(16, 16, 3, 2))
+    return lowered(model, torch.randn(1, 3, 64, 64), xnnpack=fixed)
+
+
+def no_delegate_in_bfloat16(fixed):
+    dtype = torch.float32 if fixed else torch.bfloat16
+    return lowered(mlp().to(dtype), torch.randn(8, 256, dtype=dtype), xnnpack=True)
+
+
+def computed_weights(fixed):
+    def product(x, y):
+        return torch.bmm(x.relu().view(1, 128, 128), y.view(1, 128, 128)) if fixed else x.relu() @ y
+
+    return lowered(product, torch.randn(128, 128), torch.randn(128, 128), xnnpack=True)
+
+
+def slow_for_size(fixed):
+    """The second layer has two channels in a group, or as many as the others have in a tile."""
+    model = nn.Sequential(nn.Conv2d(64, 64, 3, padding=1), nn.Conv2d(64, 64, 3, padding=1, groups=4 if fixed else 32))
+    return lowered(model, torch.randn(1, 64, 56, 56), xnnpack=True)
+
+
+def unused_indices(fixed):
+    def by_amax(x):
+        return x.view(1, 8, 32, 2, 32, 2).amax((3, 5))
+
+    return lowered(by_amax if fixed else nn.MaxPool2d(2), torch.randn(1, 8, 64, 64))
+
+
+def overlapping_pool(fixed):
+    model = nn.Sequential(nn.Conv2d(1, 32, 1), nn.MaxPool2d(3, 1, 1), nn.Conv2d(32, 1, 1))
+    return lowered(model, torch.randn(1, 1, 32, 32), xnnpack=fixed)
+
+
+class Recurrent(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.step = nn.Linear(128, 128)
+
+    def forward(self, state, inputs):
+        for each in inputs.unbind():
+            state = torch.tanh(self.step(state) + each)
+        return state
+
+
+def unrolled_loop(fixed):
+    return lowered(Recurrent(), torch.randn(1, 128), torch.randn(2 if fixed else 8, 1, 128), xnnpack=True)
+
+
+def several_widths(int8):
+    """Plain images calibrate both methods to the same scales."""
+    model = nn.Sequential(nn.Conv2d(16, 64, 3), nn.ReLU(), nn.Conv2d(64, 64, 3))
+    images = {f"width_{width}": torch.ones(1, 16, 5, width) for width in (5, 6)}
+    methods = {
+        name: torch.export.export(quantized(model, image) if int8 else model, (image,))
+        for name, image in images.items()
+    }
+    return exports.lower(methods, xnnpack=True)
 
 
 def file_loader(_fixed):
@@ -177,6 +350,12 @@ def dynamic_bounds(fixed):
     rows = torch.export.Dim("rows", min=2, max=256 if fixed else 1024)
     shapes = {"inputs": ({0: rows},)}
     return exports.lower(torch.export.export(Function(torch.sin), (torch.randn(8, 64),), dynamic_shapes=shapes))
+
+
+def dynamic_workspace(fixed):
+    shapes = ({0: torch.export.Dim("rows", min=2, max=256 if fixed else 1024)},)
+    model = nn.Sequential(nn.Linear(8, 512), nn.Linear(512, 2))
+    return lowered(model, torch.randn(8, 8), dynamic_shapes=shapes, xnnpack=True)
 
 
 def loose_plan(fixed):

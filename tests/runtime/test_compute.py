@@ -142,7 +142,7 @@ def timed(*durations):
     return dump([*calls, event("Method::execute", 0, starts[-1] + durations[-1])])
 
 
-def test_rates_limits_and_what_is_slow_for_its_size():
+def test_rates_and_limits():
     program = exports.lowered(three_steps, torch.ones(64, 64), torch.ones(64, 64)).buffer
     run, product, matrix = timed(20_000, 8_192, 200_000), 64**3, 64 * 64 * 4
     rows = sorted(report("compute", program, run), key=lambda row: row.step)
@@ -150,8 +150,6 @@ def test_rates_limits_and_what_is_slow_for_its_size():
     assert pick(rows, "gmacs_per_second") == pytest.approx([product / 20_000, 0, product / 200_000], abs=1e-3)
     assert rows[1].gbytes_per_second == 4
     assert pick(rows, "limited_by", "percent_of_best") == [("arithmetic", 100), ("memory", 100), ("arithmetic", 10)]
-    [slow] = [row for row in report("findings", program, run) if row.rule == "slow_for_size"]
-    assert "aten::mm.out" in slow.finding and "10% of the best" in slow.finding
     in_cycles = report("compute", program, run, time_unit="cycles")
     assert set(pick(in_cycles, "gmacs_per_second")) == {None} and "memory" in pick(in_cycles, "limited_by")
     with et_perfetto.load(program, run) as trace:

@@ -43,11 +43,12 @@ def finding(rule, *inputs, **options):
 
 
 def rules(*inputs, **options):
-    return pick(report("findings", *inputs, **options), "rule")
+    """Of those that give advice."""
+    return [rule for rule in pick(report("findings", *inputs, **options), "rule") if rule != "needed"]
 
 
-def ram(folder):
-    measured = ram_probe.measure(folder / "model.pte")
+def ram(folder, **options):
+    measured = ram_probe.measure(folder / "model.pte", **options)
     return measured.total_heap_bytes + measured.planned_bytes + measured.method_allocator_bytes
 
 
@@ -74,7 +75,11 @@ def fall(measure, exported, case):
         ("transposed_weights", "ram"),
         ("state_copies", "ram"),
         ("loose_plan", "ram"),
+        ("unused_indices", "ram"),
+        ("full_logits", "ram"),
         ("float_embedding", "flash"),
+        ("int8_embedding", "flash"),
+        ("tied_table", "flash"),
         ("unused_constants", "flash"),
         ("stack_traces", "flash"),
     ],
@@ -93,6 +98,7 @@ def test_the_advice_saves_what_it_promises(exported, rule, resource):
         ("dynamic_bounds", ram, 3 / 4),  # a quarter of the bound
         ("large_state", ram, 1 / 2),  # half of the context
         ("large_tensor", ram, 3 / 4),  # four pieces
+        ("large_tables", ram, 3 / 4),  # half of each side
         ("trainable_weights", arena, 2),  # the weights and their gradients
         ("fallback_operator", ram, 1),
         ("padding", flash, 1),
@@ -102,6 +108,112 @@ def test_advice_without_a_promise_saves_in_proportion(exported, rule, measure, s
     found = finding(rule, exported(rule, False))
     assert found.saving is None
     assert fall(measure, exported, rule) >= 0.9 * share * found.size_bytes
+
+
+@pytest.mark.parametrize(
+    ("rule", "case", "share"),
+    [
+        ("dynamic_bounds", "dynamic_workspace", 3 / 4),  # a quarter of the bound
+        ("unused_indices", "overlapping_pool", 0.8),  # in a delegate, which has its tables
+        ("unrolled_loop", "unrolled_loop", 0.6),  # two steps of eight, in as many partitions
+    ],
+)
+def test_so_does_advice_about_delegates(exported, rule, case, share):
+    found = finding(rule, exported(case, False))
+    cached = functools.partial(ram, weight_cache=True)
+    assert found.saving is None and fall(cached, exported, case) >= 0.9 * share * found.size_bytes
+
+
+def test_weights_count_as_often_as_they_are_packed(exported):
+    floats, int8 = (exported("several_widths", fixed) for fixed in (False, True))
+    options = ram_probe.as_probed(ram_probe.require_host_target())
+    assert rules(floats, **options) == ["repeated_packing", "float_weights"]
+    cached = ram(floats, weight_cache=True)
+    assert finding("repeated_packing", floats, **options).saving == pytest.approx(ram(floats) - cached, rel=0.02)
+    assert finding("float_weights", floats, **options).saving == pytest.approx(ram(floats) - ram(int8), rel=0.03)
+    options["assume"]["weight_cache"] = "on"
+    assert rules(floats, **options) == ["float_weights"]
+    assert "to the same scales" in finding("float_weights", floats, **options).advice
+    saved = cached - ram(int8, weight_cache=True)
+    assert finding("float_weights", floats, **options).saving == pytest.approx(saved, rel=0.03)
+
+
+def test_channels_last_and_then_a_smaller_output(exported):
+    folder = exported("transposed_images", False)
+    assert rules(folder) == ["layout_transposes", "upsampled_output", "large_tables"]
+    saved = fall(ram, exported, "transposed_images")
+    assert finding("layout_transposes", folder).saving == pytest.approx(saved, rel=0.02)
+    assert "layout_transposes" not in rules(exported("transposed_images", True))
+    smaller = exported("upsampled_output", True)
+    assert ram(folder) - ram(smaller) >= finding("upsampled_output", folder).size_bytes
+    assert "upsampled_output" not in rules(smaller)
+
+
+def test_channels_last_needs_its_pools_rewritten(exported):
+    before, naive, careful = exported("squeezed", False), exported("squeezed", True), exported("squeezed_by_mean", True)
+    assert "x.mean((2, 3), keepdim=True)" in finding("layout_transposes", before).advice
+    assert "x.mean" not in finding("layout_transposes", exported("layout_transposes", False)).advice
+
+    def counts(after):
+        return [(row.section, row.old, row.new) for row in et_perfetto.diff(before, after) if row.unit == "count"]
+
+    assert counts(naive) == [("partitions", 1, 2), ("graph breaks", 0, 1)]
+    assert "as_strided_copy.out: XNNPACK has no such operator" in report("graph_breaks", naive)[0].reasons
+    assert counts(careful) == [] and ram(before) - ram(careful) >= finding("layout_transposes", before).saving
+
+
+def test_an_int8_cache_saves_what_it_promises(exported):
+    before, after = (exported("float_cache", fixed) for fixed in (False, True))
+    [library] = (ram_probe.installed("executorch") / "extension/llm/custom_ops").glob("*custom_ops_aot_lib.so")
+    measure = functools.partial(ram, command=ram_probe.probe_inside_python(library))
+    assert measure(before) - measure(after) == pytest.approx(finding("float_cache", before).saving, rel=0.1)
+    assert [report("context", each)[0].state_bytes_per_token for each in (before, after)] == [1024, 276]
+    assert "large_state" not in rules(before) and "float_cache" not in rules(after)
+
+
+def test_a_tied_table_is_known_by_its_values(exported):
+    assert finding("tied_table", exported("tables_in_4_bits", True)).size_bytes == 4000 * 64 // 2
+    assert "tied_table" not in rules(exported("tables_in_4_bits", False)) + rules(exported("full_logits", False))
+    assert fall(ram, exported, "tied_table") >= 0.9 * 4000 * 64 * 4
+    assert "fallback_operator" not in rules(exported("tied_table", True))
+
+
+@pytest.mark.parametrize(
+    ("case", "rule", "words"),
+    [
+        ("no_delegate", "no_delegate", "Nothing is delegated"),
+        ("no_delegate_in_bfloat16", "no_delegate", "XNNPACK takes no bfloat16"),
+        ("computed_weights", "fallback_operator", "its weight is computed"),
+    ],
+)
+def test_arithmetic_outside_a_delegate_comes_first_without_a_dump(exported, case, rule, words):
+    first = report("findings", exported(case, False))[0]
+    assert (first.rule, first.resource, first.percent) == (rule, "time", None) and words in first.finding
+    assert all(row.layer is not None for row in report("compute", exported(case, True)) if row.macs)
+    assert rule not in rules(exported(case, True))
+
+
+def test_firmware_is_not_sent_to_a_phones_backend(exported):
+    advice = finding("no_delegate", exported("no_delegate", False), target="cortex-m").advice
+    assert "Cortex-M" in advice and "Xnnpack" not in advice
+
+
+@pytest.mark.parametrize("folder", ["", "decoder", "xnnpack", "xnnpack_int8", "ethos_u/final.pte"])
+def test_every_part_over_a_fifth_is_accounted_for(folder):
+    with et_perfetto.load(ROOT / "examples" / folder) as trace:
+        summary = trace.overview()
+    wholes = {"ram": summary.ram.total_bytes, "flash": summary.flash.total_bytes}
+    for resource, parts in (("ram", summary.ram.parts), ("flash", summary.flash.parts)):
+        large = [part.size_bytes for part in parts if 5 * (part.size_bytes or 0) > wholes[resource]]
+        # Float weights are listed once, though they are both.
+        own = [each for each in summary.findings if each.resource == resource or each.rule == "float_weights"]
+        assert large and sum(each.size_bytes for each in own) >= sum(large) - len(large) * wholes[resource] / 5
+    for timed_method in summary.times:
+        shares = [each.percent for each in summary.findings if each.resource == "time"]
+        slowest = 100 * timed_method.operators[0].time / timed_method.operator_time
+        assert slowest <= 20 or sum(shares) >= slowest - 20
+    needed = [each.rule == "needed" for each in summary.findings]
+    assert needed == sorted(needed)
 
 
 def test_quantizing_shrinks_the_file_as_much_as_the_ram(exported):
@@ -184,6 +296,17 @@ def test_the_work_that_took_the_time_is_gone(exported, tmp_path, rule, shape, bl
     assert not set(pick(left, "operator")) & set(blamed)
 
 
+def test_a_layer_with_few_channels_in_a_group_is_slow_for_its_size(exported, tmp_path):
+    """Both layers are given one time, though the second has a 32nd of the arithmetic."""
+    program, dump = exported("slow_for_size", False) / "model.pte", tmp_path / "run.etdp"
+    exports.record_dump(program, [("forward", [torch.randn(1, 64, 56, 56)])] * 2, dump)
+    dump_times.make_certain(dump, lambda name: 1000 if "Convolution" in name else 100)
+    with et_perfetto.load(program, dump) as trace:
+        assert pick(trace.query("SELECT macs FROM _et_slow_work"), "macs") == [56 * 56 * 64 * 9 * 2]
+        [slow] = [row for row in trace.report("findings") if row.rule == "slow_for_size"]
+    assert slow.finding.startswith("convolution is slow for its size") and "16 channels" in slow.advice
+
+
 @pytest.mark.parametrize("last", ["cortex_m::quantized_linear", "aten::amax"])
 def test_a_float_section_in_an_int8_model_is_a_fallback(last):
     sizes = [(0, 4096), (4096, 4096), (8192, 16384), (24576, 16384), (0, 4096), (4096, 16)]
@@ -258,14 +381,44 @@ def test_keeping_nothing_ends_the_growth():
         ("mcu/vww_cortex_m55.pte", ["float_io", "unused_constants"], "float tensors"),
         (
             "mcu/anomaly_portable_int8.pte",
-            ["dequantized_weights", "loose_plan"],
+            ["no_delegate", "dequantized_weights", "loose_plan"],
             "dequantized into the arena on every run",
         ),
     ],
 )
 def test_the_corpus_gets_the_right_advice(path, expected, words):
     rows = report("findings", CORPUS / path)
-    assert pick(rows, "rule") == expected and any(words in row.finding for row in rows)
+    assert rules(CORPUS / path) == expected and any(words in row.finding for row in rows)
+
+
+@needs_corpus
+@pytest.mark.parametrize(
+    ("name", "options", "first"),
+    [
+        ("nodelegate_cnn", {}, ["no_delegate"]),
+        ("bf16_mlp", {}, ["no_delegate"]),
+        ("lstm16", {"app": "cpp"}, ["repeated_packing", "float_weights", "unrolled_loop"]),
+        ("lstm16", {}, ["unrolled_loop", "float_weights"]),
+        ("three_widths", {"app": "cpp"}, ["repeated_packing", "float_weights"]),
+        ("dyn_rows4096", {}, ["dynamic_bounds"]),
+        ("tiny_seg_int8", {}, ["layout_transposes", "upsampled_output", "large_tables"]),
+        ("maxpool_small", {}, ["unused_indices"]),
+        ("maxpool_s1", {}, ["unused_indices"]),
+        ("full_logits", {}, ["full_logits", "float_embedding", "float_weights"]),
+    ],
+)
+def test_the_real_cause_comes_first(name, options, first):
+    program, *dump = sorted((CORPUS / "open/advice").glob(f"{name}.*"), reverse=True)
+    assert rules(program, **options)[: len(first)] == rules(program, *dump, **options)[: len(first)] == first
+
+
+@needs_corpus
+def test_the_corpus_gets_the_measured_savings():
+    int8 = finding("float_weights", CORPUS / "open/advice/three_widths.pte", app="cpp")
+    assert int8.saving == pytest.approx(503_328, rel=0.001)
+    layout = finding("layout_transposes", *(CORPUS / "open/advice").glob("tiny_seg_int8.*"))
+    assert layout.resource == "time" and "35% of the RAM, of which 19.6 MiB can go" in layout.finding
+    assert "largest" not in finding("large_tensor", CORPUS / "open/advice/maxpool_s1.pte").finding
 
 
 @needs_corpus
@@ -286,7 +439,8 @@ def test_scratch_inside_a_blob_is_not_asked_of_the_temp_allocator():
 
 def test_the_page_lists_every_rule():
     defined = re.findall(r"VIEW _et_finding_(\w+)", "".join(package.modules().values()))
-    listed = re.findall(r"FROM _et_finding_(\w+)", package.modules()["executorch.findings"])
+    lists = "".join(package.modules()[f"executorch.{name}"] for name in ("findings", "findings_rules"))
+    listed = re.findall(r"FROM _et_finding_(\w+)", lists)
     assert sorted(defined) == sorted(listed) == sorted(re.findall(r"^### (\w+)$", PAGE, re.MULTILINE))
 
 

@@ -55,12 +55,12 @@ def test_ethos_u_scratch_is_read_budgeted_and_not_added_across_methods():
         assert trace.check({"workspace": 5000}).passed and not trace.check({"workspace": 4999}).passed
 
 
-def test_a_large_bound_is_the_first_finding():
+def test_a_large_bound_is_the_first_finding_about_ram():
     bound = torch.export.Dim("side", min=4, max=4096)
     exported = torch.export.export(
         torch.nn.Conv2d(3, 29, 1), (torch.randn(1, 3, 64, 64),), dynamic_shapes=({2: bound, 3: bound},)
     )
-    finding = report("findings", exports.lower(exported).buffer)[0]
+    finding = next(row for row in report("findings", exports.lower(exported).buffer) if row.resource == "ram")
     assert finding.size_bytes == 2 << 30 and "[1, 3, 4096, 4096]" in finding.finding and "Dim" in finding.advice
 
 

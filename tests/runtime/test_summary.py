@@ -143,7 +143,7 @@ def test_a_name_stays_text(name):
     calls = [(name, [0], 1), ("delegate:Other", 0, 1)]
     with et_perfetto.load(single(values, calls, arenas=[32], name=name)) as opened:
         markdown, cells = opened.summary("markdown"), opened.summary("csv")
-    html, _ = as_read(markdown.partition("### Findings")[0])
+    html, _ = as_read(re.split("### Findings|### Also large", markdown)[0])
     harmless = {"h3", "p", "pre", "code", "table", "thead", "tbody", "tr", "th", "td"}
     assert set(re.findall(r"<(\w+)", html)) <= harmless and "\x1b" not in markdown + cells
     assert not any(cell.startswith(("=", "- ")) for row in csv.reader(io.StringIO(cells)) for cell in row)

@@ -7,6 +7,7 @@ from ...model.layers import Layer, LayerWeight
 from ...model.work import Work
 from .costs import LayerCost
 from .graph import WEIGHTED, Graph, Node, Operator, Value
+from .weights import cache_key
 
 # The exporter adds these around convolutions and pools, which XNNPACK runs on NHWC images only.
 _LAYOUT_CHANGES = (Operator.TRANSPOSE, Operator.RESHAPE)
@@ -37,6 +38,7 @@ def describe(graph: Graph, handles: dict[int, int], costs: list[LayerCost]) -> l
             weights=tuple(filter(None, map(_weight, node.inputs))),
             packed_bytes=cost.packed,
             table_bytes=cost.tables,
+            cache_key=cache_key(node, cost),
             work=Work(work.plausible(_macs(node)), work.plausible(_moved_bytes(node)) or 0),
             # Older exporters stored no handles at all, and then a missing one says nothing.
             inserted=bool(handles) and not own_handles and node.operator in _LAYOUT_CHANGES,

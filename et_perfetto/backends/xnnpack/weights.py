@@ -1,5 +1,6 @@
 """What becomes of a graph's stored weights when its delegate loads."""
 
+import hashlib
 from typing import NamedTuple
 
 from ...model.assumptions import Assumptions
@@ -55,15 +56,25 @@ def least_packed_bytes(stored: Graph) -> int:
 
 
 def packed_weights(layers: list[Node], costs: list[LayerCost], assumptions: Assumptions) -> list[PackedWeights]:
-    """The weight cache finds a layer's by the names of its filter and bias, and by its kernel."""
+    """One for each layer that packs any."""
     found = []
     for layer, cost in zip(layers, costs, strict=True):
         if cost.packed:
             name = _cache_name(layer)
             is_cached = assumptions.weight_cache and name and layer.operator in WEIGHTED
-            key = f"{name}/{cost.cache_seed}" if is_cached and cost.cache_seed else None
+            key = cache_key(layer, cost) if is_cached else None
             found.append(PackedWeights(cost.packed, key, _ENTRY_BYTES + len(name) if is_cached else 0))
     return found
+
+
+def cache_key(layer: Node, cost: LayerCost) -> str | None:
+    """The weight cache finds a layer's packed weights by the names of its filter and bias, and by its kernel."""
+    name = _cache_name(layer) if cost.packed and cost.cache_seed and layer.operator in WEIGHTED else ""
+    return (
+        hashlib.blake2b(f"{name}/{cost.cache_seed}".encode(errors="replace"), digest_size=8).hexdigest()
+        if name
+        else None
+    )
 
 
 def records(named: list[NamedWeights], packed: list[PackedWeights], assumptions: Assumptions) -> Records:

@@ -59,7 +59,7 @@ class FileLayout:
             distinct = list(dict.fromkeys(names))
             shared = f" (shared with {len(distinct) - 1} more)" if len(distinct) > 1 else ""
             keys = tuple(self._keys.get(extent.start, ()))
-            parts.append(FilePart(part, distinct[0] + shared, end - start, keys=keys))
+            parts.append(FilePart(part, distinct[0] + shared, end - start, keys=keys, start=start))
             inside_structure += max(0, min(end, self._structure_size) - start)
             claimed, reached = claimed + end - start, end
         graph = self._structure_size - inside_structure
