@@ -20,10 +20,12 @@ from .functions import (
     trace_handler,
 )
 from .programs import optimize, run
+from .several import Comparison, compare, query_all
 from .trace import Trace
 
 __all__ = [
     "CheckRow",
+    "Comparison",
     "DiffRow",
     "OptimizeRow",
     "Row",
@@ -32,11 +34,13 @@ __all__ = [
     "Trace",
     "Verdict",
     "check",
+    "compare",
     "convert",
     "diff",
     "generate_memory_trace",
     "load",
     "optimize",
+    "query_all",
     "report",
     "report_sql",
     "reports",

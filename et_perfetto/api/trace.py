@@ -43,7 +43,7 @@ class _PictureText(str):
         return str(self)
 
 
-class _PageText(str):
+class PageText(str):
     """A page, which a notebook shows in a frame."""
 
     def _repr_html_(self) -> str:
@@ -197,7 +197,7 @@ class Trace:
         heading = arguments.text("title", title or named)
         text = page.render(self._session, limits, _policy(allow_unknown, strict), heading)
         self._write(text, output, force)
-        return _PageText(text)
+        return PageText(text)
 
     def svg(
         self,
@@ -275,7 +275,7 @@ class Trace:
         return f"{folder}-{path.stem}" if folder else path.stem
 
     def _repr_html_(self) -> str:
-        return _PageText(self.html())._repr_html_()
+        return PageText(self.html())._repr_html_()
 
 
 class PlainInputs(NamedTuple):

@@ -9,7 +9,7 @@ import click
 from .. import api
 from ..quantities import parse_size
 from ..units import COUNTED_BUDGETS, TIME_BUDGETS, format_exact_size
-from . import html_command, open_command, options, program_commands, report_list, terminal
+from . import compare_command, html_command, open_command, options, program_commands, report_list, terminal
 from .loading import loaded
 from .terminal import STANDARD_OUTPUT
 
@@ -31,6 +31,7 @@ def cli() -> None:
     """
 
 
+cli.add_command(compare_command.compare)
 cli.add_command(html_command.html)
 cli.add_command(report_list.reports)
 cli.add_command(open_command.open_in_ui)

@@ -16,7 +16,12 @@ _PART_LABELS = {"arena": "arenas", "caller": "your buffers", "external": ".ptd f
 
 def part_label(part: RamAmount | FlashPart) -> str:
     """Like `delegate workspace`."""
-    return _PART_LABELS.get(part.part, part.part.replace("_", " "))
+    return label_of(part.part)
+
+
+def label_of(part: str) -> str:
+    """The same, from a part's name."""
+    return _PART_LABELS.get(part, part.replace("_", " "))
 
 
 def at_least(is_lower_bound: bool) -> str:

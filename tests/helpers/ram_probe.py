@@ -137,6 +137,7 @@ class ModuleUse(NamedTuple):
 def measure_module(
     pte_path: str | Path,
     *,
+    more: Sequence[str | Path] = (),
     ptd: Sequence[str | Path] = (),
     loader: Literal["file", "mmap", "mlock"] = "file",
     threads: int = 1,
@@ -147,12 +148,15 @@ def measure_module(
     methods: Sequence[str] = (),
     command: Sequence[str | Path] = (),
 ) -> ModuleUse:
-    """As `measure`, through a `Module`. Without `load_first`, each method runs before the next one loads."""
+    """As `measure`, through a `Module`. Without `load_first`, each method runs before the next one loads.
+
+    Each program of `more` gets a `Module` of its own in the same process.
+    """
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "ram.json"
         arguments = [
             "module=1",
-            f"pte={pte_path}",
+            *(f"pte={path}" for path in (pte_path, *more)),
             f"out={report}",
             f"loader={loader}",
             f"threads={threads}",

@@ -44,7 +44,7 @@ class Fit(IntEnum):
     RESHAPED = 3
 
 
-class Comparison(NamedTuple):
+class StepEvidence(NamedTuple):
     """One instruction, or one of its layers, beside the record."""
 
     step: int
@@ -72,7 +72,7 @@ def may_be_rewritten(instruction: Instruction) -> bool:
     return own_namespace or short_name(instruction.operator) in _INSERTED or instruction.operator == UNNAMED_KERNEL
 
 
-def compare(graph: RecordGraph, method: Method) -> Iterator[Comparison]:
+def compare(graph: RecordGraph, method: Method) -> Iterator[StepEvidence]:
     """Each instruction and layer of which the record's nodes say anything."""
     for instruction in method.instructions:
         if instruction.step not in graph.handles or instruction.step in graph.added:
@@ -82,7 +82,7 @@ def compare(graph: RecordGraph, method: Method) -> Iterator[Comparison]:
         elif graph.nodes_at(instruction.step) and not may_be_rewritten(instruction):
             fit, difference = _compare_kernel(graph, instruction, method.stored)
             handles = tuple(graph.handles[instruction.step])
-            yield Comparison(instruction.step, None, handles, fit, difference, bool(candidates(graph, instruction)))
+            yield StepEvidence(instruction.step, None, handles, fit, difference, bool(candidates(graph, instruction)))
 
 
 def moved_operator(graph: RecordGraph, method: Method) -> Disagreement | None:
@@ -114,7 +114,7 @@ def moved_operator(graph: RecordGraph, method: Method) -> Disagreement | None:
     return None
 
 
-def too_different(comparisons: Sequence[Comparison], *, strict: bool) -> Disagreement | None:
+def too_different(comparisons: Sequence[StepEvidence], *, strict: bool) -> Disagreement | None:
     """Counts by handle, so an operator that a pass split in ten is one change. `strict` allows only related ones."""
     fits = defaultdict(list)
     for each in comparisons:
@@ -168,7 +168,7 @@ def _has_filters(node: EdgeNode, shapes: Sequence[Shape]) -> bool:
     return all(any(sizes_agree(own, shape) for shape in shapes) for own in _filters(node))
 
 
-def _compare_layers(graph: RecordGraph, call: Instruction) -> Iterator[Comparison]:
+def _compare_layers(graph: RecordGraph, call: Instruction) -> Iterator[StepEvidence]:
     """Only layers with a filter are compared, since a backend merges, moves and adds the others."""
     in_partition = _filter_nodes(graph.partition_at(call.step)) if call.layers else []
     for number, layer in enumerate(call.layers):
@@ -185,7 +185,7 @@ def _compare_layers(graph: RecordGraph, call: Instruction) -> Iterator[Compariso
             fits = any(_could_make(node, [result]) and (not shapes or _has_filters(node, shapes)) for node in nodes)
             difference = f"{_describe(call, number)}, but in the record it has other shapes"
             handles = layer.handles[:1] or (call.step, number)
-            yield Comparison(call.step, number, handles, Fit.SAME if fits else Fit.RESHAPED, difference)
+            yield StepEvidence(call.step, number, handles, Fit.SAME if fits else Fit.RESHAPED, difference)
 
 
 def _filter_nodes(nodes: Sequence[EdgeNode]) -> list[EdgeNode]:

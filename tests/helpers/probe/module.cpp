@@ -31,6 +31,14 @@ void load_program(Module& module, const std::string& packed_file) {
   check(counted([&] { return packed_file.empty() ? module.load() : module.load(by_backend); }), "load the program");
 }
 
+std::vector<std::string> method_names(Module& module, Arguments& arguments) {
+  std::vector<std::string> names = arguments.all("method");
+  if (!names.empty()) return names;
+  const Program& program = *module.program();
+  for (size_t i = 0; i < program.num_methods(); i++) names.push_back(program.get_method_name(i).get());
+  return names;
+}
+
 void run(Module& module, const std::string& name) {
   Method* method = take(counted([&] { return module.method(name); }), "load a method");
   bind_zeros(*method);
@@ -40,22 +48,21 @@ void run(Module& module, const std::string& name) {
 }  // namespace
 
 int measure_module(Arguments& arguments) {
-  std::string path = arguments.one("pte");
-  std::vector<std::string> data_paths = arguments.all("ptd"), names = arguments.all("method");
+  std::vector<std::string> data_paths = arguments.all("ptd");
   Module::LoadMode mode = load_mode(arguments.one("loader"));
   bool shares_arenas = arguments.one("shared_arenas") == "1";
-  Module& module = *counted([&] { return new Module(path, data_paths, mode, nullptr, nullptr, nullptr, shares_arenas); });
-  load_program(module, arguments.one("packed_file"));
-  if (names.empty()) {
-    const Program& program = *module.program();
-    for (size_t i = 0; i < program.num_methods(); i++) names.push_back(program.get_method_name(i).get());
+  std::vector<std::pair<Module*, std::string>> methods;
+  for (const std::string& path : arguments.all("pte")) {
+    Module* module = counted([&] { return new Module(path, data_paths, mode, nullptr, nullptr, nullptr, shares_arenas); });
+    load_program(*module, arguments.one("packed_file"));
+    for (const std::string& name : method_names(*module, arguments)) methods.emplace_back(module, name);
   }
   if (arguments.one("load_first", "1") == "1") {
-    for (const std::string& name : names) check(counted([&] { return module.load_method(name); }), "load a method");
+    for (auto& each : methods) check(counted([&] { return each.first->load_method(each.second); }), "load a method");
   }
   // In a second run, what a kernel borrows comes on top of all that the first has left.
   for (int pass = 0; pass < 2; pass++) {
-    for (const std::string& name : names) run(module, name);
+    for (auto& [module, name] : methods) run(*module, name);
   }
 
   size_t held = 0;

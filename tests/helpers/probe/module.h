@@ -2,6 +2,7 @@
 //
 //   [loader=file|mmap|mlock] [shared_arenas=0] [packed_file=PATH] [load_first=1]
 //
+// Each pte= gets a Module of its own.
 // With load_first=0, each method runs before the next one loads, as when an app only calls `execute`.
 #pragma once
 
