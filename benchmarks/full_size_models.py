@@ -87,6 +87,68 @@ def whisper_encoder(path):
     save(path, FirstOutput(AutoModel.from_pretrained("openai/whisper-tiny").encoder), (torch.rand(1, 80, 3000),))
 
 
+def _with_random_weights(model, *shape):
+    """Batch norms take their statistics from one image, so that no activation vanishes."""
+    image = torch.rand(shape)
+    for module in model.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            module.momentum = 1.0
+    with torch.no_grad():
+        model.train()(torch.cat([image, torch.rand(shape)]))
+    return FirstOutput(model), (image,)
+
+
+@kept
+def mobilenet_v2_xnnpack(path):
+    import transformers
+
+    config = transformers.MobileNetV2Config(tf_padding=False, num_labels=1000)
+    save(path, *_with_random_weights(transformers.MobileNetV2ForImageClassification(config), 1, 3, 224, 224))
+
+
+class FullSizeMask(torch.nn.Module):
+    def __init__(self, model):
+        super().__init__()
+        self.model = model
+
+    def forward(self, image):
+        return (torch.nn.functional.interpolate(self.model(image)[0], image.shape[-2:], mode="bilinear"),)
+
+
+@kept
+def deeplab(path):
+    """DeepLabV3 on MobileNetV2, with 21 classes for each of 512 by 512 pixels."""
+    import transformers
+
+    config = transformers.MobileNetV2Config(tf_padding=False, num_labels=21, output_stride=16)
+    model = FullSizeMask(transformers.MobileNetV2ForSemanticSegmentation(config))
+    save(path, *_with_random_weights(model, 1, 3, 512, 512))
+
+
+@kept
+def vit_base(path):
+    from transformers import AutoModelForImageClassification
+
+    model = AutoModelForImageClassification.from_pretrained("google/vit-base-patch16-224")
+    save(path, FirstOutput(model), (torch.rand(1, 3, 224, 224),))
+
+
+@kept
+def distilbert(path):
+    from transformers import AutoModel
+
+    model = FirstOutput(AutoModel.from_pretrained("distilbert/distilbert-base-uncased"))
+    save(path, model, (torch.ones(1, 512, dtype=torch.long), torch.ones(1, 512, dtype=torch.long)))
+
+
+@kept
+def wav2vec2(path):
+    """For ten seconds of speech."""
+    from transformers import AutoModelForCTC
+
+    save(path, FirstOutput(AutoModelForCTC.from_pretrained("facebook/wav2vec2-base-960h")), (torch.rand(1, 160_000),))
+
+
 @kept
 def llama_int8(path):
     """Four layers of ExecuTorch's own Llama at SmolLM2-135M's width, with random weights and a KV cache."""
