@@ -73,8 +73,8 @@ class Body(NamedTuple):
 class MethodChange(NamedTuple):
     """What restructuring makes of a method. Without a `body`, its delegates only change places."""
 
-    # By its new index, each delegate: a present one, or a new one.
-    delegates: Mapping[int, int | Partition]
+    # Those that it calls, in the order in which they are to load: a present one by its index, or a new one.
+    delegates: Sequence[int | Partition]
     body: Body | None
 
 

@@ -266,5 +266,7 @@ class Program:
     has_unknown_parts: bool
     # Where its named data is, by key.
     named_extents: Mapping[str, Extent] = field(default_factory=dict)
+    # By `TensorValue.data_index`, where each constant starts. An extent can run on past its constant.
+    constant_extents: Sequence[Extent] = ()
     # Its constants lie in the flatbuffer, as files from 2024 have them, and not in a segment.
     has_inline_constants: bool = False

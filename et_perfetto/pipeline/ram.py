@@ -9,7 +9,7 @@ from ..analysis.ram.loading import Files
 from ..analysis.ram.method_facts import MethodFacts
 from ..backends import registry
 from ..model.assumptions import App, Assumptions, Target
-from ..model.delegate_memory import Basis, DelegateMemory
+from ..model.delegate_memory import DelegateMemory
 from ..model.firmware import RunnerLog
 from ..model.program import Delegate, Program
 from ..model.ram import Prediction
@@ -61,10 +61,6 @@ def needed_data(program: Program, memories: DelegateMemories) -> dict[str, int |
     return needed
 
 
-def _known(delegates: dict[int, DelegateMemory]) -> dict[int, DelegateMemory | None]:
-    return {step: None if memory.workspace.basis is Basis.UNKNOWN else memory for step, memory in delegates.items()}
-
-
 def predict(
     program: Program,
     analysed: list[PreparedMethod],
@@ -74,10 +70,9 @@ def predict(
     options: Options,
 ) -> Prediction:
     """Everything outside the arenas."""
-    merges_data_maps = bool(program.layout.named_data and (files.external or files.missing))
     facts = []
     for method in program.methods:
-        use = allocators.predict(method, _known(memories[method.name]), merges_data_maps, assumptions)
+        use = allocators.predict(method, allocators.known(memories[method.name]), files.merges_data_maps, assumptions)
         facts.append(MethodFacts(method, memories[method.name], use))
     prediction = needs.predict(facts, files, assumptions)
     prediction.context, prediction.method_count = context.estimate(analysed, prediction), len(analysed)
@@ -92,8 +87,8 @@ def predict(
         elif assumptions.target is Target.CORTEX_M and method.instructions:
             # The runner has its own loader and allocators, whatever the user assumes.
             runner = replace(runners.ASSUMPTIONS, executorch=assumptions.executorch)
-            delegates = _known(memories[method.name])
-            use = allocators.predict(method, delegates, merges_data_maps, runner)
+            delegates = allocators.known(memories[method.name])
+            use = allocators.predict(method, delegates, files.merges_data_maps, runner)
             firmware = (app for app in App if app.is_firmware)
             predicted.pools = {app: runners.pools(method, use, delegates, runner.executorch, app) for app in firmware}
     return prediction

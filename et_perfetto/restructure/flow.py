@@ -10,6 +10,7 @@ from math import prod
 from typing import NamedTuple
 
 from ..backends.xnnpack.graph import Graph, Node, Value
+from ..model import operators
 from ..model.program import Delegate, ListKind, LiteralValue, StoredInstruction, StoredMethod, TensorValue
 
 # Two operations need no instruction. A view's result lies in what it reads, and what a join reads lies in its result.
@@ -130,6 +131,11 @@ class Operation:
         """The tensors that it writes."""
         return [each for each in self.writes if isinstance(each, FlowTensor)]
 
+    @property
+    def is_view(self) -> bool:
+        """Whether its result lies in the first tensor that it reads."""
+        return self.operator == VIEW or self.operator.startswith(operators.VIEW)
+
     def replacing(self, others: Mapping[Operand, Operand]) -> "Operation":
         """The same on other values."""
         if others.keys().isdisjoint([*self.reads, *self.writes]):
@@ -206,3 +212,11 @@ class Flow(NamedTuple):
     def returned(self) -> set[Operand]:
         """What the caller reads."""
         return set(flattened(self.outputs))
+
+    def handed_over(self) -> set[Operand]:
+        """What the caller reads, and each tensor that one of those is a view of."""
+        found = self.returned()
+        for operation in reversed(self.operations):
+            if operation.is_view and not found.isdisjoint(operation.writes):
+                found.add(operation.reads[0])
+        return found

@@ -64,7 +64,7 @@ def _is_plain(stored: StoredMethod, accesses: list[Access], method: Method) -> b
         and all(each.kind in ("kernel", "delegate") and not each.placements for each in calls)
         and not any(each.operator in READ_THEIR_RESULT for each in calls)
         and not any(each.effect in (Effect.UNDIRECTED, Effect.STACK) for each in accesses)
-        and not any(arena.conflicts for arena in method.arenas)
+        and not any(arena.conflicts or arena.device != "cpu" for arena in method.arenas)
         and not any(tensor.ambiguous for tensor in method.tensors)
         # A delegate's planned scratch is no value.
         and max(stored.tensors, default=0) < stored.value_count
@@ -107,9 +107,9 @@ class _Lifter:
         self._in_slot: dict[_Slot, FlowTensor] = {}
         self._roots: dict[FlowTensor, FlowTensor] = {}
         self._changed = set(self._state)
-        cpu_arenas = [arena.mem_id for arena in method.arenas if arena.device == "cpu"]
-        working = {each.mem_id for each in method.tensors if each.kind != "state"}
-        self._mem_id = next((each for each in cpu_arenas if each in working), min(cpu_arenas, default=None))
+        working = {each.mem_id for each in method.tensors if each.mem_id and each.kind != "state"}
+        # Where a value of a blob goes if it comes to lie between two delegates.
+        self._mem_id = min(working or stored.arena_sizes, default=None)
 
     def _operand(self, index: int) -> Operand:
         value = self._values.get(index)
@@ -153,7 +153,7 @@ class _Lifter:
         return {
             arena.mem_id: ArenaRules(
                 freedom.alignment_of(self._stored, arena),
-                freedom.padding_of(self._stored, self._method, arena),
+                max(freedom.padding_of(self._stored, self._method, arena), Xnnpack.arena_padding * bool(self._blobs)),
                 max(each.arena_sizes.get(arena.mem_id, 0) for each in self._program.methods),
             )
             for arena in self._method.arenas

@@ -12,7 +12,7 @@ import et_perfetto
 
 PACKAGE = ROOT / "et_perfetto"
 LAYERS = [
-    *("cli", "api", "present", "query", "rewrite", "host", "pipeline", "trace"),
+    *("cli", "api", "present", "query", "rewrite", "host", "pipeline", "restructure", "trace"),
     *("sources", "backends", "analysis", "verify", "decoding", "model"),
 ]
 BASE = {path.stem for path in PACKAGE.glob("*.py") if not path.stem.startswith("__")}

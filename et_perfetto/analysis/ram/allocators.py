@@ -97,6 +97,11 @@ def predict(
     )
 
 
+def known(delegates: Mapping[int, DelegateMemory]) -> dict[int, DelegateMemory | None]:
+    """As `predict` takes them."""
+    return {step: None if memory.workspace.basis is Basis.UNKNOWN else memory for step, memory in delegates.items()}
+
+
 def _qualified(figure: Figure, shares: list[Figure], release: tuple[int, int]) -> Figure:
     """The figure with the basis and cause of whatever in it is least certain. An unknown share counts as nothing."""
     reasons = [figure, *shares]

@@ -24,6 +24,11 @@ class Files(NamedTuple):
     external: Sequence[Layout]
     missing: dict[str, int | None]
 
+    @property
+    def merges_data_maps(self) -> bool:
+        """Whether the program has named data of its own, and is loaded with a .ptd too."""
+        return bool(self.program.named_data and (self.external or self.missing))
+
     def size_of(self, key: str) -> int | None:
         """The size of some named data, wherever it is."""
         for layout in (self.program, *self.external):

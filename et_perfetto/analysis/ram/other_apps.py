@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from ...model.assumptions import App, Assumptions, Target
 from ...model.ram import HungrierApp, Prediction
-from . import needs
+from . import needs, totals
 from .loading import Files
 from .method_facts import MethodFacts
 
@@ -32,13 +32,4 @@ def hungriest(
 
 
 def _peak_bytes(prediction: Prediction, facts: list[MethodFacts]) -> int:
-    """Without the caller's tensors, which are the same in any app."""
-    buffers: dict[object, int] = {}
-    for position, need in enumerate(prediction.held_needs()):
-        key = need.shared_as or position
-        buffers[key] = max(buffers.get(key, 0), need.figure.size or 0)
-    for each in facts:
-        for mem_id, size in each.stored.arena_sizes.items():
-            arena = (None if prediction.assumptions.shares_arena(mem_id) else each.stored.name, mem_id)
-            buffers[arena] = max(buffers.get(arena, 0), size)
-    return sum(buffers.values()) + prediction.peak.extra_bytes
+    return totals.of_facts(prediction, facts) + prediction.peak.extra_bytes

@@ -23,6 +23,11 @@ def count_arguments(blob: memoryview) -> tuple[int, int]:
     return int(root.lengths(XNNGraph.INPUT_IDS)[0]), int(root.lengths(XNNGraph.OUTPUT_IDS)[0])
 
 
+def can_be_rebuilt(blob: memoryview) -> bool:
+    """Whether it has today's version and header, and so no weights inside its graph."""
+    return blob[4:8] == b"XH00" and bytes(_root(blob, _ALL_VERSIONS).buffer.data[4:8]) == _KNOWN_VERSIONS[-1]
+
+
 def decode(blob: memoryview) -> Graph:
     """The graph as it is stored, as far as it is known. Raises FormatError if the blob is damaged."""
     root = _root(blob, _ALL_VERSIONS)

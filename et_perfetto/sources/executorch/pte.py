@@ -66,7 +66,7 @@ def read_pieces(head: Bytes, file_size: int, bytes_at: Callable[[Extent], memory
     if not methods or len({method.name for method in methods}) < len(methods):
         raise damaged("it has no methods, or two with one name")
     saved = [tensor for method in methods for tensor in method.tensors.values() if tensor.has_data]
-    _claim_tensor_data(root, segments, [tensor for tensor in saved if not tensor.external], layout)
+    constants = _claim_tensor_data(root, segments, [tensor for tensor in saved if not tensor.external], layout)
     named_extents = layout.claim_named_data(root.all_children(slots.Program.NAMED_DATA), segments)
     named_data = {key: extent.size for key, extent in named_extents.items()}
     notes = _read_ancestries(buffer, _HEADER_START + header_size, methods, layout)
@@ -82,6 +82,7 @@ def read_pieces(head: Bytes, file_size: int, bytes_at: Callable[[Extent], memory
         bytes_at=bytes_at,
         has_unknown_parts=has_trailer or bool(buffer.unknown_fields),
         named_extents=named_extents,
+        constant_extents=constants,
         has_inline_constants=bool(root.lengths(slots.Program.CONSTANT_BUFFER)[0]),
     )
 
@@ -128,7 +129,10 @@ def _constant_segment_bytes(root: Tables, segments: list[Extent]) -> int:
     return constants[0].size if len(constants) > 1 else 0
 
 
-def _claim_tensor_data(root: Tables, segments: list[Extent], tensors: list[TensorValue], layout: FileLayout) -> None:
+def _claim_tensor_data(
+    root: Tables, segments: list[Extent], tensors: list[TensorValue], layout: FileLayout
+) -> list[Extent]:
+    """Returns where the constants are."""
     constants = _subsegments(root.child(slots.Program.CONSTANT_SEGMENT), segments)
     # Files from 2024 keep constants inside the flatbuffer.
     constants = constants or vector_extents(root.all_children(slots.Program.CONSTANT_BUFFER), ONLY_FIELD)
@@ -142,3 +146,4 @@ def _claim_tensor_data(root: Tables, segments: list[Extent], tensors: list[Tenso
         # A view of a constant is the same data, not a second user of it.
         name = tensor.name or names.setdefault((part, tensor.data_index), described)
         layout.claim(Extent(available.start, max(0, min(tensor.size, available.size))), part, name, tensor.data_key)
+    return constants

@@ -1,0 +1,141 @@
+"""Chooses the pieces in which a region runs, and works out what each piece needs and costs."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+from math import prod
+from typing import NamedTuple
+
+from ..backends.xnnpack.graph import WEIGHTED, Operator
+from . import geometry
+from .flow import VIEW, FlowTensor, Operation
+from .geometry import Box
+from .regions import Region
+
+# Rough costs, in multiply-accumulates: of an element that a node or a kernel reads or writes, and of starting one.
+_NODE_ELEMENT_COST, _KERNEL_ELEMENT_COST, _START_COST = 4, 16, 20_000
+_PRODUCTS = (Operator.BATCH_MATRIX_MULTIPLY, Operator.FULLY_CONNECTED)
+_MOST_PIECES = 64
+
+# By dimension of the region's outputs, the number of pieces.
+Grid = tuple[tuple[int, int], ...]
+
+
+class Piece(NamedTuple):
+    """One run of a region."""
+
+    # Its share of each output.
+    shares: Mapping[FlowTensor, Box]
+    # By operation, the box of its result, and those of the tensors that it reads.
+    results: Mapping[Operation, Box]
+    needs: Mapping[Operation, Sequence[Box]]
+
+    def largest(self) -> int:
+        """The size of its largest tensor."""
+        return max(prod(map(len, box)) * each.results[0].element_bytes for each, box in self.results.items())
+
+
+class Tiling(NamedTuple):
+    """The pieces of a region, in the order of their places in the outputs."""
+
+    grid: Grid
+    pieces: list[Piece]
+    # The work that is done beyond the region's own, in the units of `cost`.
+    extra_cost: int
+
+
+def tiling(region: Region, limit: int) -> Tiling | None:
+    """The fewest pieces whose tensors are about `limit` bytes at most, or the nearest to that. Outer dimensions go first."""
+    if len({len(each.shape) for each in region.outputs}) > 1:
+        return None
+    best, largest = None, region.largest
+    for dim, extent in enumerate(map(min, zip(*(each.shape for each in region.outputs), strict=True))):
+        outer = best.grid if best else ()
+        wanted = min(-(-largest // limit), extent, _MOST_PIECES // prod(count for _, count in outer))
+        for count in _counts(wanted, extent):
+            if found := _tiled(region, (*outer, (dim, count))):
+                size = max(piece.largest() for piece in found.pieces)
+                if size < largest * 0.9:
+                    best, largest = found, size
+                break
+    return best
+
+
+def _counts(wanted: int, extent: int) -> Iterator[int]:
+    """Equal pieces share one delegate, so a count that divides the extent comes first. Then fewer, for thin pieces."""
+    if wanted > 1:
+        yield from [count for count in range(wanted, wanted * 3 // 2 + 1) if extent % count == 0][:1]
+        yield from sorted({wanted, max(wanted // 2, 2)}, reverse=True)
+
+
+def _ranges(extent: int, count: int) -> list[range]:
+    """All but the last are equal, unless that would leave it nothing or a single row."""
+    size = -(-extent // count)
+    if extent - size * (count - 1) >= min(size, 2):
+        starts = [size * number for number in range(count)]
+    else:
+        starts = [extent * number // count for number in range(count)]
+    return [range(start, stop) for start, stop in zip(starts, [*starts[1:], extent], strict=True)]
+
+
+def _tiled(region: Region, grid: Grid) -> Tiling | None:
+    ranges = {each: [_ranges(each.shape[dim], count) for dim, count in grid] for each in region.outputs}
+    pieces = []
+    for numbers in product(*(range(count) for _, count in grid)):
+        shares = {}
+        for output in region.outputs:
+            box = list(geometry.whole(output))
+            for (dim, _), own, number in zip(grid, ranges[output], numbers, strict=True):
+                box[dim] = own[number]
+            shares[output] = tuple(box)
+        if not all(map(all, shares.values())) or (piece := _piece(region, shares)) is None:
+            return None
+        pieces.append(piece)
+    spent = sum(cost(each, box, piece.needs[each]) for piece in pieces for each, box in piece.results.items())
+    copied = sum(prod(each.shape) for each in region.outputs) * _NODE_ELEMENT_COST
+    return Tiling(grid, pieces, spent + copied - whole_cost(region.operations))
+
+
+def _piece(region: Region, shares: Mapping[FlowTensor, Box]) -> Piece | None:
+    """Goes backward. A tensor holds all that any reader needs of it, and only a node can then crop that."""
+    held = dict(shares)
+    results, needs = {}, {}
+    for operation in reversed(region.operations):
+        if (box := held.get(operation.results[0])) is None or (boxes := geometry.needed(operation, box)) is None:
+            return None
+        results[operation], needs[operation] = box, boxes
+        for tensor, own in zip(operation.inputs, boxes, strict=True):
+            held[tensor] = _hull(held[tensor], own) if tensor in held else own
+    made = {each.results[0] for each in region.operations}
+    for operation, boxes in needs.items():
+        [result] = operation.results
+        read = [(tensor, box) for tensor, box in zip(operation.inputs, boxes, strict=True) if tensor in made]
+        for tensor, box in (*read, (result, shares.get(result, held[result]))):
+            if box != held[tensor] and (operation.node is None or tensor.value.dynamic):
+                return None
+    return Piece(shares, results, needs)
+
+
+def _hull(one: Box, other: Box) -> Box:
+    return tuple(range(min(a.start, b.start), max(a.stop, b.stop)) for a, b in zip(one, other, strict=True))
+
+
+def whole_cost(operations: Sequence[Operation]) -> int:
+    """As `cost`, for operations that are not split."""
+    with_results = (each for each in operations if each.results)
+    return sum(cost(each, geometry.whole(each.results[0]), list(map(geometry.whole, each.inputs))) for each in with_results)
+
+
+def cost(operation: Operation, box: Box, needs: Sequence[Box]) -> int:
+    """About how long it takes for this box. It only has to tell a few percent more work from much more."""
+    if operation.operator == VIEW:
+        return 0
+    elements = prod(map(len, box))
+    moved = elements + sum(prod(map(len, each)) for each in needs)
+    if (node := operation.node) is None:
+        return _START_COST + _KERNEL_ELEMENT_COST * min(moved, 4 * elements)
+    depth = 0
+    if node.operator in _PRODUCTS:
+        depth = len(needs[0][-1])
+    elif node.operator in WEIGHTED:
+        depth = node.inputs[1].elements // max(node.outputs[0].shape[-1], 1)
+    return _START_COST + _NODE_ELEMENT_COST * moved + elements * depth

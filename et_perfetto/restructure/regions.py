@@ -1,0 +1,140 @@
+"""Finds the runs of operations whose large tensors need never exist whole."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from . import geometry, partitions
+from .flow import Flow, FlowTensor, Operand, Operation
+
+
+class Region(NamedTuple):
+    """Operations in their order, which can all run at one point of the method."""
+
+    operations: tuple[Operation, ...]
+    # What the rest of the method reads.
+    outputs: tuple[FlowTensor, ...]
+    # The size of the largest tensor that only the region uses.
+    largest: int
+
+    @property
+    def kind(self) -> tuple[object, ...]:
+        """Equal for the regions of a block that is repeated."""
+        return tuple((each.operator, each.results[0].shape) for each in self.operations)
+
+
+class Surroundings(NamedTuple):
+    """The other operations between a region's first and its last: those that can run before it, and the rest."""
+
+    before: list[Operation]
+    after: list[Operation]
+
+
+class RegionFinder:
+    """For one flow."""
+
+    def __init__(self, flow: Flow) -> None:
+        self._operations = flow.operations
+        self._positions = {operation: position for position, operation in enumerate(flow.operations)}
+        self._readers, self._returned = flow.readers(), flow.returned()
+        splittable = list(filter(geometry.can_be_split, flow.operations))
+        self._splittable = set(splittable)
+        self._makers = {each.results[0]: each for each in splittable}
+        # The tensors that could lie inside a region.
+        self._inner = [
+            tensor
+            for tensor in self._makers
+            if tensor not in self._returned and self._splittable.issuperset(self._readers.get(tensor) or [None])
+        ]
+
+    def sizes(self) -> list[int]:
+        """Those of the tensors that could lie inside a region, largest first."""
+        return sorted({tensor.value.size for tensor in self._inner}, reverse=True)
+
+    def regions(self, least_bytes: int) -> Iterator[Region]:
+        """Those that the tensors of at least this size hold together. They share no operation."""
+        groups: dict[Operation, set[Operation]] = {}
+        for tensor in (each for each in self._inner if each.value.size >= least_bytes):
+            users = [self._makers[tensor], *self._readers[tensor]]
+            merged = set(users).union(*(groups.get(each, ()) for each in users))
+            groups.update(dict.fromkeys(merged, merged))
+        taken: set[Operation] = set()
+        for members in {id(each): each for each in groups.values()}.values():
+            region = self._completed(set(members))
+            if region and taken.isdisjoint(region.operations):
+                taken.update(region.operations)
+                yield region
+
+    def _completed(self, members: set[Operation]) -> Region | None:
+        """With whatever lies between two members, and each node that XNNPACK must have beside one."""
+        while missing := self._between(members) or self._inseparable(members):
+            if not self._splittable.issuperset(missing):
+                return None
+            members |= missing
+        ordered = sorted(members, key=self._positions.__getitem__)
+        # A view at the end has no bytes that a piece could be written to.
+        for operation in reversed(ordered):
+            if operation.is_view and self._is_output(operation.results[0], members):
+                if not members.isdisjoint(self._readers.get(operation.results[0], ())):
+                    return None
+                members.remove(operation)
+        ordered = [each for each in ordered if each in members]
+        results = [each.results[0] for each in ordered]
+        outputs = tuple(each for each in results if self._is_output(each, members))
+        largest = max((each.value.size for each in results if each not in outputs), default=0)
+        return Region(tuple(ordered), outputs, largest) if largest and outputs else None
+
+    def _is_output(self, tensor: FlowTensor, members: set[Operation]) -> bool:
+        return tensor in self._returned or not members.issuperset(self._readers.get(tensor, ()))
+
+    def _span(self, members: set[Operation]) -> Sequence[Operation]:
+        positions = [self._positions[each] for each in members]
+        return self._operations[min(positions) : max(positions) + 1]
+
+    def _between(self, members: set[Operation]) -> set[Operation]:
+        later = surroundings(self._span(members), members).after
+        wanted: set[Operand] = {value for each in members for value in each.reads}
+        found = set()
+        for operation in reversed(later):
+            if not wanted.isdisjoint(operation.writes):
+                found.add(operation)
+                wanted.update(operation.reads)
+        return found
+
+    def _inseparable(self, members: set[Operation]) -> set[Operation]:
+        groups = {each.group for each in members if each.node}
+        others = [each for each in self._operations if each.group in groups and each not in members]
+        own = [each for each in members if each.node]
+        return {each for each in others if not (partitions.may_part([each], own) and partitions.may_part(own, [each]))}
+
+
+def surroundings(span: Sequence[Operation], members: set[Operation]) -> Surroundings:
+    """`span` runs from the first member to the last."""
+    found = Surroundings([], [])
+    follows: set[Operand] = set()
+    for operation in span:
+        if operation in members or not follows.isdisjoint(operation.reads):
+            follows.update(operation.writes)
+            if operation not in members:
+                found.after.append(operation)
+        else:
+            found.before.append(operation)
+    return found
+
+
+def replaced(flow: Flow, bodies: Mapping[Region, Sequence[Operation]]) -> Flow | None:
+    """The flow with these operations in place of each region's. None if something else is in the way."""
+    operations = list(flow.operations)
+    for region, body in bodies.items():
+        members = set(region.operations)
+        positions = [position for position, each in enumerate(operations) if each in members]
+        first, end = positions[0], positions[-1] + 1
+        span = operations[first:end]
+        before, after = surroundings(span, members)
+        needed = {value for each in members for value in each.reads}
+        if not all(each.is_movable for each in span) or any(not needed.isdisjoint(each.writes) for each in after):
+            return None
+        earlier, later = operations[:first] + before, after + operations[end:]
+        if not partitions.may_part(earlier, later):
+            return None
+        operations = [*earlier, *body, *later]
+    return flow._replace(operations=operations)

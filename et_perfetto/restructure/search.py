@@ -1,0 +1,136 @@
+"""Takes a program through the steps of restructuring, and keeps those that help."""
+
+from collections.abc import Iterator, Mapping
+from enum import Enum
+from typing import NamedTuple
+
+from ..model.edits import MethodChange, Narrowed, Restructuring, Transposed
+from . import constants, copies, cutting
+from .flow import Flow
+from .splitting import SplitDraft, SplitSearch
+from .weighing import Draft, Scales, Setting, Weighed
+
+# A cut must take this share off the peak, and this many bytes.
+_LEAST_CUT_GAIN, _LEAST_CUT_BYTES = 0.003, 4096
+_MOST_CUTS = 64
+
+
+class Step(Enum):
+    """One kind of change, as the rows of `optimize` name it."""
+
+    LOAD_ORDER = "load order"
+    CUTS = "cuts"
+    COPIES = "copies"
+    SPLITS = "splits"
+    TABLES = "16-bit tables"
+
+
+class Proposal(NamedTuple):
+    """A program with some steps taken."""
+
+    weighed: Weighed
+    forms: Mapping[int, Transposed | Narrowed]
+    # By step, in their order, the likely peak after it.
+    peaks: Mapping[Step, int]
+    # How many regions run in pieces.
+    region_count: int = 0
+
+    def after(self, step: Step, weighed: Weighed) -> "Proposal":
+        """With one more step."""
+        return self._replace(weighed=weighed, peaks={**self.peaks, step: weighed.peak})
+
+
+class Search:
+    """`flows` are those of the methods whose instructions may change."""
+
+    def __init__(self, setting: Setting, flows: Mapping[str, Flow]) -> None:
+        self._program, self._flows, self._scales = setting.program, flows, Scales(setting)
+        self.untouched = Proposal(self._scales.weigh(Draft(flows)), {}, {})
+
+    def best(self, split: bool) -> Proposal:
+        """All steps that help. Without `split`, none needs a further kernel."""
+        plain, uncut = self._without_copies(self._cut(self._ordered()))
+        if not split:
+            return plain
+        search = SplitSearch(self._scales, uncut)
+        return self._narrowed(self._with_splits(plain, search.best()))
+
+    def ladder(self, budget: int) -> Iterator[Proposal]:
+        """Ever more steps. Each is cut no further than the budget asks, and the last is the best of all."""
+        yield (ordered := self._ordered())
+        yield self._cut(ordered, budget)
+        plain, uncut = self._without_copies(self._cut(ordered))
+        yield plain
+        yield self._narrowed(plain)
+        search = SplitSearch(self._scales, uncut)
+        rungs = [self._with_splits(plain, each, budget) for each in search.ladder()]
+        yield from rungs
+        yield from map(self._narrowed, rungs)
+        yield self._narrowed(self._with_splits(plain, search.best()))
+
+    def _ordered(self) -> Proposal:
+        weighed = self._scales.weigh(Draft(self._flows, sorts_delegates=True))
+        return self.untouched.after(Step.LOAD_ORDER, weighed) if weighed.peak < self.untouched.weighed.peak else self.untouched
+
+    def _cut(self, proposal: Proposal, budget: int = 0) -> Proposal:
+        weighed = self._cut_down(proposal.weighed, budget)
+        return proposal if weighed is proposal.weighed else proposal.after(Step.CUTS, weighed)
+
+    def _cut_down(self, weighed: Weighed, budget: int = 0) -> Weighed:
+        """Cuts whichever delegate makes the peak by loading, for as long as that helps."""
+        ordered = self._scales.weigh(weighed.draft._replace(sorts_delegates=True))
+        best = ordered if ordered.peak < weighed.peak else weighed
+        for _ in range(_MOST_CUTS):
+            if ordered.heaviest_load is None or best.peak <= budget:
+                break
+            name, step = ordered.heaviest_load
+            flows = ordered.draft.flows
+            call = self._scales.lowered(flows[name]).calls.get(step) if name in flows else None
+            cuts = cutting.cuts_of(flows[name], call.nodes) if call else ()
+            drafts = (ordered.draft._replace(flows={**flows, name: each}) for each in cuts)
+            ordered = min(map(self._scales.weigh, drafts), key=lambda each: each.peak, default=best)
+            if best.peak - ordered.peak < max(best.peak * _LEAST_CUT_GAIN, _LEAST_CUT_BYTES):
+                break
+            best = ordered
+        return best
+
+    def _without_copies(self, proposal: Proposal) -> tuple[Proposal, Draft]:
+        """Also returns that program before any cut. It is cut afresh, since less is now held beside what loads."""
+        folded = constants.fold_transposes(self._program, self._flows)
+        flows = {name: copies.dropped(flow) for name, flow in folded.flows.items()}
+        uncut = Draft(flows)
+        if all(flow is self._flows[name] for name, flow in flows.items()):
+            return proposal, uncut
+        weighed = self._cut_down(self._scales.weigh(uncut))
+        return proposal._replace(forms=folded.forms).after(Step.COPIES, weighed), uncut
+
+    def _with_splits(self, proposal: Proposal, split: SplitDraft, budget: int = 0) -> Proposal:
+        weighed = self._cut_down(split.weighed, budget)
+        if not split.splits or weighed.peak >= proposal.weighed.peak:
+            return proposal
+        return proposal._replace(region_count=len(split.splits)).after(Step.SPLITS, weighed)
+
+    def _narrowed(self, proposal: Proposal) -> Proposal:
+        draft = proposal.weighed.draft
+        flows, forms = constants.narrow_tables(self._program, draft.flows, taken=proposal.forms.keys())
+        saved = sum(2 * each.elements for each in forms.values() if isinstance(each, Narrowed))
+        if not saved:
+            return proposal
+        # The file shrinks in any app. The peak falls where the constants are in RAM.
+        weighed = self._scales.weigh(draft._replace(flows=flows, narrowed_bytes=saved))
+        if weighed.peak - proposal.weighed.peak > saved * _LEAST_CUT_GAIN:
+            return proposal
+        return proposal._replace(forms={**proposal.forms, **forms}).after(Step.TABLES, weighed)
+
+    def restructuring(self, proposal: Proposal) -> Restructuring:
+        """What to write."""
+        changes = {}
+        for name, order in proposal.weighed.load_orders.items():
+            flow = proposal.weighed.draft.flows.get(name)
+            if flow and flow is not self._flows[name]:
+                lowered = self._scales.lowered(flow)
+                changes[name] = MethodChange([lowered.delegates[each] for each in order], lowered.in_load_order(order))
+            elif order != sorted(order):
+                present = self._scales.lowered(flow).delegates if flow else None
+                changes[name] = MethodChange([present[each] if present else each for each in order], None)
+        return Restructuring(changes, proposal.forms)

@@ -1,0 +1,1 @@
+"""Writes XNNPACK blobs that hold some of the nodes of another."""
