@@ -1,6 +1,7 @@
 """Exports full-size models to XNNPACK. All but the Llama come from Hugging Face, and need the `benchmark` extra."""
 
 import functools
+import os
 import shutil
 
 import torch
@@ -9,6 +10,9 @@ from executorch.backends.xnnpack.quantizer.xnnpack_quantizer import XNNPACKQuant
 from executorch.exir import to_edge_transform_and_lower
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 from workloads import kept
+
+# An export needs PyTorch's own operators, and not kernels that transformers would fetch.
+os.environ["USE_HUB_KERNELS"] = "NO"
 
 SMOLLM2_PROMPT, SMOLLM2_CONTEXT = 128, 512
 # From Hugging Face's names for a Llama's weights to ExecuTorch's, in the order in which to replace them.

@@ -1,11 +1,13 @@
 """The public functions that run or rewrite a program, and make no trace."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from .. import arguments
 from ..errors import InputError
+from ..pipeline import options
 from ..present.rows import Rows
+from ..quantities import parse_size
 from ..query.table import table_of
 from ..rewrite.savings import OptimizeRow
 from .trace import FilePath
@@ -76,6 +78,13 @@ def run(
     return Path(output)
 
 
+def _budget(fit: object) -> int | None:
+    sizes = {str(key).strip().lower(): size for key, size in arguments.mapping("fit", fit, '{"ram": "64MiB"}').items()}
+    if other := sizes.keys() - {"ram"}:
+        raise InputError(f"{min(other)!r} is nothing that optimize can fit. Write ram=SIZE, like ram=64MiB.")
+    return parse_size(sizes["ram"]) if sizes else None
+
+
 def optimize(
     *model: object,
     output: FilePath,
@@ -85,12 +94,20 @@ def optimize(
     in_place: bool = True,
     stock_kernels: bool = False,
     compare_outputs: bool = False,
+    split: bool = False,
+    fit: Mapping[str, int | str] | None = None,
+    target: str | None = None,
+    app: str | None = None,
+    assume: Mapping[str, str | int] | None = None,
+    config: bool | FilePath | None = None,
 ) -> Rows[OptimizeRow]:
     """Rewrites a finished program to need less memory, proves it equal, and returns the bytes before and after.
 
     The rows' `notes` say what was left alone, and why. `repair` accepts an unsound plan, and gives each value the
     storage that its exporter meant. `compare_outputs` also runs both programs here, which needs the `live` extra.
     `stock_kernels` promises that only ExecuTorch's own kernels will run it, so that more of them can work in place.
+    `split` also runs large layers in pieces, which may need more kernels linked. `fit={"ram": "64MiB"}` does the least
+    that brings the peak within that, or raises a `CheckError`. The peak is that of the `target`, `app` and `assume`.
     Given the ETRecord too, it writes the new program's record beside `output`.
     """
     from ..rewrite import optimizer
@@ -101,7 +118,12 @@ def optimize(
         arguments.flag("reorder", reorder),
         arguments.flag("in_place", in_place),
         arguments.flag("stock_kernels", stock_kernels),
+        arguments.flag("split", split),
+        _budget(fit),
     )
+    if choices.split and not choices.reorder:
+        raise InputError("Splitting replaces instructions, so they cannot keep their order. Leave out --no-reorder.")
+    where = options.parse({"target": target, "app": app, "assume": assume, "config": config})
     compares = arguments.flag("compare_outputs", compare_outputs)
-    savings, notes = optimizer.optimize(model, output, choices, force=force, compare_outputs=compares)
+    savings, notes = optimizer.optimize(model, output, choices, where, force=force, compare_outputs=compares)
     return Rows(table_of(OptimizeRow, savings), OptimizeRow, notes)

@@ -154,6 +154,14 @@ budgets = click.option(
     "median run, and prefill_time or decode_time that of one phase.",
 )
 
+fit = click.option(
+    "--fit",
+    metavar="ram=SIZE",
+    multiple=True,
+    callback=_pairs,
+    help="Do the least, splits included, that brings the peak within this. Exits 1 if nothing does.",
+)
+
 allow_unknown = click.option(
     "--allow-unknown", is_flag=True, help="Accept what cannot be told, such as a total that is only a lower bound."
 )

@@ -8,7 +8,9 @@ from typing import Any
 import click
 
 from .. import api
-from . import options, terminal
+from ..errors import CheckError
+from ..text import printable
+from . import options, streams, terminal
 from .terminal import STANDARD_OUTPUT
 
 
@@ -59,8 +61,12 @@ def run(model: tuple[str, ...], output: str, inputs: tuple[str, ...], **settings
 @click.argument("model", metavar="MODEL...", nargs=-1, required=True)
 @click.option("-o", "--output", metavar="OUT", required=True, help="The new program. - is standard output.")
 @options.force
+@click.option("--split", is_flag=True, help="Also run large layers in pieces. The app may have to link more kernels.")
+@options.fit
+@options.prediction
+@options.config
 @click.option("--repair", is_flag=True, help="Accept an unsound plan, and give each value the storage that was meant.")
-@click.option("--no-reorder", is_flag=True, help="Keep the instructions in their order.")
+@click.option("--no-reorder", is_flag=True, help="Keep the instructions as they are, and in their order.")
 @click.option("--no-in-place", is_flag=True, help="Let no further kernel write over its argument.")
 @click.option(
     "--stock-kernels", is_flag=True, help="Only ExecuTorch's own kernels will run it, so more can work in place."
@@ -68,37 +74,25 @@ def run(model: tuple[str, ...], output: str, inputs: tuple[str, ...], **settings
 @click.option("--compare-outputs", is_flag=True, help="Also run both programs here. Needs the live extra.")
 @options.form
 def optimize(
-    model: tuple[str, ...],
-    output: str,
-    force: bool,
-    repair: bool,
-    no_reorder: bool,
-    no_in_place: bool,
-    stock_kernels: bool,
-    compare_outputs: bool,
-    form: str,
+    model: tuple[str, ...], output: str, no_reorder: bool, no_in_place: bool, form: str, **settings: Any
 ) -> None:
     """Rewrite a finished program to need less memory, and prove it equal.
 
-    MODEL is a .pte, a bundle or a C header. Only --compare-outputs needs its .ptd files, which stay valid.
+    MODEL is a .pte, a bundle or a C header. Pass its .ptd files too, which stay valid.
     Add its ETRecord to get one that matches the new program, beside OUT.
 
     \b
         et-perfetto optimize model.pte -o small.pte
+        et-perfetto optimize model.pte -o small.pte --fit ram=64MiB --app ios
     """
     if terminal.is_standard_output(output) and sys.stdout.isatty():
         raise click.UsageError("A program is binary. Redirect it, or name a file with -o.")
-    with terminal.showing_progress():
-        rows = api.optimize(
-            *model,
-            output=output,
-            force=force,
-            repair=repair,
-            reorder=not no_reorder,
-            in_place=not no_in_place,
-            stock_kernels=stock_kernels,
-            compare_outputs=compare_outputs,
-        )
+    try:
+        with terminal.showing_progress():
+            rows = api.optimize(*model, output=output, reorder=not no_reorder, in_place=not no_in_place, **settings)
+    except CheckError as error:
+        streams.tell(f"et-perfetto: {printable(str(error))}")
+        raise click.exceptions.Exit(1) from None
     with contextlib.redirect_stdout(sys.stderr if terminal.is_standard_output(output) else sys.stdout):
         terminal.print_rows(rows, form, limit=0)
         sys.stdout.flush()

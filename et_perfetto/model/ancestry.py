@@ -32,6 +32,11 @@ class Ancestry(NamedTuple):
         """Whether it says nothing, and so is not stored."""
         return list(self.steps) == sorted(self.steps) and not self.is_restructured
 
+    def with_delegates_in(self, order: Sequence[int]) -> "Ancestry":
+        """That of the same method once these delegates have taken each other's places."""
+        places = dict(zip(order, sorted(order), strict=True))
+        return self._replace(nodes={places.get(delegate, delegate): own for delegate, own in self.nodes.items()})
+
     def after(self, order: Sequence[int], values: Sequence[int]) -> "Ancestry":
         """That of the same method once its steps and values are in these orders, as a `MethodEdit` gives them."""
         numbers = {value: number for number, value in enumerate(values)} if self.wholes else {}

@@ -132,3 +132,7 @@ class DelegateMemory:
             tables=lowered(self.tables),
             overhead=lowered(self.overhead),
         )
+
+
+# By method and step.
+DelegateMemories = dict[str, dict[int, DelegateMemory]]

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from ..analysis import linking, naming, patterns, signature, work
-from ..analysis.ram.loading import Files
 from ..analysis.weights import inventory, ties
 from ..analysis.weights.names import name_weights
 from ..backends import registry
@@ -19,7 +18,7 @@ from ..model.trace_parts import ANY_TENSORS, TraceParts
 from ..sources.opening.inputs import Input, blamed_on
 from ..sources.opening.sniff import PROGRAMS, Kind
 from ..text import storable
-from . import external_data, layers, programs, ram, source_files, stored_weights
+from . import external_data, layers, programs, ram, source_files
 from .options import Options
 from .programs import PreparedMethod
 
@@ -198,15 +197,13 @@ def _add_program(
     capture.find_problems = partial(programs.problems, analysed, may_change=not program.has_unknown_parts)
     logged = _read_log(log) if log else None
     assumptions = ram.assumptions_for(program, options, logged, is_c_array=source.c_source is not None)
-    memories = ram.ask_backends(program, assumptions)
+    setting = ram.setting_of(capture, program, data_files, assumptions)
+    memories = setting.memories
     layers.attach(analysed, memories)
-    layouts, missing = external_data.add(capture, data_files, ram.needed_data(program, memories))
-    files = Files(program.layout, layouts, missing)
-    stored_weights.add(program, memories, files, assumptions.target)
     capture.weights = inventory.of_program(program.methods, memories, capture.file_parts)
     if TraceParts.PATTERNS in options.parts:
         ties.mark(program, capture.weights)
-    capture.prediction = ram.predict(program, analysed, memories, files, assumptions, options)
+    capture.prediction = ram.predict(setting, analysed, options)
     if TraceParts.LOADING in options.parts:
         programs.add_loading(program, analysed, memories, assumptions)
     if logged and program.methods:

@@ -191,7 +191,7 @@ def prepare(given: Iterable[object], options: Options) -> Iterator[Conversion]:
     with contextlib.ExitStack() as stack:
         sources = inputs.open_all(given, stack)
         if options.config and any(each.kind in sniff.PROGRAMS for each in sources):
-            yield Conversion(sources, replace(options, **options.config.fields), options.config.notes)
+            yield Conversion(sources, options.for_a_program(), options.config.notes)
         else:
             yield Conversion(sources, options, [])
 

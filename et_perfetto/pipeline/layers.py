@@ -6,9 +6,9 @@ from ..analysis import layer_origins, pieces
 from ..backends import registry
 from ..errors import FormatError
 from ..model.capture import Capture
+from ..model.delegate_memory import DelegateMemories
 from ..units import count_of
 from .programs import PreparedMethod
-from .ram import DelegateMemories
 
 
 def attach(analysed: list[PreparedMethod], memories: DelegateMemories) -> None:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal, NamedTuple, TypedDict, cast
 
@@ -67,6 +67,10 @@ class Options:
     def shapes_prediction(self) -> bool:
         """Whether anything was said of where the program will run."""
         return bool(self.target or self.app or self.assume)
+
+    def for_a_program(self) -> "Options":
+        """With what the config adds."""
+        return replace(self, **self.config.fields) if self.config else self
 
 
 class Keywords(TypedDict, total=False):

@@ -6,18 +6,19 @@ from functools import cache
 
 from ..analysis.ram import allocators, context, delegate_temp, diagnosis, dynamic_workspace, needs, other_apps, runners
 from ..analysis.ram.loading import Files
-from ..analysis.ram.method_facts import MethodFacts
+from ..analysis.ram.totals import Setting
 from ..backends import registry
 from ..model.assumptions import App, Assumptions, Target
-from ..model.delegate_memory import DelegateMemory
+from ..model.capture import Capture
+from ..model.delegate_memory import DelegateMemories, DelegateMemory
 from ..model.firmware import RunnerLog
 from ..model.program import Delegate, Program
 from ..model.ram import Prediction
+from ..sources.opening.inputs import Input
+from . import external_data, stored_weights
 from .assumptions import combined
 from .options import Options
 from .programs import PreparedMethod
-
-DelegateMemories = dict[str, dict[int, DelegateMemory]]
 
 
 def assumptions_for(program: Program, options: Options, log: RunnerLog | None, *, is_c_array: bool) -> Assumptions:
@@ -61,19 +62,19 @@ def needed_data(program: Program, memories: DelegateMemories) -> dict[str, int |
     return needed
 
 
-def predict(
-    program: Program,
-    analysed: list[PreparedMethod],
-    memories: DelegateMemories,
-    files: Files,
-    assumptions: Assumptions,
-    options: Options,
-) -> Prediction:
+def setting_of(capture: Capture, program: Program, data_files: list[Input], assumptions: Assumptions) -> Setting:
+    """For the capture's methods. The .ptd files are added to its parts."""
+    memories = ask_backends(program, assumptions)
+    layouts, missing = external_data.add(capture, data_files, needed_data(program, memories))
+    files = Files(program.layout, layouts, missing)
+    stored_weights.add(program, memories, files, assumptions.target)
+    return Setting(program, capture.methods, memories, files, assumptions)
+
+
+def predict(setting: Setting, analysed: list[PreparedMethod], options: Options) -> Prediction:
     """Everything outside the arenas."""
-    facts = []
-    for method in program.methods:
-        use = allocators.predict(method, allocators.known(memories[method.name]), files.merges_data_maps, assumptions)
-        facts.append(MethodFacts(method, memories[method.name], use))
+    program, _, memories, files, assumptions = setting
+    facts = setting.facts()
     prediction = needs.predict(facts, files, assumptions)
     prediction.context, prediction.method_count = context.estimate(analysed, prediction), len(analysed)
     if options.app is None:

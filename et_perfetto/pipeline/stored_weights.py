@@ -7,9 +7,8 @@ from functools import cache
 from ..analysis.ram.loading import Files
 from ..backends import registry
 from ..model.assumptions import Target
-from ..model.delegate_memory import Basis, DelegateMemory, Figure, NamedWeights, PackedWeights
+from ..model.delegate_memory import Basis, DelegateMemories, DelegateMemory, Figure, NamedWeights, PackedWeights
 from ..model.program import Delegate, Program
-from .ram import DelegateMemories
 
 # A blob that loads named data is an index, or a graph without its weights. A longer one is the weights.
 _MOST_SEARCHED_BYTES = 4 << 20

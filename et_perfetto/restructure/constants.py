@@ -58,8 +58,8 @@ def _agreed(program: Program, flows: Mapping[str, Flow], form_for: _FormFor) -> 
     wanted: dict[int | None, set[Transposed | Narrowed | None]] = defaultdict(set)
     for method in program.methods:
         if (flow := flows.get(method.name)) is None:
-            for tensor in method.tensors.values():
-                wanted[tensor.data_index if tensor.is_constant else None].add(None)
+            for stored in method.tensors.values():
+                wanted[stored.data_index if stored.is_constant else None].add(None)
             continue
         # The runtime's own view needs planned bytes to lie on.
         pinned = flow.handed_over() | {each.reads[0] for each in flow.operations if each.is_view and each.call}

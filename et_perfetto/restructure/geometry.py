@@ -68,11 +68,8 @@ def needed(operation: Operation, box: Box) -> list[Box] | None:
         return None if reshaped is None else [reshaped]
     boxes = []
     for tensor, sources in zip(operation.inputs, axes.sources, strict=True):
-        own = list(whole(tensor))
-        for dim in dims:
-            if (source := sources[dim]) is not None:
-                own[source] = box[dim]
-        boxes.append(tuple(own))
+        narrowed = {sources[dim]: box[dim] for dim in dims}
+        boxes.append(tuple(narrowed.get(dim, full) for dim, full in enumerate(whole(tensor))))
     if operation.node and (window := operation.node.window) and _HEIGHT in dims:
         image, height = boxes[0], operation.inputs[0].shape[_HEIGHT]
         rows = _rows_under(window, box[_HEIGHT])
@@ -98,7 +95,8 @@ def on_pieces(operation: Operation, box: Box, inputs: Sequence[FlowTensor], resu
         for each in operation.arguments
     ]
     if arguments and operation.operator in (*_RESHAPES, _EXPAND):
-        assert isinstance(sizes := arguments[1], FlowList)
+        sizes = arguments[1]
+        assert isinstance(sizes, FlowList)
         items: list[Operand | None] = list(sizes.items)
         for dim in dims:
             if integers(sizes)[dim] != -1:
@@ -196,7 +194,8 @@ def span_of(box: Box, shape: Sequence[int]) -> range | None:
 
 
 def _box_of(span: range, shape: Sequence[int]) -> Box | None:
-    box, first, last = [], span.start, span[-1]
+    box: list[range] = []
+    first, last = span.start, span[-1]
     for size in reversed(shape):
         (first, start), (last, end) = divmod(first, size), divmod(last, size)
         box.insert(0, range(start, end + 1))
@@ -228,7 +227,10 @@ def _axes(operation: Operation) -> Axes | None:
 def _broadcast(tensor: FlowTensor, shape: Sequence[int]) -> list[int | None]:
     """Dimensions pair up from the end."""
     shift = len(tensor.shape) - len(shape)
-    return [dim + shift if dim + shift >= 0 and tensor.shape[dim + shift] == size else None for dim, size in enumerate(shape)]
+    return [
+        dim + shift if dim + shift >= 0 and tensor.shape[dim + shift] == size else None
+        for dim, size in enumerate(shape)
+    ]
 
 
 def _pointwise(operation: Operation, meaning: Along = Along.ELEMENTS, together: Sequence[int] = ()) -> Axes:
@@ -254,7 +256,9 @@ def _concatenation(operation: Operation) -> Axes:
     [axis] = operation.node.axes
     # It is stored unsigned.
     axes = _pointwise(operation, together=[axis, axis - (1 << 32)])
-    return axes._replace(sources=[[dim if each else None for dim, each in enumerate(axes.meanings)]] * len(axes.sources))
+    return axes._replace(
+        sources=[[dim if each else None for dim, each in enumerate(axes.meanings)]] * len(axes.sources)
+    )
 
 
 def _permutation(operation: Operation) -> Axes | None:

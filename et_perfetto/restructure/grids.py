@@ -44,12 +44,13 @@ class Tiling(NamedTuple):
 
 
 def tiling(region: Region, limit: int) -> Tiling | None:
-    """The fewest pieces whose tensors are about `limit` bytes at most, or the nearest to that. Outer dimensions go first."""
+    """The fewest pieces whose tensors take about `limit` bytes, or the nearest to that. Outer dimensions go first."""
     if len({len(each.shape) for each in region.outputs}) > 1:
         return None
-    best, largest = None, region.largest
+    best: Tiling | None = None
+    largest = region.largest
     for dim, extent in enumerate(map(min, zip(*(each.shape for each in region.outputs), strict=True))):
-        outer = best.grid if best else ()
+        outer: Grid = best.grid if best else ()
         wanted = min(-(-largest // limit), extent, _MOST_PIECES // prod(count for _, count in outer))
         for count in _counts(wanted, extent):
             if found := _tiled(region, (*outer, (dim, count))):
@@ -122,7 +123,9 @@ def _hull(one: Box, other: Box) -> Box:
 def whole_cost(operations: Sequence[Operation]) -> int:
     """As `cost`, for operations that are not split."""
     with_results = (each for each in operations if each.results)
-    return sum(cost(each, geometry.whole(each.results[0]), list(map(geometry.whole, each.inputs))) for each in with_results)
+    return sum(
+        cost(each, geometry.whole(each.results[0]), list(map(geometry.whole, each.inputs))) for each in with_results
+    )
 
 
 def cost(operation: Operation, box: Box, needs: Sequence[Box]) -> int:

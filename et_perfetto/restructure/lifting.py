@@ -11,7 +11,7 @@ from ..backends.xnnpack.shapes import infer_shapes
 from ..errors import FormatError
 from ..model import splits
 from ..model.accesses import Access, Effect
-from ..model.capture import Method
+from ..model.capture import Method, Tensor
 from ..model.program import Program, StoredInstruction, StoredMethod, TensorValue
 from ..model.purity import READ_THEIR_RESULT, is_pure
 from . import geometry
@@ -78,7 +78,7 @@ def _state(method: Method) -> list[TensorValue]:
 
 def _state_values(method: Method) -> list[int]:
     """The first value of each, and not its views."""
-    first = {}
+    first: dict[Tensor, int] = {}
     for index, own in sorted(method.allocations.items(), reverse=True):
         first.update((each, index) for each in own if each.kind == "state")
     return sorted(set(first.values()))
@@ -150,14 +150,15 @@ class _Lifter:
         return Flow(stored, self._operations, inputs, outputs, [*constants, *self._state], self._arena_rules())
 
     def _arena_rules(self) -> dict[int, ArenaRules]:
-        return {
-            arena.mem_id: ArenaRules(
-                freedom.alignment_of(self._stored, arena),
-                max(freedom.padding_of(self._stored, self._method, arena), Xnnpack.arena_padding * bool(self._blobs)),
-                max(each.arena_sizes.get(arena.mem_id, 0) for each in self._program.methods),
-            )
-            for arena in self._method.arenas
-        }
+        rules = {}
+        for arena in self._method.arenas:
+            alignment = freedom.alignment_of(self._stored, arena)
+            padding = freedom.padding_of(self._stored, self._method, arena, alignment)
+            if self._blobs and arena.mem_id == self._mem_id:
+                padding = max(padding, Xnnpack.arena_padding)
+            free_from = max(each.arena_sizes.get(arena.mem_id, 0) for each in self._program.methods)
+            rules[arena.mem_id] = ArenaRules(alignment, padding, free_from)
+        return rules
 
     def _define(self, tensor: FlowTensor) -> None:
         self._defined.add(tensor)

@@ -34,9 +34,8 @@ class Lowered:
 
     def in_load_order(self, order: Sequence[int]) -> Body:
         """With its delegates numbered in this order."""
-        ancestry = self.body.ancestry
-        nodes = {place: ancestry.nodes[each] for place, each in enumerate(order) if each in ancestry.nodes}
-        return self.body._replace(method=reordered(self.body.method, order), ancestry=ancestry._replace(nodes=nodes))
+        method, ancestry = reordered(self.body.method, order), self.body.ancestry.with_delegates_in(order)
+        return self.body._replace(method=method, ancestry=ancestry)
 
 
 def reordered(method: StoredMethod, order: Sequence[int]) -> StoredMethod:
@@ -71,14 +70,16 @@ def lower(flow: Flow) -> Lowered:
     emitter = _Emitter(flow, homes)
     calls = [each for each in listed if each.call]
     method = emitter.method(listed, {operation: numbers[key] for operation, key in keys.items()})
-    body = Body(method, emitter.sources, [each.step for each in calls], _ancestry(flow, calls, delegates, emitter.wholes))
+    body = Body(
+        method, emitter.sources, [each.step for each in calls], _ancestry(flow, calls, delegates, emitter.wholes)
+    )
     by_step = {step: nodes[each] for step, each in enumerate(calls) if each in nodes}
     return Lowered(body, delegates, by_step, most_live(flow, listed, homes))
 
 
 def _homes(operations: Iterable[Operation]) -> dict[FlowTensor, Home]:
     """Each tensor that lies in another, with the outermost such one."""
-    inside = {}
+    inside: dict[FlowTensor, Home] = {}
     for operation in operations:
         if operation.operator == JOIN:
             [whole] = operation.results
@@ -98,7 +99,9 @@ def _homes(operations: Iterable[Operation]) -> dict[FlowTensor, Home]:
     return {tensor: outermost(home) for tensor, home in inside.items()}
 
 
-def _ancestry(flow: Flow, calls: Sequence[Operation], delegates: list[int | Partition], wholes: dict[int, int]) -> Ancestry:
+def _ancestry(
+    flow: Flow, calls: Sequence[Operation], delegates: list[int | Partition], wholes: dict[int, int]
+) -> Ancestry:
     earlier = flow.stored.ancestry or Ancestry(range(len(flow.stored.instructions)))
     nodes = {}
     for number, delegate in enumerate(delegates):
@@ -142,7 +145,9 @@ class _Emitter:
                 method.instructions.append(self._instruction(call, operation, args, delegates.get(operation)))
         method.outputs = list(map(self._index, flow.outputs))
         unspoken = (each for each in operations if each.operator in (VIEW, JOIN))
-        for part in (tensor for each in unspoken for tensor in (each.inputs if each.operator == JOIN else each.results)):
+        for part in (
+            tensor for each in unspoken for tensor in (each.inputs if each.operator == JOIN else each.results)
+        ):
             if part in self._indexes and part.value.mem_id:
                 self.wholes[self._indexes[part]] = self._indexes[self._homes[part].whole]
         method.value_count = len(self.sources)

@@ -51,10 +51,10 @@ def call_of(run: Sequence[Operation], readers: Mapping[Operand, Sequence[Operati
             roles[value, tensor] = Role.INTERNAL if is_private else Role.OUTPUT
     # The stored order, which breaks ties in XNNPACK's plan.
     pairs = sorted(roles, key=lambda pair: blob.numbers[pair[0]])
-    if [each.node for each in run] == blob.graph.nodes and not any(each.is_piece for each in run):
-        if all(value.is_external == (roles[value, tensor] is not Role.INTERNAL) for value, tensor in pairs):
-            pairs.sort(key=lambda pair: pair[0].external_id)
-            return NodeCall(blob, blob.index, *_arguments(pairs, roles))
+    is_whole = [each.node for each in run] == blob.graph.nodes and not any(each.is_piece for each in run)
+    if is_whole and all(value.is_external == (role is not Role.INTERNAL) for (value, _), role in roles.items()):
+        pairs.sort(key=lambda pair: pair[0].external_id)
+        return NodeCall(blob, blob.index, *_arguments(pairs, roles))
     positions = {pair: position for position, pair in enumerate(pairs)}
     values = tuple(_value(blob, *pair, roles[pair]) for pair in pairs)
     partition = Partition(blob.index, values, tuple(_node(each, positions) for each in run))

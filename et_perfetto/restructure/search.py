@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping
 from enum import Enum
 from typing import NamedTuple
 
+from ..analysis.ram.totals import Setting
 from ..model.edits import MethodChange, Narrowed, Restructuring, Transposed
 from . import constants, copies, cutting
 from .flow import Flow
 from .splitting import SplitDraft, SplitSearch
-from .weighing import Draft, Scales, Setting, Weighed
+from .weighing import Draft, Scales, Weighed
 
 # A cut must take this share off the peak, and this many bytes.
 _LEAST_CUT_GAIN, _LEAST_CUT_BYTES = 0.003, 4096
@@ -70,7 +71,11 @@ class Search:
 
     def _ordered(self) -> Proposal:
         weighed = self._scales.weigh(Draft(self._flows, sorts_delegates=True))
-        return self.untouched.after(Step.LOAD_ORDER, weighed) if weighed.peak < self.untouched.weighed.peak else self.untouched
+        return (
+            self.untouched.after(Step.LOAD_ORDER, weighed)
+            if weighed.peak < self.untouched.weighed.peak
+            else self.untouched
+        )
 
     def _cut(self, proposal: Proposal, budget: int = 0) -> Proposal:
         weighed = self._cut_down(proposal.weighed, budget)

@@ -41,7 +41,9 @@ class SplitSearch:
     def __init__(self, scales: Scales, start: Draft) -> None:
         self._scales, self._start = scales, start
         self._finders = {name: RegionFinder(flow) for name, flow in start.flows.items()}
-        self._budgets = {name: grids.whole_cost(flow.operations) * _MOST_EXTRA_COST for name, flow in start.flows.items()}
+        self._budgets = {
+            name: grids.whole_cost(flow.operations) * _MOST_EXTRA_COST for name, flow in start.flows.items()
+        }
         self._tried: dict[frozenset[tuple[Region, Grid]], SplitDraft | None] = {}
         self._splits: dict[tuple[Region, int], Split | None] = {}
         self._unsplit = SplitDraft([], scales.weigh(start))
@@ -76,7 +78,9 @@ class SplitSearch:
             chosen = self._regions(size, chosen)
             # Pieces that are larger than what stays whole cannot give the lowest peak.
             limits = (size >> halvings for halvings in range(1, _MOST_HALVINGS))
-            peaks = self._peaks(chosen, [each for each in limits if each and (coarse_too or each <= max(next_size, size // 8))])
+            peaks = self._peaks(
+                chosen, [each for each in limits if each and (coarse_too or each <= max(next_size, size // 8))]
+            )
             reached = min(peaks, default=lowest)
             idle = 0 if reached < lowest * (1 - _LEAST_GAIN) else idle + 1
             lowest = min(lowest, reached)
@@ -119,10 +123,9 @@ class SplitSearch:
 
     def _weigh(self, splits: list[Split]) -> SplitDraft | None:
         key = frozenset((each.region, each.tiling.grid) for each in splits)
-        if key not in self._tried:
-            flows = self._flows(splits)
-            self._tried[key] = flows and SplitDraft(splits, self._scales.weigh(self._start._replace(flows=flows))) or None
-        return self._tried[key]
+        if key not in self._tried and (flows := self._flows(splits)):
+            self._tried[key] = SplitDraft(splits, self._scales.weigh(self._start._replace(flows=flows)))
+        return self._tried.setdefault(key, None)
 
     def _flows(self, splits: list[Split]) -> Mapping[str, Flow] | None:
         flows = dict(self._start.flows)

@@ -4,15 +4,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..analysis.ram import allocators, needs, totals
-from ..analysis.ram.loading import Files
+from ..analysis.ram import allocators, loading, needs, totals
 from ..analysis.ram.method_facts import LoadedDelegate, MethodFacts
+from ..analysis.ram.totals import Setting
 from ..backends.xnnpack import memory as xnnpack_memory
 from ..backends.xnnpack.backend import Xnnpack
-from ..model.assumptions import Assumptions
 from ..model.delegate_memory import DelegateMemory
 from ..model.edits import Partition
-from ..model.program import Delegate, Program, StoredMethod
+from ..model.program import Delegate, StoredMethod
 from ..model.ram import PeakMoment
 from . import lowering, partitions
 from .flow import Flow, OpenBlob
@@ -20,18 +19,6 @@ from .lowering import Lowered
 
 # About what a value and an instruction take in the file, and a node with its values in a blob.
 _VALUE_BYTES, _INSTRUCTION_BYTES, _NODE_BYTES = 50, 40, 250
-
-
-class Setting(NamedTuple):
-    """A program, and what its RAM depends on."""
-
-    program: Program
-    # By method and step.
-    memories: Mapping[str, Mapping[int, DelegateMemory]]
-    files: Files
-    assumptions: Assumptions
-    # What `totals.of_program` counts beyond `totals.of_facts`. No rewrite changes it.
-    constant_bytes: int
 
 
 class Draft(NamedTuple):
@@ -65,6 +52,7 @@ class Scales:
 
     def __init__(self, setting: Setting) -> None:
         self._setting = setting
+        self._unchanging_bytes = sum(totals.unchanging(setting).values())
         self._memories: dict[tuple[OpenBlob, Partition], tuple[Delegate, DelegateMemory]] = {}
         # By the identity of a flow, which is kept so that no other takes it.
         self._lowered: dict[int, tuple[Flow, Lowered]] = {}
@@ -78,21 +66,26 @@ class Scales:
 
     def weigh(self, draft: Draft) -> Weighed:
         """With the arenas at their likely sizes."""
-        program, _, files, assumptions, constant_bytes = self._setting
+        program, _, _, files, assumptions = self._setting
         facts = [self._facts_of(each, draft.flows.get(each.name)) for each in program.methods]
         growth = sum(_file_bytes(each.stored) for each in facts) - sum(map(_file_bytes, program.methods))
-        layout = files.program._replace(constant_segment_bytes=files.program.constant_segment_bytes - draft.narrowed_bytes)
+        layout = files.program._replace(
+            constant_segment_bytes=files.program.constant_segment_bytes - draft.narrowed_bytes
+        )
         files = files._replace(program=layout)
         loaded = {each.stored.name: each.loaded(files, assumptions) for each in facts}
         if draft.sorts_delegates:
             loaded = {name: _heaviest_first(own) for name, own in loaded.items()}
         orders = {
-            each.stored.name: [each.stored.instructions[one.first_step].delegate_index or 0 for one in loaded[each.stored.name]]
+            each.stored.name: [
+                each.stored.instructions[one.first_step].delegate_index or 0 for one in loaded[each.stored.name]
+            ]
             for each in facts
         }
         facts = [each._replace(stored=lowering.reordered(each.stored, orders[each.stored.name])) for each in facts]
         prediction = needs.predict(facts, files, assumptions)
-        held = totals.of_facts(prediction, facts) + constant_bytes + (growth if totals.holds_graph(assumptions) else 0)
+        held = totals.by_part(prediction, facts).total() + self._unchanging_bytes
+        held += growth if loading.holds_pieces(assumptions) else 0
         peak = prediction.peak
         return Weighed(
             draft,
@@ -107,7 +100,7 @@ class Scales:
     def _facts_of(self, stored: StoredMethod, flow: Flow | None) -> MethodFacts:
         key = id(flow or stored)
         if key not in self._facts:
-            _, by_method, files, assumptions, _ = self._setting
+            _, _, by_method, files, assumptions = self._setting
             memories = by_method[stored.name]
             if flow:
                 stored, memories = self._with_new_blobs(self.lowered(flow), memories)

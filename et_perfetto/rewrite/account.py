@@ -12,6 +12,7 @@ from .planner import Choices
 from .savings import OptimizeRow
 
 _PLANNING = "planning"
+_NO_GAIN = "Nothing could be made smaller, so the output is a copy."
 _IN_PLACE = (
     "Some kernels now write over an argument, which may be right only for ExecuTorch's portable, optimized, "
     "quantized and Cortex-M kernels. If you link others, leave out --stock-kernels."
@@ -21,7 +22,10 @@ _IN_PLACE = (
 def rows(rewriter: Rewriter, attempt: Attempt) -> list[OptimizeRow]:
     """The whole RAM and its peak, the peak through each step, and each arena."""
     before, after = rewriter.original, attempt.ram
-    found = [OptimizeRow("ram", None, None, before.held, after.held), OptimizeRow("peak", None, None, before.peak, after.peak)]
+    found = [
+        OptimizeRow("ram", None, None, before.held, after.held),
+        OptimizeRow("peak", None, None, before.peak, after.peak),
+    ]
     last = before.peak
     for name, peak in _peaks(rewriter, attempt):
         if peak != last or name != _PLANNING:
@@ -65,8 +69,8 @@ def notes(rewriter: Rewriter, attempt: Attempt, choices: Choices) -> list[str]:
     doubt = attempt.ram.doubt and f" It is a lower bound, since {attempt.ram.doubt}."
     found.append(f"The RAM is predicted for {app} on {assumptions['target']}.{doubt or ''}")
     if not (plan.edits or attempt.changes):
-        is_explained = any(note.startswith("Left alone: the whole") or "could not be proven" in note for note in found)
-        return [*found, "The output is a copy." if is_explained else "Nothing could be made smaller, so the output is a copy."]
+        is_explained = plan.is_held_back or rewriter.notes
+        return [*found, "The output is a copy." if is_explained else _NO_GAIN]
     if plan.works_in_place and choices.stock_kernels:
         found.append(_IN_PLACE)
     if plan.repaired:
@@ -91,6 +95,8 @@ def _needs(rewriter: Rewriter, attempt: Attempt) -> Iterator[str]:
     if added := sorted(after - before):
         yield f"The app must now link {' and '.join(added)}, which portable_ops_lib has."
     if tables := {each.dtype for each in attempt.changes.constants.values() if not isinstance(each, Transposed)}:
-        yield f"A build that selects kernels by dtype needs the embedding and the conversion for {' and '.join(sorted(tables))}."
+        dtypes = " and ".join(sorted(tables))
+        yield f"A build that selects kernels by dtype needs the embedding and the conversion for {dtypes}."
     if count := attempt.proposal.region_count:
-        yield f"Split {count_of(count, 'region')} into pieces. That such splits keep each bit was tested on {splits.TESTED_ON}."
+        regions = count_of(count, "region")
+        yield f"Split {regions} into pieces. That such splits keep each bit was tested on {splits.TESTED_ON}."

@@ -57,7 +57,9 @@ class Rewriter:
                 else planner.make(self._analysed, choices, {})
             )
             # What planning alone gives.
-            self.planned = totals.of_setting(self.setting, {name: e.arena_sizes for name, e in self._plan.edits.items()})
+            self.planned = totals.of_setting(
+                self.setting, {name: e.arena_sizes for name, e in self._plan.edits.items()}
+            )
 
     @cached_property
     def search(self) -> Search:
@@ -86,7 +88,9 @@ class Rewriter:
                 "to fit. Supply what is missing, or use --split in place of --fit."
             )
         if self.original.peak <= budget and not self._plan.repaired:
-            return Attempt(self._source, self.setting.program, self.original, planner.unchanged(self._analysed, "it fits"))
+            return Attempt(
+                self._source, self.setting.program, self.original, planner.unchanged(self._analysed, "it fits")
+            )
         smallest = None
         for attempt in self._attempts(budget):
             if attempt.ram.peak <= budget:
@@ -94,8 +98,8 @@ class Rewriter:
             smallest = min(smallest or attempt, attempt, key=lambda each: each.ram.peak)
         assert smallest
         raise CheckError(
-            f"{name}: it does not fit in {format_exact_size(budget)}, so nothing was written. The smallest peak that was "
-            f"reached is {format_exact_size(smallest.ram.peak)}: {_what_holds(smallest.ram)}. "
+            f"{name}: it does not fit in {format_exact_size(budget)}, so nothing was written. The smallest peak that "
+            f"was reached is {format_exact_size(smallest.ram.peak)}: {_what_holds(smallest.ram)}. "
             "Raise the budget, or see `et-perfetto report findings` for what a new export can give."
         )
 
@@ -126,7 +130,9 @@ class Rewriter:
         with blamed_on(NEW_PROGRAM), conversion.collector_paused():
             if objections := same_results.objections(source.content, rebuilt.content):
                 steps = ", ".join(step.value for step in proposal.peaks)
-                self.notes.append(f"Left out a rewrite with {steps}, which could not be proven equal ({objections[0]}).")
+                self.notes.append(
+                    f"Left out a rewrite with {steps}, which could not be proven equal ({objections[0]})."
+                )
                 return None
             analysed = planner.analyse(programs.read(rebuilt, debug_info=False), repair=False)
             plan = planner.make(analysed, self._choices, {})
@@ -139,7 +145,9 @@ class Rewriter:
     def _measured(self, result: Input, plan: Plan) -> Attempt:
         with blamed_on(NEW_PROGRAM), conversion.collector_paused():
             program = programs.read(result, debug_info=False)
-            return Attempt(result, program, totals.of_setting(self._setting_of(program, programs.analyse(program)), {}), plan)
+            return Attempt(
+                result, program, totals.of_setting(self._setting_of(program, programs.analyse(program)), {}), plan
+            )
 
 
 def _what_holds(ram: RamTotal) -> str:

@@ -27,6 +27,9 @@ class Choices(NamedTuple):
     reorder: bool = True
     in_place: bool = True
     stock_kernels: bool = False
+    split: bool = False
+    # The most bytes that the peak may have.
+    fit: int | None = None
 
 
 @dataclass
@@ -38,6 +41,8 @@ class Plan:
     savings: list[OptimizeRow] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     works_in_place: bool = False
+    # Something that could have been made smaller was not, and a note says why.
+    is_held_back: bool = False
 
 
 def analyse(program: Program, repair: bool) -> list[PreparedMethod]:
@@ -56,7 +61,7 @@ def analyse(program: Program, repair: bool) -> list[PreparedMethod]:
 
 def unchanged(analysed: list[PreparedMethod], reason: str) -> Plan:
     """A plan that changes nothing."""
-    plan = Plan(notes=[f"Left alone: the whole program, since {reason}."])
+    plan = Plan(notes=[f"Left alone: the whole program, since {reason}."], is_held_back=True)
     for each in analysed:
         _require_repairable(each, reason)
         plan.savings += _savings(each, Freedom(), None)
@@ -68,7 +73,7 @@ def make(analysed: list[PreparedMethod], choices: Choices, unproven: Mapping[str
 
     The `unproven` methods keep their plans, each for the reason given.
     """
-    plan = Plan()
+    plan = Plan(is_held_back=bool(unproven))
     used = numbering.used_data([each.stored for each in analysed])
     for each, own in zip(analysed, programs.freedoms(analysed, choices.stock_kernels), strict=True):
         if reason := unproven.get(each.stored.name):

@@ -7,7 +7,7 @@ from ..typed_row import TypedRow
 
 @dataclass(frozen=True)
 class OptimizeRow(TypedRow):
-    """One row of `optimize`: an arena, or the file."""
+    """One row of `optimize`: the RAM, its peak, the peak through one step, an arena, or the file."""
 
     item: str
     method: str | None
@@ -15,7 +15,9 @@ class OptimizeRow(TypedRow):
     before_bytes: int
     after_bytes: int
     lower_bound_bytes: int | None = None
-    # What each step gave back. They add up to the difference.
+    # What each step gave back of an arena. They add up to the difference.
     repacking_bytes: int | None = None
     reordering_bytes: int | None = None
     in_place_bytes: int | None = None
+    # With other instructions, what those and their first packing gave. A cut takes some.
+    restructuring_bytes: int | None = None

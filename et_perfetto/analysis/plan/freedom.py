@@ -65,7 +65,7 @@ def _of_method(
         for arena, tensors in method.arenas_with_tensors()
         if not all(each in bound or (each.kind == "state" and not is_unsound) for each in tensors)
     ]
-    alignments = {arena.mem_id: _alignment(stored, arena) for arena in arenas}
+    alignments = {arena.mem_id: alignment_of(stored, arena) for arena in arenas}
     settled = {mem_id: duties.places(mem_id, alignment) for mem_id, alignment in alignments.items()}
     has_jumps = any(each.kind not in ("kernel", "delegate") for each in stored.instructions)
     if obstacle := "it has control flow" if has_jumps else _hidden_outputs(stored, accesses):
@@ -147,7 +147,7 @@ def _hidden_outputs(stored: StoredMethod, accesses: list[Access]) -> str | None:
     return None
 
 
-def _alignment(stored: StoredMethod, arena: Arena) -> int:
+def alignment_of(stored: StoredMethod, arena: Arena) -> int:
     """The file does not store it, and too little can crash a DSP, so this takes the most that the offsets allow.
 
     The arena's size is evidence only if it is the last tensor's end rounded up, since bytes may have been added.
@@ -165,7 +165,8 @@ def _top(stored: StoredMethod, arena: Arena) -> int:
     return max((each.offset + each.size for each in stored.tensors.values() if each.mem_id == arena.mem_id), default=0)
 
 
-def _limits(stored: StoredMethod, method: Method, arena: Arena, alignment: int, reserved: list[Range]) -> ArenaLimits:
+def padding_of(stored: StoredMethod, method: Method, arena: Arena, alignment: int) -> int:
+    """What must follow the last tensor of any new plan."""
     size = stored.arena_sizes[arena.mem_id]
     # A delegate may read past its argument, which can be the topmost tensor of the new plan, if not of the old.
     wanted = (
@@ -178,5 +179,10 @@ def _limits(stored: StoredMethod, method: Method, arena: Arena, alignment: int, 
     # A backend that we do not know may have asked for it.
     if padding < slack <= _WIDEST_PADDING and not all(map(is_pure, stored.instructions)):
         padding = slack
+    return padding
+
+
+def _limits(stored: StoredMethod, method: Method, arena: Arena, alignment: int, reserved: list[Range]) -> ArenaLimits:
+    size, padding = stored.arena_sizes[arena.mem_id], padding_of(stored, method, arena, alignment)
     aligned = {(start - start % alignment, align(end, alignment)) for start, end in reserved}
     return ArenaLimits(size - padding, padding, tuple(sorted(aligned)))

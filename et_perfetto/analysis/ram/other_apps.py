@@ -32,4 +32,4 @@ def hungriest(
 
 
 def _peak_bytes(prediction: Prediction, facts: list[MethodFacts]) -> int:
-    return totals.of_facts(prediction, facts) + prediction.peak.extra_bytes
+    return totals.by_part(prediction, facts).total() + prediction.peak.extra_bytes

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...model.assumptions import Assumptions, MethodAllocator
 from ...model.capture import Method
-from ...model.delegate_memory import Basis, DelegateMemory, Figure, total
+from ...model.delegate_memory import Basis, DelegateMemories, Figure, total
 from ...model.program import Program
 from ...model.ram import Prediction
 from . import allocators, loading, needs
@@ -20,8 +20,7 @@ class Setting(NamedTuple):
 
     program: Program
     methods: Sequence[Method]
-    # By method and step.
-    memories: Mapping[str, Mapping[int, DelegateMemory]]
+    memories: DelegateMemories
     files: Files
     assumptions: Assumptions
 

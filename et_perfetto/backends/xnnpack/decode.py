@@ -25,7 +25,7 @@ def count_arguments(blob: memoryview) -> tuple[int, int]:
 
 def can_be_rebuilt(blob: memoryview) -> bool:
     """Whether it has today's version and header, and so no weights inside its graph."""
-    return blob[4:8] == b"XH00" and bytes(_root(blob, _ALL_VERSIONS).buffer.data[4:8]) == _KNOWN_VERSIONS[-1]
+    return bytes(blob[4:8]) == b"XH00" and bytes(_root(blob, _ALL_VERSIONS).buffer.data[4:8]) == _KNOWN_VERSIONS[-1]
 
 
 def decode(blob: memoryview) -> Graph:

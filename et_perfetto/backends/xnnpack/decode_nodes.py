@@ -14,9 +14,9 @@ from .graph import UNBOUNDED, Node, Operator, Padding, Value, Window
 from .slots import XNodeUnion as Kind
 
 # An absent bias or mask.
-_NO_VALUE = 0xFFFFFFFF
+NO_VALUE = 0xFFFFFFFF
 # What the exporter writes for a node that is not in the edge graph.
-_NO_HANDLE = 0xFFFF
+NO_HANDLE = 0xFFFF
 
 # Fields of Node, for each table.
 _Parameters = Iterator[dict[str, Any]]
@@ -154,7 +154,7 @@ _CONVOLUTIONS = {
     Kind.DEPTHWISE_CONV2D: Operator.DEPTHWISE_CONVOLUTION,
 }
 _POOLS = {Kind.AVG_POOLING2D: Operator.AVERAGE_POOLING, Kind.MAX_POOLING2D: Operator.MAX_POOLING}
-_LAYOUTS = (
+LAYOUTS = (
     _NodeTable(slots.XNNNode1x1, _UNARY),
     _NodeTable(slots.XNNNode2x1, _BINARY, inputs=("INPUT1_ID", "INPUT2_ID")),
     _NodeTable(slots.XNNNodeConv, _CONVOLUTIONS, _convolution, _WEIGHTED, optional=True),
@@ -186,7 +186,7 @@ _LAYOUTS = (
         optional=True,
     ),
 )
-_OPERATORS = {int(kind): operator for layout in _LAYOUTS for kind, operator in layout.operators.items()}
+_OPERATORS = {int(kind): operator for layout in LAYOUTS for kind, operator in layout.operators.items()}
 
 
 def read_nodes(root: Tables, values: dict[int, Value], unknown: list[str]) -> list[Node]:
@@ -202,7 +202,7 @@ def read_nodes(root: Tables, values: dict[int, Value], unknown: list[str]) -> li
     ranges = _output_ranges(entries)
 
     nodes: dict[int, Node] = {}
-    for layout in _LAYOUTS:
+    for layout in LAYOUTS:
         if stored_kinds.isdisjoint(layout.operators):
             continue
         indices = np.flatnonzero((kind_column[:, None] == list(layout.operators)).any(axis=1))
@@ -216,7 +216,7 @@ def read_nodes(root: Tables, values: dict[int, Value], unknown: list[str]) -> li
                 [values[each] for each in stored.inputs],
                 [values[each] for each in stored.outputs],
                 blob_nodes=(index,),
-                debug_handle=None if handles[index] == _NO_HANDLE else handles[index],
+                debug_handle=None if handles[index] == NO_HANDLE else handles[index],
                 flags=stored.flags,
                 output_range=ranges[index],
                 **stored.parameters,
@@ -237,7 +237,7 @@ def _read_layout(layout: _NodeTable, tables: Tables) -> Iterator[_StoredNode]:
     rows = _rows(tables, *(layout.table[name] for name in ("FLAGS", *layout.inputs, *layout.outputs)))
     for (flags, *ids), parameters in zip(rows, layout.parameters(tables), strict=True):
         inputs, outputs = ids[: len(layout.inputs)], ids[len(layout.inputs) :]
-        if layout.optional and inputs[-1] == _NO_VALUE:
+        if layout.optional and inputs[-1] == NO_VALUE:
             inputs.pop()
         yield _StoredNode(inputs, outputs, flags, parameters)
 

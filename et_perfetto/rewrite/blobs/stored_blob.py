@@ -86,7 +86,9 @@ class StoredBlob:
         layout = schema.LAYOUT_OF_KIND[row[XNode.XNODE_UNION_TYPE]]
         member = row[XNode.XNODE_UNION] = list(row[XNode.XNODE_UNION])
         # An absent bias stays absent.
-        fields = dict(zip(layout.inputs, node.inputs, strict=False)) | dict(zip(layout.outputs, node.outputs, strict=True))
+        fields = dict(zip(layout.inputs, node.inputs, strict=False)) | dict(
+            zip(layout.outputs, node.outputs, strict=True)
+        )
         if node.padding:
             fields.update(zip(_PADDINGS, node.padding, strict=True))
         for name, number in fields.items():

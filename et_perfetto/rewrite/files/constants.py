@@ -1,15 +1,17 @@
-"""Drops the data of constants that no value refers to."""
+"""Stores constants in new forms, and drops the data of those that no value refers to."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import accumulate, pairwise
 
 from ...errors import UPGRADE, FormatError, damaged
+from ...model.edits import Narrowed, Transposed
 from ...model.program import Extent
 from ...sources.executorch import dtypes, slots
 from ...sources.executorch.slots import ONLY_FIELD, Program, SubsegmentOffsets, Tensor
-from . import methods, pieces
-from .fields import Row
+from . import constant_forms, methods, pieces
+from .fields import Blob, Row
+from .pieces import Piece
 from .segments import Segment, Segments
 
 _EXTERNAL = _IN_SEGMENT = 1
@@ -22,7 +24,8 @@ class Constants:
         self._root = root
         self._segment: Segment | None = None
         # The bytes of each in the segment, with the padding that aligns the next one.
-        self._extents: list[Extent] = []
+        self._contents: list[list[Piece]] = []
+        self._starts: list[int] = []
         table = root[Program.CONSTANT_SEGMENT]
         if table and len(table[SubsegmentOffsets.OFFSETS] or ()) > 1:
             self._segment = segment = segments.pick(table[SubsegmentOffsets.SEGMENT_INDEX])
@@ -31,8 +34,9 @@ class Constants:
                 raise FormatError("its constants are not stored in order")
             if any(segments.pick(index) is segment for index in _other_segments(root)):
                 raise FormatError("its constants share a segment with other data")
-            self._extents = [Extent(segment.source.start + start, end - start) for start, end in pairwise(bounds)]
-            sizes = [extent.size for extent in self._extents]
+            extents = [Extent(segment.source.start + start, end - start) for start, end in pairwise(bounds)]
+            self._contents, self._starts = [[each] for each in extents], [each.start for each in extents]
+            sizes = [extent.size for extent in extents]
         else:
             blobs = (buffer[ONLY_FIELD] for buffer in root[Program.CONSTANT_BUFFER] or ())
             sizes = [pieces.size_of(blob.pieces) if blob else 0 for blob in blobs]
@@ -41,6 +45,21 @@ class Constants:
                 raise damaged("it refers to data that does not exist")
             if _size_of(tensor) > sizes[tensor[Tensor.DATA_BUFFER_IDX]]:
                 raise FormatError("some of its constants overlap")
+
+    def convert(self, forms: Mapping[int, Transposed | Narrowed]) -> None:
+        """By index. `drop_unused` must follow. Each later constant stays as well aligned as all were."""
+        if self._segment is None:
+            for index, form in forms.items():
+                buffer = self._root[Program.CONSTANT_BUFFER][index]
+                [extent], alignment = buffer[ONLY_FIELD]
+                buffer[ONLY_FIELD] = Blob([constant_forms.converted(extent.start, form)], alignment)
+            return
+        offsets = self._root[Program.CONSTANT_SEGMENT][SubsegmentOffsets.OFFSETS]
+        alignment = pieces.alignment_of(offsets)
+        for index, form in forms.items():
+            data = constant_forms.converted(self._starts[index], form)
+            room = pieces.size_of(self._contents[index])
+            self._contents[index] = [data, bytes((room - data.size) % alignment)]
 
     def drop_unused(self) -> None:
         """The rest keep their order and their alignment."""
@@ -51,9 +70,9 @@ class Constants:
         for tensor in users:
             tensor[Tensor.DATA_BUFFER_IDX] = numbers[tensor[Tensor.DATA_BUFFER_IDX]]
         if self._segment:
-            extents = [self._extents[old] for old in kept]
-            self._segment.pieces = list(extents)
-            offsets = accumulate((extent.size for extent in extents[:-1]), initial=0)
+            contents = [self._contents[old] for old in kept]
+            self._segment.pieces = [piece for own in contents for piece in own]
+            offsets = accumulate(map(pieces.size_of, contents[:-1]), initial=0)
             self._root[Program.CONSTANT_SEGMENT][SubsegmentOffsets.OFFSETS] = list(offsets)
         elif buffers := self._root[Program.CONSTANT_BUFFER]:
             self._root[Program.CONSTANT_BUFFER] = [buffers[old] for old in kept]

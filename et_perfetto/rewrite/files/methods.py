@@ -51,13 +51,14 @@ def require_intact(plan: Row) -> None:
 
 def apply(plan: Row, edit: MethodEdit) -> None:
     """Raises ValueError for an edit that does not fit the method."""
-    _move_tensors(plan, edit.offsets)
-    _resize_arenas(plan, edit.arena_sizes)
+    move_tensors(plan, edit.offsets)
+    resize_arenas(plan, edit.arena_sizes)
     _reorder(plan, list(edit.order))
     _renumber(plan, edit.values)
 
 
-def _move_tensors(plan: Row, offsets: Mapping[int, int]) -> None:
+def move_tensors(plan: Row, offsets: Mapping[int, int]) -> None:
+    """By value."""
     allocations = [
         value[slots.Tensor.ALLOCATION_INFO] if kind == KernelTypes.TENSOR else None
         for kind, value in plan[ExecutionPlan.VALUES] or ()
@@ -75,7 +76,8 @@ def _move_tensors(plan: Row, offsets: Mapping[int, int]) -> None:
         allocation[slots.AllocationDetails.MEMORY_OFFSET_HIGH] = high or None
 
 
-def _resize_arenas(plan: Row, sizes: Mapping[int, int]) -> None:
+def resize_arenas(plan: Row, sizes: Mapping[int, int]) -> None:
+    """By mem_id."""
     stored = plan[ExecutionPlan.NON_CONST_BUFFER_SIZES] or []
     for mem_id, size in sizes.items():
         if not 0 < mem_id < len(stored) or size < 0:
@@ -94,12 +96,19 @@ def _reorder(plan: Row, order: list[int]) -> None:
         raise ValueError("a method with jumps keeps its order")
     [chain] = plan[ExecutionPlan.CHAINS]
     chain[Chain.INSTRUCTIONS] = [instructions[step] for step in order]
+    beyond = (chain[Chain.STACKTRACE] or [])[len(order) :]
+    take_stacks(chain, order)
+    if beyond:
+        chain[Chain.STACKTRACE] += beyond
+
+
+def take_stacks(chain: Row, steps: Sequence[int]) -> None:
+    """Gives each instruction the stack trace of the present step that it comes from."""
     if stacks := chain[Chain.STACKTRACE]:
         # Stacks go by position, so a step without one needs an empty one if it now runs before a step with one.
-        last = max(new for new, step in enumerate(order) if step < len(stacks))
+        last = max((new for new, step in enumerate(steps) if step < len(stacks)), default=-1)
         no_frames: Row = [[]]
-        moved = [stacks[step] if step < len(stacks) else no_frames for step in order[: last + 1]]
-        chain[Chain.STACKTRACE] = moved + stacks[len(order) :]
+        chain[Chain.STACKTRACE] = [stacks[step] if step < len(stacks) else no_frames for step in steps[: last + 1]]
 
 
 def _renumber(plan: Row, kept: Sequence[int]) -> None:

@@ -1,21 +1,29 @@
 """An output as a list of new bytes and runs of the source, so that weights are never held in memory."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from ... import progress
 from ...errors import damaged
 from ...model.program import Extent
 
-Piece = bytes | Extent
+
+class Derived(NamedTuple):
+    """So many bytes, which are worked out from the source when their turn comes."""
+
+    size: int
+    chunks: Callable[[BinaryIO], Iterable[bytes]]
+
+
+Piece = bytes | Extent | Derived
 
 _CHUNK = 1 << 20
 
 
 def size_of(pieces: Iterable[Piece]) -> int:
     """How many bytes they write."""
-    return sum(piece.size if isinstance(piece, Extent) else len(piece) for piece in pieces)
+    return sum(len(piece) if isinstance(piece, bytes) else piece.size for piece in pieces)
 
 
 def alignment_of(positions: Iterable[int]) -> int:
@@ -54,12 +62,18 @@ def is_padding(source: BinaryIO, start: int, end: int) -> bool:
     return all(chunk.count(0) == len(chunk) for chunk in chunks(source, Extent(start, end - start)))
 
 
+def _contents(piece: Piece, source: BinaryIO) -> Iterable[bytes]:
+    if isinstance(piece, Derived):
+        return piece.chunks(source)
+    return chunks(source, piece) if isinstance(piece, Extent) else [piece]
+
+
 def write(pieces: Sequence[Piece], source: BinaryIO, sink: BinaryIO) -> None:
     """Writes them one after another."""
     total = size_of(pieces)
     done = reported = 0
     for piece in pieces:
-        for chunk in chunks(source, piece) if isinstance(piece, Extent) else [piece]:
+        for chunk in _contents(piece, source):
             sink.write(chunk)
             done += len(chunk)
             if done - reported >= max(_CHUNK, total // 100):

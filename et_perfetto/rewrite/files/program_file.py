@@ -6,12 +6,13 @@ from typing import BinaryIO
 
 from ...errors import UPGRADE, FormatError, damaged
 from ...model.ancestry import Ancestry
-from ...model.edits import MethodEdit
+from ...model.edits import MethodEdit, Restructuring
 from ...model.program import Extent
 from ...sources.executorch import original_steps
 from ...sources.executorch.slots import Program
-from . import decoder, encoder, methods, pieces, schemas
+from . import bodies, decoder, encoder, methods, pieces, schemas
 from .constants import Constants
+from .delegates import DelegateTables
 from .pieces import Piece
 from .segments import Segments
 
@@ -65,6 +66,7 @@ class ProgramFile:
             raise FormatError("it has bytes after its tables that this version does not know", UPGRADE)
         self._segments = Segments(source, self._root, extent.start, area)
         self._constants = Constants(self._root, self._segments)
+        self._delegates = DelegateTables(source, self._root, self._segments)
 
     def apply(self, edits: Mapping[str, MethodEdit]) -> None:
         """Edits the methods, and drops the constants that none of them has any longer."""
@@ -76,6 +78,21 @@ class ProgramFile:
             methods.apply(self._plans[number], edit)
             earlier = self.ancestries.get(number) or Ancestry(range(len(edit.order)))
             self.ancestries[number] = earlier.after(edit.order, edit.values)
+        self._constants.drop_unused()
+
+    def restructure(self, changes: Restructuring) -> None:
+        """Gives methods other instructions and delegates, and constants other forms."""
+        numbers = {methods.name_of(plan): number for number, plan in enumerate(self._plans)}
+        by_number = {numbers[name]: change for name, change in changes.methods.items()}
+        self._delegates.apply(by_number)
+        for number, (delegates, body) in by_number.items():
+            if body:
+                bodies.apply(self._plans[number], body)
+                self.ancestries[number] = body.ancestry
+            elif earlier := self.ancestries.get(number):
+                order = [each for each in delegates if isinstance(each, int)]
+                self.ancestries[number] = earlier.with_delegates_in(order)
+        self._constants.convert(changes.constants)
         self._constants.drop_unused()
 
     def serialize(self) -> list[Piece]:

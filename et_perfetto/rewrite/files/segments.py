@@ -28,6 +28,7 @@ class Segments:
     """`area` runs from the first segment to the end of the program, which starts at `program_start`."""
 
     def __init__(self, source: BinaryIO, root: Row, program_start: int, area: Extent) -> None:
+        self._root = root
         self.all: list[Segment] = []
         for row in root[Program.SEGMENTS] or ():
             offset, size = row[DataSegment.OFFSET] or 0, row[DataSegment.SIZE] or 0
@@ -62,6 +63,13 @@ class Segments:
         if (index or 0) >= len(self.all):
             raise damaged("it refers to data that does not exist")
         return self.all[index or 0]
+
+    def add_beside(self, index: int) -> int:
+        """Adds an empty segment that follows this one and is aligned like it, and returns its index."""
+        other = self.pick(index)
+        self.all.append(Segment([None] * len(DataSegment), other.source, [], other.alignment))
+        self._root[Program.SEGMENTS].append(self.all[-1].row)
+        return len(self.all) - 1
 
     def lay_out(self) -> list[Piece]:
         """Puts them end to end, and brings their tables up to date."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import BinaryIO
 
 from ...errors import FormatError, damaged
-from ...model.edits import MethodEdit
+from ...model.edits import MethodEdit, Restructuring
 from ...model.program import Extent
 from ...sources.executorch.slots import BundledProgram
 from . import decoder, encoder, pieces, schemas
@@ -24,6 +24,17 @@ def write(source: BinaryIO, edits: Mapping[str, MethodEdit], sink: BinaryIO) -> 
     """
     bundle, program = _open(source)
     program.apply(edits)
+    _save(bundle, program, source, sink)
+
+
+def restructure(source: BinaryIO, changes: Restructuring, sink: BinaryIO) -> None:
+    """As `write`. Raises FormatError for a blob that cannot be copied faithfully."""
+    bundle, program = _open(source)
+    program.restructure(changes)
+    _save(bundle, program, source, sink)
+
+
+def _save(bundle: Row | None, program: ProgramFile, source: BinaryIO, sink: BinaryIO) -> None:
     result = program.serialize()
     if bundle:
         bundle[BundledProgram.PROGRAM] = Blob(result, bundle[BundledProgram.PROGRAM].alignment)

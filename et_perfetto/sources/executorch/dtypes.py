@@ -33,6 +33,11 @@ _DTYPES = {
 }
 
 
+def scalar_type_of(name: str) -> int:
+    """The number of a type that `describe` names."""
+    return next(number for number, (own, _) in _DTYPES.items() if own == name)
+
+
 def describe(scalar_type: int) -> tuple[str, int]:
     """The name and the size of one element."""
     if scalar_type not in _DTYPES:
