@@ -29,15 +29,13 @@ class FlowTensor:
     is_changed: bool = False
     # In the order of its bytes, which is how XNNPACK sees it.
     shape: tuple[int, ...] = field(init=False)
+    # It has the plain dim order.
+    is_contiguous: bool = field(init=False)
 
     def __post_init__(self) -> None:
-        shape = self.value.shape
-        self.shape = shape if self.is_contiguous else tuple(shape[dim] for dim in self.value.dim_order)
-
-    @property
-    def is_contiguous(self) -> bool:
-        """Whether it has the plain dim order."""
-        return self.value.dim_order == tuple(range(len(self.value.shape)))
+        shape, order = self.value.shape, self.value.dim_order
+        self.is_contiguous = order == tuple(range(len(shape)))
+        self.shape = shape if self.is_contiguous else tuple(shape[dim] for dim in order)
 
     @property
     def element_bytes(self) -> int:
@@ -48,10 +46,10 @@ class FlowTensor:
         """Whether this dimension has the same size at every run."""
         return not self.value.dynamic or dim in self.fixed_dims or self.shape[dim] == 1
 
-    def resized(self, shape: tuple[int, ...]) -> "FlowTensor":
-        """A new contiguous tensor in the same arena, for a piece of this one."""
+    def resized(self, shape: tuple[int, ...], mem_id: int) -> "FlowTensor":
+        """A new contiguous tensor for a piece of this one, in the same arena if that has one."""
         value = self.value
-        planned = plain_tensor(value.dtype, shape, self.element_bytes, value.mem_id, value.dynamic)
+        planned = plain_tensor(value.dtype, shape, self.element_bytes, value.mem_id or mem_id, value.dynamic)
         return FlowTensor(planned, fixed_dims=self.fixed_dims)
 
 
@@ -120,16 +118,13 @@ class Operation:
     is_added: bool = False
     # It works on a piece of what its step works on.
     is_piece: bool = False
+    # The tensors among `reads` and among `writes`.
+    inputs: list[FlowTensor] = field(init=False)
+    results: list[FlowTensor] = field(init=False)
 
-    @property
-    def inputs(self) -> list[FlowTensor]:
-        """The tensors that it reads."""
-        return [each for each in self.reads if isinstance(each, FlowTensor)]
-
-    @property
-    def results(self) -> list[FlowTensor]:
-        """The tensors that it writes."""
-        return [each for each in self.writes if isinstance(each, FlowTensor)]
+    def __post_init__(self) -> None:
+        self.inputs = [each for each in self.reads if isinstance(each, FlowTensor)]
+        self.results = [each for each in self.writes if isinstance(each, FlowTensor)]
 
     @property
     def is_view(self) -> bool:

@@ -50,17 +50,16 @@ def can_be_split(operation: Operation) -> bool:
     """Whether some box of its result may be computed alone."""
     if operation.operator == VIEW:
         return operation.inputs[0].value.size == operation.results[0].value.size and _is_ordinary(operation)
-    axes = _axes(operation)
+    axes = axes_of(operation)
     return axes is not None and any(each and _least(operation, each) is not None for each in set(axes.meanings))
 
 
-def needed(operation: Operation, box: Box) -> list[Box] | None:
+def needed(operation: Operation, axes: Axes | None, box: Box) -> list[Box] | None:
     """The box of each tensor that it reads, or None if it cannot compute just this box with the same bits."""
     [result] = operation.results
     dims = narrowed_dims(box, result)
     if not dims:
         return list(map(whole, operation.inputs))
-    axes = _axes(operation)
     if axes is None or not all(result.is_fixed(dim) and _keeps_bits(operation, axes, box, dim) for dim in dims):
         return None
     if operation.operator in _RESHAPES:
@@ -125,7 +124,7 @@ def _rows_under(window: Window, rows: range) -> range:
 def mark_fixed_dims(operation: Operation) -> None:
     """Sets those of its result, once its arguments have theirs."""
     results = operation.results
-    if len(results) != 1 or not results[0].value.dynamic or (axes := _axes(operation)) is None:
+    if len(results) != 1 or not results[0].value.dynamic or (axes := axes_of(operation)) is None:
         return
     [result] = results
     stated: Sequence[int | None] = ()
@@ -210,7 +209,8 @@ def _is_ordinary(operation: Operation) -> bool:
     return bool(operation.is_movable and is_single and in_order) and all(all(each.shape) for each in tensors)
 
 
-def _axes(operation: Operation) -> Axes | None:
+def axes_of(operation: Operation) -> Axes | None:
+    """None if no dimension of its result can be narrowed."""
     if not _is_ordinary(operation):
         return None
     if operation.operator in _RESHAPES:

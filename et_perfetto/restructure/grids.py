@@ -6,6 +6,7 @@ from math import prod
 from typing import NamedTuple
 
 from ..backends.xnnpack.graph import WEIGHTED, Operator
+from ..units import divide_up
 from . import geometry
 from .flow import VIEW, FlowTensor, Operation
 from .geometry import Box
@@ -14,6 +15,7 @@ from .regions import Region
 # Rough costs, in multiply-accumulates: of an element that a node or a kernel reads or writes, and of starting one.
 _NODE_ELEMENT_COST, _KERNEL_ELEMENT_COST, _START_COST = 4, 16, 20_000
 _PRODUCTS = (Operator.BATCH_MATRIX_MULTIPLY, Operator.FULLY_CONNECTED)
+_PIXEL_ELEMENTS = 16
 _MOST_PIECES = 64
 
 # By dimension of the region's outputs, the number of pieces.
@@ -35,10 +37,11 @@ class Piece(NamedTuple):
 
 
 class Tiling(NamedTuple):
-    """The pieces of a region, in the order of their places in the outputs."""
+    """A grid, judged by one piece from its middle."""
 
     grid: Grid
-    pieces: list[Piece]
+    # The size of that piece's largest tensor.
+    largest: int
     # The work that is done beyond the region's own, in the units of `cost`.
     extra_cost: int
 
@@ -47,18 +50,20 @@ def tiling(region: Region, limit: int) -> Tiling | None:
     """The fewest pieces whose tensors take about `limit` bytes, or the nearest to that. Outer dimensions go first."""
     if len({len(each.shape) for each in region.outputs}) > 1:
         return None
-    best: Tiling | None = None
-    largest = region.largest
+    best = Tiling((), region.largest, 0)
     for dim, extent in enumerate(map(min, zip(*(each.shape for each in region.outputs), strict=True))):
-        outer: Grid = best.grid if best else ()
-        wanted = min(-(-largest // limit), extent, _MOST_PIECES // prod(count for _, count in outer))
-        for count in _counts(wanted, extent):
-            if found := _tiled(region, (*outer, (dim, count))):
-                size = max(piece.largest() for piece in found.pieces)
-                if size < largest * 0.9:
-                    best, largest = found, size
-                break
-    return best
+        wanted = min(divide_up(best.largest, limit), extent, _MOST_PIECES // prod(count for _, count in best.grid))
+        found = (_judged(region, (*best.grid, (dim, count))) for count in _counts(wanted, extent))
+        # Otherwise the dimension does not run through the largest tensor.
+        if (first := next(filter(None, found), None)) and first.largest < best.largest * 0.9:
+            best = first
+    return best if best.grid else None
+
+
+def pieces_of(region: Region, grid: Grid) -> list[Piece] | None:
+    """In the order of their places in the outputs. None if any cannot be computed alone."""
+    pieces = [_piece_at(region, grid, numbers) for numbers in product(*(range(count) for _, count in grid))]
+    return None if None in pieces else list(filter(None, pieces))
 
 
 def _counts(wanted: int, extent: int) -> Iterator[int]:
@@ -70,7 +75,7 @@ def _counts(wanted: int, extent: int) -> Iterator[int]:
 
 def _ranges(extent: int, count: int) -> list[range]:
     """All but the last are equal, unless that would leave it nothing or a single row."""
-    size = -(-extent // count)
+    size = divide_up(extent, count)
     if extent - size * (count - 1) >= min(size, 2):
         starts = [size * number for number in range(count)]
     else:
@@ -78,22 +83,24 @@ def _ranges(extent: int, count: int) -> list[range]:
     return [range(start, stop) for start, stop in zip(starts, [*starts[1:], extent], strict=True)]
 
 
-def _tiled(region: Region, grid: Grid) -> Tiling | None:
-    ranges = {each: [_ranges(each.shape[dim], count) for dim, count in grid] for each in region.outputs}
-    pieces = []
-    for numbers in product(*(range(count) for _, count in grid)):
-        shares = {}
-        for output in region.outputs:
-            box = list(geometry.whole(output))
-            for (dim, _), own, number in zip(grid, ranges[output], numbers, strict=True):
-                box[dim] = own[number]
-            shares[output] = tuple(box)
-        if not all(map(all, shares.values())) or (piece := _piece(region, shares)) is None:
-            return None
-        pieces.append(piece)
-    spent = sum(cost(each, box, piece.needs[each]) for piece in pieces for each, box in piece.results.items())
-    copied = sum(prod(each.shape) for each in region.outputs) * _NODE_ELEMENT_COST
-    return Tiling(grid, pieces, spent + copied - whole_cost(region.operations))
+def _judged(region: Region, grid: Grid) -> Tiling | None:
+    middle = _piece_at(region, grid, [(count - 1) // 2 for _, count in grid])
+    if middle is None or _piece_at(region, grid, [count - 1 for _, count in grid]) is None:
+        return None
+    first = region.outputs[0]
+    share = prod(first.shape) / prod(map(len, middle.shares[first]))
+    spent = sum(cost(each, box, middle.needs[each]) for each, box in middle.results.items()) * share
+    return Tiling(grid, middle.largest(), round(spent) - whole_cost(region.operations))
+
+
+def _piece_at(region: Region, grid: Grid, numbers: Sequence[int]) -> Piece | None:
+    shares = {}
+    for output in region.outputs:
+        box = list(geometry.whole(output))
+        for (dim, count), number in zip(grid, numbers, strict=True):
+            box[dim] = _ranges(output.shape[dim], count)[number]
+        shares[output] = tuple(box)
+    return _piece(region, shares) if all(map(all, shares.values())) else None
 
 
 def _piece(region: Region, shares: Mapping[FlowTensor, Box]) -> Piece | None:
@@ -101,7 +108,8 @@ def _piece(region: Region, shares: Mapping[FlowTensor, Box]) -> Piece | None:
     held = dict(shares)
     results, needs = {}, {}
     for operation in reversed(region.operations):
-        if (box := held.get(operation.results[0])) is None or (boxes := geometry.needed(operation, box)) is None:
+        box = held.get(operation.results[0])
+        if box is None or (boxes := geometry.needed(operation, region.axes[operation], box)) is None:
             return None
         results[operation], needs[operation] = box, boxes
         for tensor, own in zip(operation.inputs, boxes, strict=True):
@@ -137,6 +145,9 @@ def cost(operation: Operation, box: Box, needs: Sequence[Box]) -> int:
     if (node := operation.node) is None:
         return _START_COST + _KERNEL_ELEMENT_COST * min(moved, 4 * elements)
     depth = 0
+    if node.operator is Operator.RESIZE_BILINEAR:
+        # It takes as long for one channel of a pixel as for a vector of them.
+        moved += elements // len(box[-1]) * _PIXEL_ELEMENTS
     if node.operator in _PRODUCTS:
         depth = len(needs[0][-1])
     elif node.operator in WEIGHTED:

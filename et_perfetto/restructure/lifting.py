@@ -95,6 +95,8 @@ def _slot_of_state(value: TensorValue) -> _Slot | None:
 class _Lifter:
     def __init__(self, program: Program, stored: StoredMethod, method: Method) -> None:
         self._program, self._stored, self._method = program, stored, method
+        if any(sorted(each.dim_order) != list(range(len(each.shape))) for each in stored.tensors.values()):
+            raise _UnclearError
         self._values: dict[int, Argument] = {index: FlowTensor(each, index) for index, each in stored.tensors.items()}
         self._values.update((index, FlowScalar(each, index)) for index, each in stored.literals.items())
         for index, listed in stored.lists.items():
@@ -125,8 +127,6 @@ class _Lifter:
 
     def flow(self, accesses: list[Access]) -> Flow:
         stored = self._stored
-        if any(sorted(each.dim_order) != list(range(len(each.shape))) for each in stored.tensors.values()):
-            raise _UnclearError
         for tensor in (*self._state, *map(self._tensor, stored.tensors_among(stored.inputs))):
             self._define(tensor)
         for access in accesses:

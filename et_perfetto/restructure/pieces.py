@@ -7,10 +7,10 @@ from itertools import groupby
 from ..backends.xnnpack.graph import Node, Operator, Value
 from ..model import splits
 from ..model.program import ListKind
-from . import geometry
+from . import geometry, grids
 from .flow import JOIN, VIEW, ArenaRules, FlowList, FlowScalar, FlowTensor, Operation, kernel_call
 from .geometry import Box, shape_of
-from .grids import Piece, Tiling
+from .grids import Grid, Piece
 from .regions import Region
 
 SLICE, CAT = "aten::slice_copy.Tensor_out", "aten::cat.out"
@@ -20,14 +20,16 @@ class _UnfitError(Exception):
     """A tensor can be neither sliced nor joined."""
 
 
-def operations_for(region: Region, tiling: Tiling, arenas: Mapping[int, ArenaRules]) -> list[Operation] | None:
-    """They write the region's outputs. None if an input or an output is in a form that allows no pieces."""
+def operations_for(region: Region, grid: Grid, arenas: Mapping[int, ArenaRules]) -> list[Operation] | None:
+    """They write the region's outputs. None if a piece cannot be computed, or a tensor's form allows no pieces."""
+    if (pieces := grids.pieces_of(region, grid)) is None:
+        return None
     writer = _PieceWriter(region, arenas)
     try:
-        shares = [writer.add_piece(piece) for piece in tiling.pieces]
+        shares = list(map(writer.add_piece, pieces))
         for output in region.outputs:
-            placed = [(piece.shares[output], own[output]) for piece, own in zip(tiling.pieces, shares, strict=True)]
-            writer.join(output, placed, [dim for dim, _ in tiling.grid])
+            placed = [(piece.shares[output], own[output]) for piece, own in zip(pieces, shares, strict=True)]
+            writer.join(output, placed, [dim for dim, _ in grid])
     except _UnfitError:
         return None
     return writer.operations
@@ -54,7 +56,8 @@ class _PieceWriter:
         groups = {each.group: object() for each in self._region.operations if each.node}
         shares = {}
         for stored in self._region.operations:
-            operation, box = replace(stored, group=groups.get(stored.group)), piece.results[stored]
+            operation = replace(stored, group=groups[stored.group]) if stored.node else stored
+            box = piece.results[stored]
             inputs = [
                 self._crop(operation, position, *held[tensor], own) if tensor in held else self._slices[tensor, own]
                 for position, (tensor, own) in enumerate(zip(stored.inputs, piece.needs[stored], strict=True))
@@ -67,11 +70,9 @@ class _PieceWriter:
         return shares
 
     def _tensor_for(self, whole: FlowTensor, box: Box) -> FlowTensor:
-        tensor = whole.resized(shape_of(box))
-        tensor.value = tensor.value._replace(mem_id=whole.value.mem_id or self._mem_id)
-        if tensor.value.mem_id is None:
+        if self._mem_id is None:
             raise _UnfitError
-        return tensor
+        return whole.resized(shape_of(box), self._mem_id)
 
     def _crop(self, user: Operation, position: int | None, tensor: FlowTensor, held: Box, wanted: Box) -> FlowTensor:
         """For the input of a node at this position, or for its result."""
@@ -81,7 +82,7 @@ class _PieceWriter:
         value: Value = user.node.outputs[0] if position is None else user.node.inputs[position]
         offsets = tuple(inner.start - outer.start for inner, outer in zip(wanted, held, strict=True))
         node = Node(Operator.SLICE, [value], [value], offsets=offsets, sizes=shape_of(wanted))
-        result, name = tensor.resized(shape_of(wanted)), splits.XNNPACK + node.operator.value
+        result, name = self._tensor_for(tensor, wanted), splits.XNNPACK + node.operator.value
         self.operations.append(replace(user, operator=name, node=node, reads=[tensor], writes=[result], is_piece=True))
         return result
 

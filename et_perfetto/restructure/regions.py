@@ -1,13 +1,16 @@
 """Finds the runs of operations whose large tensors need never exist whole."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from . import geometry, partitions
 from .flow import Flow, FlowTensor, Operand, Operation
 
 
-class Region(NamedTuple):
+@dataclass(eq=False)
+class Region:
     """Operations in their order, which can all run at one point of the method."""
 
     operations: tuple[Operation, ...]
@@ -16,10 +19,15 @@ class Region(NamedTuple):
     # The size of the largest tensor that only the region uses.
     largest: int
 
-    @property
-    def kind(self) -> tuple[object, ...]:
+    @cached_property
+    def axes(self) -> dict[Operation, geometry.Axes | None]:
+        """As `geometry.axes_of`."""
+        return {each: geometry.axes_of(each) for each in self.operations}
+
+    @cached_property
+    def kind(self) -> str:
         """Equal for the regions of a block that is repeated."""
-        return tuple((each.operator, each.results[0].shape) for each in self.operations)
+        return repr([(each.operator, [e.shape for e in each.inputs + each.results]) for each in self.operations])
 
 
 class Surroundings(NamedTuple):
@@ -36,6 +44,7 @@ class RegionFinder:
         self._operations = flow.operations
         self._positions = {operation: position for position, operation in enumerate(flow.operations)}
         self._readers, self._returned = flow.readers(), flow.returned()
+        self._regions: dict[frozenset[Operation], Region | None] = {}
         splittable = list(filter(geometry.can_be_split, flow.operations))
         self._splittable = set(splittable)
         self._makers = {each.results[0]: each for each in splittable}
@@ -59,7 +68,9 @@ class RegionFinder:
             groups.update(dict.fromkeys(merged, merged))
         taken: set[Operation] = set()
         for members in {id(each): each for each in groups.values()}.values():
-            region = self._completed(set(members))
+            if (key := frozenset(members)) not in self._regions:
+                self._regions[key] = self._completed(set(members))
+            region = self._regions[key]
             if region and taken.isdisjoint(region.operations):
                 taken.update(region.operations)
                 yield region

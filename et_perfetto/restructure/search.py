@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 from enum import Enum
+from itertools import islice
+from operator import attrgetter
 from typing import NamedTuple
 
 from ..analysis.ram.totals import Setting
@@ -11,9 +13,10 @@ from .flow import Flow
 from .splitting import SplitDraft, SplitSearch
 from .weighing import Draft, Scales, Weighed
 
-# A cut must take this share off the peak, and this many bytes.
+# Each cut must take this share off the peak, and this many bytes.
 _LEAST_CUT_GAIN, _LEAST_CUT_BYTES = 0.003, 4096
-_MOST_CUTS = 64
+_PATIENCE = 4
+_peak = attrgetter("peak")
 
 
 class Step(Enum):
@@ -82,22 +85,25 @@ class Search:
         return proposal if weighed is proposal.weighed else proposal.after(Step.CUTS, weighed)
 
     def _cut_down(self, weighed: Weighed, budget: int = 0) -> Weighed:
-        """Cuts whichever delegate makes the peak by loading, for as long as that helps."""
-        ordered = self._scales.weigh(weighed.draft._replace(sorts_delegates=True))
-        best = ordered if ordered.peak < weighed.peak else weighed
-        for _ in range(_MOST_CUTS):
-            if ordered.heaviest_load is None or best.peak <= budget:
-                break
-            name, step = ordered.heaviest_load
-            flows = ordered.draft.flows
-            call = self._scales.lowered(flows[name]).calls.get(step) if name in flows else None
-            cuts = cutting.cuts_of(flows[name], call.nodes) if call else ()
-            drafts = (ordered.draft._replace(flows={**flows, name: each}) for each in cuts)
-            ordered = min(map(self._scales.weigh, drafts), key=lambda each: each.peak, default=best)
-            if best.peak - ordered.peak < max(best.peak * _LEAST_CUT_GAIN, _LEAST_CUT_BYTES):
-                break
-            best = ordered
+        """Cuts whichever delegate makes the peak by loading. Equal pieces may need several cuts before it falls."""
+        latest = self._scales.weigh(weighed.draft._replace(sorts_delegates=True))
+        best, idle = min(weighed, latest, key=_peak), 0
+        while best.peak > budget and idle < _PATIENCE and (drafts := self._cuts(latest)):
+            latest, idle = min(map(self._scales.weigh, drafts), key=_peak), idle + 1
+            if best.peak - latest.peak >= idle * max(best.peak * _LEAST_CUT_GAIN, _LEAST_CUT_BYTES):
+                best, idle = latest, 0
         return best
+
+    def _cuts(self, weighed: Weighed) -> list[Draft]:
+        """Where one layer holds most of a delegate's weights, it can load sooner once those before it are lighter."""
+        flows = weighed.draft.flows
+        calls = (
+            (name, call)
+            for name, step in weighed.heavy_loads
+            if name in flows and (call := self._scales.lowered(flows[name]).calls.get(step))
+        )
+        by_call = ([{**flows, name: each} for each in cutting.cuts_of(flows[name], call.nodes)] for name, call in calls)
+        return [weighed.draft._replace(flows=each) for own in islice(filter(None, by_call), 2) for each in own]
 
     def _without_copies(self, proposal: Proposal) -> tuple[Proposal, Draft]:
         """Also returns that program before any cut. It is cut afresh, since less is now held beside what loads."""

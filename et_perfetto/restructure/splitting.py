@@ -10,28 +10,30 @@ from .grids import Grid, Tiling
 from .regions import Region, RegionFinder
 from .weighing import Draft, Scales, Weighed
 
-# Halos and further calls may add this share to a method's work.
-_MOST_EXTRA_COST = 0.06
+# Halos and further calls may add this share to a method's work. Pieces that fit the caches win much of it back.
+_MOST_EXTRA_COST = 0.09
 # A smaller share of the peak is not worth more instructions.
 _LEAST_GAIN = 0.01
 # The search ends after so many sizes of tensor in a row that gain nothing.
 _PATIENCE = 3
 _MOST_HALVINGS = 7
 
+# By method.
+_Chosen = Mapping[str, list[Region]]
+
 
 class Split(NamedTuple):
-    """A region of a method, and the operations that run it in pieces."""
+    """A region of a method, and its pieces."""
 
     method: str
     region: Region
-    tiling: Tiling
-    operations: list[Operation]
+    grid: Grid
 
 
 class SplitDraft(NamedTuple):
     """A program with these splits."""
 
-    splits: list[Split]
+    splits: tuple[Split, ...]
     weighed: Weighed
 
 
@@ -42,108 +44,113 @@ class SplitSearch:
         self._scales, self._start = scales, start
         self._finders = {name: RegionFinder(flow) for name, flow in start.flows.items()}
         self._budgets = {
-            name: grids.whole_cost(flow.operations) * _MOST_EXTRA_COST for name, flow in start.flows.items()
+            name: grids.whole_cost(each.operations) * _MOST_EXTRA_COST for name, each in start.flows.items()
         }
-        self._tried: dict[frozenset[tuple[Region, Grid]], SplitDraft | None] = {}
-        self._splits: dict[tuple[Region, int], Split | None] = {}
-        self._unsplit = SplitDraft([], scales.weigh(start))
+        self._unsplit = SplitDraft((), scales.weigh(start))
+        self._tried: dict[tuple[Split, ...], SplitDraft | None] = {(): self._unsplit}
+        self._tilings: dict[tuple[str, int], Tiling | None] = {}
+        self._bodies: dict[Split, list[Operation] | None] = {}
 
     def best(self) -> SplitDraft:
         """The one with the fewest instructions, of those whose running peak is near the lowest."""
         self._search(coarse_too=False)
-        return self._pruned(self._simplest())
+        drafts = self._by_instructions()
+        lowest = min(each.weighed.running_peak for each in drafts)
+        return self._pruned(next(each for each in drafts if each.weighed.running_peak <= lowest * (1 + _LEAST_GAIN)))
 
     def ladder(self) -> list[SplitDraft]:
         """Each has more instructions than the one before, and a lower running peak."""
         self._search(coarse_too=True)
         rungs = [self._unsplit]
-        for each in sorted(filter(None, self._tried.values()), key=lambda each: each.weighed.instruction_count):
+        for each in self._by_instructions():
             if each.weighed.running_peak < rungs[-1].weighed.running_peak:
                 rungs.append(each)
         return rungs[1:]
 
-    def _simplest(self) -> SplitDraft:
-        drafts = [self._unsplit, *filter(None, self._tried.values())]
-        lowest = min(each.weighed.running_peak for each in drafts)
-        near = (each for each in drafts if each.weighed.running_peak <= lowest * (1 + _LEAST_GAIN))
-        return min(near, key=lambda each: each.weighed.instruction_count)
+    def _by_instructions(self) -> list[SplitDraft]:
+        return sorted(filter(None, self._tried.values()), key=lambda each: each.weighed.instruction_count)
 
     def _search(self, coarse_too: bool) -> None:
         sizes = sorted({size for finder in self._finders.values() for size in finder.sizes()}, reverse=True)
         lowest, idle = self._unsplit.weighed.running_peak, 0
-        chosen: list[tuple[str, Region]] = []
+        chosen: _Chosen = {name: [] for name in self._finders}
         for size, next_size in zip(sizes, [*sizes[1:], 0], strict=False):
             if idle == _PATIENCE or size < lowest * _LEAST_GAIN:
                 return
-            chosen = self._regions(size, chosen)
+            grown = {name: self._regions(name, size, earlier) for name, earlier in chosen.items()}
             # Pieces that are larger than what stays whole cannot give the lowest peak.
-            limits = (size >> halvings for halvings in range(1, _MOST_HALVINGS))
-            peaks = self._peaks(
-                chosen, [each for each in limits if each and (coarse_too or each <= max(next_size, size // 8))]
-            )
-            reached = min(peaks, default=lowest)
+            coarsest = size if coarse_too else max(next_size, size // 8)
+            limits = [limit for halvings in range(1, _MOST_HALVINGS) if 0 < (limit := size >> halvings) <= coarsest]
+            reached = min(self._peaks(grown, limits), default=lowest) if grown != chosen else lowest
             idle = 0 if reached < lowest * (1 - _LEAST_GAIN) else idle + 1
-            lowest = min(lowest, reached)
+            lowest, chosen = min(lowest, reached), grown
 
-    def _regions(self, size: int, earlier: list[tuple[str, Region]]) -> list[tuple[str, Region]]:
-        """Where a region has grown past what can be split, or split cheaply, the earlier ones inside it stay."""
-        found = [(name, region) for name, finder in self._finders.items() for region in finder.regions(size)]
-        found = [(name, region) for name, region in found if self._split(name, region, region.largest // 2)]
-        taken = {operation for _, region in found for operation in region.operations}
-        return found + [(name, region) for name, region in earlier if taken.isdisjoint(region.operations)]
+    def _regions(self, name: str, size: int, earlier: list[Region]) -> list[Region]:
+        """Where a region has grown past what can be split cheaply, the earlier ones inside it stay."""
+        found = list(self._finders[name].regions(size))
+        tilings = {region: tiling for region in found if (tiling := self._tiling(region, size * 2 // 3))}
+        spent: dict[str, int] = {}
+        for region, tiling in tilings.items():
+            spent[region.kind] = spent.get(region.kind, 0) + tiling.extra_cost
+        cheap = [each for each in tilings if spent[each.kind] <= self._budgets[name] and tilings[each].largest < size]
+        taken = {operation for region in cheap for operation in region.operations}
+        return cheap + [region for region in earlier if taken.isdisjoint(region.operations)]
 
-    def _peaks(self, chosen: list[tuple[str, Region]], limits: list[int]) -> Iterator[int]:
+    def _tiling(self, region: Region, limit: int) -> Tiling | None:
+        if (region.kind, limit) not in self._tilings:
+            self._tilings[region.kind, limit] = grids.tiling(region, limit) if limit else None
+        return self._tilings[region.kind, limit]
+
+    def _peaks(self, chosen: _Chosen, limits: list[int]) -> Iterator[int]:
         """For ever smaller pieces, as long as those help."""
         last = None
         for limit in limits:
             progress.report("Splitting", 0, 0)
-            splits = [split for name, region in chosen if (split := self._split(name, region, limit))]
-            if (draft := self._weigh(splits)) is None:
+            splits = (split for name, own in chosen.items() for split in self._affordable(name, own, limit))
+            if (draft := self._weigh(tuple(filter(self._body, splits)))) is None:
                 return
             peak = draft.weighed.running_peak
             yield peak
-            if last is not None and peak > last * (1 - _LEAST_GAIN):
+            if limit < peak * _LEAST_GAIN or (last is not None and peak > last * (1 - _LEAST_GAIN)):
                 return
             last = peak
 
-    def _split(self, name: str, region: Region, limit: int) -> Split | None:
-        """With larger pieces, if those that were asked for cost too much."""
-        if limit >= region.largest or not limit:
-            return None
-        if (region, limit) not in self._splits:
-            flow = self._start.flows[name]
-            tiling = grids.tiling(region, limit)
-            operations = tiling and pieces.operations_for(region, tiling, flow.arenas)
-            if tiling and operations and tiling.extra_cost <= self._budgets[name]:
-                is_in_the_way = regions.replaced(flow, {region: []}) is None
-                self._splits[region, limit] = None if is_in_the_way else Split(name, region, tiling, operations)
-            else:
-                self._splits[region, limit] = self._split(name, region, limit * 2) if tiling else None
-        return self._splits[region, limit]
+    def _affordable(self, name: str, chosen: list[Region], limit: int) -> list[Split]:
+        """While a method's splits cost too much together, the dearest kind of region gets larger pieces."""
+        limits = {region.kind: limit for region in chosen}
+        while True:
+            tilings = {region: tiling for region in chosen if (tiling := self._tiling(region, limits[region.kind]))}
+            if sum(each.extra_cost for each in tilings.values()) <= self._budgets[name]:
+                return [Split(name, region, tiling.grid) for region, tiling in tilings.items()]
+            limits[max(tilings, key=lambda region: tilings[region].extra_cost).kind] *= 2
 
-    def _weigh(self, splits: list[Split]) -> SplitDraft | None:
-        key = frozenset((each.region, each.tiling.grid) for each in splits)
-        if key not in self._tried and (flows := self._flows(splits)):
-            self._tried[key] = SplitDraft(splits, self._scales.weigh(self._start._replace(flows=flows)))
-        return self._tried.setdefault(key, None)
+    def _body(self, split: Split) -> list[Operation] | None:
+        if split not in self._bodies:
+            flow = self._start.flows[split.method]
+            is_free = regions.replaced(flow, {split.region: []}) is not None
+            self._bodies[split] = pieces.operations_for(split.region, split.grid, flow.arenas) if is_free else None
+        return self._bodies[split]
 
-    def _flows(self, splits: list[Split]) -> Mapping[str, Flow] | None:
+    def _weigh(self, splits: tuple[Split, ...]) -> SplitDraft | None:
+        if splits not in self._tried and (flows := self._flows(splits)):
+            self._tried[splits] = SplitDraft(splits, self._scales.weigh(self._start._replace(flows=flows)))
+        return self._tried.setdefault(splits, None)
+
+    def _flows(self, splits: tuple[Split, ...]) -> Mapping[str, Flow] | None:
         flows = dict(self._start.flows)
         for name in dict.fromkeys(each.method for each in splits):
-            own = [each for each in splits if each.method == name]
-            if sum(each.tiling.extra_cost for each in own) > self._budgets[name]:
-                return None
-            if (flow := regions.replaced(flows[name], {each.region: each.operations for each in own})) is None:
+            bodies = {each.region: self._body(each) or [] for each in splits if each.method == name}
+            if (flow := regions.replaced(flows[name], bodies)) is None:
                 return None
             flows[name] = flow
         return flows
 
     def _pruned(self, draft: SplitDraft) -> SplitDraft:
-        """Without each kind of region that gains next to nothing."""
+        """Without each kind of region that gains next to nothing. The largest cannot be one."""
         lowest = draft.weighed.running_peak
-        kinds = list(dict.fromkeys(each.region.kind for each in draft.splits))
-        for kind in kinds if len(kinds) > 1 else ():
-            fewer = self._weigh([each for each in draft.splits if each.region.kind != kind])
+        by_size = sorted((each.region for each in draft.splits), key=lambda region: region.largest)
+        for kind in list(dict.fromkeys(region.kind for region in by_size))[:-1]:
+            fewer = self._weigh(tuple(each for each in draft.splits if each.region.kind != kind))
             if fewer and fewer.weighed.running_peak <= lowest * (1 + _LEAST_GAIN / 4):
                 draft, lowest = fewer, min(lowest, fewer.weighed.running_peak)
         return draft

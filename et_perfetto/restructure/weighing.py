@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import takewhile
 from typing import NamedTuple
 
 from ..analysis.ram import allocators, loading, needs, totals
@@ -40,8 +41,8 @@ class Weighed(NamedTuple):
     running_peak: int
     # The part of both that is only estimated.
     arena_bytes: int
-    # The method and the step whose delegate makes the peak by loading, if one does.
-    heaviest_load: tuple[str, int] | None
+    # If a delegate makes the peak by loading: its method and step, then those of the ones that load before it.
+    heavy_loads: list[tuple[str, int]]
     # By method, its delegates' indexes in the order in which they load.
     load_orders: Mapping[str, list[int]]
     instruction_count: int
@@ -92,7 +93,7 @@ class Scales:
             peak=held + peak.extra_bytes,
             running_peak=held + peak.extra_bytes - peak.loader_bytes,
             arena_bytes=sum(size for each in facts for size in each.stored.arena_sizes.values()),
-            heaviest_load=_heaviest_load(loaded) if peak.moment is PeakMoment.LOADING and peak.loader_bytes else None,
+            heavy_loads=_heavy_loads(loaded) if peak.moment is PeakMoment.LOADING and peak.loader_bytes else [],
             load_orders=orders,
             instruction_count=sum(len(each.stored.instructions) for each in facts),
         )
@@ -152,10 +153,11 @@ def _is_xnnpack(loaded: LoadedDelegate) -> bool:
     return loaded.delegate.backend in Xnnpack.delegate_names
 
 
-def _heaviest_load(loaded: Mapping[str, list[LoadedDelegate]]) -> tuple[str, int] | None:
+def _heavy_loads(loaded: Mapping[str, list[LoadedDelegate]]) -> list[tuple[str, int]]:
     held, levels = 0, {}
     for name, own in loaded.items():
         for each in own:
             held += each.pieces.kept + (each.memory.packed.size or 0)
             levels[name, each.first_step] = held + _borrowed(each)
-    return max(levels, key=levels.__getitem__, default=None)
+    highest = max(levels, key=levels.__getitem__, default=None)
+    return [highest, *takewhile(lambda each: each != highest, levels)] if highest else []
