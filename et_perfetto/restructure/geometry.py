@@ -8,6 +8,7 @@ from dataclasses import replace
 from math import prod
 from typing import NamedTuple
 
+from ..backends.xnnpack import cuts
 from ..backends.xnnpack.graph import BINARY, Datatype, Node, Operator, Window
 from ..model import kernels, splits
 from ..model.kernels import Sizing
@@ -19,7 +20,7 @@ Box = tuple[range, ...]
 _RESHAPES = (VIEW, splits.XNNPACK + Operator.RESHAPE.value, "executorch_prim::et_view.default", "aten::view_copy.out")
 _EXPAND = "aten::expand_copy.out"
 _SAME_SHAPE = ("aten::full_like.out", "aten::clone.out", "aten::_to_copy.out")
-_HEIGHT = 1
+_HEIGHT, _WIDTH = 1, 2
 
 
 def whole(tensor: FlowTensor) -> Box:
@@ -146,17 +147,23 @@ def _keeps_bits(operation: Operation, axes: Axes, box: Box, dim: int) -> bool:
     if least is None:
         return False
     [result] = operation.results
-    # A pixel's columns count too, and a dynamic dimension can be 1.
-    counted = range(3) if meaning is Along.PIXELS else [at for at, each in enumerate(axes.meanings) if each is meaning]
-    return prod(len(box[at]) for at in counted if result.is_fixed(at)) >= least
+    counted = [at for at, each in enumerate(axes.meanings) if each is meaning]
+    # The pixels are those of one image. A dynamic dimension can be 1.
+    extents = (
+        len(box[at]) for at in ((_HEIGHT, _WIDTH) if meaning is Along.PIXELS else counted) if result.is_fixed(at)
+    )
+    return prod(extents) >= least
 
 
 def _least(operation: Operation, along: Along) -> int | None:
     if node := operation.node:
         dtypes = {value.dtype.label for value in node.inputs + node.outputs}
-    else:
-        dtypes = {tensor.value.dtype for tensor in operation.inputs + operation.results}
-    return splits.least_piece(operation.operator, along, dtypes)
+        return splits.least_piece(operation.operator, along, dtypes) if cuts.may_split(node) else None
+    dtypes = {tensor.value.dtype for tensor in operation.inputs + operation.results}
+    # Of the operators that have one, it follows the two operands.
+    third = operation.arguments[2] if len(operation.arguments) > 2 else None
+    alpha = third.literal if isinstance(third, FlowScalar) and not third.is_computed else None
+    return splits.least_piece(operation.operator, along, dtypes, alpha=alpha)
 
 
 def _through_reshape(box: Box, result: FlowTensor, source: FlowTensor) -> Box | None:
@@ -248,7 +255,7 @@ def _convert(operation: Operation) -> Axes | None:
         return _pointwise(operation)
     if result.dtype is not Datatype.QDINT8 or result.quantization is None:
         return None
-    return _pointwise(operation, together=range(-max(result.quantization.nonbatch_dims, 1), 0))
+    return _pointwise(operation, Along.BATCH, together=range(-max(result.quantization.nonbatch_dims, 1), 0))
 
 
 def _concatenation(operation: Operation) -> Axes:

@@ -256,12 +256,11 @@ def _open(program: Program, call: StoredInstruction, arguments: list[FlowTensor]
         return None
     known = {*inputs, *(each for each in graph.values if each.constant)}
     for node in graph.nodes:
-        if not node.blob_nodes or not known.issuperset(node.inputs) or not known.isdisjoint(node.outputs):
+        if not known.issuperset(node.inputs) or not known.isdisjoint(node.outputs):
             return None
         known.update(node.outputs)
     read = {value for node in graph.nodes for value in node.inputs}
-    is_used = all(value in read or value.is_output for node in graph.nodes for value in node.outputs)
-    if not (is_used and read.issuperset(inputs) and known.issuperset(external)) or any(e.is_output for e in inputs):
+    if not (read.issuperset(inputs) and known.issuperset(external)) or any(each.is_output for each in inputs):
         return None
     stored_shapes = [value.shape for value in graph.values]
     for value in inputs:

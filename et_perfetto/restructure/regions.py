@@ -92,7 +92,9 @@ class RegionFinder:
         results = [each.results[0] for each in ordered]
         outputs = tuple(each for each in results if self._is_output(each, members))
         largest = max((each.value.size for each in results if each not in outputs), default=0)
-        return Region(tuple(ordered), outputs, largest) if largest and outputs else None
+        if not (largest and outputs):
+            return None
+        return self._regions.setdefault(frozenset(members), Region(tuple(ordered), outputs, largest))
 
     def _is_output(self, tensor: FlowTensor, members: set[Operation]) -> bool:
         return tensor in self._returned or not members.issuperset(self._readers.get(tensor, ()))

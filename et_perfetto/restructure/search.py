@@ -51,13 +51,14 @@ class Search:
         self._program, self._flows, self._scales = setting.program, flows, Scales(setting)
         self.untouched = Proposal(self._scales.weigh(Draft(flows)), {}, {})
 
-    def best(self, split: bool) -> Proposal:
-        """All steps that help. Without `split`, none needs a further kernel."""
-        plain, uncut = self._without_copies(self._cut(self._ordered()))
-        if not split:
-            return plain
-        search = SplitSearch(self._scales, uncut)
-        return self._narrowed(self._with_splits(plain, search.best()))
+    def best(self, split: bool) -> list[Proposal]:
+        """All steps that help, then ever fewer, for if those cannot be proven. Only `split` needs further kernels."""
+        cut = self._cut(self._ordered())
+        plain, uncut = self._without_copies(cut)
+        found = [plain, cut]
+        if split:
+            found.insert(0, self._narrowed(self._with_splits(plain, SplitSearch(self._scales, uncut).best())))
+        return list({id(each): each for each in found}.values())
 
     def ladder(self, budget: int) -> Iterator[Proposal]:
         """Ever more steps. Each is cut no further than the budget asks, and the last is the best of all."""

@@ -72,10 +72,10 @@ class Rewriter:
 
     def smallest(self, split: bool) -> Attempt:
         """With every step that helps and can be proven."""
-        for with_splits in dict.fromkeys([split, False]) if self._may_restructure else ():
-            with blamed_on(self._source.name), conversion.collector_paused():
-                proposal = self.search.best(with_splits)
-            if (attempt := self._restructured(proposal)) and attempt.ram.peak <= self.planned.peak:
+        with blamed_on(self._source.name), conversion.collector_paused():
+            proposals = self.search.best(split) if self._may_restructure else []
+        for attempt in filter(None, map(self._restructured, proposals)):
+            if attempt.ram.peak <= self.planned.peak:
                 return attempt
         return self._replanned()
 
@@ -114,7 +114,8 @@ class Rewriter:
             if is_near and not any(each.weighed is weighed for each in tried):
                 tried.append(proposal)
                 yield from filter(None, [self._restructured(proposal)])
-        yield self.smallest(split=self._choices.reorder)
+        if not tried or tried[-1] is not proposal:
+            yield from filter(None, [self._restructured(proposal)])
 
     def _replanned(self) -> Attempt:
         plan, result = replanning.proven(self._source, self._analysed, self._plan, self._choices, self._staging)
@@ -126,7 +127,11 @@ class Rewriter:
         changes, source = self.search.restructuring(proposal), self._source
         if not changes.methods:
             return None
-        rebuilt = self._staging.staged(partial(writer.restructure, source.content, changes), is_final=False)
+        try:
+            rebuilt = self._staging.staged(partial(writer.restructure, source.content, changes), is_final=False)
+        except InputError as error:
+            self.notes.append(f"Left the delegates as they are, since a blob could not be copied ({error})")
+            return None
         with blamed_on(NEW_PROGRAM), conversion.collector_paused():
             if objections := same_results.objections(source.content, rebuilt.content):
                 steps = ", ".join(step.value for step in proposal.peaks)
