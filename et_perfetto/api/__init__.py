@@ -3,7 +3,7 @@
 from ..present.rows import Row, Rows, Verdict
 from ..query.status import CheckRow, DiffRow
 from ..query.summary import Summary
-from ..rewrite.savings import OptimizeRow
+from ..rewrite.savings import OptimizeRow, RamRow
 from ..rewrite.tight_planner import tight_planner
 from .conventions import summary_spec, ui_extension
 from .functions import (
@@ -19,7 +19,7 @@ from .functions import (
     summary,
     trace_handler,
 )
-from .programs import optimize, run
+from .programs import Optimized, optimize, run
 from .several import Comparison, compare, query_all
 from .trace import Trace
 
@@ -28,6 +28,8 @@ __all__ = [
     "Comparison",
     "DiffRow",
     "OptimizeRow",
+    "Optimized",
+    "RamRow",
     "Row",
     "Rows",
     "Summary",

@@ -9,11 +9,22 @@ from ..pipeline import options
 from ..present.rows import Rows
 from ..quantities import parse_size
 from ..query.table import table_of
-from ..rewrite.savings import OptimizeRow
+from ..rewrite.savings import OptimizeRow, RamRow
 from .trace import FilePath
 
 _MOST_RUNS = 1_000_000
 _MOST_THREADS = 256
+
+
+class Optimized(Rows[OptimizeRow]):
+    """The rows of `optimize`: each arena, and last the file. `ram` has the whole RAM, its peak, and each step."""
+
+    def __init__(self, savings: Sequence[OptimizeRow], ram: Sequence[RamRow], notes: Sequence[str]) -> None:
+        super().__init__(table_of(OptimizeRow, savings), OptimizeRow, notes)
+        self.ram = Rows(table_of(RamRow, ram), RamRow, notes)
+
+    def __repr__(self) -> str:
+        return f"{self.ram!r}\n\n{super().__repr__()}"
 
 
 def _number(name: str, given: object, noun: str, least: int, most: int = _MOST_RUNS) -> int:
@@ -100,7 +111,7 @@ def optimize(
     app: str | None = None,
     assume: Mapping[str, str | int] | None = None,
     config: bool | FilePath | None = None,
-) -> Rows[OptimizeRow]:
+) -> Optimized:
     """Rewrites a finished program to need less memory, proves it equal, and returns the bytes before and after.
 
     The rows' `notes` say what was left alone, and why. `repair` accepts an unsound plan, and gives each value the
@@ -125,5 +136,5 @@ def optimize(
         raise InputError("Splitting replaces instructions, so they cannot keep their order. Leave out --no-reorder.")
     where = options.parse({"target": target, "app": app, "assume": assume, "config": config})
     compares = arguments.flag("compare_outputs", compare_outputs)
-    savings, notes = optimizer.optimize(model, output, choices, where, force=force, compare_outputs=compares)
-    return Rows(table_of(OptimizeRow, savings), OptimizeRow, notes)
+    savings, ram, notes = optimizer.optimize(model, output, choices, where, force=force, compare_outputs=compares)
+    return Optimized(savings, ram, notes)

@@ -93,7 +93,13 @@ def optimize(
     except CheckError as error:
         streams.tell(f"et-perfetto: {printable(str(error))}")
         raise click.exceptions.Exit(1) from None
-    with contextlib.redirect_stdout(sys.stderr if terminal.is_standard_output(output) else sys.stdout):
+    stream = sys.stderr if terminal.is_standard_output(output) else sys.stdout
+    # CSV and JSON hold one table.
+    is_for_people = form.lower() in ("table", "markdown")
+    with contextlib.redirect_stdout(stream if is_for_people else sys.stderr):
+        terminal.print_rows(rows.ram, form if is_for_people else "table", limit=0)
+        print(flush=True)
+    with contextlib.redirect_stdout(stream):
         terminal.print_rows(rows, form, limit=0)
         sys.stdout.flush()
     terminal.say_notes(rows.notes)

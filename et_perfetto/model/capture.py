@@ -16,7 +16,7 @@ from .obstacles import Obstacle
 from .origin import NO_ORIGIN, Origin
 from .planning import Problems
 from .program import Delegate, FilePart, InstructionKind, StoredMethod
-from .ram import Prediction
+from .ram import Outlook, Prediction
 from .record import EdgeNode
 from .refusal import Refusal
 from .signature import Parameter
@@ -307,4 +307,5 @@ class Capture:
     prediction: Prediction | None = None
     # Works out what `optimize` may change. Few reports need that, so it waits to be called.
     find_problems: Callable[[], Problems] = dict
+    find_outlook: Callable[[], Outlook | None] = lambda: None
     weights: list[Weight] = field(default_factory=list)

@@ -21,7 +21,7 @@ class MethodEdit(NamedTuple):
     arena_sizes: Mapping[int, int]
 
 
-class Role(Enum):
+class ValueRole(Enum):
     """What a value of a blob is to the call."""
 
     INTERNAL = auto()
@@ -33,7 +33,7 @@ class PartitionValue(NamedTuple):
     """A copy of the value at position `number` of a blob."""
 
     number: int
-    role: Role
+    role: ValueRole
     # None for the stored one.
     shape: tuple[int, ...] | None
 

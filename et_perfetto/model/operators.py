@@ -25,6 +25,35 @@ def is_in_place(operator: str) -> bool:
     return name.endswith("_") and not name.endswith("__") and "out" not in overload
 
 
+# Their result has the shape of their argument, whatever that is at run time.
+CLONES = frozenset(
+    {
+        "aten::_to_copy.out",
+        "aten::alias_copy.out",
+        "aten::clone.out",
+        "aten::detach_copy.out",
+        "aten::lift_fresh_copy.out",
+        "dim_order_ops::_clone_dim_order.out",
+        "dim_order_ops::_to_dim_order_copy.out",
+    }
+)
+# These move nothing if their result is as large as their argument.
+RESHAPES = frozenset(
+    {
+        "aten::expand_copy.out",
+        "aten::select_copy.int_out",
+        "aten::slice_copy.Tensor_out",
+        "aten::squeeze_copy.dim_out",
+        "aten::squeeze_copy.dims_out",
+        "aten::unsqueeze_copy.out",
+        "aten::view_copy.out",
+    }
+)
+TRANSPOSES = frozenset({"aten::permute_copy.out", "aten::t_copy.out", "aten::transpose_copy.int_out"})
+EMBEDDING = "aten::embedding.out"
+# Those that make restructuring worth a look, even without a delegate.
+RESTRUCTURED = CLONES | RESHAPES | TRANSPOSES | {EMBEDDING, "aten::bmm.out"}
+
 # The sets below hold names without an overload.
 
 # These look only at their argument's shape.

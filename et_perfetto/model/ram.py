@@ -68,6 +68,17 @@ class RamPeak(NamedTuple):
     loader_bytes: int = 0
 
 
+class Outlook(NamedTuple):
+    """About how far `optimize` would bring the peak down, from a quick run of its search."""
+
+    peak_bytes: int
+    # With `--split` too. The whole search can reach less.
+    split_peak_bytes: int
+    # The steps that give those two, as `optimize` names them.
+    steps: tuple[str, ...]
+    split_steps: tuple[str, ...]
+
+
 class HungrierApp(NamedTuple):
     """Another likely app, whose peak would be that much higher."""
 

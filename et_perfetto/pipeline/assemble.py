@@ -4,7 +4,6 @@ Readers that a plain .pte does not need are imported on use, to keep its start-u
 """
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 
 from ..analysis import linking, naming, patterns, signature, work
 from ..analysis.weights import inventory, ties
@@ -18,7 +17,7 @@ from ..model.trace_parts import ANY_TENSORS, TraceParts
 from ..sources.opening.inputs import Input, blamed_on
 from ..sources.opening.sniff import PROGRAMS, Kind
 from ..text import storable
-from . import external_data, layers, programs, ram, source_files
+from . import external_data, layers, programs, ram, restructuring, source_files
 from .options import Options
 from .programs import PreparedMethod
 
@@ -194,11 +193,11 @@ def _add_program(
         for each in analysed:
             each.method.signature = signature.of_method(each.stored)
     capture.verified = True
-    capture.find_problems = partial(programs.problems, analysed, may_change=not program.has_unknown_parts)
     logged = _read_log(log) if log else None
     assumptions = ram.assumptions_for(program, options, logged, is_c_array=source.c_source is not None)
     setting = ram.setting_of(capture, program, data_files, assumptions)
-    memories = setting.memories
+    memories, prospects = setting.memories, restructuring.Prospects(setting, analysed)
+    capture.find_problems, capture.find_outlook = prospects.problems, prospects.outlook
     layers.attach(analysed, memories)
     capture.weights = inventory.of_program(program.methods, memories, capture.file_parts)
     if TraceParts.PATTERNS in options.parts:

@@ -48,10 +48,15 @@ def read(source: Input, debug_info: bool) -> Program:
 
 def analyse(program: Program) -> list[PreparedMethod]:
     """Lifetimes and occupancy of every method."""
-    arena_steps = sum(len(stored.arena_sizes) * len(stored.instructions) for stored in program.methods)
+    return analyse_methods(program.methods)
+
+
+def analyse_methods(methods: list[StoredMethod]) -> list[PreparedMethod]:
+    """As `analyse`."""
+    arena_steps = sum(len(stored.arena_sizes) * len(stored.instructions) for stored in methods)
     limits.require_at_most("steps across its arenas", arena_steps, limits.ARENA_STEPS)
     analysed = []
-    for stored in program.methods:
+    for stored in methods:
         own = accesses.of_method(stored)
         method = arenas.analyse(stored, own)
         method.stored = stored

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..model import operators
 from ..model.edits import Narrowed, Transposed
 from ..model.program import Program
 from . import copies
 from .flow import Flow, FlowScalar, FlowTensor, Operand, Operation, integer_list, kernel_call, plain_tensor
 
 WIDENING = "dim_order_ops::_to_dim_order_copy.out"
-_EMBEDDING = "aten::embedding.out"
 _CHUNK_ELEMENTS = 1 << 18
 # A smaller table is not worth another kernel.
 _LEAST_TABLE_BYTES = 1 << 14
@@ -110,7 +110,7 @@ def _with_constants(
 
 def _as_table(operation: Operation, pinned: set[Operand]) -> Narrowed | None:
     table = operation.inputs[0].value
-    if operation.operator != _EMBEDDING or table.dtype != "float32" or table.size < _LEAST_TABLE_BYTES:
+    if operation.operator != operators.EMBEDDING or table.dtype != "float32" or table.size < _LEAST_TABLE_BYTES:
         return None
     [result] = operation.results
     return Narrowed(prod(table.shape), "") if result.value.mem_id and result.is_contiguous else None

@@ -1,27 +1,7 @@
 """Drops the kernel calls that copy a tensor's bytes in the same order."""
 
+from ..model import operators
 from .flow import VIEW, Flow, FlowTensor, Operand, Operation, integers
-
-# Their result has the shape of their argument, whatever that is at run time.
-_CLONES = {
-    "aten::_to_copy.out",
-    "aten::alias_copy.out",
-    "aten::clone.out",
-    "aten::detach_copy.out",
-    "aten::lift_fresh_copy.out",
-    "dim_order_ops::_clone_dim_order.out",
-    "dim_order_ops::_to_dim_order_copy.out",
-}
-# These move nothing if their result is as large as their argument.
-_RESHAPES = {
-    "aten::expand_copy.out",
-    "aten::select_copy.int_out",
-    "aten::slice_copy.Tensor_out",
-    "aten::squeeze_copy.dim_out",
-    "aten::squeeze_copy.dims_out",
-    "aten::unsqueeze_copy.out",
-    "aten::view_copy.out",
-}
 
 
 def dropped(flow: Flow) -> Flow:
@@ -45,7 +25,7 @@ def dropped(flow: Flow) -> Flow:
 
 def permutation_of(operation: Operation) -> list[int] | None:
     """For a call that transposes, the argument's dimension in each place of the result."""
-    if operation.operator not in ("aten::permute_copy.out", "aten::t_copy.out", "aten::transpose_copy.int_out"):
+    if operation.operator not in operators.TRANSPOSES:
         return None
     order = list(range(len(operation.inputs[0].shape))) if len(operation.inputs) == 1 else []
     named = [dim for argument in operation.arguments[1:-2] for dim in integers(argument)]
@@ -72,11 +52,11 @@ def _copies_in_order(operation: Operation) -> bool:
     is_beside = before.mem_id is not None and (before.mem_id, before.dtype) == (after.mem_id, after.dtype)
     if not is_beside or source.is_changed or result.is_changed or before.size != after.size or not before.size:
         return False
-    if operation.operator in _CLONES:
+    if operation.operator in operators.CLONES:
         return _layout(source) == _layout(result) and before.dynamic == after.dynamic
     if before.dynamic or after.dynamic or not (source.is_contiguous and result.is_contiguous):
         return False
     if order := permutation_of(operation):
         long_dims = [dim for dim in order if source.shape[dim] != 1]
         return long_dims == sorted(long_dims)
-    return operation.operator in _RESHAPES
+    return operation.operator in operators.RESHAPES

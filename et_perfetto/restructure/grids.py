@@ -10,7 +10,7 @@ from ..units import divide_up
 from . import geometry
 from .flow import VIEW, FlowTensor, Operation
 from .geometry import Box
-from .regions import Region
+from .regions import SplitRegion
 
 # Rough costs, in multiply-accumulates: of an element that a node or a kernel reads or writes, and of starting one.
 _NODE_ELEMENT_COST, _KERNEL_ELEMENT_COST, _START_COST = 4, 16, 20_000
@@ -46,7 +46,7 @@ class Tiling(NamedTuple):
     extra_cost: int
 
 
-def tiling(region: Region, limit: int) -> Tiling | None:
+def tiling(region: SplitRegion, limit: int) -> Tiling | None:
     """The fewest pieces whose tensors take about `limit` bytes, or the nearest to that. Outer dimensions go first."""
     if len({len(each.shape) for each in region.outputs}) > 1:
         return None
@@ -60,7 +60,7 @@ def tiling(region: Region, limit: int) -> Tiling | None:
     return best if best.grid else None
 
 
-def pieces_of(region: Region, grid: Grid) -> list[Piece] | None:
+def pieces_of(region: SplitRegion, grid: Grid) -> list[Piece] | None:
     """In the order of their places in the outputs. None if any cannot be computed alone."""
     pieces = [_piece_at(region, grid, numbers) for numbers in product(*(range(count) for _, count in grid))]
     return None if None in pieces else list(filter(None, pieces))
@@ -83,7 +83,7 @@ def _ranges(extent: int, count: int) -> list[range]:
     return [range(start, stop) for start, stop in zip(starts, [*starts[1:], extent], strict=True)]
 
 
-def _judged(region: Region, grid: Grid) -> Tiling | None:
+def _judged(region: SplitRegion, grid: Grid) -> Tiling | None:
     middle = _piece_at(region, grid, [(count - 1) // 2 for _, count in grid])
     if middle is None or _piece_at(region, grid, [count - 1 for _, count in grid]) is None:
         return None
@@ -93,7 +93,7 @@ def _judged(region: Region, grid: Grid) -> Tiling | None:
     return Tiling(grid, middle.largest(), round(spent) - whole_cost(region.operations))
 
 
-def _piece_at(region: Region, grid: Grid, numbers: Sequence[int]) -> Piece | None:
+def _piece_at(region: SplitRegion, grid: Grid, numbers: Sequence[int]) -> Piece | None:
     shares = {}
     for output in region.outputs:
         box = list(geometry.whole(output))
@@ -103,7 +103,7 @@ def _piece_at(region: Region, grid: Grid, numbers: Sequence[int]) -> Piece | Non
     return _piece(region, shares) if all(map(all, shares.values())) else None
 
 
-def _piece(region: Region, shares: Mapping[FlowTensor, Box]) -> Piece | None:
+def _piece(region: SplitRegion, shares: Mapping[FlowTensor, Box]) -> Piece | None:
     """Goes backward. A tensor holds all that any reader needs of it, and only a node can then crop that."""
     held = dict(shares)
     results, needs = {}, {}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..backends.xnnpack import cuts
 from ..backends.xnnpack.graph import Graph, Node, Operator, Value
 from ..model.ancestry import ADDED_NODE
-from ..model.edits import Partition, PartitionNode, PartitionValue, Role
+from ..model.edits import Partition, PartitionNode, PartitionValue, ValueRole
 from .flow import FlowTensor, OpenBlob, Operand, Operation
 
 
@@ -41,18 +41,18 @@ def call_of(run: Sequence[Operation], readers: Mapping[Operand, Sequence[Operati
     """A result is an output if it is `kept`, or anything but these nodes reads it."""
     blob, own = run[0].blob, set(run)
     assert blob
-    roles: dict[tuple[Value, FlowTensor], Role] = {}
+    roles: dict[tuple[Value, FlowTensor], ValueRole] = {}
     for operation in run:
         assert operation.node
         for value, tensor in zip(operation.node.inputs, operation.inputs, strict=True):
-            roles.setdefault((value, tensor), Role.INTERNAL if value.constant else Role.INPUT)
+            roles.setdefault((value, tensor), ValueRole.INTERNAL if value.constant else ValueRole.INPUT)
         for value, tensor in zip(operation.node.outputs, operation.results, strict=True):
             is_private = tensor not in kept and tensor in readers and own.issuperset(readers[tensor])
-            roles[value, tensor] = Role.INTERNAL if is_private else Role.OUTPUT
+            roles[value, tensor] = ValueRole.INTERNAL if is_private else ValueRole.OUTPUT
     # The stored order, which breaks ties in XNNPACK's plan.
     pairs = sorted(roles, key=lambda pair: blob.numbers[pair[0]])
     is_whole = [each.node for each in run] == blob.graph.nodes and not any(each.is_piece for each in run)
-    if is_whole and all(value.is_external == (role is not Role.INTERNAL) for (value, _), role in roles.items()):
+    if is_whole and all(value.is_external == (role is not ValueRole.INTERNAL) for (value, _), role in roles.items()):
         pairs.sort(key=lambda pair: pair[0].external_id)
         return NodeCall(blob, blob.index, *_arguments(pairs, roles))
     positions = {pair: position for position, pair in enumerate(pairs)}
@@ -62,13 +62,13 @@ def call_of(run: Sequence[Operation], readers: Mapping[Operand, Sequence[Operati
 
 
 def _arguments(
-    pairs: list[tuple[Value, FlowTensor]], roles: Mapping[tuple[Value, FlowTensor], Role]
+    pairs: list[tuple[Value, FlowTensor]], roles: Mapping[tuple[Value, FlowTensor], ValueRole]
 ) -> list[list[FlowTensor]]:
-    return [[pair[1] for pair in pairs if roles[pair] is role] for role in (Role.INPUT, Role.OUTPUT)]
+    return [[pair[1] for pair in pairs if roles[pair] is role] for role in (ValueRole.INPUT, ValueRole.OUTPUT)]
 
 
-def _value(blob: OpenBlob, value: Value, tensor: FlowTensor, role: Role) -> PartitionValue:
-    is_as_stored = tensor.shape == value.shape and (value.is_external or role is Role.INTERNAL)
+def _value(blob: OpenBlob, value: Value, tensor: FlowTensor, role: ValueRole) -> PartitionValue:
+    is_as_stored = tensor.shape == value.shape and (value.is_external or role is ValueRole.INTERNAL)
     return PartitionValue(blob.numbers[value], role, None if is_as_stored else tensor.shape)
 
 
@@ -87,12 +87,12 @@ def _node(operation: Operation, positions: Mapping[tuple[Value, FlowTensor], int
 
 def graph_of(partition: Partition, blob: OpenBlob) -> Graph:
     """As the new blob would decode."""
-    inputs = [at for at, each in enumerate(partition.values) if each.role is Role.INPUT]
-    external = inputs + [at for at, each in enumerate(partition.values) if each.role is Role.OUTPUT]
+    inputs = [at for at, each in enumerate(partition.values) if each.role is ValueRole.INPUT]
+    external = inputs + [at for at, each in enumerate(partition.values) if each.role is ValueRole.OUTPUT]
     values = []
     for position, (number, role, shape) in enumerate(partition.values):
         value = replace(blob.graph.values[number], shape=blob.stored_shapes[number] if shape is None else shape)
-        value.is_input, value.is_output = role is Role.INPUT, role is Role.OUTPUT
+        value.is_input, value.is_output = role is ValueRole.INPUT, role is ValueRole.OUTPUT
         value.stored_elements = value.elements
         value.external_id = external.index(position) if value.is_external else -1
         values.append(value)

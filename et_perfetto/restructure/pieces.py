@@ -11,7 +11,7 @@ from . import geometry, grids
 from .flow import JOIN, VIEW, ArenaRules, FlowList, FlowScalar, FlowTensor, Operation, kernel_call
 from .geometry import Box, shape_of
 from .grids import Grid, Piece
-from .regions import Region
+from .regions import SplitRegion
 
 SLICE, CAT = "aten::slice_copy.Tensor_out", "aten::cat.out"
 
@@ -20,7 +20,7 @@ class _UnfitError(Exception):
     """A tensor can be neither sliced nor joined."""
 
 
-def operations_for(region: Region, grid: Grid, arenas: Mapping[int, ArenaRules]) -> list[Operation] | None:
+def operations_for(region: SplitRegion, grid: Grid, arenas: Mapping[int, ArenaRules]) -> list[Operation] | None:
     """They write the region's outputs. None if a piece cannot be computed, or a tensor's form allows no pieces."""
     if (pieces := grids.pieces_of(region, grid)) is None:
         return None
@@ -36,7 +36,7 @@ def operations_for(region: Region, grid: Grid, arenas: Mapping[int, ArenaRules])
 
 
 class _PieceWriter:
-    def __init__(self, region: Region, arenas: Mapping[int, ArenaRules]) -> None:
+    def __init__(self, region: SplitRegion, arenas: Mapping[int, ArenaRules]) -> None:
         self._region, self._arenas = region, arenas
         self._makers = {each.results[0]: each for each in region.operations}
         tensors = (tensor for each in region.operations for tensor in each.results + each.inputs)

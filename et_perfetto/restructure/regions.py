@@ -10,7 +10,7 @@ from .flow import Flow, FlowTensor, Operand, Operation
 
 
 @dataclass(eq=False)
-class Region:
+class SplitRegion:
     """Operations in their order, which can all run at one point of the method."""
 
     operations: tuple[Operation, ...]
@@ -44,7 +44,7 @@ class RegionFinder:
         self._operations = flow.operations
         self._positions = {operation: position for position, operation in enumerate(flow.operations)}
         self._readers, self._returned = flow.readers(), flow.returned()
-        self._regions: dict[frozenset[Operation], Region | None] = {}
+        self._regions: dict[frozenset[Operation], SplitRegion | None] = {}
         splittable = list(filter(geometry.can_be_split, flow.operations))
         self._splittable = set(splittable)
         self._makers = {each.results[0]: each for each in splittable}
@@ -59,7 +59,7 @@ class RegionFinder:
         """Those of the tensors that could lie inside a region, largest first."""
         return sorted({tensor.value.size for tensor in self._inner}, reverse=True)
 
-    def regions(self, least_bytes: int) -> Iterator[Region]:
+    def regions(self, least_bytes: int) -> Iterator[SplitRegion]:
         """Those that the tensors of at least this size hold together. They share no operation."""
         groups: dict[Operation, set[Operation]] = {}
         for tensor in (each for each in self._inner if each.value.size >= least_bytes):
@@ -75,7 +75,7 @@ class RegionFinder:
                 taken.update(region.operations)
                 yield region
 
-    def _completed(self, members: set[Operation]) -> Region | None:
+    def _completed(self, members: set[Operation]) -> SplitRegion | None:
         """With whatever lies between two members, and each node that XNNPACK must have beside one."""
         while missing := self._between(members) or self._inseparable(members):
             if not self._splittable.issuperset(missing):
@@ -94,7 +94,7 @@ class RegionFinder:
         largest = max((each.value.size for each in results if each not in outputs), default=0)
         if not (largest and outputs):
             return None
-        return self._regions.setdefault(frozenset(members), Region(tuple(ordered), outputs, largest))
+        return self._regions.setdefault(frozenset(members), SplitRegion(tuple(ordered), outputs, largest))
 
     def _is_output(self, tensor: FlowTensor, members: set[Operation]) -> bool:
         return tensor in self._returned or not members.issuperset(self._readers.get(tensor, ()))
@@ -134,7 +134,7 @@ def surroundings(span: Sequence[Operation], members: set[Operation]) -> Surround
     return found
 
 
-def replaced(flow: Flow, bodies: Mapping[Region, Sequence[Operation]]) -> Flow | None:
+def replaced(flow: Flow, bodies: Mapping[SplitRegion, Sequence[Operation]]) -> Flow | None:
     """The flow with these operations in place of each region's. None if something else is in the way."""
     operations = list(flow.operations)
     for region, body in bodies.items():

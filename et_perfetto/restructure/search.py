@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from enum import Enum
+from functools import cached_property
 from itertools import islice
 from operator import attrgetter
 from typing import NamedTuple
 
 from ..analysis.ram.totals import Setting
 from ..model.edits import MethodChange, Narrowed, Restructuring, Transposed
+from ..model.ram import Outlook
 from . import constants, copies, cutting
 from .flow import Flow
 from .splitting import SplitDraft, SplitSearch
@@ -44,6 +46,11 @@ class Proposal(NamedTuple):
         return self._replace(weighed=weighed, peaks={**self.peaks, step: weighed.peak})
 
 
+class _Uncut(NamedTuple):
+    forms: Mapping[int, Transposed | Narrowed]
+    draft: Draft
+
+
 class Search:
     """`flows` are those of the methods whose instructions may change."""
 
@@ -54,20 +61,28 @@ class Search:
     def best(self, split: bool) -> list[Proposal]:
         """All steps that help, then ever fewer, for if those cannot be proven. Only `split` needs further kernels."""
         cut = self._cut(self._ordered())
-        plain, uncut = self._without_copies(cut)
+        plain = self._without_copies(cut)
         found = [plain, cut]
         if split:
-            found.insert(0, self._narrowed(self._with_splits(plain, SplitSearch(self._scales, uncut).best())))
+            found.insert(
+                0, self._narrowed(self._with_splits(plain, SplitSearch(self._scales, self._uncut.draft).best()))
+            )
         return list({id(each): each for each in found}.values())
+
+    def outlook(self, plain: Proposal) -> Outlook:
+        """From the best proposal without splits, and a first guess at those."""
+        split = self._narrowed(self._with_splits(plain, SplitSearch(self._scales, self._uncut.draft).first_guess()))
+        steps, split_steps = (tuple(step.value for step in each.peaks) for each in (plain, split))
+        return Outlook(plain.weighed.peak, split.weighed.peak, steps, split_steps)
 
     def ladder(self, budget: int) -> Iterator[Proposal]:
         """Ever more steps. Each is cut no further than the budget asks, and the last is the best of all."""
         yield (ordered := self._ordered())
         yield self._cut(ordered, budget)
-        plain, uncut = self._without_copies(self._cut(ordered))
+        plain = self._without_copies(self._cut(ordered))
         yield plain
         yield self._narrowed(plain)
-        search = SplitSearch(self._scales, uncut)
+        search = SplitSearch(self._scales, self._uncut.draft)
         rungs = [self._with_splits(plain, each, budget) for each in search.ladder()]
         yield from rungs
         yield from map(self._narrowed, rungs)
@@ -106,15 +121,18 @@ class Search:
         by_call = ([{**flows, name: each} for each in cutting.cuts_of(flows[name], call.nodes)] for name, call in calls)
         return [weighed.draft._replace(flows=each) for own in islice(filter(None, by_call), 2) for each in own]
 
-    def _without_copies(self, proposal: Proposal) -> tuple[Proposal, Draft]:
-        """Also returns that program before any cut. It is cut afresh, since less is now held beside what loads."""
+    @cached_property
+    def _uncut(self) -> _Uncut:
+        """The program without its copies, and the constants that this folds."""
         folded = constants.fold_transposes(self._program, self._flows)
-        flows = {name: copies.dropped(flow) for name, flow in folded.flows.items()}
-        uncut = Draft(flows)
-        if all(flow is self._flows[name] for name, flow in flows.items()):
-            return proposal, uncut
-        weighed = self._cut_down(self._scales.weigh(uncut))
-        return proposal._replace(forms=folded.forms).after(Step.COPIES, weighed), uncut
+        return _Uncut(folded.forms, Draft({name: copies.dropped(flow) for name, flow in folded.flows.items()}))
+
+    def _without_copies(self, proposal: Proposal) -> Proposal:
+        """It is cut afresh, since less is now held beside what loads."""
+        forms, uncut = self._uncut
+        if all(flow is self._flows[name] for name, flow in uncut.flows.items()):
+            return proposal
+        return proposal._replace(forms=forms).after(Step.COPIES, self._cut_down(self._scales.weigh(uncut)))
 
     def _with_splits(self, proposal: Proposal, split: SplitDraft, budget: int = 0) -> Proposal:
         weighed = self._cut_down(split.weighed, budget)

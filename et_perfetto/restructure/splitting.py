@@ -7,7 +7,7 @@ from .. import progress
 from . import grids, pieces, regions
 from .flow import Flow, Operation
 from .grids import Grid, Tiling
-from .regions import Region, RegionFinder
+from .regions import RegionFinder, SplitRegion
 from .weighing import Draft, Scales, Weighed
 
 # Halos and further calls may add this share to a method's work. Pieces that fit the caches win much of it back.
@@ -19,14 +19,14 @@ _PATIENCE = 3
 _MOST_HALVINGS = 7
 
 # By method.
-_Chosen = Mapping[str, list[Region]]
+_Chosen = Mapping[str, list[SplitRegion]]
 
 
 class Split(NamedTuple):
     """A region of a method, and its pieces."""
 
     method: str
-    region: Region
+    region: SplitRegion
     grid: Grid
 
 
@@ -54,9 +54,17 @@ class SplitSearch:
     def best(self) -> SplitDraft:
         """The one with the fewest instructions, of those whose running peak is near the lowest."""
         self._search(coarse_too=False)
+        return self._pruned(self._simplest())
+
+    def first_guess(self) -> SplitDraft:
+        """As `best`, but with one size of piece for each size of tensor."""
+        self._search(coarse_too=False, most_limits=1)
+        return self._simplest()
+
+    def _simplest(self) -> SplitDraft:
         drafts = self._by_instructions()
         lowest = min(each.weighed.running_peak for each in drafts)
-        return self._pruned(next(each for each in drafts if each.weighed.running_peak <= lowest * (1 + _LEAST_GAIN)))
+        return next(each for each in drafts if each.weighed.running_peak <= lowest * (1 + _LEAST_GAIN))
 
     def ladder(self) -> list[SplitDraft]:
         """Each has more instructions than the one before, and a lower running peak."""
@@ -70,7 +78,7 @@ class SplitSearch:
     def _by_instructions(self) -> list[SplitDraft]:
         return sorted(filter(None, self._tried.values()), key=lambda each: each.weighed.instruction_count)
 
-    def _search(self, coarse_too: bool) -> None:
+    def _search(self, coarse_too: bool, most_limits: int = _MOST_HALVINGS) -> None:
         sizes = sorted({size for finder in self._finders.values() for size in finder.sizes()}, reverse=True)
         lowest, idle = self._unsplit.weighed.running_peak, 0
         chosen: _Chosen = {name: [] for name in self._finders}
@@ -81,11 +89,11 @@ class SplitSearch:
             # Pieces that are larger than what stays whole cannot give the lowest peak.
             coarsest = size if coarse_too else max(next_size, size // 8)
             limits = [limit for halvings in range(1, _MOST_HALVINGS) if 0 < (limit := size >> halvings) <= coarsest]
-            reached = min(self._peaks(grown, limits), default=lowest) if grown != chosen else lowest
+            reached = min(self._peaks(grown, limits[:most_limits]), default=lowest) if grown != chosen else lowest
             idle = 0 if reached < lowest * (1 - _LEAST_GAIN) else idle + 1
             lowest, chosen = min(lowest, reached), grown
 
-    def _regions(self, name: str, size: int, earlier: list[Region]) -> list[Region]:
+    def _regions(self, name: str, size: int, earlier: list[SplitRegion]) -> list[SplitRegion]:
         """Where a region has grown past what can be split cheaply, the earlier ones inside it stay."""
         found = list(self._finders[name].regions(size))
         tilings = {region: tiling for region in found if (tiling := self._tiling(region, size * 2 // 3))}
@@ -96,7 +104,7 @@ class SplitSearch:
         taken = {operation for region in cheap for operation in region.operations}
         return cheap + [region for region in earlier if taken.isdisjoint(region.operations)]
 
-    def _tiling(self, region: Region, limit: int) -> Tiling | None:
+    def _tiling(self, region: SplitRegion, limit: int) -> Tiling | None:
         if (region.kind, limit) not in self._tilings:
             self._tilings[region.kind, limit] = grids.tiling(region, limit) if limit else None
         return self._tilings[region.kind, limit]
@@ -115,7 +123,7 @@ class SplitSearch:
                 return
             last = peak
 
-    def _affordable(self, name: str, chosen: list[Region], limit: int) -> list[Split]:
+    def _affordable(self, name: str, chosen: list[SplitRegion], limit: int) -> list[Split]:
         """While a method's splits cost too much together, the dearest kind of region gets larger pieces."""
         limits = {region.kind: limit for region in chosen}
         while True:

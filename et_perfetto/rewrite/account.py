@@ -9,7 +9,7 @@ from ..restructure.search import Step
 from ..units import count_of
 from .attempts import Attempt, Rewriter
 from .planner import Choices
-from .savings import OptimizeRow
+from .savings import OptimizeRow, RamRow
 
 _PLANNING = "planning"
 _NO_GAIN = "Nothing could be made smaller, so the output is a copy."
@@ -19,19 +19,16 @@ _IN_PLACE = (
 )
 
 
-def rows(rewriter: Rewriter, attempt: Attempt) -> list[OptimizeRow]:
-    """The whole RAM and its peak, the peak through each step, and each arena."""
+def ram_rows(rewriter: Rewriter, attempt: Attempt) -> list[RamRow]:
+    """The whole RAM and its peak, then the peak through each step that was taken."""
     before, after = rewriter.original, attempt.ram
-    found = [
-        OptimizeRow("ram", None, None, before.held, after.held),
-        OptimizeRow("peak", None, None, before.peak, after.peak),
-    ]
+    changes = [("ram", before.held, after.held), ("peak", before.peak, after.peak)]
     last = before.peak
     for name, peak in _peaks(rewriter, attempt):
         if peak != last or name != _PLANNING:
-            found.append(OptimizeRow(f"step: {name}", None, None, last, peak))
+            changes.append((f"step: {name}", last, peak))
         last = peak
-    return found + list(_arenas(rewriter, attempt))
+    return [RamRow(item, first, second, first - second) for item, first, second in changes]
 
 
 def _peaks(rewriter: Rewriter, attempt: Attempt) -> Iterator[tuple[str, int]]:
@@ -49,7 +46,7 @@ def _peaks(rewriter: Rewriter, attempt: Attempt) -> Iterator[tuple[str, int]]:
     yield last.value, attempt.ram.peak
 
 
-def _arenas(rewriter: Rewriter, attempt: Attempt) -> Iterator[OptimizeRow]:
+def arena_rows(rewriter: Rewriter, attempt: Attempt) -> Iterator[OptimizeRow]:
     """A restructured method was planned from a wasteful layout, and not from the original's."""
     original = {method.name: method.arena_sizes for method in rewriter.setting.program.methods}
     for row in attempt.plan.savings:

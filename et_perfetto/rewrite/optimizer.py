@@ -24,7 +24,7 @@ from ..sources.opening.sniff import PROGRAMS, Kind
 from . import account, comparison, earlier_output, records
 from .attempts import Rewriter
 from .planner import Choices
-from .savings import OptimizeRow
+from .savings import OptimizeRow, RamRow
 from .staging import Staging
 
 _PACKED_SUFFIXES = (".gz", ".zip", ".apk", ".aab", ".aar", ".ipa")
@@ -41,6 +41,7 @@ class Outcome(NamedTuple):
     """What `optimize` did."""
 
     savings: list[OptimizeRow]
+    ram: list[RamRow]
     notes: list[str]
 
 
@@ -93,7 +94,7 @@ def optimize(
             elif _steps(attempt.program) != _steps(rewriter.setting.program):
                 notes.insert(0, _NO_RECORD)
         file = OptimizeRow("file", None, None, _size(source.content), _size(result.content))
-        return Outcome([*account.rows(rewriter, attempt), file], notes)
+        return Outcome([*account.arena_rows(rewriter, attempt), file], account.ram_rows(rewriter, attempt), notes)
 
 
 def _setting(

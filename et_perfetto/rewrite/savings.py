@@ -7,7 +7,7 @@ from ..typed_row import TypedRow
 
 @dataclass(frozen=True)
 class OptimizeRow(TypedRow):
-    """One row of `optimize`: the RAM, its peak, the peak through one step, an arena, or the file."""
+    """One row of `optimize`: an arena, or the file."""
 
     item: str
     method: str | None
@@ -21,3 +21,13 @@ class OptimizeRow(TypedRow):
     in_place_bytes: int | None = None
     # With other instructions, what those and their first packing gave. A cut takes some.
     restructuring_bytes: int | None = None
+
+
+@dataclass(frozen=True)
+class RamRow(TypedRow):
+    """All the RAM that is held, its peak, or the peak before and after one step."""
+
+    item: str
+    before_bytes: int
+    after_bytes: int
+    saved_bytes: int

@@ -38,7 +38,7 @@ def optimized(tmp_path):
         plans = {plan.name: plan for plan in deserialize_pte_binary(small).program.execution_plan}
         for row in rows[:-1]:
             assert plans[row.method].non_const_buffer_sizes[row.mem_id] == row.after_bytes
-            steps = (row.repacking_bytes, row.reordering_bytes, row.in_place_bytes)
+            steps = (row.restructuring_bytes, row.repacking_bytes, row.reordering_bytes, row.in_place_bytes)
             assert sum(each or 0 for each in steps) == row.before_bytes - row.after_bytes
             assert (row.lower_bound_bytes or 0) <= row.after_bytes
         assert (rows[-1].item, rows[-1].after_bytes) == ("file", len(small))
@@ -395,4 +395,7 @@ def test_every_sound_program_of_the_corpus_is_rewritten_or_copied(tmp_path):
         rows = et_perfetto.optimize(path, output=tmp_path / "small.pte", repair=before == "FAIL", force=True)
         assert "could not be proven" not in " ".join(rows.notes), path
         assert verdict(tmp_path / "small.pte") in ("ok", before.replace("FAIL", "ok")), path
-        assert all(row.after_bytes <= row.before_bytes for row in rows[:-1]), path
+        # A cut moves a tensor to the arena.
+        is_cut = "step: cuts" in pick(rows.ram, "item")
+        assert is_cut or all(row.after_bytes <= row.before_bytes for row in rows[:-1]), path
+        assert rows.ram[1].saved_bytes >= 0, path

@@ -10,15 +10,15 @@ import numpy as np
 from ...model.edits import Narrowed, Transposed
 from ...model.program import Extent
 from . import pieces
-from .pieces import Derived
+from .pieces import LazyBytes
 
 
-def converted(start: int, form: Transposed | Narrowed) -> Derived:
+def converted(start: int, form: Transposed | Narrowed) -> LazyBytes:
     """For the constant that starts here in the source."""
     if isinstance(form, Transposed):
         size = prod(form.shape) * form.element_bytes
-        return Derived(size, partial(_transposed, Extent(start, size), form))
-    return Derived(form.elements * 2, partial(_narrowed, Extent(start, form.elements * 4), form))
+        return LazyBytes(size, partial(_transposed, Extent(start, size), form))
+    return LazyBytes(form.elements * 2, partial(_narrowed, Extent(start, form.elements * 4), form))
 
 
 def _transposed(extent: Extent, form: Transposed, source: BinaryIO) -> Iterator[bytes]:

@@ -9,7 +9,7 @@ from ...model.edits import MethodChange, Partition
 from ...model.program import Extent
 from ...sources.executorch import slots
 from ...sources.executorch.slots import ONLY_FIELD, BackendDelegate, ExecutionPlan, InstructionArguments, Program
-from ..blobs.stored_blob import StoredBlob
+from ..blobs.source_blob import SourceBlob
 from . import methods
 from .fields import Blob, Row
 from .pieces import Piece
@@ -38,7 +38,7 @@ class DelegateTables:
     def apply(self, changes: Mapping[int, MethodChange]) -> None:
         """By the method's number. A new blob takes the place of the one that it comes from, if that is now unused."""
         plans = self._root[Program.EXECUTION_PLAN]
-        read: Callable[[_BlobPlace], StoredBlob] = cache(lambda place: StoredBlob(self._source, self._extent(place)))
+        read: Callable[[_BlobPlace], SourceBlob] = cache(lambda place: SourceBlob(self._source, self._extent(place)))
         made: list[tuple[Row, list[Piece]]] = []
         for number, change in changes.items():
             plan = plans[number]

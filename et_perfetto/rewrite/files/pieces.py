@@ -9,14 +9,14 @@ from ...errors import damaged
 from ...model.program import Extent
 
 
-class Derived(NamedTuple):
+class LazyBytes(NamedTuple):
     """So many bytes, which are worked out from the source when their turn comes."""
 
     size: int
     chunks: Callable[[BinaryIO], Iterable[bytes]]
 
 
-Piece = bytes | Extent | Derived
+Piece = bytes | Extent | LazyBytes
 
 _CHUNK = 1 << 20
 
@@ -63,7 +63,7 @@ def is_padding(source: BinaryIO, start: int, end: int) -> bool:
 
 
 def _contents(piece: Piece, source: BinaryIO) -> Iterable[bytes]:
-    if isinstance(piece, Derived):
+    if isinstance(piece, LazyBytes):
         return piece.chunks(source)
     return chunks(source, piece) if isinstance(piece, Extent) else [piece]
 

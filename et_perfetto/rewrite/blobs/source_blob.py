@@ -9,7 +9,7 @@ from ...backends.xnnpack.graph import EXTRA_BYTES
 from ...backends.xnnpack.slots import ConstantDataOffset, XNNGraph, XNNTensorValue, XNode, XNodeUnion
 from ...errors import damaged
 from ...model.ancestry import ADDED_NODE
-from ...model.edits import Partition, PartitionNode, PartitionValue, Role
+from ...model.edits import Partition, PartitionNode, PartitionValue, ValueRole
 from ...model.program import Extent
 from ...units import align
 from ..files import decoder, encoder, pieces
@@ -22,7 +22,7 @@ _IDENTIFIER, _MAGIC = b"XN01", b"XH00"
 _HEADER = struct.Struct("<4x4sHIIIQ")
 _PREFIX_SIZE = 8
 _ALIGNMENT = 16
-_FLAGS = {Role.INTERNAL: 0, Role.INPUT: 1, Role.OUTPUT: 2}
+_FLAGS = {ValueRole.INTERNAL: 0, ValueRole.INPUT: 1, ValueRole.OUTPUT: 2}
 _SCALES = {
     slots.XNNQuantParams.PER_CHANNEL_QUANT: slots.PerChannelQuant.SCALE_BUFFER_IDX,
     slots.XNNQuantParams.PER_CHANNEL_GROUP_QUANT: slots.PerChannelGroupQuant.SCALE_BUFFER_IDX,
@@ -30,7 +30,7 @@ _SCALES = {
 _PADDINGS = ("PADDING_TOP", "PADDING_RIGHT", "PADDING_BOTTOM", "PADDING_LEFT")
 
 
-class StoredBlob:
+class SourceBlob:
     """The blob at `extent` of the source. Raises FormatError for one that could not be copied faithfully."""
 
     def __init__(self, source: BinaryIO, extent: Extent) -> None:
@@ -46,7 +46,7 @@ class StoredBlob:
         constants = _BlobConstants(self._root[XNNGraph.CONSTANT_DATA] or [], self._data)
         inputs, outputs = (
             [position for position, each in enumerate(partition.values) if each.role is role]
-            for role in (Role.INPUT, Role.OUTPUT)
+            for role in (ValueRole.INPUT, ValueRole.OUTPUT)
         )
         external_ids = {position: number for number, position in enumerate(inputs + outputs)}
         root = list(self._root)
