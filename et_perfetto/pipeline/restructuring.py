@@ -53,7 +53,8 @@ class Prospects:
         analysed, program = self._analysed, self._setting.program
         changes = self._search.restructuring(self._by_default).methods if self._search and self._by_default else {}
         if bodies := {name: change.body.method for name, change in changes.items() if change.body}:
-            analysed = programs.analyse_methods([bodies.get(each.name, each) for each in program.methods])
+            anew = programs.analyse_methods([bodies.get(each.name, each) for each in program.methods])
+            analysed = [new if new.method.name in bodies else old for old, new in zip(analysed, anew, strict=True)]
         return programs.problems(analysed, may_change=not program.has_unknown_parts)
 
     def outlook(self) -> Outlook | None:

@@ -22,6 +22,7 @@ from .staging import NEW_PROGRAM, Staging
 # A proposal's arenas are estimates. One that seems to miss a budget by more than this share of them is not tried.
 _LIKELY_ERROR = 0.25
 _MOST_NAMED_PARTS = 3
+_AFTER_A_MISS = "Raise the budget, or see `et-perfetto report findings` for what a new export can give."
 
 SettingOf = Callable[[Program, list[PreparedMethod]], Setting]
 
@@ -100,7 +101,7 @@ class Rewriter:
         raise CheckError(
             f"{name}: it does not fit in {format_exact_size(budget)}, so nothing was written. The smallest peak that "
             f"was reached is {format_exact_size(smallest.ram.peak)}: {_what_holds(smallest.ram)}. "
-            "Raise the budget, or see `et-perfetto report findings` for what a new export can give."
+            f"{' '.join([*self.notes[:1], _AFTER_A_MISS])}"
         )
 
     def _attempts(self, budget: int) -> Iterator[Attempt]:

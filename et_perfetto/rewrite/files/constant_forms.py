@@ -1,4 +1,4 @@
-"""The bytes of a constant in a new form. They are made as they are written, for one constant at a time."""
+"""The bytes of a constant in a new form. They are made as they are written, a part at a time."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -12,6 +12,8 @@ from ...model.program import Extent
 from . import pieces
 from .pieces import LazyBytes
 
+_SLAB_BYTES = 1 << 25
+
 
 def converted(start: int, form: Transposed | Narrowed) -> LazyBytes:
     """For the constant that starts here in the source."""
@@ -22,8 +24,16 @@ def converted(start: int, form: Transposed | Narrowed) -> LazyBytes:
 
 
 def _transposed(extent: Extent, form: Transposed, source: BinaryIO) -> Iterator[bytes]:
-    elements = np.frombuffer(pieces.read(source, extent), f"V{form.element_bytes}")
-    yield elements.reshape(form.shape).transpose(form.order).tobytes()
+    """A slab of the result at a time. Each is a range of the dimension that now comes first."""
+    shape, first = form.shape, form.order[0]
+    stride = prod(shape[first + 1 :]) * form.element_bytes
+    rows = range(extent.start, extent.start + extent.size, stride * shape[first])
+    count = max(_SLAB_BYTES // (stride * len(rows)), 1)
+    for start in range(0, shape[first], count):
+        size = min(count, shape[first] - start)
+        runs = [extent] if size == shape[first] else [Extent(row + start * stride, size * stride) for row in rows]
+        elements = np.frombuffer(b"".join(pieces.read(source, each) for each in runs), f"V{form.element_bytes}")
+        yield elements.reshape(*shape[:first], size, *shape[first + 1 :]).transpose(form.order).tobytes()
 
 
 def _narrowed(extent: Extent, form: Narrowed, source: BinaryIO) -> Iterator[bytes]:
