@@ -85,7 +85,8 @@ def compare(case, target, output):
     optimize = ours("optimize", case.program, "-o", output, "--force", *where, *["--split"] * case.split)
     cost, summary = in_turns(optimize, ours("summary", case.program, *where), repeats=1)
     before, after = (ram_probe.measure_module(path).peak_bytes for path in (case.program, output))
-    predicted = et_perfetto.summary(output, target=target, app="cpp", assume={"threads": 1}).ram.peak_bytes
+    with et_perfetto.load(output, reports_only=True, target=target, app="cpp", assume={"threads": 1}) as trace:
+        predicted = trace.overview().ram.peak_bytes
     ratio = time_ratio(case.program, output)
     row(
         case.name + (", `--split`" if case.split else ""),

@@ -64,7 +64,8 @@ def rewritten(tmp_path):
         assert "could not be proven" not in " ".join(result.notes)
         where = {key: options[key] for key in ("target", "app", "assume") if key in options}
         for program, column in ((source, "before_bytes"), (path, "after_bytes")):
-            ram = et_perfetto.summary(program, **where).ram
+            with et_perfetto.load(program, reports_only=True, **where) as trace:
+                ram = trace.overview().ram
             assert pick(result.ram[:2], column) == [ram.total_bytes, ram.peak_bytes]
         assert sum(pick(result.ram[2:], "saved_bytes")) == result.ram[1].saved_bytes
         assert verdict(path) == "ok"
