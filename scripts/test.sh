@@ -27,7 +27,7 @@ has_chromium() { PYTHONPATH=tests/helpers python -c 'import browsers, sys; sys.e
 has_chromium || apt_install chromium || python -m playwright install chromium ||
   echo "Chromium could not be installed." >&2
 
-# The handover to the Perfetto UI is tested in Firefox and WebKit too, over https.
+# The page and the handover to the Perfetto UI are tested in Firefox and WebKit too, the latter over https.
 has openssl || apt_install openssl || echo "OpenSSL could not be installed." >&2
 has firefox-esr || has firefox || apt_install firefox-esr || echo "Firefox could not be installed." >&2
 has WebKitWebDriver Xvfb || apt_install webkit2gtk-driver xvfb || echo "WebKit could not be installed." >&2

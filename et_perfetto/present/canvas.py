@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from ..text import printable
 from ..units import divide_up
+from . import text_table
 from .tables import markdown_table, markdown_text
 
 _WIDEST_NAME = 40
@@ -64,17 +65,19 @@ class Canvas:
         return "".join(self.levels[max(0, height)] for height in heights).rstrip()
 
     def columns(self, header: Sequence[str], rows: list[list[str]], lead: str) -> Iterator[str]:
-        """The first column is a figure. A screen gets no header, and loses the columns that do not fit."""
+        """The first column is a figure. A screen gets no header, and the cells that do not fit go below their row."""
         rows = [list(map(printable, row)) for row in rows]
-        widths = [max(len(row[index]) for row in rows) for index in range(len(rows[0]))] if rows else []
-        while len(widths) > 2 and len(lead) + sum(width + 2 for width in widths if width) - 2 > self.width:
+        widths = [max(text_table.length(row[index]) for row in rows) for index in range(len(rows[0]))] if rows else []
+        while len(widths) > 1 and len(lead) + sum(width + 2 for width in widths if width) - 2 > self.width:
             widths.pop()
         for row in rows:
-            cells = [row[0].rjust(widths[0])] + [
-                cell.ljust(size) for cell, size in zip(row[1:], widths[1:], strict=False) if size
-            ]
-            line = (lead + "  ".join(cells)).rstrip()
-            yield line if len(line) <= self.width else line[: self.width - 3] + "..."
+            figure, indent = lead + row[0].rjust(widths[0]), " " * (len(lead) + widths[0])
+            beside = zip(row[1:], widths[1:], strict=False)
+            lines = ["  ".join(cell + " " * (size - text_table.length(cell)) for cell, size in beside if size)]
+            if rest := list(filter(None, row[len(widths) :])):
+                lines = [*filter(str.strip, lines), *text_table.flowed(rest, self.width - len(indent) - 2)]
+            for number, line in enumerate(lines):
+                yield f"{indent if number else figure}  {line}".rstrip()
 
 
 class MarkdownCanvas(Canvas):

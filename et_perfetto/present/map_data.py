@@ -1,5 +1,6 @@
 """The geometry of the memory maps, shared by the page and the SVG."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -10,6 +11,7 @@ from ..query.maps import Box, ConflictMark, MapContents, MapSubject
 from ..query.session import Session
 from ..query.status import FAIL, CheckRow
 from ..text import in_brackets
+from ..units import format_size
 
 _MOST_STACKED = 50_000
 # Addresses that reach this many times the peak leave a map that is mostly empty.
@@ -29,6 +31,9 @@ class MemoryMap:
     """All that is drawn for one arena or one delegate's workspace. `axis` says what y means."""
 
     title: str
+    method: str
+    # A workspace has none.
+    mem_id: int | None
     holder: Literal["arena", "workspace"]
     axis: str
     first_step: int
@@ -47,6 +52,8 @@ class MemoryMap:
     extent: int
     # A fuller call shares its workspace.
     is_further_call: bool
+    # Like `one arena of 16 KiB, shared by 3 methods`. None if its memory is its own, or the trace does not tell.
+    sharing: str | None
 
     @property
     def step_name(self) -> str:
@@ -97,7 +104,14 @@ class MemoryMap:
 def build(session: Session, checked: Checked | None = None) -> list[MemoryMap]:
     """A map of each buffer that holds tensors, largest first, and then of the further calls of a shared workspace."""
     checked = checked or Checked([], {})
-    return [_map(each, _verdict(each.subject, checked)) for each in maps.contents(session)]
+    contents = maps.contents(session)
+    sharers = defaultdict(list)
+    for each in contents:
+        sharers[each.subject.memory_key].append(each.subject)
+    return [
+        _map(each, _verdict(each.subject, checked), _sharing(each.subject, sharers[each.subject.memory_key]))
+        for each in contents
+    ]
 
 
 def leading(all_maps: list[MemoryMap], arenas: int, workspaces: int) -> list[MemoryMap]:
@@ -119,7 +133,15 @@ def _verdict(subject: MapSubject, checked: Checked) -> CheckRow | None:
     return next((row for row in budgeted if (row.method, row.mem_id) == (subject.method, subject.mem_id)), None)
 
 
-def _map(contents: MapContents, verdict: CheckRow | None) -> MemoryMap:
+def _sharing(subject: MapSubject, sharers: list[MapSubject]) -> str | None:
+    if subject.memory_key is None or len(sharers) < 2:
+        return None
+    users = f"{len(sharers):,} {'delegate calls' if subject.buffer == 'workspace' else 'methods'}"
+    largest = max(each.size_bytes or 0 for each in sharers)
+    return f"one {subject.buffer} of {format_size(largest)}, shared by {users}"
+
+
+def _map(contents: MapContents, verdict: CheckRow | None, sharing: str | None) -> MemoryMap:
     subject, boxes, axis = contents.subject, contents.boxes, "offset"
     if subject.size_bytes is None:
         boxes, axis = _place_profiled(subject, boxes)
@@ -127,6 +149,8 @@ def _map(contents: MapContents, verdict: CheckRow | None) -> MemoryMap:
     operator = f", {subject.peak_operator}" if subject.peak_operator else ""
     return MemoryMap(
         title=_title(subject),
+        method=subject.method,
+        mem_id=subject.mem_id,
         holder="workspace" if subject.buffer == "workspace" else "arena",
         axis=axis,
         first_step=subject.first_step,
@@ -141,6 +165,7 @@ def _map(contents: MapContents, verdict: CheckRow | None) -> MemoryMap:
         verdict=verdict,
         extent=_extent(subject.peak_live_bytes if subject.size_bytes is None else subject.size_bytes, boxes),
         is_further_call=subject.is_further_call,
+        sharing=sharing,
     )
 
 

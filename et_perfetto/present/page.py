@@ -5,9 +5,23 @@ from typing import Any, NamedTuple
 from ..query import overview, work
 from ..query.budgets import Budgets
 from ..query.session import Session
-from ..query.status import Policy
+from ..query.soundness import ConflictRow
+from ..query.status import CheckRow, Policy
+from ..query.summary import Ram
 from ..text import printable
-from . import map_colours, map_data, page_cards, page_tables, phrases, roofline, svg_map, templating, verdicts
+from . import (
+    map_colours,
+    map_data,
+    page_cards,
+    page_flames,
+    page_gaps,
+    page_tables,
+    phrases,
+    roofline,
+    svg_map,
+    templating,
+    verdicts,
+)
 from .map_colours import COLOURINGS, PALETTE, TEXT_COLOURS
 from .map_data import MemoryMap
 from .paths import short_location
@@ -26,8 +40,16 @@ class _Shown(NamedTuple):
     is_folded: bool
 
 
+class _MapLink(NamedTuple):
+    """Where a row of the check leads."""
+
+    map_number: int
+    # Its place among that map's conflicts.
+    conflict: int | None = None
+
+
 def render(session: Session, budgets: Budgets, policy: Policy, title: str) -> str:
-    """The verdict of `check`, the RAM, flash and time, the findings, the maps and the tables."""
+    """The verdict of `check`, the RAM, flash and time, the findings, the flame graph, the maps and the tables."""
     checked = verdicts.shown(session, budgets, policy)
     maps = map_data.build(session, checked)
     leading = set(map(id, map_data.leading(maps, _LEADING_ARENAS, _LEADING_WORKSPACES)))
@@ -42,18 +64,40 @@ def render(session: Session, budgets: Budgets, policy: Policy, title: str) -> st
         title=title,
         facts=[*phrases.partitions(summary), *phrases.work(summary), *phrases.accelerators(summary)],
         notes=summary.notes,
+        gaps=page_gaps.gaps(session, summary),
         checked=checked.rows,
+        headline=verdicts.headline(session, policy, checked.rows),
         verdicts=verdicts,
         cards=page_cards.cards(summary, checked),
         findings=phrases.findings(summary),
         maps=shown,
-        map_numbers={each.memory.verdict: each.number for each in reversed(shown)},
+        links=_links(shown, verdicts.conflicts_by_row(session, policy)),
+        maps_add_up=_all_count(maps, summary.ram),
         colourings=COLOURINGS,
         roofline=roofline.lay_out(work.roofline(session), summary.time_unit),
         frame=roofline,
         table_groups=page_tables.groups(session, bool(maps)),
-        data=_script_data(maps),
+        data={**_script_data(maps), "flames": page_flames.graphs(session, summary)},
     )
+
+
+def _all_count(maps: list[MemoryMap], ram: Ram) -> bool:
+    """Whether the RAM has room for each map beside the others."""
+    counted = sum(part.size_bytes or 0 for part in ram.parts if part.part in ("arena", "delegate_workspace"))
+    return sum(each.needed_bytes for each in maps) <= counted
+
+
+def _links(maps: list[_Shown], conflicts: dict[CheckRow, ConflictRow]) -> dict[CheckRow, _MapLink]:
+    links = {each.memory.verdict: _MapLink(each.number) for each in reversed(maps) if each.memory.verdict}
+    marks = {
+        (each.memory.method, each.memory.mem_id, mark.step, mark.problem): _MapLink(each.number, place)
+        for each in maps
+        for place, mark in enumerate(each.memory.conflicts)
+    }
+    for row, conflict in conflicts.items():
+        if link := marks.get((conflict.method, conflict.mem_id, conflict.step, conflict.problem)):
+            links[row] = link
+    return links
 
 
 def _script_data(maps: list[MemoryMap]) -> dict[str, Any]:
@@ -101,7 +145,8 @@ def _map_data(memory: MemoryMap, strings: dict[str | None, int]) -> dict[str, An
                 "y": mark.y,
                 "size": mark.size_bytes,
                 "problem": printable(mark.problem),
-                "isError": mark.is_error,
+                "step": mark.step,
+                "isError": bool(mark.is_error),
                 "boxes": [positions[each] for each in (mark.tensor_id, mark.other_tensor_id) if each in positions],
             }
             for mark in memory.conflicts

@@ -36,6 +36,7 @@ _GROUPS = {
         "device_time": "Time on each GPU, by operator",
         "device_kernels": "Time on each GPU, by kernel",
         "op_time": "Time by operator",
+        "module_time": "Time by module",
         "layer_time": "Time by layer",
         "compute": "Work and rates",
         "slowest": "Slowest instructions and layers",
@@ -54,6 +55,8 @@ class FoldedReport(NamedTuple):
     report: str
     heading: str
     html: str
+    # The heads of its columns, which a narrow screen repeats in each row.
+    columns: list[str]
     rows: int
     shown_rows: int
     is_open: bool
@@ -69,8 +72,10 @@ def groups(session: Session, has_maps: bool) -> dict[str, list[FoldedReport]]:
             table = reporting.run(session, report)
             if count := len(table.rows):
                 shown = count if report == _NEVER_CUT else min(count, _MOST_ROWS)
-                html = tables.to_html(_with_short_sources(table), shown)
-                found.setdefault(group, []).append(FoldedReport(report, heading, html, count, shown, report in opened))
+                display = tables.display(_with_short_sources(table), shown)
+                html = tables.html_table(display)
+                folded = FoldedReport(report, heading, html, display.lines[0], count, shown, report in opened)
+                found.setdefault(group, []).append(folded)
     return found
 
 

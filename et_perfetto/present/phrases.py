@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..query.ram import other_app_sentences
-from ..query.summary import Finding, FlashPart, GpuTime, Ram, RamAmount, Summary
+from ..query.summary import Finding, FlashPart, GpuTime, MethodWork, Ram, RamAmount, Summary
 from ..units import count_of, format_duration, format_size
 
 _PARTITIONED_METHODS = 6
@@ -57,10 +57,15 @@ def duration(summary: Summary, time: int) -> str:
 def work(summary: Summary) -> Iterator[str]:
     """A line for each method that multiplies."""
     for each in summary.work[:_PARTITIONED_METHODS]:
-        bounds = " at its largest sizes" if each.is_at_bounds else ""
-        flow = ", counting each branch and each loop's body once" if each.has_control_flow else ""
-        unknown = ", besides what its other kernels or delegates do" if each.is_lower_bound else ""
-        yield f"{each.method}: {each.macs:,} multiply-accumulates{bounds}{flow}{unknown}"
+        yield f"{each.method}: {each.macs:,} multiply-accumulates{how_work_counts(each)}"
+
+
+def how_work_counts(work: MethodWork) -> str:
+    """What follows a count of multiply-accumulates, where that is not simply one run's."""
+    bounds = " at its largest sizes" if work.is_at_bounds else ""
+    flow = ", counting each branch and each loop's body once" if work.has_control_flow else ""
+    unknown = ", besides what its other kernels or delegates do" if work.is_lower_bound else ""
+    return bounds + flow + unknown
 
 
 def partitions(summary: Summary) -> Iterator[str]:

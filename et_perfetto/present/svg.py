@@ -62,14 +62,17 @@ def render(session: Session, budgets: Budgets, policy: Policy, colour_by: str) -
     if colour_by not in COLOURINGS:
         raise InputError(f"The map cannot be coloured by {colour_by!r}. Choose one of {', '.join(COLOURINGS)}.")
     checked = verdicts.shown(session, budgets, policy)
-    return draw(map_data.build(session, checked), checked.rows, colour_by)
+    headline = verdicts.headline(session, policy, checked.rows)
+    return draw(map_data.build(session, checked), headline, checked.rows, colour_by)
 
 
-def draw(maps: list[MemoryMap], checked: Sequence[CheckRow] = (), colour_by: str = COLOURINGS[0]) -> str:
+def draw(
+    maps: list[MemoryMap], headline: str = "", checked: Sequence[CheckRow] = (), colour_by: str = COLOURINGS[0]
+) -> str:
     """The picture of maps that are already built."""
     sheet = _Sheet()
     if checked:
-        sheet.write(verdicts.headline(checked), is_heading=True, status=checked[0].status)
+        sheet.write(headline, is_heading=True, status=checked[0].status)
         for line in map(verdicts.line, checked):
             sheet.write(f"{line.row.status}, {line.subject}: {line.text}", status=line.row.status)
         sheet.skip()
@@ -79,6 +82,8 @@ def draw(maps: list[MemoryMap], checked: Sequence[CheckRow] = (), colour_by: str
         if memory.verdict:
             margin = verdicts.margin(memory.verdict, memory.needed_bytes)
             sheet.write(margin, is_heading=True, status=memory.verdict.status)
+        if memory.sharing:
+            sheet.write(f"It lies in {memory.sharing}.")
         sheet.write(f"The peak is at {memory.peak_place}. Up: {memory.axis}. Across: {memory.step_name}s.")
         sheet.draw(svg_map.panel(memory, colour_by))
         sheet.skip()

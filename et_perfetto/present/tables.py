@@ -6,7 +6,6 @@ import io
 import json
 import math
 import re
-import textwrap
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +13,7 @@ from ..errors import InputError
 from ..query.table import ResultTable
 from ..text import printable
 from ..units import format_duration
+from . import text_table
 
 FORMATS = ("table", "csv", "json", "markdown")
 # Integers in other columns are identifiers or positions, which read badly with separators.
@@ -22,16 +22,19 @@ _QUANTITY = re.compile(
 )
 _TIME = re.compile(r"(^|_)time(_per_run)?$|^(duration|start|old|new|change|total|self_total)$")
 _CLOCK_UNITS = ("ns", "cycles", "ticks")
-_NARROWEST = 12
 # Shown even when every row leaves them empty, since an empty size says "unknown".
 _ALWAYS_SHOWN = ("workspace_bytes",)
 
 
-class _Display(NamedTuple):
+class Display(NamedTuple):
+    """A table as people read it."""
+
     # The header and then the rows, as text.
     lines: list[list[str]]
     # For each column, whether it holds numbers.
     numeric: list[bool]
+    # How many of the last rows are remainders and totals.
+    sums: int
 
 
 def parse_format(given: object) -> str:
@@ -48,7 +51,8 @@ def render(table: ResultTable, form: str, *, limit: int | None = None, width: in
     if form == "csv":
         return _csv(table)
     if form == "markdown":
-        return markdown_table(*_display(table, limit, keep_empty=True))
+        shown = display(table, limit, keep_empty=True)
+        return markdown_table(shown.lines, shown.numeric)
     return _text(table, limit, width)
 
 
@@ -153,7 +157,7 @@ def _by_phase(table: ResultTable) -> dict[str | None, list[tuple[Any, ...]]]:
     return parts
 
 
-def _display(table: ResultTable, limit: int | None, keep_empty: bool = False) -> _Display:
+def display(table: ResultTable, limit: int | None, keep_empty: bool = False) -> Display:
     """Rows past the limit become a remainder and a total, for each phase."""
     table = _in_view(table)
     parts = _by_phase(table)
@@ -174,43 +178,15 @@ def _display(table: ResultTable, limit: int | None, keep_empty: bool = False) ->
             cells = _spelled(table, _sums(table, rows)) if table.totals else [""] * len(table.columns)
             # The label takes the place of the first column.
             lines.append([label, *(cells[index] for index in kept[1:])])
-    return _Display(lines, [any(isinstance(row[index], int | float) for row in shown) for index in kept])
-
-
-def _length(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    from rich.cells import cell_len
-
-    return cell_len(text)
+    numeric = [any(isinstance(row[index], int | float) for row in shown) for index in kept]
+    return Display(lines, numeric, len(lines) - 1 - len(shown))
 
 
 def _text(table: ResultTable, limit: int | None, width: int | None) -> str:
     if not table.columns:
         return ""
-    lines, numeric = _display(table, limit)
-    widths = [max(_length(line[index]) for line in lines) for index in range(len(numeric))]
-    # In a narrow window the widest text wraps. Numbers are never cut.
-    while width and sum(widths) + 2 * (len(widths) - 1) > width:
-        widest = max(range(len(widths)), key=lambda index: 0 if numeric[index] else widths[index])
-        if numeric[widest] or widths[widest] <= _NARROWEST:
-            break
-        widths[widest] -= 1
-    lines.insert(1, ["-" * size for size in widths])
-    output = []
-    for line in lines:
-        cells = [
-            textwrap.wrap(cell, size) if _length(cell) > size else [cell]
-            for cell, size in zip(line, widths, strict=True)
-        ]
-        for depth in range(max(map(len, cells))):
-            parts = [cell[depth] if depth < len(cell) else "" for cell in cells]
-            gaps = [" " * (size - _length(part)) for part, size in zip(parts, widths, strict=True)]
-            padded = (
-                gap + part if right else part + gap for part, gap, right in zip(parts, gaps, numeric, strict=True)
-            )
-            output.append("  ".join(padded).rstrip())
-    return "\n".join(output) + ("\n" if table.rows else "\n(no rows)\n")
+    (header, *rows), numeric, sums = display(table, limit)
+    return "\n".join(text_table.lines(header, rows, numeric, width, sums)) + ("\n" if table.rows else "\n(no rows)\n")
 
 
 def markdown_text(text: str) -> str:
@@ -228,7 +204,12 @@ def markdown_table(lines: list[list[str]], numeric: list[bool]) -> str:
 
 def to_html(table: ResultTable, limit: int | None) -> str:
     """A `<table>` element, shortened to `limit` rows."""
-    lines, numeric = _display(table, limit)
+    return html_table(display(table, limit))
+
+
+def html_table(shown: Display) -> str:
+    """The same, of a table that is ready to be shown."""
+    lines, numeric, _ = shown
 
     def row(cells: list[str], tag: str) -> str:
         sides = ("right" if right else "left" for right in numeric)

@@ -1,12 +1,14 @@
 """What `check` says of the plan and the budgets, for the page and the SVG. Neither judges anything itself."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..query import check
+from ..query import check, soundness
 from ..query.budgets import Budgets
 from ..query.check import Checked
 from ..query.session import Session
+from ..query.soundness import ConflictRow
 from ..query.status import ACCEPTED, FAIL, OK, UNKNOWN, WARNING, WORST_FIRST, CheckRow, Policy
 from ..units import count_of, format_size
 
@@ -30,12 +32,27 @@ def shown(session: Session, budgets: Budgets, policy: Policy) -> Checked:
     return checked._replace(rows=sorted(rows, key=lambda row: WORST_FIRST.index(row.status)))
 
 
-def headline(found: Sequence[CheckRow]) -> str:
-    """Like `The check fails, with 2 failures and 1 warning`."""
-    statuses: list[str] = [row.status for row in found]
-    counts = [count_of(statuses.count(status), noun) for status, noun in _NOUNS.items() if status in statuses]
+def conflicts_by_row(session: Session, policy: Policy) -> dict[CheckRow, ConflictRow]:
+    """The conflict that each such row of the check is about. The row that counts the rest has the first of those."""
+    rows = map(policy.applied_to, soundness.rows(session))
+    return dict(zip(rows, soundness.all_conflicts(session), strict=False))
+
+
+def conflict_noun(is_error: bool) -> str:
+    """What the heading and the maps both count."""
+    return "conflict" if is_error else "possible conflict"
+
+
+def headline(session: Session, policy: Policy, found: Sequence[CheckRow]) -> str:
+    """Like `The check fails, with 25 conflicts and 1 warning`. One row can stand for many conflicts."""
+    about_conflicts = conflicts_by_row(session, policy)
+    nouns = [conflict_noun(each.is_error) for each in soundness.all_conflicts(session)]
+    nouns += [_NOUNS[row.status] for row in found if row.status != OK and row not in about_conflicts]
+    counts = [count_of(count, noun) for noun, count in Counter(nouns).items()]
+    listed = " and ".join(filter(None, [", ".join(counts[:-1]), *counts[-1:]]))
+    statuses = {row.status for row in found}
     outcome = "fails" if FAIL in statuses else "cannot tell" if UNKNOWN in statuses else "passes"
-    return f"The check {outcome}" + (f", with {' and '.join(counts)}" if counts else "")
+    return f"The check {outcome}" + (f", with {listed}" if listed else "")
 
 
 def line(row: CheckRow) -> Line:

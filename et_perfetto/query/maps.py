@@ -28,6 +28,8 @@ class MapSubject(NamedTuple):
     peak_source: str | None
     # A fuller call shares its workspace.
     is_further_call: bool
+    # The same for all the subjects that the app keeps in one piece of RAM. None where the trace predicts no RAM.
+    memory_key: str | None
     # What goes across: its method's steps, or its call's layers.
     first_step: int
     last_step: int
@@ -62,6 +64,8 @@ class ConflictMark(NamedTuple):
     last_step: int
     y: int
     size_bytes: int
+    # At which the bytes go wrong. It can lie past the last.
+    step: int
     problem: str
     is_error: bool
     tensor_id: int

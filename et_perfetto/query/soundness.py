@@ -14,7 +14,9 @@ _UNVERIFIED = (
 )
 
 
-class _ConflictRow(NamedTuple):
+class ConflictRow(NamedTuple):
+    """A row of `et_conflicts`."""
+
     method: str
     mem_id: int
     is_error: bool
@@ -25,9 +27,14 @@ class _ConflictRow(NamedTuple):
     remedy: str
 
 
+def all_conflicts(session: Session) -> list[ConflictRow]:
+    """In the order of `rows`."""
+    return session.records(ConflictRow, "soundness_conflicts")
+
+
 def rows(session: Session) -> Iterator[CheckRow]:
     """A row for each conflict, errors first, or one that says ok. Nothing for an input with no plan."""
-    conflicts = session.records(_ConflictRow, "soundness_conflicts")
+    conflicts = all_conflicts(session)
     previous_remedy = None
     for conflict in conflicts[:_MOST_CONFLICTS]:
         where = "at entry" if conflict.step < 0 else f"at step {conflict.step}"

@@ -7,6 +7,7 @@ SELECT
   max(min(c.step, m.last_step), min(t.last_step, coalesce(o.last_step, t.last_step))) AS last_step,
   iif(o.id IS NULL, t.offset + t.size_bytes - c.overlap_bytes, max(t.offset, o.offset)) AS y,
   c.overlap_bytes AS size_bytes,
+  c.step,
   c.problem,
   c.severity = 'error' AS is_error,
   c.tensor_id,

@@ -19,9 +19,19 @@ WITH subjects AS (
   WHERE c.instruction_id != c.fullest_call_id AND c.peak_live_bytes > 0
 ), layers AS MATERIALIZED (
   SELECT instruction_id, max(layer) AS last_layer FROM et_workspace_live_bytes GROUP BY instruction_id
+), shared AS MATERIALIZED (
+  -- The needs of several methods that are one buffer. The calls of one method that share are in one row of et_buffers.
+  SELECT b.id AS buffer_id, n.buffer AS memory_key
+  FROM _et_needs AS n
+  CROSS JOIN et_buffers AS b ON b.method = n.method
+  WHERE iif(b.buffer = 'arena', n.part = 'arena' AND n.mem_id = b.mem_id, n.part = 'delegate_workspace' AND n.name = b.name)
+    AND n.buffer IN (SELECT buffer FROM _et_needs GROUP BY buffer HAVING count() > 1)
 )
-SELECT s.*, iif(s.call_id IS NULL, m.first_step, 0) AS first_step, coalesce(l.last_layer, m.last_step) AS last_step
+SELECT
+  s.*, iif(s.call_id IS NULL, m.first_step, 0) AS first_step, coalesce(l.last_layer, m.last_step) AS last_step,
+  iif(EXISTS (SELECT 1 FROM et_file_parts), coalesce(shared.memory_key, 'buffer ' || s.buffer_id), NULL) AS memory_key
 FROM subjects AS s
+LEFT JOIN shared ON shared.buffer_id = s.buffer_id
 CROSS JOIN et_methods AS m ON m.method = s.method
 LEFT JOIN layers AS l ON l.instruction_id = s.call_id
 ORDER BY s.is_further_call, iif(s.is_further_call, -s.size_bytes, s.buffer_id), s.call_id;

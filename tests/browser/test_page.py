@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 import pytest
 from builders import plan, program, single, tensor
 from pages import CLASSIFIER, NARROW, SAMPLES, gpu_profile, point, show
-from playwright.sync_api import expect
 from support import HOSTILE, PTE, assert_refused, cli
+from tabs import expect
 
 import et_perfetto
 from et_perfetto.present.paths import short_location
@@ -18,22 +18,22 @@ COUNTS = {"partitions": 0, "graph_breaks": 0}
 SIZES = ("ram", "flash", "file", "workspace", "fast_scratch", 1)
 
 
-def test_it_opens_with_the_ram_by_part_then_flash_and_time(page, tmp_path, classifier):
-    show(page, tmp_path, classifier, budgets={"ram": "1MiB"})
+def test_it_opens_with_the_ram_by_part_then_flash_and_time(tab, tmp_path, classifier):
+    show(tab, tmp_path, classifier, budgets={"ram": "1MiB"})
     sizes = {}
     for row in classifier.report("provision"):
         sizes[row.part] = sizes.get(row.part, 0) + (row.size_bytes or 0)
     over = format_size(sizes["ram_total"] - 2**20)
-    expect(page.locator("#ram h2")).to_have_text(
+    expect(tab.locator("#ram h2")).to_have_text(
         f"RAM {format_size(sizes['ram_total'])} {over} over the budget of 1.00 MiB"
     )
     for part in ("delegate_workspace", "packed_weights", "arena"):
-        expect(page.locator("#ram tr", has_text=part.replace("_", " "))).to_contain_text(format_size(sizes[part]))
-    expect(page.locator("#flash")).to_contain_text(f"{(CLASSIFIER / 'classifier.pte').stat().st_size:,} B")
+        expect(tab.locator("#ram tr", has_text=part.replace("_", " "))).to_contain_text(format_size(sizes[part]))
+    expect(tab.locator("#flash")).to_contain_text(f"{(CLASSIFIER / 'classifier.pte').stat().st_size:,} B")
     later = sorted(row.duration for row in classifier.report("runs")[1:])
-    expect(page.locator("#time h2")).to_have_text(f"Time {format_duration(statistics.median(later), 'ns')}")
+    expect(tab.locator("#time h2")).to_have_text(f"Time {format_duration(statistics.median(later), 'ns')}")
     for card in ("#check", "#ram", "#flash", "#time"):
-        expect(page.locator(card)).to_be_in_viewport(ratio=1)
+        expect(tab.locator(card)).to_be_in_viewport(ratio=1)
 
 
 def test_a_profile_opens_with_its_devices_peak_and_time(page, tmp_path):
@@ -100,29 +100,29 @@ def test_a_budget_with_nothing_to_measure_never_passes():
                 assert phrase in text
 
 
-def test_an_exceeded_budget_of_the_last_arena_is_on_the_first_screen(page, tmp_path):
+def test_an_exceeded_budget_of_the_last_arena_is_on_the_first_screen(tab, tmp_path):
     values = [tensor(0, 4096 >> index, mem_id=index + 1) for index in range(7)]
     calls = [("aten::sin", [index], index + 1) for index in range(6)]
-    page.set_viewport_size(NARROW)
+    tab.set_viewport_size(NARROW)
     with et_perfetto.load(single(values, calls, arenas=[4096 >> index for index in range(7)])) as trace:
-        show(page, tmp_path, trace, budgets={**dict.fromkeys(range(1, 7), 4096), 7: 60})
-    first = page.locator("#check li").first
+        show(tab, tmp_path, trace, budgets={**dict.fromkeys(range(1, 7), 4096), 7: 60})
+    first = tab.locator("#check li").first
     expect(first).to_contain_text("FAIL forward, arena 7")
     expect(first).to_be_in_viewport(ratio=1)
     first.locator("a").click()
-    expect(page.locator(".arena h2", has_text="4 B over the budget of 60 B")).to_be_in_viewport(ratio=1)
+    expect(tab.locator(".arena h2", has_text="4 B over the budget of 60 B")).to_be_in_viewport(ratio=1)
 
 
-def test_every_finding_is_given(page, tmp_path):
+def test_every_finding_is_given(tab, tmp_path):
     values = [tensor(0, 4096), tensor(16384, 4096)]
     methods = [plan(values, [("aten::sin", [0], 1)], arenas=[20480], outputs=[1], name=f"m{n}") for n in range(8)]
     with et_perfetto.load(program(*methods)) as trace:
-        show(page, tmp_path, trace)
+        show(tab, tmp_path, trace)
         findings = [row.finding for row in trace.report("findings")]
     assert len(findings) > 6
-    page.click("#findings summary")
-    expect(page.locator("#findings li")).to_contain_text(findings)
-    expect(page.locator("#findings li").last).to_be_visible()
+    tab.click("#findings summary")
+    expect(tab.locator("#findings li")).to_contain_text(findings)
+    expect(tab.locator("#findings li").last).to_be_visible()
 
 
 def test_layers_have_tables_with_readable_times(page, tmp_path, classifier):
@@ -198,21 +198,21 @@ def test_light_and_dark(page, tmp_path, example, scheme, paper):
     expect(page.locator(".arena")).to_have_css("background-color", paper)
 
 
-def test_nothing_is_wider_than_a_phone(page, tmp_path, classifier):
-    page.set_viewport_size(NARROW)
-    show(page, tmp_path, classifier, budgets={"ram": 1, "workspace": 1})
-    page.fill("#search", "float32")
-    assert page.evaluate("document.documentElement.scrollWidth") <= NARROW["width"]
+def test_nothing_is_wider_than_a_phone(tab, tmp_path, classifier):
+    tab.set_viewport_size(NARROW)
+    show(tab, tmp_path, classifier, budgets={"ram": 1, "workspace": 1})
+    tab.fill("#search", "float32")
+    assert tab.evaluate("document.documentElement.scrollWidth") <= tab.evaluate("innerWidth") < 500
 
 
-def test_names_are_shown_as_text(page, tmp_path):
+def test_names_are_shown_as_text(tab, tmp_path):
     values = [tensor(0, 64, name=f"{HOSTILE}.buffer"), tensor(64, 16), tensor(80, 16)]
     with et_perfetto.load(single(values, [(HOSTILE, [0, 1], 2)], arenas=[96], inputs=[1], name=HOSTILE)) as trace:
-        show(page, tmp_path, trace, title=HOSTILE, budgets={1: 1})
-    page.select_option("#colour", "module")
-    page.fill("#search", "buffer")
-    page.mouse.click(*point(page, 0, 30))
-    page.mouse.move(*point(page, 0, 31))
+        show(tab, tmp_path, trace, title=HOSTILE, budgets={1: 1})
+    tab.select_option("#colour", "module")
+    tab.fill("#search", "buffer")
+    tab.mouse.click(*point(tab, 0, 30))
+    tab.mouse.move(*point(tab, 0, 31))
     for selector in ("h1", "#check", "#hits", ".arena h2", ".live ol", ".picked", "#tooltip", ".legend", ".tables"):
-        expect(page.locator(selector).first).to_contain_text("</script><img src=x onerror=alert(1)>")
-    expect(page.locator("img")).to_have_count(0)
+        expect(tab.locator(selector).first).to_contain_text("</script><img src=x onerror=alert(1)>")
+    expect(tab.locator("img")).to_have_count(0)

@@ -12,14 +12,16 @@ from pages import (
     SAMPLES,
     canvas_texts,
     contrast,
+    drag,
     gpu_profile,
     overprinted,
     pixel,
     point,
     settle,
     show,
+    shown_steps,
 )
-from playwright.sync_api import expect
+from tabs import expect
 
 import et_perfetto
 from et_perfetto.units import format_size
@@ -41,125 +43,113 @@ def phone(browser):
     context.close()
 
 
-def drag(page, start, end):
-    page.mouse.move(*start)
-    page.mouse.down()
-    page.mouse.move(*end)
-    page.mouse.up()
-
-
-def shown_steps(page):
-    settle(page)
-    return tuple(map(int, page.locator("canvas").first.get_attribute("data-steps").split()))
-
-
 def rgb(text):
     return [int(number) for number in re.findall(r"\d+", text)]
 
 
-def test_it_opens_on_the_peak_and_its_cause(page, tmp_path, example):
-    show(page, tmp_path, example, budgets={1: "560KiB"})
-    expect(page.locator(".arena h2")).to_contain_text("peak 512 KiB of 592 KiB planned 32.0 KiB over the budget")
-    expect(page.locator(".live li b")).to_have_text([row.name for row in example.report("peak_tensors")])
+def test_it_opens_on_the_peak_and_its_cause(tab, tmp_path, example):
+    show(tab, tmp_path, example, budgets={1: "560KiB"})
+    expect(tab.locator(".arena h2")).to_contain_text("peak 512 KiB of 592 KiB planned 32.0 KiB over the budget")
+    expect(tab.locator(".live li b")).to_have_text([row.name for row in example.report("peak_tensors")])
 
 
-def test_tensors_are_drawn_at_their_addresses_in_the_legends_colours(page, tmp_path, example):
-    show(page, tmp_path, example)
-    swatch = page.locator(".legend > span", has_text="intermediate").locator(".swatch")
+def test_tensors_are_drawn_at_their_addresses_in_the_legends_colours(tab, tmp_path, example):
+    show(tab, tmp_path, example)
+    swatch = tab.locator(".legend > span", has_text="intermediate").locator(".swatch")
     colour = rgb(swatch.evaluate("(swatch) => getComputedStyle(swatch).backgroundColor"))
     for row in example.report("tensors"):
         if row.kind == "intermediate" and row.size_bytes >= 128 * 1024:
-            assert pixel(page, row.first_step, row.offset + 9999) == [*colour, 255]
+            assert pixel(tab, row.first_step, row.offset + 9999) == [*colour, 255]
     hole = example.report("slack")[0]
-    assert pixel(page, 17, hole.offset + hole.size_bytes // 2)[3] == 0
+    assert pixel(tab, 17, hole.offset + hole.size_bytes // 2)[3] == 0
 
 
-def test_a_workspace_is_mapped_like_an_arena(page, tmp_path):
+def test_a_workspace_is_mapped_like_an_arena(tab, tmp_path):
     with et_perfetto.load(CLASSIFIER) as trace:
-        show(page, tmp_path, trace, budgets={"workspace": "3MiB"})
+        show(tab, tmp_path, trace, budgets={"workspace": "3MiB"})
         tensors = trace.report("workspace_tensors")
         live = [row.live_bytes for row in trace.query("SELECT live_bytes FROM et_workspace_live_bytes ORDER BY layer")]
-    card = page.locator(".arena").first
+    card = tab.locator(".arena").first
     expect(card.locator("h2")).to_contain_text(re.compile("workspace of XnnpackBackend.*over the budget", re.DOTALL))
     assert set(card.locator(".live li b").all_text_contents()) == {row.name for row in tensors if row.at_peak}
     largest = max(tensors, key=lambda row: row.size_bytes)
-    page.mouse.move(*point(page, largest.first_layer, largest.offset + 99_999))
+    tab.mouse.move(*point(tab, largest.first_layer, largest.offset + 99_999))
     for text in (largest.name, largest.module, f"layer {largest.first_layer} to layer {largest.last_layer}"):
-        expect(page.locator("#tooltip")).to_contain_text(text)
-    page.mouse.click(*point(page, 0, 3_900_000))
+        expect(tab.locator("#tooltip")).to_contain_text(text)
+    tab.mouse.click(*point(tab, 0, 3_900_000))
     for size in live:
         expect(card.locator("h3")).to_contain_text(format_size(size))
-        page.keyboard.press("ArrowRight")
+        tab.keyboard.press("ArrowRight")
 
 
-def test_hover_pick_zoom_and_pan(page, tmp_path, example):
-    show(page, tmp_path, example)
+def test_hover_pick_zoom_and_pan(tab, tmp_path, example):
+    show(tab, tmp_path, example)
     largest = example.report("peak_tensors")[0]
-    page.mouse.move(*point(page, largest.first_step, largest.offset + 9999))
+    tab.mouse.move(*point(tab, largest.first_step, largest.offset + 9999))
     for text in (largest.name, largest.shape, f"{largest.size_bytes:,} bytes", largest.module, "unet.py:28"):
-        expect(page.locator("#tooltip")).to_contain_text(text)
+        expect(tab.locator("#tooltip")).to_contain_text(text)
 
-    page.mouse.click(*point(page, 6, 1000))
+    tab.mouse.click(*point(tab, 6, 1000))
     live = [row for row in example.report("tensors") if row.first_step <= 6 <= row.last_step]
     live.sort(key=lambda row: -row.size_bytes)
-    expect(page.locator(".live li b")).to_have_text([row.name for row in live])
+    expect(tab.locator(".live li b")).to_have_text([row.name for row in live])
 
-    drag(page, point(page, 4, 1000), point(page, 9, 1000))
-    assert shown_steps(page) == (4, 9)
-    page.keyboard.down("Shift")
-    drag(page, point(page, 8, 1000), point(page, 5, 1000))
-    page.keyboard.up("Shift")
-    assert shown_steps(page) == (7, 12)
-    page.mouse.wheel(-5000, 0)
-    expect(page.locator("canvas")).to_have_attribute("data-steps", re.compile("-1 [34]"))
-    page.click(".reset")
-    assert shown_steps(page) == (-1, 21)
+    drag(tab, point(tab, 4, 1000), point(tab, 9, 1000))
+    assert shown_steps(tab) == (4, 9)
+    tab.keyboard.down("Shift")
+    drag(tab, point(tab, 8, 1000), point(tab, 5, 1000))
+    tab.keyboard.up("Shift")
+    assert shown_steps(tab) == (7, 12)
+    tab.mouse.wheel(-5000, 0)
+    expect(tab.locator("canvas")).to_have_attribute("data-steps", re.compile("-1 [34]"))
+    tab.click(".reset")
+    assert shown_steps(tab) == (-1, 21)
 
 
 @pytest.mark.parametrize("cause", ["scroll", "key", "new list"])
-def test_a_tooltip_does_not_stick(page, tmp_path, example, cause):
-    show(page, tmp_path, example)
-    page.focus("#search")
-    page.locator(".live li").last.hover()
-    expect(page.locator("#tooltip")).to_be_visible()
+def test_a_tooltip_does_not_stick(tab, tmp_path, example, cause):
+    show(tab, tmp_path, example)
+    tab.focus("#search")
+    tab.locator(".live li").last.hover()
+    expect(tab.locator("#tooltip")).to_be_visible()
     if cause == "scroll":
-        page.evaluate("scrollBy(0, scrollY ? -200 : 200)")
+        tab.evaluate("scrollBy(0, scrollY ? -200 : 200)")
     elif cause == "key":
-        page.keyboard.press("Escape")
+        tab.keyboard.press("Escape")
     else:
-        page.keyboard.insert_text("no such tensor")
-    expect(page.locator("#tooltip")).to_be_hidden()
+        tab.fill("#search", "no such tensor")
+    expect(tab.locator("#tooltip")).to_be_hidden()
 
 
-def test_the_keyboard_reaches_details_and_hits(page, tmp_path, example):
-    show(page, tmp_path, example)
+def test_the_keyboard_reaches_details_and_hits(tab, tmp_path, example):
+    show(tab, tmp_path, example)
     at_peak = example.report("peak_tensors")
-    page.focus("canvas")
+    tab.focus("canvas")
     for row in sorted(at_peak, key=lambda row: row.offset):
-        page.keyboard.press("ArrowUp")
-        expect(page.locator(".picked b")).to_have_text(row.name)
-    expect(page.locator(".picked")).to_contain_text(f"at {row.offset:,}")
+        tab.keyboard.press("ArrowUp")
+        expect(tab.locator(".picked b")).to_have_text(row.name)
+    expect(tab.locator(".picked")).to_contain_text(f"at {row.offset:,}")
 
-    page.fill("#search", "up1.block")
-    hits = page.locator(".live li b").all_text_contents()
-    page.keyboard.press("Enter")
+    tab.fill("#search", "up1.block")
+    hits = tab.locator(".live li b").all_text_contents()
+    tab.keyboard.press("Enter")
     for name in hits:
-        expect(page.locator(".picked b")).to_have_text(name)
-        page.keyboard.press("ArrowDown")
-    page.keyboard.press("Enter")
-    assert shown_steps(page) != (-1, 21)
+        expect(tab.locator(".picked b")).to_have_text(name)
+        tab.keyboard.press("ArrowDown")
+    tab.keyboard.press("Enter")
+    assert shown_steps(tab) != (-1, 21)
 
 
-def test_the_arrow_keys_take_a_zoomed_map_along(page, tmp_path, example):
-    show(page, tmp_path, example)
-    page.focus("canvas")
+def test_the_arrow_keys_take_a_zoomed_map_along(tab, tmp_path, example):
+    show(tab, tmp_path, example)
+    tab.focus("canvas")
     for key in ["+"] * 3 + ["ArrowLeft"] * 12:
-        page.keyboard.press(key)
-    expect(page.locator(".live h3")).to_contain_text("step 5")
-    assert shown_steps(page) == (5, 7)
+        tab.keyboard.press(key)
+    expect(tab.locator(".live h3")).to_contain_text("step 5")
+    assert shown_steps(tab) == (5, 7)
     for _ in range(4):
-        page.keyboard.press("Shift+ArrowRight")
-    assert shown_steps(page) == (7, 10)
+        tab.keyboard.press("Shift+ArrowRight")
+    assert shown_steps(tab) == (7, 10)
 
 
 def test_a_finger_reaches_details_and_pans(phone, tmp_path, example):
@@ -180,55 +170,55 @@ def test_a_finger_reaches_details_and_pans(phone, tmp_path, example):
     assert shown_steps(phone)[1] < last
 
 
-def test_a_conflict_names_both_tensors(page, tmp_path):
+def test_a_conflict_names_both_tensors(tab, tmp_path):
     values = [tensor(0, 64), tensor(64, 64), tensor(32, 32), tensor(128, 64)]
     calls = [("aten::sin", [0], 1), ("aten::cos", [1], 2), ("aten::add", [0, 2], 3)]
     with et_perfetto.load(single(values, calls, arenas=[192], outputs=[3])) as trace:
-        show(page, tmp_path, trace)
+        show(tab, tmp_path, trace)
         [conflict] = trace.report("overlaps")
-    page.mouse.move(*point(page, conflict.step, 48))
+    tab.mouse.move(*point(tab, conflict.step, 48))
     both = [conflict.tensor, conflict.other_tensor]
-    expect(page.locator("#tooltip .problem")).to_contain_text(conflict.problem)
-    expect(page.locator("#tooltip b")).to_have_text(both)
-    page.locator(".live li", has_text="Conflict").click()
-    expect(page.locator(".picked b")).to_have_text(both)
-    assert not overprinted(canvas_texts(page))
+    expect(tab.locator("#tooltip .problem")).to_contain_text(conflict.problem)
+    expect(tab.locator("#tooltip b")).to_have_text(both)
+    tab.click(".arena h2 .badge")
+    expect(tab.locator(".picked b")).to_have_text(both)
+    assert not overprinted(canvas_texts(tab))
 
 
-def test_conflicts_in_one_place_are_all_named(page, tmp_path):
+def test_conflicts_in_one_place_are_all_named(tab, tmp_path):
     with et_perfetto.load(SAMPLES / "inputs/cond_twice.pte") as trace:
-        show(page, tmp_path, trace)
+        show(tab, tmp_path, trace)
         conflicts = trace.report("overlaps")
     first = conflicts[0]
     here = [row for row in conflicts if row.step == first.step]
-    page.mouse.move(*point(page, first.step, first.tensor_offset + first.overlap_bytes / 2))
-    expect(page.locator("#tooltip .problem")).to_contain_text([row.problem for row in here])
+    tab.mouse.move(*point(tab, first.step, first.tensor_offset + first.overlap_bytes / 2))
+    expect(tab.locator("#tooltip .problem")).to_contain_text([row.problem for row in here])
     named = {name for row in here for name in (row.tensor, row.other_tensor)}
-    assert len(named) > 2 and set(page.locator("#tooltip b").all_text_contents()) == named
+    assert len(named) > 2 and set(tab.locator("#tooltip b").all_text_contents()) == named
 
 
-def test_search_finds_what_the_page_shows(page, tmp_path, example):
-    show(page, tmp_path, example)
+def test_search_finds_what_the_page_shows(tab, tmp_path, example):
+    show(tab, tmp_path, example)
     name = example.report("peak_tensors")[0].name
-    shown = [page.locator(".live li small").first.text_content(), "cat_1  256 KiB", "262,144 bytes"]
+    shown = [tab.locator(".live li small").first.text_content(), "cat_1  256 KiB", "262,144 bytes"]
     for query in (*shown, "float32[1, 16, 64, 64]", "[1,16,64,64]", "UNET.py:28"):
-        page.fill("#search", query)
-        assert name in page.locator(".live li b").all_text_contents(), query
-    page.fill("#search", "UP1.block")
-    expect(page.locator("#matches")).to_have_text("3 found")
+        tab.fill("#search", query)
+        assert name in tab.locator(".live li b").all_text_contents(), query
+    tab.fill("#search", "UP1.block")
+    expect(tab.locator("#matches")).to_have_text("3 found")
 
 
 @pytest.mark.parametrize("viewport", [NARROW, {"width": 760, "height": 700}], ids=["phone", "tablet"])
-def test_search_says_which_map_has_the_hit_and_leads_there(page, tmp_path, many_arenas, viewport):
-    page.set_viewport_size(viewport)
-    show(page, tmp_path, many_arenas)
-    page.fill("#search", "uint8[256]")
-    expect(page.locator("#hits a")).to_have_text(["1 in forward, arena 5"])
-    page.click("#hits a")
-    expect(page.locator("#arena-5 h3")).to_have_text("Found: 1 tensor")
-    expect(page.locator("#arena-5 canvas")).to_have_attribute("data-steps", "-1 4")
-    heading = page.locator("#arena-5 h2").bounding_box()
-    on_top = page.evaluate("({x, y}) => document.elementFromPoint(x + 2, y + 2).textContent", heading)
+def test_search_says_which_map_has_the_hit_and_leads_there(tab, tmp_path, many_arenas, viewport):
+    tab.set_viewport_size(viewport)
+    show(tab, tmp_path, many_arenas)
+    tab.fill("#search", "uint8[256]")
+    expect(tab.locator("#hits a")).to_have_text(["1 in forward, arena 5"])
+    tab.click("#hits a")
+    expect(tab.locator("#arena-5 h3")).to_have_text("Found: 1 tensor")
+    expect(tab.locator("#arena-5 canvas")).to_have_attribute("data-steps", "-1 4")
+    heading = tab.locator("#arena-5 h2").bounding_box()
+    on_top = tab.evaluate("({x, y}) => document.elementFromPoint(x + 2, y + 2).textContent", heading)
     assert "arena 5: peak" in on_top
 
 
@@ -264,32 +254,32 @@ def test_after_back_the_controls_agree_with_the_map(page, tmp_path, example):
 
 
 @pytest.mark.parametrize(("addresses", "axis"), [([0, 4], "address"), (range(8), "stacked")])
-def test_a_profiles_budget_is_drawn_against_its_live_bytes(page, tmp_path, addresses, axis):
+def test_a_profiles_budget_is_drawn_against_its_live_bytes(tab, tmp_path, addresses, axis):
     with et_perfetto.load(gpu_profile(addresses)) as trace:
-        show(page, tmp_path, trace, budgets={"cuda:0": "1.5GiB"})
-    expect(page.locator(".arena h2")).to_contain_text("fits the budget")
-    expect(page.locator(".arena > p")).to_contain_text(re.compile(f"Up: (bytes, )?{axis}"))
-    texts = {text["text"]: text for text in canvas_texts(page)}
-    top_of_map = page.evaluate("cards[0].view.plot.top")
+        show(tab, tmp_path, trace, budgets={"cuda:0": "1.5GiB"})
+    expect(tab.locator(".arena h2")).to_contain_text("fits the budget")
+    expect(tab.locator(".arena > p")).to_contain_text(re.compile(f"Up: (bytes, )?{axis}"))
+    texts = {text["text"]: text for text in canvas_texts(tab)}
+    top_of_map = tab.evaluate("cards[0].view.plot.top")
     assert texts["budget 1.50 GiB"]["bottom"] < texts["live bytes"]["top"] < top_of_map
 
 
 @pytest.mark.parametrize("width", [380, 1500])
-def test_labels_are_whole_and_apart_at_large_offsets(page, tmp_path, width):
+def test_labels_are_whole_and_apart_at_large_offsets(tab, tmp_path, width):
     values = [tensor(0, GIB), tensor(40 * GIB, 64)]
-    page.set_viewport_size({"width": width, "height": 900})
+    tab.set_viewport_size({"width": width, "height": 900})
     with et_perfetto.load(single(values, [("aten::sum", [0], 1)], arenas=[40 * GIB + 64], outputs=[1])) as trace:
-        show(page, tmp_path, trace, budgets={1: 40 * GIB})
-    page.locator(".live li button").last.click()
-    texts = canvas_texts(page)
+        show(tab, tmp_path, trace, budgets={1: 40 * GIB})
+    tab.locator(".live li button").last.click()
+    texts = canvas_texts(tab)
     assert f"{40 * GIB:,}" in [text["text"] for text in texts]
-    room = page.locator("canvas").bounding_box()["width"]
+    room = tab.locator("canvas").bounding_box()["width"]
     assert all(text["left"] >= 0 and text["right"] <= room for text in texts) and not overprinted(texts)
 
 
-def test_asking_again_does_not_put_a_drawing_off(page, tmp_path, example):
-    show(page, tmp_path, example)
-    steps = page.evaluate(
+def test_asking_again_does_not_put_a_drawing_off(tab, tmp_path, example):
+    show(tab, tmp_path, example)
+    steps = tab.evaluate(
         """() => new Promise((done) => {
             const [card] = cards;
             requestAnimationFrame(() => card.redraw());
@@ -297,15 +287,15 @@ def test_asking_again_does_not_put_a_drawing_off(page, tmp_path, example):
             requestAnimationFrame(() => done(card.canvas.dataset.steps));
         })"""
     )
-    assert steps == "{} {}".format(*shown_steps(page)) != "-1 21"
+    assert steps == "{} {}".format(*shown_steps(tab)) != "-1 21"
 
 
-def test_the_script_rounds_sizes_as_python_does(page, tmp_path, example):
-    show(page, tmp_path, example)
+def test_the_script_rounds_sizes_as_python_does(tab, tmp_path, example):
+    show(tab, tmp_path, example)
     chance = random.Random(0)
     ties = [eighths << shift for eighths in range(1, 2000) for shift in (7, 17, 27, 37)]
     sizes = [0, 1023, *ties, *(chance.getrandbits(chance.randrange(1, 45)) for _ in range(2000))]
-    assert page.evaluate("(sizes) => sizes.map(formatSize)", sizes) == list(map(format_size, sizes))
+    assert tab.evaluate("(sizes) => sizes.map(formatSize)", sizes) == list(map(format_size, sizes))
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])

@@ -1,6 +1,6 @@
 """Drives Debian's Firefox and WebKit. Playwright drives only its own builds of them, which it must download.
 
-Both classes have the same few methods, which act on the newest tab.
+Both classes have the same few methods, which act on the newest tab. tabs.py builds on them.
 """
 
 import contextlib
@@ -71,7 +71,26 @@ class Firefox:
         return reply.get("result", {}).get("value")
 
     def click(self, x, y):
-        self._send("input.performActions", context=self.tabs()[-1], actions=_click_actions(x, y))
+        self.perform(_click_actions(x, y))
+
+    def perform(self, actions):
+        self._send("input.performActions", context=self.tabs()[-1], actions=actions)
+
+    def open_tab(self):
+        """In the first tab the address bar keeps the focus, and a page gets no focus events."""
+        self._send("browsingContext.create", type="tab")
+
+    def load(self, url):
+        self._send("browsingContext.navigate", context=self.tabs()[-1], url=url, wait="complete")
+
+    def resize(self, width, height):
+        self._send("browsingContext.setViewport", context=self.tabs()[-1], viewport={"width": width, "height": height})
+
+    def await_json(self, promise):
+        target = {"context": self.tabs()[-1]}
+        reply = self._send("script.evaluate", expression=_as_json(promise), target=target, awaitPromise=True)
+        assert reply.get("type") == "success", reply
+        return json.loads(reply["result"]["value"])
 
 
 class WebKit:
@@ -109,7 +128,31 @@ class WebKit:
         return None if isinstance(value, dict) else value
 
     def click(self, x, y):
-        self._send("POST", "/actions", actions=_click_actions(x, y))
+        self.perform(_click_actions(x, y))
+
+    def perform(self, actions):
+        self._send("POST", "/actions", actions=actions)
+
+    def load(self, url):
+        self.evaluate("window.isLeft = true")
+        self.goto(url)
+        wait_for(lambda: self.evaluate("!window.isLeft && document.readyState === 'complete'"))
+
+    def resize(self, width, height):
+        """The window is sized. It has a toolbar, which keeps it wider than a phone."""
+        window = self._send("GET", "/window/rect")
+        toolbar = window["height"] - self.evaluate("innerHeight")
+        self._send("POST", "/window/rect", width=width, height=height + toolbar)
+        wait_for(lambda: self.evaluate(f"innerHeight === {height} && Math.max(innerWidth, 500) === {max(width, 500)}"))
+
+    def await_json(self, promise):
+        reply = self._send("POST", "/execute/sync", script=f"return {_as_json(promise)}", args=[])
+        assert isinstance(reply, str), reply
+        return json.loads(reply)
+
+
+def _as_json(promise):
+    return f"{promise}.then((value) => JSON.stringify(value ?? null))"
 
 
 def _click_actions(x, y):
@@ -138,7 +181,8 @@ def firefox(home):
 @contextlib.contextmanager
 def webkit(home):
     quiet = {"stderr": subprocess.DEVNULL}
-    with _running(["Xvfb", "-displayfd", "1", "-nolisten", "tcp"], home, stdout=subprocess.PIPE, **quiet) as screen:
+    xvfb = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-screen", "0", "1600x1200x24"]
+    with _running(xvfb, home, stdout=subprocess.PIPE, **quiet) as screen:
         display = {"DISPLAY": f":{screen.stdout.readline().strip()}", "GDK_BACKEND": "x11"}
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]

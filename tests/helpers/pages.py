@@ -1,22 +1,31 @@
 """Opens the HTML page in a browser, and finds places on its maps."""
 
 import json
+import weakref
 
+from playwright.sync_api import Page
 from support import ROOT
 
 SAMPLES = ROOT / "tests" / "samples"
 CLASSIFIER = ROOT / "examples" / "xnnpack"
 GIB = 1 << 30
-NARROW = {"width": 380, "height": 700}
+NARROW = {"width": 390, "height": 700}
+# By trace and options, since most tests of a file look at the same page.
+_PAGES = weakref.WeakKeyDictionary()
 
 
 def show(page, tmp_path, trace, **options):
+    """Chromium also shows that the page asks for nothing else."""
     requests = []
-    page.on("request", lambda request: requests.append(request.url))
-    trace.html(tmp_path / "page.html", **options)
+    if isinstance(page, Page):
+        page.on("request", lambda request: requests.append(request.url))
+    made = _PAGES.setdefault(trace, {})
+    if repr(options) not in made:
+        made[repr(options)] = trace.html(**options)
+    (tmp_path / "page.html").write_text(made[repr(options)], "utf-8")
     page.goto((tmp_path / "page.html").as_uri())
     settle(page)
-    assert len(requests) == 1
+    assert len(requests) == isinstance(page, Page)
 
 
 def settle(page):
@@ -38,6 +47,18 @@ def point(page, step, offset):
     box = canvas.bounding_box()
     x, y = page.evaluate("([step, offset]) => [cards[0].view.x(step + 0.5), cards[0].view.y(offset)]", [step, offset])
     return box["x"] + x, box["y"] + y
+
+
+def drag(page, start, end):
+    page.mouse.move(*start)
+    page.mouse.down()
+    page.mouse.move(*end)
+    page.mouse.up()
+
+
+def shown_steps(page):
+    settle(page)
+    return tuple(map(int, page.locator("canvas").first.get_attribute("data-steps").split()))
 
 
 def pixel(page, step, offset):

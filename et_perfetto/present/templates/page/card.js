@@ -3,8 +3,9 @@
 class MapCard {
   constructor(section, memory) {
     Object.assign(this, { section, memory, step: memory.peakStep, colouring: memory.colourings[0] });
-    // `found` is a set of boxes during a search. `hovered` and `picked` hold boxes and conflicts.
-    Object.assign(this, { found: null, hovered: [], picked: [], dragged: null, awaitsFrame: false });
+    // `listing` is "step", "found" or "conflicts". During a search, `found` has the rank of each box that it found.
+    // `hovered` and `picked` hold boxes and conflicts.
+    Object.assign(this, { listing: "step", found: null, hovered: [], picked: [], dragged: null, awaitsFrame: false });
     this.part(".still").remove();
     this.part(".panes").hidden = false;
     this.canvas = this.part("canvas");
@@ -28,7 +29,9 @@ class MapCard {
       this.awaitsFrame = false;
       if (this.isFolded || !this.canvas.clientWidth) return;
       const { canvas, step, found, dragged, view: { steps, bytes } } = this;
-      this.painter.draw({ step, found, dragged, colours: this.colouring.ofBoxes, pointedAt: [...this.picked, ...this.hovered] });
+      const isListed = this.listing === "found" ? (box) => found.has(box) : (box) => isLiveAt(box, step);
+      const pointedAt = [...this.picked, ...this.hovered];
+      this.painter.draw({ step, found, isListed, dragged, pointedAt, colours: this.colouring.ofBoxes });
       canvas.classList.toggle("pans-vertically", bytes.isZoomed);
       canvas.dataset.steps = `${Math.floor(steps.from)} ${Math.ceil(steps.to) - 1}`;
     });
@@ -37,24 +40,31 @@ class MapCard {
   /** Makes the legend, the list and the map agree with the card's state. */
   refresh() {
     if (this.isFolded) return;
-    const entries = this.colouring.legend.map(([name, colour]) => element("span", "", painted("swatch", data.palette[colour]), name));
-    this.part(".legend").replaceChildren(...entries);
-    const boxes = this.listedBoxes().sort((a, b) => b.size - a.size);
-    this.list.show(this.listHeading(boxes), this.found ? boxes : [...this.memory.conflicts, ...boxes]);
+    this.part(".legend").replaceChildren(...legendEntries(this.colouring.legend));
+    const areas = this.listedAreas(), back = this.part(".to-hits");
+    this.list.show(this.listHeading(areas), areas);
+    back.hidden = this.listing === "found" || !this.found?.size;
+    back.textContent = `Back to the ${formatNumber(this.found?.size ?? 0)} found`;
     this.hover([]);
     this.redraw();
   }
 
-  listedBoxes() {
-    return this.found ? [...this.found] : this.memory.boxes.filter((box) => isLiveAt(box, this.step));
+  listedAreas() {
+    const { memory, step } = this;
+    if (this.listing === "found") return [...this.found.keys()];
+    if (this.listing === "conflicts") return memory.conflicts;
+    const live = (areas) => areas.filter((area) => isLiveAt(area, step));
+    return [...live(memory.conflicts), ...live(memory.boxes).sort((a, b) => b.size - a.size)];
   }
 
-  listHeading(boxes) {
-    const { memory, step } = this, count = countOf(boxes.length, "tensor");
-    if (!memory.boxes.length) return "This input tells only how many bytes are live, and not which tensors";
-    if (this.found) return `Found: ${count}`;
-    if (step === memory.peakStep) return `Live at the peak: ${count}, ${formatSize(memory.peakBytes)}`;
-    return `Live at ${stepLabel(memory, step)}: ${count}, ${formatSize(unionOf(boxes))}`;
+  listHeading(areas) {
+    const { memory, step } = this, conflicts = areas.filter((area) => area.problem);
+    const tensors = countOf(areas.length - conflicts.length, "tensor");
+    if (this.listing === "found") return `Found: ${tensors}`;
+    if (this.listing === "conflicts") return `In all: ${countConflicts(conflicts)}`;
+    const place = step === memory.peakStep ? "the peak" : stepLabel(memory, step);
+    const facts = [memory.boxes.length && tensors, liveSizeAt(memory, step), countConflicts(conflicts)];
+    return `Live at ${place}: ${facts.filter(Boolean).join(", ")}`;
   }
 
   /** On a conflict, a tensor that merely lies under it would be taken for a part of it. */
@@ -81,24 +91,35 @@ class MapCard {
     this.redraw();
   }
 
+  /** What was picked stays so only if it is live there and in sight, or it would pull the view back to itself. */
   pickStep(step) {
+    this.listing = "step";
     this.step = clamp(Math.floor(step), this.memory.firstStep, this.memory.lastStep);
     this.view.steps.reveal(this.step, this.step + 1);
-    this.pick(this.picked.filter((area) => isLiveAt(area, this.step)));
+    this.pick(this.picked.filter((area) => isLiveAt(area, this.step) && this.view.shows(area)));
     this.refresh();
+  }
+
+  get showsStep() { return this.view.steps.overlaps(this.step, this.step + 1); }
+
+  /** Keys go on from what is in sight. So once the view has left the picked step, they start at its middle. */
+  moveStep(by) {
+    this.pickStep(this.showsStep ? this.step + by : this.view.steps.middle);
   }
 
   /** The next listed tensor up the map for 1, and down it for -1. */
   pickNeighbour(direction) {
-    const boxes = this.listedBoxes().sort((a, b) => direction * (a.y - b.y || a.index - b.index));
-    const next = boxes[boxes.indexOf(this.picked[0]) + 1];
+    if (this.listing === "conflicts" || (this.listing === "step" && !this.showsStep)) this.moveStep(0);
+    const boxes = this.listedAreas().filter((area) => !area.problem).sort((a, b) => direction * (a.y - b.y || a.index - b.index));
+    const [from] = this.picked, inSight = (box) => this.view.shows(box);
+    const next = boxes.includes(from) && inSight(from) ? boxes[boxes.indexOf(from) + 1] : boxes.find(inSight) ?? boxes[0];
     if (next) this.pick([next]);
   }
 
   /** Around the picked step, or the middle of the view if that is out of sight. Zooming out also widens the offsets. */
   zoom(factor) {
     const { steps, bytes } = this.view;
-    steps.scale(steps.overlaps(this.step, this.step + 1) ? this.step + 0.5 : steps.middle, factor);
+    steps.scale(this.showsStep ? this.step + 0.5 : steps.middle, factor);
     if (factor > 1) bytes.scale(bytes.middle, factor);
     this.redraw();
   }
@@ -117,19 +138,23 @@ class MapCard {
   }
 
   /** A view that was zoomed away from every hit widens again. */
-  setFound(boxes) {
-    this.found = boxes && new Set(boxes);
-    if (boxes?.length && !boxes.some((box) => this.view.shows(box))) this.view.reset();
+  setFound(found) {
+    Object.assign(this, { found, listing: found ? "found" : "step" });
+    if (found?.size && ![...found.keys()].some((box) => this.view.shows(box))) this.view.reset();
     this.pick([]);
     this.refresh();
   }
 
-  /** Unfolds the card and scrolls to it. During a search, the focus goes to its largest hit. */
-  goTo() {
+  /** Unfolds the card and scrolls to it. The focus goes to the conflict, or during a search to the best hit. */
+  goTo(conflict) {
     this.section.closest("details")?.setAttribute("open", "");
+    if (conflict) {
+      Object.assign(this, { listing: "conflicts", step: conflict.first });
+      this.pick([conflict]);
+    } else if (this.found?.size) this.listing = "found";
     this.refresh();
     this.section.scrollIntoView();
     this.section.focus({ preventScroll: true });
-    if (this.found) this.list.focusFirst();
+    if (this.listing !== "step") this.list.focus(conflict);
   }
 }

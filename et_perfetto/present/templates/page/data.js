@@ -17,6 +17,16 @@ function readMemory(memory) {
 
 const isLiveAt = (area, step) => area.first <= step && step <= area.last;
 
+/** Like `1.50 KiB`. A long curve has only the highest sample of each span of steps, and the span before may reach into it. */
+function liveSizeAt(memory, step) {
+  const { curve, boxes, firstStep, lastStep } = memory, steps = lastStep - firstStep + 1;
+  if (step === memory.peakStep) return formatSize(memory.peakBytes);
+  if (curve.length === steps) return formatSize(curve[step - firstStep]);
+  if (boxes.length) return formatSize(unionOf(boxes.filter((box) => isLiveAt(box, step))));
+  const point = Math.floor((step - firstStep) * curve.length / steps);
+  return `at most ${formatSize(Math.max(curve[point], curve[point - 1] ?? 0))}`;
+}
+
 /** What a box is labelled with where its whole name does not fit. */
 const shortName = (box) => box.name.replace(/^aten_+|_default|_tensor/g, "");
 

@@ -15,7 +15,18 @@ function describeBox(memory, box) {
   return element("div", "", element("b", "", box.name), ...lines.map((line) => line && element("div", "", line)));
 }
 
-const conflictTitle = (conflict) => `${conflict.isError ? "Conflict" : "Possible conflict"}: ${conflict.problem}`;
+const conflictNoun = (isError) => (isError ? "conflict" : "possible conflict");
+
+function conflictTitle(memory, conflict) {
+  const title = `${conflict.isError ? "Conflict" : "Possible conflict"} at ${stepLabel(memory, conflict.step)}: ${conflict.problem}`;
+  return element("div", conflict.isError ? "problem" : "problem possible", title);
+}
+
+/** Like `2 conflicts and 1 possible conflict`. */
+function countConflicts(conflicts) {
+  const counts = [true, false].map((isError) => [conflicts.filter((each) => each.isError === isError).length, conflictNoun(isError)]);
+  return counts.filter(([count]) => count).map(([count, noun]) => countOf(count, noun)).join(" and ");
+}
 
 /** A conflict comes with every tensor that it concerns. */
 function describe(memory, areas) {
@@ -23,7 +34,7 @@ function describe(memory, areas) {
   const boxes = [...new Set(areas.flatMap((area) => area.boxes ?? area))];
   const unlisted = [conflicts, boxes].reduce((sum, all) => sum + all.slice(MOST_DESCRIBED).length, 0);
   return [
-    ...conflicts.slice(0, MOST_DESCRIBED).map((conflict) => element("div", "problem", conflictTitle(conflict))),
+    ...conflicts.slice(0, MOST_DESCRIBED).map((conflict) => conflictTitle(memory, conflict)),
     ...boxes.slice(0, MOST_DESCRIBED).map((box) => describeBox(memory, box)),
     ...(unlisted ? [element("div", "", `and ${formatNumber(unlisted)} more here`)] : []),
   ];

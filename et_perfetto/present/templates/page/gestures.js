@@ -78,9 +78,14 @@ function listenToWheel(card) {
 function listenToKeys(card) {
   const { view } = card;
   const pan = (right, down) => view.panPixels(right * view.plot.width / 4, down * view.plot.height / 4);
+  const leap = () => Math.ceil(view.steps.length / 10);
   const plain = {
-    ArrowLeft: () => card.pickStep(card.step - 1),
-    ArrowRight: () => card.pickStep(card.step + 1),
+    ArrowLeft: () => card.moveStep(-1),
+    ArrowRight: () => card.moveStep(1),
+    PageUp: () => card.moveStep(-leap()),
+    PageDown: () => card.moveStep(leap()),
+    Home: () => card.pickStep(card.memory.firstStep),
+    End: () => card.pickStep(card.memory.lastStep),
     ArrowUp: () => card.pickNeighbour(1),
     ArrowDown: () => card.pickNeighbour(-1),
     Enter: () => card.picked.length && view.zoomTo(card.picked[0]),
@@ -110,4 +115,5 @@ function listenToButtons(card) {
   card.part(".zoom-out").onclick = () => card.zoom(2);
   card.part(".zoom-peak").onclick = () => card.zoomToPeak();
   card.part(".reset").onclick = () => card.reset();
+  card.part(".to-hits").onclick = () => card.goTo();
 }

@@ -1,4 +1,4 @@
-// The list beside a map: its conflicts, and the tensors that are live or found.
+// The list beside a map: what is at a step, what a search found, or the conflicts.
 
 const FIRST_ROWS = 100, FURTHER_ROWS = 1000;
 
@@ -46,7 +46,8 @@ class AreaList {
 
   rowButton(area) {
     const { card } = this;
-    const button = element("button", "", ...(area.problem ? [element("span", "problem", conflictTitle(area))] : this.cells(area)));
+    const button = element("button", "", ...(area.problem ? [conflictTitle(card.memory, area)] : this.cells(area)));
+    button.classList.toggle("hit", card.listing === "step" && Boolean(card.found?.has(area)));
     button.onpointermove = (event) => card.hover([area], event);
     button.onpointerleave = () => card.hover([]);
     button.onfocus = () => {
@@ -79,7 +80,16 @@ class AreaList {
     }
   }
 
-  focusFirst() {
-    this.list.querySelector("button")?.focus({ preventScroll: true });
+  /** Lists as many more as it takes to reach the area. */
+  focus(area = this.areas[0]) {
+    const beyond = this.areas.indexOf(area) + 1 - this.buttons.size;
+    if (beyond > 0) {
+      this.list.lastChild.remove();
+      this.extend(beyond + FIRST_ROWS);
+    }
+    const button = this.buttons.get(area);
+    if (!button) return;
+    button.focus({ preventScroll: true });
+    this.list.scrollTop += button.getBoundingClientRect().top - this.list.getBoundingClientRect().top;
   }
 }

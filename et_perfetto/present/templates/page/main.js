@@ -1,4 +1,4 @@
-// Makes the cards, and connects the controls that they share.
+// Makes the maps' cards and the flame graph, and connects the controls that the cards share.
 
 const cards = [...document.querySelectorAll(".arena")].map((section, index) => new MapCard(section, readMemory(data.maps[index])));
 const refreshAll = () => cards.forEach((card) => card.refresh());
@@ -11,7 +11,7 @@ function connectControls() {
     if (event.key !== "Enter") return;
     // Or the same press would also click the hit that gets the focus.
     event.preventDefault();
-    cards.find((card) => card.found?.size)?.goTo();
+    cardsWithHits(cards)[0]?.goTo();
   };
   colour.onchange = () => {
     for (const card of cards) card.colouring = card.memory.colourings[colour.selectedIndex];
@@ -27,23 +27,41 @@ function connectControls() {
 /** In a notebook's frame, the browser takes `#arena-2` to be a place in the notebook, and would load that instead. */
 function followLinksInPlace() {
   document.addEventListener("click", (event) => {
-    const target = event.target.closest("a")?.getAttribute("href");
-    const card = cards.find(({ section }) => target === `#${section.id}`);
+    const link = event.target.closest("a");
+    const card = cards.find(({ section }) => link?.getAttribute("href") === `#${section.id}`);
     if (!card) return;
     event.preventDefault();
-    card.goTo();
+    card.goTo(card.memory.conflicts[link.dataset.conflict]);
+  });
+}
+
+/** A browser takes what lies under the search bar to be in sight. It scrolls after this event, so this waits a frame. */
+function keepFocusClearOfSearchBar() {
+  const bar = document.querySelector("nav");
+  document.getElementById("maps").addEventListener("focusin", ({ target }) => {
+    const followsBar = bar.compareDocumentPosition(target) === Node.DOCUMENT_POSITION_FOLLOWING;
+    if (!followsBar || !target.matches(":focus-visible")) return;
+    requestAnimationFrame(() => {
+      const covered = Math.max(0, bar.getBoundingClientRect().bottom) + 4 - target.getBoundingClientRect().top;
+      if (covered > 0) scrollBy(0, -covered);
+    });
   });
 }
 
 /** None of these tells the element under the pointer that the pointer has left. */
 function dismissTooltips() {
-  const dismiss = () => tooltip.hidden || cards.forEach((card) => card.hover([]));
+  const dismiss = () => {
+    if (!tooltip.hidden) cards.forEach((card) => card.hover([]));
+    hideTooltip();
+  };
   for (const type of ["scroll", "keydown", "blur", "pagehide"]) addEventListener(type, dismiss, { capture: true, passive: true });
 }
 
 if (cards.length) {
   connectControls();
   followLinksInPlace();
-  dismissTooltips();
+  keepFocusClearOfSearchBar();
   refreshAll();
 }
+if (data.flames.length) new FlameGraph(document.getElementById("flame"), data.flames);
+dismissTooltips();

@@ -5,13 +5,14 @@ const LINE_HEIGHT = 13;
 const TOP = 22, CURVE_GAP = 18, BOTTOM_MARGIN = 22;
 const NARROW_CANVAS = 560;
 const MOST_RINGS = 200;
+const COUNT_WIDTH = 36;
 
 class MapPainter {
   constructor(canvas, memory, view) {
     Object.assign(this, { canvas, memory, view, pen: canvas.getContext("2d") });
   }
 
-  /** `scene` has the picked step, the colours, what a search found, what is pointed at, and a dragged rectangle. */
+  /** `scene` has the picked step, the colours, what is listed, what a search found, what is pointed at, and a dragged rectangle. */
   draw(scene) {
     const { pen, view } = this;
     this.layOut();
@@ -21,19 +22,19 @@ class MapPainter {
     pen.rect(view.plot.left, view.plot.top, view.plot.width, view.plot.height);
     pen.clip();
     const labels = this.drawBoxes(scene);
-    this.drawConflicts();
+    labels.push(...this.drawConflicts());
     pen.restore();
     this.drawCurve();
     const lines = this.limitLines();
     this.drawLimits(lines);
     this.drawSteps(scene.step);
-    this.drawLabels(labels.filter((label) => !lines.some(({ y }) => label.y - LINE_HEIGHT + 2 < y && y < label.y + 2)));
+    this.drawLabels(labels.filter((label) => label.backing || !lines.some(({ y }) => label.y - LINE_HEIGHT + 2 < y && y < label.y + 2)));
     this.drawHighlights(scene);
   }
 
   layOut() {
     const { canvas, pen, memory } = this, style = getComputedStyle(canvas);
-    for (const name of ["paper", "ink", "soft", "grid", "accent", "bad"]) this[name] = style.getPropertyValue(`--${name}`);
+    for (const name of ["paper", "ink", "soft", "grid", "accent", "bad", "doubt"]) this[name] = style.getPropertyValue(`--${name}`);
     canvas.width = canvas.clientWidth * devicePixelRatio;
     canvas.height = canvas.clientHeight * devicePixelRatio;
     pen.scale(devicePixelRatio, devicePixelRatio);
@@ -106,10 +107,10 @@ class MapPainter {
   }
 
   /** A box has its legend's colour, and fades only when a search passes it over. Returns their labels. */
-  drawBoxes({ step, colours, found }) {
+  drawBoxes({ isListed, colours, found }) {
     const { pen } = this, strong = [], labels = [];
     const paint = (box, isStrong) => {
-      const [x, y, width, height] = this.view.frame(box), isFaded = found && !isStrong;
+      const [x, y, width, height] = this.view.frame(box), isFaded = found && !isStrong && !found.has(box);
       const gap = width > 4 ? 1 : 0, rise = height > 4 ? 1 : 0, frame = [x, y + rise, width - gap, height - rise];
       Object.assign(pen, { fillStyle: data.palette[colours[box.index]], globalAlpha: isFaded ? 0.15 : 1 });
       pen.fillRect(...frame);
@@ -119,7 +120,7 @@ class MapPainter {
     };
     for (const box of this.memory.boxes) {
       if (!this.view.shows(box)) continue;
-      if (found ? found.has(box) : isLiveAt(box, step)) strong.push(box);
+      if (isListed(box)) strong.push(box);
       else paint(box, false);
     }
     for (const box of strong) paint(box, true);
@@ -135,15 +136,23 @@ class MapPainter {
     return lines.map((text, row) => ({ text, x: x + 3, y: y + LINE_HEIGHT * (row + 1) - 1, colour }));
   }
 
+  /** Errors lie on top. Where several would pass for one, it returns a label that counts them. */
   drawConflicts() {
-    for (const conflict of this.memory.conflicts) {
+    const labels = [];
+    for (const conflict of this.memory.conflicts.filter((each) => this.view.shows(each)).reverse()) {
       const frame = this.view.frame(conflict), [x, y, width, height] = frame;
-      for (const [colour, lineWidth] of [[this.paper, 5], [this.bad, 2.5]]) {
+      for (const [colour, lineWidth] of [[this.paper, 5], [conflict.isError ? this.bad : this.doubt, 2.5]]) {
         this.outline(frame, colour, lineWidth);
         this.line(x, y, x + width, y + height, colour, lineWidth);
         this.line(x, y + height, x + width, y, colour, lineWidth);
       }
+      const [left, top] = this.visibleFrame(conflict);
+      const corner = { x: Math.min(left + 4, this.right - COUNT_WIDTH), y: top + LINE_HEIGHT + 2 };
+      const near = labels.find((label) => Math.abs(label.x - corner.x) < COUNT_WIDTH && Math.abs(label.y - corner.y) < LINE_HEIGHT);
+      if (near) near.count += 1;
+      else labels.push({ ...corner, count: 1, colour: this.ink, backing: this.paper });
     }
+    return labels.filter(({ count }) => count > 1).map((label) => ({ ...label, text: `×${label.count}` }));
   }
 
   /** Boxes can overlap, so a label that would print over a later one is left out. Later boxes lie on top. */
@@ -153,6 +162,10 @@ class MapPainter {
       label.right = label.x + this.pen.measureText(label.text).width;
       const meets = (other) => Math.abs(other.y - label.y) < LINE_HEIGHT - 1 && other.x < label.right && label.x < other.right;
       if (drawn.some(meets)) continue;
+      if (label.backing) {
+        this.pen.fillStyle = label.backing;
+        this.pen.fillRect(label.x - 2, label.y - LINE_HEIGHT + 2, label.right - label.x + 4, LINE_HEIGHT + 1);
+      }
       this.text(label.text, label.x, label.y, "left", label.colour);
       drawn.push(label);
     }
@@ -198,12 +211,12 @@ class MapPainter {
   drawSteps(picked) {
     const { memory, view, pen } = this;
     const marks = [{ step: memory.peakStep, text: `peak ${formatSize(memory.peakBytes)}`, colour: this.ink }];
-    if (picked !== memory.peakStep) marks.push({ step: picked, text: stepLabel(memory, picked), colour: this.accent });
+    if (picked !== memory.peakStep) marks.push({ step: picked, text: `${stepLabel(memory, picked)}: ${liveSizeAt(memory, picked)}`, colour: this.accent });
     pen.font = "bold 12px system-ui, sans-serif";
     let taken = null;
     for (const { step, text, colour } of marks.filter(({ step }) => view.steps.overlaps(step, step + 1))) {
       const x = clamp(view.x(step + 0.5), view.plot.left, this.right), half = pen.measureText(text).width / 2 + 3;
-      const middle = Math.min(x, this.canvas.clientWidth - half);
+      const middle = clamp(x, half, this.canvas.clientWidth - half);
       this.line(x, TOP - 5, x, this.bottom, this.ink, 1, step === memory.peakStep ? [4, 3] : []);
       if (!taken || Math.abs(middle - taken.middle) > half + taken.half) this.text(text, middle, 12, "center", colour);
       taken = { middle, half };
@@ -216,7 +229,7 @@ class MapPainter {
     const { pen } = this;
     const framesOf = (areas) => [...areas].filter((area) => this.view.shows(area)).map((area) => this.visibleFrame(area));
     const pointed = framesOf(pointedAt);
-    const small = [...pointed, ...framesOf(found ?? [])].filter(([, , width, height]) => Math.min(width, height) < SMALL_PIXELS);
+    const small = [...pointed, ...framesOf(found?.keys() ?? [])].filter(([, , width, height]) => Math.min(width, height) < SMALL_PIXELS);
     for (const frame of pointed) this.outline(frame, this.ink, 3);
     for (const [x, y, width, height] of small.slice(0, MOST_RINGS)) {
       pen.beginPath();

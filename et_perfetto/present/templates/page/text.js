@@ -29,5 +29,6 @@ function painted(className, colour) {
   return part;
 }
 
+const legendEntries = (legend) => legend.map(([name, colour]) => element("span", "", painted("swatch", data.palette[colour]), name));
 const limitLabel = (limit) => `${limit.name} ${formatSize(limit.size)}`;
 const stepLabel = (memory, step) => (step < 0 ? "entry" : `${memory.stepName} ${formatNumber(step)}`);
