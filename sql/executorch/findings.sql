@@ -46,7 +46,8 @@ CREATE PERFETTO TABLE et_findings(
   finding STRING,
   -- What to try. For `needed`, why it is needed.
   advice STRING,
-  -- What comes first, whatever its share: 0 for a fault, 1 for a cause of other findings, 2 for the rest, and 3 for `needed`.
+  -- What comes first, whatever its share: 0 for a fault, 1 for a cause of other findings, 2 for most, 3 for float
+  -- weights that hardly count in the RAM, and 4 for `needed`.
   priority LONG
 ) AS
 WITH compared AS (
@@ -69,12 +70,14 @@ WITH compared AS (
     CASE
       WHEN is_fault THEN 0
       WHEN rule = 'no_delegate' OR (resource = 'time' AND time IS NULL) OR (rule = 'repeated_packing' AND percent > 20) THEN 1
+      -- These are listed as flash because they are next to nothing of the RAM.
+      WHEN rule IN ('float_weights', 'float_layers') AND resource = 'flash' THEN 3
       ELSE 2
     END AS priority
   FROM compared
   WHERE resource = main_resource
   UNION ALL
-  SELECT 'needed', method, NULL, NULL, NULL, 0, resource, et_percent(amount, whole), size_bytes, NULL, finding, advice, NULL, 3
+  SELECT 'needed', method, NULL, NULL, NULL, 0, resource, et_percent(amount, whole), size_bytes, NULL, finding, advice, NULL, 4
   FROM _et_finding_needed
 )
 SELECT

@@ -97,7 +97,9 @@ SELECT
   t.name || coalesce(' ' || t.dtype || t.shape, '') || _et_at_line(t.source)
     || iif(t.size_bytes < (SELECT max(p.size_bytes) FROM _et_at_peak AS p WHERE p.buffer_id = c.buffer_id), ' is live', ' is the largest tensor')
     || ' at the peak' AS finding,
-  'Make and use it in pieces, or run on a smaller input' AS advice
+  'Make and use it in pieces, or run on a smaller input'
+    || iif(t.dtype = 'float32' AND t.operator GLOB '*convolution' AND t.buffer = 'workspace', '. In a model quantized to int8, it takes a quarter', '')
+    AS advice
 FROM _et_claims AS c
 CROSS JOIN _et_large_tensors AS t ON t.buffer_id = c.buffer_id
 WHERE c.rule = 'large_tensor' AND c.buffer_id NOT IN (SELECT buffer_id FROM _et_finding_activations);

@@ -7,7 +7,7 @@ INCLUDE PERFETTO MODULE executorch.findings_shares;
 -- The largest tensor of a peak that is left, if it has a fixed shape and is over a fifth of the whole.
 -- A dequantized tensor is there for the sake of another operator, and scores in a workspace belong to their attention.
 CREATE PERFETTO TABLE _et_large_tensors AS
-SELECT buffer_id, max(size_bytes) AS size_bytes, name, operator, dtype, shape, source
+SELECT buffer_id, buffer, max(size_bytes) AS size_bytes, name, operator, dtype, shape, source
 FROM _et_at_peak
 WHERE kind IN ('intermediate', 'allocation') AND NOT dynamic AND 5 * counted_bytes > whole_bytes
   AND coalesce(operator, '') NOT GLOB '*::dequantize_per_*'

@@ -73,7 +73,7 @@ WITH sizes AS (
       'weights', 'Weights' || iif('delegate' IN (SELECT part FROM et_file_parts), ' and compiled delegates', ''),
       'Only fewer layers, fewer weights or fewer bits need less'
     ),
-    ('graph', 'The graph', 'It describes each tensor and instruction, with loops unrolled'),
+    ('graph', 'The graph', 'It describes each tensor and instruction'),
     ('bundle', 'Test cases', 'A bundle carries them, and the plain .pte does not')
 )
 SELECT NULL AS method, 'flash' AS resource, sum(s.size_bytes) AS size_bytes, sum(s.size_bytes) AS amount, t.size_bytes AS whole,

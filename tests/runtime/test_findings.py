@@ -216,6 +216,14 @@ def test_every_part_over_a_fifth_is_accounted_for(folder):
     assert needed == sorted(needed)
 
 
+def test_a_large_float_tensor_comes_before_a_small_file_and_int8_quarters_it():
+    floats, int8 = (ROOT / "examples" / name / "classifier.pte" for name in ("xnnpack", "xnnpack_int8"))
+    tensor, weights = report("findings", floats)
+    assert (tensor.rule, weights.rule) == ("large_tensor", "float_weights") and "int8" in tensor.advice
+    before, after = (ram_probe.measure(each).xnnpack_workspace_bytes for each in (floats, int8))
+    assert before - after >= 0.75 * tensor.size_bytes
+
+
 def test_quantizing_shrinks_the_file_as_much_as_the_ram(exported):
     saving = finding("float_weights", exported("float_weights", False)).saving
     assert fall(flash, exported, "float_weights") == pytest.approx(saving, rel=0.1)
