@@ -88,7 +88,8 @@ def test_names_tell_variants_apart_and_stay_text(tmp_path):
 
 def test_the_command_prints_or_writes_a_page(tmp_path):
     assert json.loads(cli("compare", PTE, INT8, "--format", "json").stdout)[0]["section"] == "ram"
-    cli("compare", PTE, INT8, "-o", tmp_path / "page.html")
+    et_perfetto.compare(PTE, PTE).html(tmp_path / "page.html")
+    assert cli("compare", PTE, INT8, "-o", tmp_path / "page.html").returncode == 0
     assert "xnnpack_int8" in (tmp_path / "page.html").read_text("utf-8")
     assert_refused(cli("compare", PTE), "two variants")
 
