@@ -69,14 +69,14 @@ class RamPeak(NamedTuple):
 
 
 class Outlook(NamedTuple):
-    """About how far `optimize` would bring the peak down, from a quick run of its search."""
+    """About what `optimize` would make of the peak, from a quick run of its search. The whole search can give more."""
 
     peak_bytes: int
-    # With `--split` too. The whole search can reach less.
-    split_peak_bytes: int
-    # The steps that give those two, as `optimize` names them.
-    steps: tuple[str, ...]
-    split_steps: tuple[str, ...]
+    # How much of the fall comes from the order of loading and from cuts.
+    loading_bytes: int
+    # What `--split` then gives, from pieces and from 16-bit tables.
+    split_bytes: int
+    table_bytes: int
 
 
 class HungrierApp(NamedTuple):

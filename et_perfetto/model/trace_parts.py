@@ -33,6 +33,8 @@ class TraceParts(Flag):
     TENSORS = auto()
     # Of every step.
     LIVE_BYTES = auto()
+    # What `optimize` would make of the peak. It needs the verifier's results.
+    OUTLOOK = auto()
     # The system trace's own events.
     SYSTEM = auto()
     # What no report reads: flows, the tracks for people, and the planning problems.

@@ -9,6 +9,7 @@ from ..units import count_of, format_duration, format_size
 
 _PARTITIONED_METHODS = 6
 _LISTED_DEVICES = 8
+_OF_THE_PEAK = ("file_loader", "loading_peak", "unsplit")
 _RESOURCES = {"ram": "RAM", "flash": "flash", "time": "time"}
 _PEAK_MOMENTS = {"loading": "while loading", "workspace": "while its workspace grows", "call": "during a call"}
 _PART_LABELS = {"arena": "arenas", "caller": "your buffers", "external": ".ptd files"}
@@ -129,7 +130,7 @@ def _stake(finding: Finding) -> str:
         return "Time"
     if finding.is_fault or finding.percent is None or finding.percent < 1:
         return format_size(finding.size_bytes or 0)
-    whole = "load peak" if finding.rule == "file_loader" else _RESOURCES[finding.resource]
+    whole = "load peak" if finding.rule in _OF_THE_PEAK else _RESOURCES[finding.resource]
     return f"{finding.percent:.0f}% of {whole}"
 
 

@@ -180,6 +180,8 @@ class ArenaRules(NamedTuple):
     """What a new plan of one arena must keep to."""
 
     alignment: int
+    # Whether the gaps between tensors show that alignment, and not only the offsets.
+    is_evident: bool
     padding: int
     # No method of the program has anything from here on.
     free_from: int

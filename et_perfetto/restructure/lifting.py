@@ -157,7 +157,7 @@ class _Lifter:
             if self._blobs and arena.mem_id == self._mem_id:
                 padding = max(padding, Xnnpack.arena_padding)
             free_from = max(each.arena_sizes.get(arena.mem_id, 0) for each in self._program.methods)
-            rules[arena.mem_id] = ArenaRules(alignment, padding, free_from)
+            rules[arena.mem_id] = ArenaRules(alignment, alignment == arena.alignment, padding, free_from)
         return rules
 
     def _define(self, tensor: FlowTensor) -> None:

@@ -188,6 +188,10 @@ class _Emitter:
             return self._offsets.get(home.whole, 0) + home.offset
         if tensor not in self._offsets:
             self._offsets[tensor] = self._tops[mem_id]
-            self._tops[mem_id] += align(tensor.value.size, self._flow.arenas[mem_id].alignment)
+            rules = self._flow.arenas[mem_id]
+            # Tight packing would turn an alignment that may be chance into one that planning must round up to.
+            self._tops[mem_id] += align(tensor.value.size, rules.alignment) + (
+                0 if rules.is_evident else rules.alignment
+            )
             self._used_arenas.add(mem_id)
         return self._offsets[tensor]

@@ -71,9 +71,11 @@ class Search:
 
     def outlook(self, plain: Proposal) -> Outlook:
         """From the best proposal without splits, and a first guess at those."""
-        split = self._narrowed(self._with_splits(plain, SplitSearch(self._scales, self._uncut.draft).first_guess()))
-        steps, split_steps = (tuple(step.value for step in each.peaks) for each in (plain, split))
-        return Outlook(plain.weighed.peak, split.weighed.peak, steps, split_steps)
+        split = self._with_splits(plain, SplitSearch(self._scales, self._uncut.draft).first_guess())
+        start, peak = self.untouched.weighed.peak, plain.weighed.peak
+        loaded = plain.peaks.get(Step.CUTS, plain.peaks.get(Step.LOAD_ORDER, start))
+        narrowed = self._narrowed(split).weighed.peak
+        return Outlook(peak, start - loaded, peak - split.weighed.peak, max(split.weighed.peak - narrowed, 0))
 
     def ladder(self, budget: int) -> Iterator[Proposal]:
         """Ever more steps. Each is cut no further than the budget asks, and the last is the best of all."""

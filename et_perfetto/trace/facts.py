@@ -44,6 +44,9 @@ def write(writer: PacketWriter, arguments: Arguments, capture: Capture, time: in
     if capture.prediction:
         for name, argument in ram_facts.of_prediction(capture.prediction):
             fact(name, **argument)
+        is_whole_program = len(capture.prediction.methods) == capture.prediction.method_count
+        if TraceParts.OUTLOOK in parts and is_whole_program and (outlook := capture.find_outlook()):
+            fact("outlook", et_outlook=outlook._asdict())
     names = {arena.mem_id: arena.name for method in capture.methods for arena in method.arenas if arena.name}
     envelope.write_arena_names(writer, time, names)
     for name, argument in weight_facts.of_capture(capture, arguments):

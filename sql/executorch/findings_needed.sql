@@ -9,6 +9,10 @@ WITH sizes AS (
   UNION ALL
   SELECT part, -size_bytes FROM et_ram_parts
   WHERE part IN ('file_copy', 'locked_pages') AND 'file_loader' IN (SELECT rule FROM _et_notable_rows)
+  UNION ALL
+  SELECT part, -size_bytes FROM et_ram_parts
+  WHERE part IN ('arena', 'delegate_workspace') AND 'unsplit' IN (SELECT rule FROM _et_notable_rows)
+    AND (SELECT optimized_peak_bytes - split_peak_bytes - table_bytes FROM et_outlook) > size_bytes / 4
 )
 SELECT s.part, sum(s.size_bytes) AS size_bytes, t.size_bytes AS whole
 FROM sizes AS s, et_totals AS t

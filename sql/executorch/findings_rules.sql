@@ -10,6 +10,7 @@ INCLUDE PERFETTO MODULE executorch.findings_arenas;
 INCLUDE PERFETTO MODULE executorch.findings_delegates;
 INCLUDE PERFETTO MODULE executorch.findings_faults;
 INCLUDE PERFETTO MODULE executorch.findings_language;
+INCLUDE PERFETTO MODULE executorch.findings_outlook;
 INCLUDE PERFETTO MODULE executorch.findings_profiles;
 INCLUDE PERFETTO MODULE executorch.findings_weights;
 INCLUDE PERFETTO MODULE executorch.findings_work;
@@ -20,6 +21,8 @@ UNION ALL SELECT 'failed_run', * FROM _et_finding_failed_run
 UNION ALL SELECT 'out_of_memory', * FROM _et_finding_out_of_memory
 UNION ALL SELECT 'no_delegate', * FROM _et_finding_no_delegate
 UNION ALL SELECT 'loose_plan', * FROM _et_finding_loose_plan
+UNION ALL SELECT 'loading_peak', * FROM _et_finding_loading_peak
+UNION ALL SELECT 'unsplit', * FROM _et_finding_unsplit
 UNION ALL SELECT 'dynamic_bounds', * FROM _et_finding_dynamic_bounds
 UNION ALL SELECT 'float_io', * FROM _et_finding_float_io
 UNION ALL SELECT 'large_state', * FROM _et_finding_large_state
@@ -51,7 +54,7 @@ UNION ALL SELECT 'padding', * FROM _et_finding_padding
 UNION ALL SELECT 'activations', * FROM _et_finding_activations
 UNION ALL SELECT 'growth', * FROM _et_finding_growth;
 
--- Each row beside the whole that it is a share of. The loader's copies are part of the load peak.
+-- Each row beside the whole that it is a share of. The loader's copies, and what optimize gives, are shares of the peak.
 CREATE PERFETTO TABLE _et_rule_shares AS
 SELECT
   r.*, a.buffer, a.mem_id,
@@ -67,7 +70,7 @@ SELECT
   CASE
     WHEN r.resource = 'time' THEN t.time
     WHEN r.resource = 'flash' THEN (SELECT sum(size_bytes + coalesce(external_bytes, 0)) FROM et_file_parts)
-    WHEN r.rule = 'file_loader' THEN (SELECT size_bytes FROM et_totals WHERE part = 'ram_load_peak')
+    WHEN r.rule IN ('file_loader', 'loading_peak', 'unsplit') THEN (SELECT size_bytes FROM et_totals WHERE part = 'ram_load_peak')
     ELSE coalesce(a.whole_bytes, (SELECT size_bytes FROM et_totals WHERE part = 'ram_total'))
   END AS whole
 FROM _et_rule_rows AS r

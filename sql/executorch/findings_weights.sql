@@ -119,7 +119,7 @@ CREATE PERFETTO VIEW _et_finding_transposed_weights AS
 SELECT
   method, buffer_id, resource, size_bytes, time, saving,
   'Weights are transposed into the arena on every run' AS finding,
-  'Run constant_prop_pass on the edge program just before to_executorch' AS advice
+  'Run et-perfetto optimize on the file, or constant_prop_pass on the edge program just before to_executorch' AS advice
 FROM _et_pattern_costs
 WHERE rule = 'transposed_weights';
 

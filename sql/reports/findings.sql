@@ -32,7 +32,7 @@ WITH searched AS MATERIALIZED (
   UNION ALL
   SELECT
     'loose_plan', method, 'arena', mem_id, 0, 'ram', et_percent(saving, whole_bytes), saving, saving,
-    'The same instructions fit an arena that is ' || (100 * saving / planned_bytes) || '% smaller',
+    'The same work fits an arena that is ' || (100 * saving / planned_bytes) || '% smaller',
     'Run et-perfetto optimize on the file, which needs no new export', 2
   FROM searched
 )

@@ -1,20 +1,26 @@
--- How small each arena gets with optimize, and with tight_planner.
+-- How small each arena and the whole peak get with optimize, and each arena with tight_planner.
 --
 -- There are two ways to a smaller arena: run optimize on the finished file, or export again with tight_planner. Both
--- searches run on demand, and hand their sizes to this query.
+-- searches run on demand, and hand their sizes to this query. A delegated model gains mostly outside its arenas, which
+-- the three peaks show. They are of the whole program, and so the same in each row.
 -- @needs tensors
+-- @predicted
 -- @question better 2
 -- @example examples/unet.pte
 -- @empty This report needs a program.
 -- @columns method mem_id planned_bytes
--- @column optimized_bytes Its size after `et-perfetto optimize`, which moves tensors, reorders and works in place. Empty for an unsound method.
+-- @column optimized_bytes Its size after `et-perfetto optimize`, which drops copies, moves tensors, reorders and works in place. A cut delegate makes it larger. Empty for an unsound method.
 -- @column tight_planner_bytes Its size when exported with `tight_planner`, which only moves tensors. It exceeds `planned_bytes` only for an unsound plan.
 -- @column alignment The alignment of the offsets, which every new plan keeps.
 -- @column padding_bytes What the planner added at the end for a backend. Each size includes it.
+-- @column peak_bytes The most RAM of all kinds at any moment. Empty, like the next two, where only the plan can change.
+-- @column optimized_peak_bytes About that after `optimize`, or less.
+-- @column split_peak_bytes About that after `optimize --split`, or less.
 -- @column note Why `tight_planner` keeps the present plan, or why the figures are in doubt.
 
 INCLUDE PERFETTO MODULE executorch.conflicts;
 INCLUDE PERFETTO MODULE executorch.headroom;
+INCLUDE PERFETTO MODULE executorch.outlook;
 
 WITH sizes AS (
   SELECT
@@ -33,11 +39,12 @@ SELECT
     WHEN reason IS NULL THEN min(packed_bytes, planned_bytes)
     ELSE planned_bytes
   END AS tight_planner_bytes,
-  alignment, padding_bytes,
+  alignment, padding_bytes, o.peak_bytes, o.optimized_peak_bytes, o.split_peak_bytes,
   CASE
     WHEN unsound THEN 'the present plan is unsound; see overlaps'
     WHEN packed_bytes IS NULL THEN 'not searched: give the input to report headroom --show-sql'
     ELSE coalesce(note, reason)
   END AS note
 FROM sizes
+LEFT JOIN et_outlook AS o ON TRUE
 ORDER BY id;

@@ -195,7 +195,7 @@ def test_tensors_keep_their_mem_ids_and_xnnpack_its_padding(optimized):
         return sorted(pick(report("tensors", program), "mem_id", "size_bytes"))
 
     data = exports.export("cnn", memory_planning_pass=exports.ThreeArenas()).buffer
-    assert arenas(optimized(data, in_place=False)[0]) == arenas(data)
+    assert arenas(optimized(data, in_place=False, reorder=False)[0]) == arenas(data)
     small, _ = optimized(exports.manager("decoder", True).buffer)
     top = max(row.offset + row.size_bytes for row in report("tensors", small))
     assert report("peak_usage", small)[0].planned_bytes - top >= 64

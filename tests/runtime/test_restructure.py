@@ -222,6 +222,20 @@ def test_a_table_is_stored_in_16_bits_if_that_loses_nothing(rewritten, exact_in)
     assert len(rewritten(data)[0]) > 0.99 * len(data)
 
 
+@pytest.mark.parametrize(("rule", "split"), [("loading_peak", False), ("unsplit", True)])
+def test_findings_and_headroom_say_what_optimize_gives(rewritten, tmp_path, rule, split):
+    data = CLASSIFIER.read_bytes() if split else exported(deep_mlp, 2, 256, xnnpack=True)
+    small, result = rewritten(data, split=split)
+    _, before, after, saved = result.ram[1].values()
+    for source in (data, et_perfetto.convert(data, output=tmp_path / "mailed.pftrace")):
+        [finding] = (row for row in report("findings", source) if row.rule == rule)
+        assert 0.8 * saved < finding.saving < 1.01 * saved and ("--split" in finding.advice) == split
+        [row] = report("headroom", source)
+        promised = row.split_peak_bytes if split else row.optimized_peak_bytes
+        assert row.peak_bytes == before and 0.99 * after < promised < 1.25 * after
+    assert rule not in pick(report("findings", small), "rule")
+
+
 def test_fit_does_no_more_than_the_budget_asks(rewritten):
     counts = []
     for budget in (7_000_000, 5_000_000, 3_300_000):
