@@ -1,4 +1,4 @@
-"""What `optimize` gives back, and how long it takes beside `convert`. Needs the `benchmark` extra and 10 GB of disk."""
+"""What `optimize` gives back of arenas, and its time beside `convert`. Needs the `benchmark` extra and 10 GB of disk."""
 
 import measure
 import workloads
@@ -39,7 +39,7 @@ def arena_row(name, program, folder):
     row(
         name,
         f"{instructions:,}",
-        *(f"{size:,}" for size in (arena.before_bytes, arena.before_bytes - arena.repacking_bytes, arena.after_bytes)),
+        *(f"{size:,}" for size in (arena.before_bytes, arena.after_bytes)),
         f"{arena.after_bytes / arena.before_bytes - 1:+.0%}",
         f"{arena.after_bytes / arena.lower_bound_bytes - 1:+.1%}",
         cost,
@@ -49,8 +49,6 @@ def arena_row(name, program, folder):
 
 
 def programs(folder):
-    import full_size_models
-
     yield "MobileNetV2", mobilenet_v2(folder)
     yield "Vision transformer", vit(folder)
     yield "Llama, 4 layers", workloads.llama(folder, 4)
@@ -58,15 +56,12 @@ def programs(folder):
     heavy = workloads.heavy_llama(folder, 4)
     yield "The same with 4 GiB of weights", heavy
     heavy.unlink()
-    for name, export in full_size_models.MODELS.items():
-        if not name.startswith("ResNet"):
-            yield f"{name}, on XNNPACK", export(folder) / "model.pte"
     for instructions in (10_000, 100_000):
         yield "Generated chain", workloads.chain(folder, instructions)
 
 
 if __name__ == "__main__":
-    columns = ("ExecuTorch's planner", "Repacked", "Optimized", "Change", "Above the bound", "Time", "Beside `convert`")
+    columns = ("ExecuTorch's planner", "Optimized", "Change", "Above the bound", "Time", "Beside `convert`")
     workload_folder = measure.start(__doc__, "Model", "Instructions", *columns)
     for label, path in programs(workload_folder):
         arena_row(label, path, workload_folder)

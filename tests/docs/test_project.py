@@ -112,7 +112,7 @@ def test_every_report_explains_its_columns(example):
     assert "(no rows)" not in (ROOT / "docs/reports.md").read_text("utf-8")
 
 
-@pytest.mark.parametrize("name", ["advice", "optimize", "peers", "ram", "scale", "system_trace"])
+@pytest.mark.parametrize("name", ["advice", "fit", "optimize", "peers", "ram", "scale", "system_trace"])
 def test_a_benchmark_starts(name):
     started = subprocess.run([sys.executable, ROOT / "benchmarks" / f"{name}.py", "--help"], capture_output=True)
     assert b"--folder" in started.stdout, started.stderr
