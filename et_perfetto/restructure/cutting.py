@@ -15,9 +15,7 @@ _SHARES = (1 / 2, 1 / 3, 2 / 3, 1 / 6, 5 / 6)
 
 def cuts_of(flow: Flow, nodes: Sequence[Operation]) -> Iterator[Flow]:
     """The flow with the call of these nodes cut at each of a few likely places."""
-    weights = list(
-        accumulate((sum(e.value.size for e in each.inputs if e.value.is_constant) for each in nodes), initial=0)
-    )
+    weights = list(accumulate(map(_weight_bytes, nodes), initial=0))
     crossing = _crossing_bytes(nodes)
     places = [place for place in range(1, len(nodes)) if 0 < weights[place] < weights[-1]]
     chosen: dict[int, None] = {}
@@ -27,9 +25,12 @@ def cuts_of(flow: Flow, nodes: Sequence[Operation]) -> Iterator[Flow]:
             chosen[place] = None
     for place in chosen:
         group, later = object(), set(nodes[place:])
-        yield flow._replace(
-            operations=[replace(each, group=group) if each in later else each for each in flow.operations]
-        )
+        operations = [replace(each, group=group) if each in later else each for each in flow.operations]
+        yield flow._replace(operations=operations)
+
+
+def _weight_bytes(node: Operation) -> int:
+    return sum(tensor.value.size for tensor in node.inputs if tensor.value.is_constant)
 
 
 def _crossing_bytes(nodes: Sequence[Operation]) -> list[int]:

@@ -23,7 +23,7 @@ class Call(NamedTuple):
 
 @dataclass
 class Lowered:
-    """A flow as a method, whose delegates are still in the order of their first calls' sources."""
+    """A flow as a method, whose delegates load in the order of those that they come from."""
 
     body: Body
     delegates: list[int | Partition]
@@ -70,9 +70,8 @@ def lower(flow: Flow) -> Lowered:
     emitter = _Emitter(flow, homes)
     calls = [each for each in listed if each.call]
     method = emitter.method(listed, {operation: numbers[key] for operation, key in keys.items()})
-    body = Body(
-        method, emitter.sources, [each.step for each in calls], _ancestry(flow, calls, delegates, emitter.wholes)
-    )
+    ancestry = _ancestry(flow, calls, delegates, emitter.wholes)
+    body = Body(method, emitter.sources, [each.step for each in calls], ancestry)
     by_step = {step: nodes[each] for step, each in enumerate(calls) if each in nodes}
     return Lowered(body, delegates, by_step, most_live(flow, listed, homes))
 
@@ -144,10 +143,8 @@ class _Emitter:
                 args = list(map(self._index, operation.arguments))
                 method.instructions.append(self._instruction(call, operation, args, delegates.get(operation)))
         method.outputs = list(map(self._index, flow.outputs))
-        unspoken = (each for each in operations if each.operator in (VIEW, JOIN))
-        for part in (
-            tensor for each in unspoken for tensor in (each.inputs if each.operator == JOIN else each.results)
-        ):
+        joined = [part for each in operations if each.operator == JOIN for part in each.inputs]
+        for part in joined + [each.results[0] for each in operations if each.operator == VIEW]:
             if part in self._indexes and part.value.mem_id:
                 self.wholes[self._indexes[part]] = self._indexes[self._homes[part].whole]
         method.value_count = len(self.sources)
@@ -190,8 +187,7 @@ class _Emitter:
             self._offsets[tensor] = self._tops[mem_id]
             rules = self._flow.arenas[mem_id]
             # Tight packing would turn an alignment that may be chance into one that planning must round up to.
-            self._tops[mem_id] += align(tensor.value.size, rules.alignment) + (
-                0 if rules.is_evident else rules.alignment
-            )
+            gap = 0 if rules.is_evident else rules.alignment
+            self._tops[mem_id] += align(tensor.value.size, rules.alignment) + gap
             self._used_arenas.add(mem_id)
         return self._offsets[tensor]

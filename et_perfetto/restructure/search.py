@@ -62,16 +62,12 @@ class Search:
         """All steps that help, then ever fewer, for if those cannot be proven. Only `split` needs further kernels."""
         cut = self._cut(self._ordered())
         plain = self._without_copies(cut)
-        found = [plain, cut]
-        if split:
-            found.insert(
-                0, self._narrowed(self._with_splits(plain, SplitSearch(self._scales, self._uncut.draft).best()))
-            )
-        return list({id(each): each for each in found}.values())
+        most = self._narrowed(self._with_splits(plain, self._splitter.best())) if split else plain
+        return list({id(each): each for each in (most, plain, cut)}.values())
 
     def outlook(self, plain: Proposal) -> Outlook:
         """From the best proposal without splits, and a first guess at those."""
-        split = self._with_splits(plain, SplitSearch(self._scales, self._uncut.draft).first_guess())
+        split = self._with_splits(plain, self._splitter.first_guess())
         start, peak = self.untouched.weighed.peak, plain.weighed.peak
         loaded = plain.peaks.get(Step.CUTS, plain.peaks.get(Step.LOAD_ORDER, start))
         narrowed = self._narrowed(split).weighed.peak
@@ -84,19 +80,16 @@ class Search:
         plain = self._without_copies(self._cut(ordered))
         yield plain
         yield self._narrowed(plain)
-        search = SplitSearch(self._scales, self._uncut.draft)
-        rungs = [self._with_splits(plain, each, budget) for each in search.ladder()]
+        rungs = [self._with_splits(plain, each, budget) for each in self._splitter.ladder()]
         yield from rungs
         yield from map(self._narrowed, rungs)
-        yield self._narrowed(self._with_splits(plain, search.best()))
+        yield self._narrowed(self._with_splits(plain, self._splitter.best()))
 
     def _ordered(self) -> Proposal:
         weighed = self._scales.weigh(Draft(self._flows, sorts_delegates=True))
-        return (
-            self.untouched.after(Step.LOAD_ORDER, weighed)
-            if weighed.peak < self.untouched.weighed.peak
-            else self.untouched
-        )
+        if weighed.peak < self.untouched.weighed.peak:
+            return self.untouched.after(Step.LOAD_ORDER, weighed)
+        return self.untouched
 
     def _cut(self, proposal: Proposal, budget: int = 0) -> Proposal:
         weighed = self._cut_down(proposal.weighed, budget)
@@ -128,6 +121,10 @@ class Search:
         """The program without its copies, and the constants that this folds."""
         folded = constants.fold_transposes(self._program, self._flows)
         return _Uncut(folded.forms, Draft({name: copies.dropped(flow) for name, flow in folded.flows.items()}))
+
+    @cached_property
+    def _splitter(self) -> SplitSearch:
+        return SplitSearch(self._scales, self._uncut.draft)
 
     def _without_copies(self, proposal: Proposal) -> Proposal:
         """It is cut afresh, since less is now held beside what loads."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
+from itertools import chain
 from typing import NamedTuple
 
 from ..analysis.ram import totals
@@ -57,10 +58,9 @@ class Rewriter:
                 if self._obstacle
                 else planner.make(self._analysed, choices, {})
             )
+            sizes = {name: edit.arena_sizes for name, edit in self._plan.edits.items()}
             # What planning alone gives.
-            self.planned = totals.of_setting(
-                self.setting, {name: e.arena_sizes for name, e in self._plan.edits.items()}
-            )
+            self.planned = totals.of_setting(self.setting, sizes)
 
     @cached_property
     def search(self) -> Search:
@@ -75,10 +75,12 @@ class Rewriter:
         """With every step that helps and can be proven."""
         with blamed_on(self._source.name), conversion.collector_paused():
             proposals = self.search.best(split) if self._may_restructure else []
-        for attempt in filter(None, map(self._restructured, proposals)):
-            if attempt.ram.peak <= self.planned.peak:
+        for proposal in proposals:
+            staging = self._staging.apart()
+            if (attempt := self._restructured(proposal, staging)) and attempt.ram.peak <= self.planned.peak:
                 return attempt
-        return self._replanned()
+            staging.stack.close()
+        return self._replanned(self._staging)
 
     def fitting(self, budget: int) -> Attempt:
         """With the fewest steps that bring the peak within the budget."""
@@ -89,71 +91,74 @@ class Rewriter:
                 "to fit. Supply what is missing, or use --split in place of --fit."
             )
         if self.original.peak <= budget and not self._plan.repaired:
-            return Attempt(
-                self._source, self.setting.program, self.original, planner.unchanged(self._analysed, "it fits")
-            )
-        smallest = None
-        for attempt in self._attempts(budget):
-            if attempt.ram.peak <= budget:
-                return attempt
-            smallest = min(smallest or attempt, attempt, key=lambda each: each.ram.peak)
-        assert smallest
+            plan = planner.unchanged(self._analysed, "it fits")
+            return Attempt(self._source, self.setting.program, self.original, plan)
+        smallest = self.original
+        for proposal in chain([None], self._worth_trying(budget)):
+            staging = self._staging.apart()
+            if attempt := self._restructured(proposal, staging) if proposal else self._replanned(staging):
+                if attempt.ram.peak <= budget:
+                    return attempt
+                smallest = min(smallest, attempt.ram, key=lambda each: each.peak)
+            staging.stack.close()
+        remedy = " ".join([*self.notes[:1], _AFTER_A_MISS])
         raise CheckError(
             f"{name}: it does not fit in {format_exact_size(budget)}, so nothing was written. The smallest peak that "
-            f"was reached is {format_exact_size(smallest.ram.peak)}: {_what_holds(smallest.ram)}. "
-            f"{' '.join([*self.notes[:1], _AFTER_A_MISS])}"
+            f"was reached is {format_exact_size(smallest.peak)}: {_what_holds(smallest)}. {remedy}"
         )
 
-    def _attempts(self, budget: int) -> Iterator[Attempt]:
-        yield self._replanned()
-        if not self._may_restructure:
-            return
-        tried: list[Proposal] = []
-        for proposal in self.search.ladder(budget):
-            weighed = proposal.weighed
-            is_near = weighed.peak - weighed.arena_bytes * _LIKELY_ERROR <= budget
-            if is_near and not any(each.weighed is weighed for each in tried):
-                tried.append(proposal)
-                yield from filter(None, [self._restructured(proposal)])
-        if not tried or tried[-1] is not proposal:
-            yield from filter(None, [self._restructured(proposal)])
+    def _worth_trying(self, budget: int) -> Iterator[Proposal]:
+        """Those that may meet the budget, and else the best of all."""
+        tried: set[int] = set()
+        last = None
+        for last in self.search.ladder(budget) if self._may_restructure else ():
+            weighed = last.weighed
+            if weighed.peak - weighed.arena_bytes * _LIKELY_ERROR <= budget and weighed.peak not in tried:
+                tried.add(weighed.peak)
+                yield last
+        if last and last.weighed.peak not in tried:
+            yield last
 
-    def _replanned(self) -> Attempt:
-        plan, result = replanning.proven(self._source, self._analysed, self._plan, self._choices, self._staging)
+    def _replanned(self, staging: Staging) -> Attempt:
+        plan, result = replanning.proven(self._source, self._analysed, self._plan, self._choices, staging)
         if result is self._source:
             return Attempt(result, self.setting.program, self.original, plan)
         return self._measured(result, plan)
 
-    def _restructured(self, proposal: Proposal) -> Attempt | None:
-        changes, source = self.search.restructuring(proposal), self._source
-        if not changes.methods:
-            return None
-        try:
-            rebuilt = self._staging.staged(partial(writer.restructure, source.content, changes), is_final=False)
-        except InputError as error:
-            self.notes.append(f"Left the delegates as they are, since a blob could not be copied ({error})")
+    def _restructured(self, proposal: Proposal, staging: Staging) -> Attempt | None:
+        changes, between = self.search.restructuring(proposal), staging.apart()
+        if not changes.methods or (rebuilt := self._proven(proposal, changes, between)) is None:
             return None
         with blamed_on(NEW_PROGRAM), conversion.collector_paused():
-            if objections := same_results.objections(source.content, rebuilt.content):
-                steps = ", ".join(step.value for step in proposal.peaks)
-                self.notes.append(
-                    f"Left out a rewrite with {steps}, which could not be proven equal ({objections[0]})."
-                )
-                return None
             analysed = planner.analyse(programs.read(rebuilt, debug_info=False), repair=False)
             plan = planner.make(analysed, self._choices, {})
-        plan, result = replanning.proven(rebuilt, analysed, plan, self._choices, self._staging)
+        plan, result = replanning.proven(rebuilt, analysed, plan, self._choices, staging)
+        between.stack.close()
+        # Without a new plan, a restructured method would keep its wasteful one.
         if result is rebuilt or any(change.body and name not in plan.edits for name, change in changes.methods.items()):
             self.notes += plan.notes
             return None
         return self._measured(result, plan)._replace(proposal=proposal, changes=changes)
 
+    def _proven(self, proposal: Proposal, changes: Restructuring, staging: Staging) -> Input | None:
+        original = self._source.content
+        try:
+            rebuilt = staging.staged(partial(writer.restructure, original, changes), is_final=False)
+        except InputError as error:
+            self.notes.append(f"Left the delegates as they are, since a blob could not be copied. {error}")
+            return None
+        with blamed_on(NEW_PROGRAM), conversion.collector_paused():
+            objections = same_results.objections(original, rebuilt.content)
+        if objections:
+            steps = ", ".join(step.value for step in proposal.peaks)
+            self.notes.append(f"Left out a rewrite with {steps}, which could not be proven equal ({objections[0]}).")
+        return None if objections else rebuilt
+
     def _measured(self, result: Input, plan: Plan) -> Attempt:
         with blamed_on(NEW_PROGRAM), conversion.collector_paused():
             program = programs.read(result, debug_info=False)
-            return Attempt(
-                result, program, totals.of_setting(self._setting_of(program, programs.analyse(program)), {}), plan
-            )
+            ram = totals.of_setting(self._setting_of(program, programs.analyse(program)), {})
+        return Attempt(result, program, ram, plan)
 
 
 def _what_holds(ram: RamTotal) -> str:

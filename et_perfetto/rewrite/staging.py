@@ -25,6 +25,10 @@ class Staging(NamedTuple):
     is_text: bool
     stack: contextlib.ExitStack
 
+    def apart(self) -> "Staging":
+        """One whose files can be given up sooner, by closing its `stack`."""
+        return self._replace(stack=self.stack.enter_context(contextlib.ExitStack()))
+
     def staged(self, write: Callable[[BinaryIO], None], *, is_final: bool) -> Input:
         """Only a final one is put in the source's header."""
         source = self.source

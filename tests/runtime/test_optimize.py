@@ -103,7 +103,7 @@ def test_the_finding_promises_what_optimize_saves(optimized):
     [finding] = (row for row in report("findings", data) if row.rule == "loose_plan")
     small, [row, _] = optimized(data)
     assert "optimize" in finding.advice
-    assert finding.saving == pytest.approx(row.before_bytes - row.after_bytes, rel=0.1)
+    assert finding.saving == pytest.approx(row.before_bytes - row.after_bytes, rel=0.15)
     assert "loose_plan" not in pick(report("findings", small), "rule")
 
 

@@ -168,9 +168,9 @@ def test_a_copy_of_state_is_kept_and_any_other_is_dropped(rewritten):
             self.register_buffer("last", torch.zeros(4, 8))
 
         def forward(self, x):
-            earlier = self.last.unsqueeze(0)
+            product = self.last.unsqueeze(0) * x.cos().unsqueeze(0)
             self.last.copy_(x.sin())
-            return (earlier * x.cos().unsqueeze(0)).tanh()
+            return product.tanh()
 
     data = lowered(Delayed(), torch.randn(4, 8), passes=[exports.InitializedMutableBufferPass(["last"])]).buffer
     small, _ = rewritten(data)
