@@ -1,4 +1,4 @@
-"""What `optimize` gives back of arenas, and its time beside `convert`. Needs the `benchmark` extra and 10 GB of disk."""
+"""What `optimize` gives back of arenas, and its time. Needs the `benchmark` extra and 15 GB of disk."""
 
 import measure
 import workloads
