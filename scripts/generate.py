@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import warnings
+from collections import Counter, defaultdict
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 from unittest import mock
@@ -20,12 +21,16 @@ from google.protobuf import descriptor_pb2
 
 from et_perfetto.cli.commands import cli
 from et_perfetto.query import package
-from et_perfetto.query.reports import Report, by_question
+from et_perfetto.query.reports import Report, all_reports, by_question
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 MARKER = "<!-- The rest is generated from the SQL's comments by scripts/generate.py. -->"
-EXAMPLE_ROWS = 4
+EXAMPLE_ROWS = 2
+# These would stand under most examples, so the pages leave them out.
+ROUTINE_LINES = ("Note: An ETDump stores no unit", "Note: A trace of these inputs holds", "--limit 0 shows")
+# A column that this many tables describe alike is described once.
+COMMON_FROM = 3
 PUBLIC_OBJECT = re.compile(
     r"((?:^--.*\n)*)CREATE PERFETTO (TABLE|VIEW|FUNCTION) (et_\w+)((?s:.*?))^(?:\)|RETURNS \w+) AS$", re.MULTILINE
 )
@@ -57,29 +62,50 @@ def sql_objects():
             yield module, kind.lower(), name, prose(comment), columns
 
 
+def column_list(columns: list[tuple[str, ...]]) -> list[str]:
+    """Each column is its name, any type, and its meaning. Those that differ only in name share a line."""
+    names = defaultdict(list)
+    for name, *rest in columns:
+        names[tuple(rest)].append(f"`{name}`")
+    return [f"- {' '.join([', '.join(alike), *type_])}: {meaning}" for (*type_, meaning), alike in names.items()]
+
+
+def common_columns(tables: list[list[tuple[str, ...]]]) -> list[tuple[str, ...]]:
+    """For each name, its most usual description, if enough tables have that."""
+    usual = {}
+    for column, count in Counter(column for columns in tables for column in columns).most_common():
+        if count >= COMMON_FROM:
+            usual.setdefault(column[0], column)
+    return sorted(usual.values())
+
+
+def columns_section(columns: list[tuple[str, ...]], common: list[tuple[str, ...]]) -> list[str]:
+    shared = ", ".join(f"`{column[0]}`" for column in columns if column in common)
+    own = column_list([column for column in columns if column not in common])
+    return [*([f"- {shared}: [common](#common-columns)."] if shared else []), *own, ""]
+
+
 def sql_reference() -> str:
-    lines, current = [], None
+    common = common_columns([columns for _, kind, _, _, columns in sql_objects() if kind != "function"])
+    lines = ["### Common columns", "", *column_list(common), ""]
     for module, kind, name, description, columns in sql_objects():
-        if module != current:
-            lines += [
-                f"### {module}",
-                "",
-                prose(package.modules()[module].partition("\n\n")[0].partition("-- @")[0]),
-                "",
-            ]
-            current = module
-        heading = "Argument or column" if kind == "function" else "Column"
-        lines += [f"#### {name}", "", description, "", f"| {heading} | Type | Meaning |", "| --- | --- | --- |"]
-        lines += [*(f"| `{column}` | {type_} | {about} |" for column, type_, about in columns), ""]
+        is_function = kind == "function"
+        lines += [f"### {name}", "", f"{description} {'A function in' if is_function else 'In'} `{module}`.", ""]
+        lines += columns_section(columns, [] if is_function else common)
     return "\n".join(lines)
 
 
 def output_of(command: str) -> str:
-    """What `et-perfetto` prints for these arguments, with its notes. It runs in this process, which is far quicker."""
+    """What `et-perfetto` prints for these arguments, with its notes. It runs in this process, which is far quicker.
+
+    The command may end in `| head -N`.
+    """
+    arguments, _, most_lines = command.partition(" | head -")
     screen = io.TextIOWrapper(io.BytesIO(), "utf-8", newline="\n", write_through=True)
     with redirect_stdout(screen), redirect_stderr(screen), mock.patch.dict(os.environ, COLUMNS="100"):
-        cli.main(shlex.split(command), "et-perfetto", standalone_mode=False)
-    return screen.buffer.getvalue().decode()
+        cli.main(shlex.split(arguments, comments=True), "et-perfetto", standalone_mode=False)
+    lines = screen.buffer.getvalue().decode().splitlines(keepends=True)
+    return "".join([line for line in lines if not line.startswith(ROUTINE_LINES)][: int(most_lines or len(lines))])
 
 
 @contextmanager
@@ -97,32 +123,29 @@ def beside_the_examples():
             os.chdir(before)
 
 
-def report_section(report: Report) -> list[str]:
+def report_section(report: Report, common: list[tuple[str, ...]]) -> list[str]:
     command = f"report {report.name} {report.example}"
-    if len(output_of(f"{command} --format csv").splitlines()) > 2 * EXAMPLE_ROWS:
+    if len(output_of(f"{command} --format csv").splitlines()) > 2 * EXAMPLE_ROWS + 2:
         command += f" --limit {EXAMPLE_ROWS}"
-    shown = [line for line in output_of(command).splitlines() if not line.startswith(("Note: ", "--limit 0"))]
-    tables = ", ".join(f"[{name}](sql.md#{name})" for name in dict.fromkeys(re.findall(r"\bet_\w+", report.text)))
+    shown = [line for line in output_of(command).splitlines() if not line.startswith("Note: ")]
     return [
         *(f"### {report.name}", "", report.help, ""),
         *("```console", f"$ et-perfetto {command}", *shown, "```", ""),
-        *("| Column | Meaning |", "| --- | --- |"),
-        *(f"| `{column}` | {meaning} |" for column, meaning in report.columns.items()),
-        "",
+        *columns_section(list(report.columns.items()), common),
         *(f"Parameter `{name}`: {meaning}\n" for name, meaning in report.parameters.items()),
-        *(f"It reads {tables}.", ""),
     ]
 
 
 def report_reference() -> str:
+    common = common_columns([list(report.columns.items()) for report in all_reports().values()])
     lines = ["| Question | Reports |", "| --- | --- |"]
     for question, reports in by_question().items():
         lines.append(f"| {question} | {', '.join(f'[{each.name}](#{each.name})' for each in reports)} |")
-    lines.append("")
+    lines += ["", "## Common columns", "", *column_list(common), ""]
     for question, reports in by_question().items():
         lines += [f"## {question}", ""]
         for report in reports:
-            lines += report_section(report)
+            lines += report_section(report, common)
     return "\n".join(lines)
 
 

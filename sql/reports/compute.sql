@@ -4,7 +4,7 @@
 -- The times of a language model are those of its decode.
 -- @needs instructions
 -- @question slow 12
--- @example examples/xnnpack --limit 6
+-- @example examples/xnnpack
 -- @total macs
 -- @total moved_bytes
 -- @empty This report needs a program. Convert the inputs of a trace from before 0.2.0 again.
@@ -17,7 +17,7 @@
 -- @column gbytes_per_second Billions of bytes in a second, likewise.
 -- @column limited_by `arithmetic` or `memory`: whichever would take longer at the best rates in this dump.
 -- @column percent_of_best Its rate of that, as a share of the best. A low one marks work that is slow for its size.
--- @columns module source pieces
+-- @columns module source pieces unit
 
 INCLUDE PERFETTO MODULE executorch.roofline;
 
@@ -30,7 +30,7 @@ SELECT
   c.method, c.step, c.layer, c.operator, c.macs, c.moved_bytes, c.dynamic, t.time_per_run,
   round(r.macs_per_time * k.per_nanosecond, 3) AS gmacs_per_second,
   round(r.bytes_per_time * k.per_nanosecond, 3) AS gbytes_per_second, r.limited_by, r.percent_of_best, c.module, c.source,
-  c.pieces
+  c.pieces, (SELECT time_unit FROM et_trace) AS unit
 FROM et_compute AS c
 CROSS JOIN clock AS k
 LEFT JOIN times AS t ON t.instruction_id = c.instruction_id AND t.layer IS c.layer

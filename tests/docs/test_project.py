@@ -35,10 +35,20 @@ def test_the_descriptors_are_current(path):
 def test_the_python_examples_run(tmp_path, monkeypatch):
     shutil.copytree(PTE.parent, tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
     for path in generate.PAGES:
         for code in re.findall(r"```python\n(.*?)```", path.read_text("utf-8"), re.DOTALL):
             exec(compile(code, path.name, "exec"), {})
     assert len(report("runs", "model.pte", "model.etdp", "model.etrecord")) == 1
+
+
+@PAGES
+def test_the_commands_run_from_a_clones_root(path):
+    """`open` needs a browser, and has tests of its own. A gate may fail, which raises nothing here."""
+    blocks = "".join(re.findall(r"```sh\n(.*?)```", path.read_text("utf-8"), re.DOTALL))
+    with generate.beside_the_examples():
+        for command in re.findall(r"^et-perfetto (?!open)(.*)", blocks, re.MULTILINE):
+            assert generate.output_of(command), command
 
 
 def test_the_example_is_what_its_script_exports(tmp_path):
