@@ -23,19 +23,25 @@ from pathlib import Path
 
 import atheris
 
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests" / "helpers"))
+
 # Modules that the package imports on use are named too, or atheris would not see their branches.
 with atheris.instrument_imports(include=["et_perfetto"]):
+    import forced_rewrites
+
     from et_perfetto import InputError
     from et_perfetto.backends import registry
     from et_perfetto.backends.ethos_u import memory as ethos_u_memory  # noqa: F401
     from et_perfetto.backends.vulkan import memory as vulkan_memory  # noqa: F401
     from et_perfetto.backends.xnnpack import decode, events, memory  # noqa: F401
+    from et_perfetto.backends.xnnpack.graph import Operator
     from et_perfetto.errors import FormatError
     from et_perfetto.model.ancestry import Ancestry
     from et_perfetto.model.assumptions import Assumptions, Target
     from et_perfetto.model.edits import MethodEdit
     from et_perfetto.pipeline import conversion, profiles, run_files  # noqa: F401
     from et_perfetto.pipeline.options import Options
+    from et_perfetto.rewrite import same_results
     from et_perfetto.rewrite.files import c_header, writer
     from et_perfetto.sources.executorch import bundled_inputs, original_steps, pte
     from et_perfetto.sources.opening import base64_logs, c_arrays  # noqa: F401
@@ -138,9 +144,8 @@ def rewrite_header(text):
     assert result.rstrip(b"\0") == data.rstrip(b"\0")
 
 
-def blob_target(backend):
-    """An input is a byte that picks a program, one that picks a target, and what replaces the start of a blob."""
-    [decoder] = [each for each in registry.BACKENDS if backend in each.delegate_names]
+def blob_target(backend, try_program):
+    """An input is a byte that picks a program, one for `try_program`, and what replaces the start of a blob."""
     hosts = []
     for path in sorted([*SEEDS.glob("*.pte"), *CORPUS.glob("mcu/*.pte"), *CORPUS.glob("xnnpack/*.pte")]):
         program = path.read_bytes()
@@ -157,17 +162,40 @@ def blob_target(backend):
         if len(data) < 2:
             return
         program, delegate = hosts[data[0] % len(hosts)]
-        cpu, (start, size) = list(Target)[data[1] % len(Target)], delegate.blob
+        start, size = delegate.blob
         patch = data[2 : 2 + size]
-        program = program[:start] + patch + program[start + len(patch) :]
-        # A whole conversion takes far longer, so only a share of the inputs get one.
-        if zlib.crc32(data) % 10 == 0:
-            convert([program], target=cpu)
-        blob = memoryview(program)[start : start + size]
-        with contextlib.suppress(FormatError):
-            decoder.predict_memory(decoder.describe_delegate(delegate, blob), blob, Assumptions(cpu))
+        try_program(program[:start] + patch + program[start + len(patch) :], delegate, data[1])
 
     return make_seeds, attempt
+
+
+def predict_blob(program, delegate, number):
+    [decoder] = [each for each in registry.BACKENDS if delegate.backend in each.delegate_names]
+    cpu, (start, size) = list(Target)[number % len(Target)], delegate.blob
+    # A whole conversion takes far longer, so only a share of the inputs get one.
+    if zlib.crc32(program) % 10 == 0:
+        convert([program], target=cpu)
+    blob = memoryview(program)[start : start + size]
+    with contextlib.suppress(FormatError):
+        decoder.predict_memory(decoder.describe_delegate(delegate, blob), blob, Assumptions(cpu))
+
+
+def restructure_blob(program, delegate, seed):
+    """Whatever is written must read back, with the same operators, and the proof must give a verdict on it."""
+    try:
+        forced = forced_rewrites.Restructurer(program).restructured(random.Random(seed))
+    except (FormatError, InputError):
+        return
+    if forced:
+        added = node_operators(forced.data) ^ node_operators(program)
+        assert added <= {Operator.SLICE}, added
+        same_results.objections(io.BytesIO(program), io.BytesIO(forced.data))
+
+
+def node_operators(data):
+    program = pte.read(data, False)
+    blobs = {each.delegate.blob for method in program.methods for each in method.instructions if each.delegate}
+    return {node.operator for blob in blobs for node in decode.decode(program.bytes_at(blob)).nodes}
 
 
 def convert(inputs, **options):
@@ -219,7 +247,7 @@ DIRECT = {
     "steps": (step_blocks, read_steps),
     "bundle": (lambda: seeds("*.bpte"), read_bundle),
 }
-FLATBUFFERS = {*BACKENDS, "writer", "bundle", "program", "weights", "dump", "run"}
+FLATBUFFERS = {*BACKENDS, "blob_writer", "writer", "bundle", "program", "weights", "dump", "run"}
 TARGETS = {
     "program": (lambda: seeds("*.pte"), lambda data: [data]),
     "weights": (lambda: seeds("*.ptd"), lambda data: [data]),
@@ -240,7 +268,9 @@ TARGETS = {
 def target(name):
     """What makes its seeds, and what tries one input."""
     if name in BACKENDS:
-        return blob_target(BACKENDS[name])
+        return blob_target(BACKENDS[name], predict_blob)
+    if name == "blob_writer":
+        return blob_target(BACKENDS["xnnpack"], restructure_blob)
     if name in DIRECT:
         return DIRECT[name]
     make_seeds, as_inputs = TARGETS[name]

@@ -30,6 +30,15 @@ _ARM_CORES = {
 class Output(NamedTuple):
     shape: tuple[int, ...]
     data: bytes
+    is_float32: bool
+
+    def with_one_nan(self) -> "Output":
+        return self._replace(data=with_one_nan(np.frombuffer(self.data, np.float32))) if self.is_float32 else self
+
+
+def with_one_nan(array: np.ndarray) -> bytes:
+    """Its bytes. Which NaN an operation gives depends on the order of its operands, so all count as one."""
+    return (np.where(np.isnan(array), np.float32("nan"), array) if array.dtype == np.float32 else array).tobytes()
 
 
 def native_cpus() -> list[str]:
@@ -58,6 +67,7 @@ def run(
     cpu: str = "host",
     threads: int = 1,
     weight_cache: bool = False,
+    loader: str = "file",
 ) -> list[Output]:
     """The tensor outputs of all calls, which are (method, inputs). Raises RuntimeError if the runtime stops."""
     with tempfile.TemporaryDirectory() as folder:
@@ -70,15 +80,15 @@ def run(
                     stream.write(struct.pack(f"<{array.ndim + 2}q", array.ndim, *array.shape, array.nbytes))
                     # In the order of its memory, for channels-last.
                     stream.write(array.ravel(order="K").tobytes())
-        options = paths | {"threads": threads, "weight_cache": int(weight_cache), "temp": "malloc"}
+        options = paths | {"threads": threads, "weight_cache": int(weight_cache), "loader": loader, "temp": "malloc"}
         ram_probe.run_command([*command_for(cpu), *(f"{name}={value}" for name, value in options.items())])
         return _read_outputs(io.BytesIO(paths["out"].read_bytes()))
 
 
 def _read_outputs(stream: io.BytesIO) -> list[Output]:
     outputs = []
-    while start := stream.read(8):
-        [rank] = struct.unpack("<q", start)
+    while start := stream.read(16):
+        is_float32, rank = struct.unpack("<2q", start)
         *shape, size = struct.unpack(f"<{rank + 1}q", stream.read(8 * rank + 8))
-        outputs.append(Output(tuple(shape), stream.read(size)))
+        outputs.append(Output(tuple(shape), stream.read(size), bool(is_float32)))
     return outputs

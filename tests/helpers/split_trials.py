@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import split_forms
+from probe_calls import with_one_nan
 from separate_calls import Call, Operand, SeparateCalls
 from split_forms import Form
 from xnnpack_graphs import xnn
@@ -78,7 +79,7 @@ class Comparison:
                 piece.stop - piece.start
                 for piece in pieces
                 for whole, part in zip(wholes, results(piece.call), strict=True)
-                if _bits(whole.take(range(piece.start, piece.stop), form.dim)) != _bits(part)
+                if with_one_nan(whole.take(range(piece.start, piece.stop), form.dim)) != with_one_nan(part)
             ]
             if sizes:
                 lines.append(f"{form}: pieces of {sorted(set(sizes))}")
@@ -136,8 +137,3 @@ class Copies:
             operator = "dim_order_ops::_to_dim_order_copy.out"
             call = Call(operator, (table, False, (0, 1)), (Operand("float32", table.shape),))
             yield f"widening of {dtype}", call, np.where(np.isnan(values), np.float32(0), values)
-
-
-def _bits(array):
-    """Which NaN an operation gives depends on the order of its operands, so all count as one."""
-    return (np.where(np.isnan(array), np.float32("nan"), array) if array.dtype == np.float32 else array).tobytes()

@@ -28,6 +28,7 @@ EValue read_tensor(std::istream& calls, const TensorInfo& info) {
 }
 
 void write_tensor(std::ostream& results, const etensor::Tensor& tensor) {
+  write_number(results, tensor.scalar_type() == etensor::ScalarType::Float);
   write_number(results, tensor.dim());
   for (int32_t size : tensor.sizes()) write_number(results, size);
   write_number(results, tensor.nbytes());
