@@ -119,9 +119,14 @@ def _piece(region: SplitRegion, shares: Mapping[FlowTensor, Box]) -> Piece | Non
         [result] = operation.results
         read = [(tensor, box) for tensor, box in zip(operation.inputs, boxes, strict=True) if tensor in made]
         for tensor, box in (*read, (result, shares.get(result, held[result]))):
-            if box != held[tensor] and (operation.node is None or tensor.value.dynamic):
+            if box != held[tensor] and not (operation.node and _can_be_cropped(tensor)):
                 return None
     return Piece(shares, results, needs)
+
+
+def _can_be_cropped(tensor: FlowTensor) -> bool:
+    """A slice of a dynamically quantized value would lose its scales."""
+    return not tensor.value.dynamic and tensor.value.dtype in ("float32", "int8")
 
 
 def _hull(one: Box, other: Box) -> Box:
