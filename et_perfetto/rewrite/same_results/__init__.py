@@ -15,7 +15,7 @@ from ..sameness import fields
 from ..sameness.stored_file import StoredFile
 from . import applications, methods
 from .constants import StoredData
-from .methods import MethodForm
+from .forms import MethodForm
 from .xnnpack.blobs import BlobShelf
 
 

@@ -151,20 +151,10 @@ class Equations:
 
     def _match_narrowed_table(self, conversion: Computation, old: Computation) -> None:
         """An embedding in 16 bits whose result is widened at once."""
-        [looked_up, *_], [widened] = conversion.operands, conversion.results
-        lookup = looked_up.term.computation if isinstance(looked_up.term, Computed) else None
-        dtype = conversion.dtypes[0]
-        if not (
-            lookup
-            and lookup.operator == kernels.EMBEDDING
-            and conversion.is_plain_copy
-            and dtype in constants.WIDENINGS
-            and conversion.dtypes[-1] == old.dtypes[-1] == "float32"
-            and looked_up.bounds == looked_up.term.bounds == widened.bounds
-            and not (conversion.overlaps or lookup.overlaps)
-        ):
+        lookup = _widened_lookup(conversion)
+        if lookup is None or not old.operands:
             raise DifferenceError(f"{conversion.where} does not widen what the original's {old.where} looks up")
-        table, old_table = lookup.operands[0], old.operands[0]
+        table, old_table, dtype = lookup.operands[0], old.operands[0], conversion.dtypes[0]
         if not (isinstance(table.term, FileData) and isinstance(old_table.term, FileData)):
             raise DifferenceError(f"the table of {lookup.where} is no constant")
         if self._is_new((table.term, old_table.term, dtype)):
@@ -182,18 +172,14 @@ class Equations:
         self._refuse_unknown(new, old, reader)
         if isinstance(new, Unread) and isinstance(old, Unread):
             return
-        if isinstance(new, Supplied) and isinstance(old, Supplied) and new.name == old.name:
-            if not is_whole:
-                raise DifferenceError(f"{reader} gets other elements of {new.name} than it needs")
-        elif isinstance(new, FileData) and isinstance(old, FileData):
-            if not is_whole:
-                raise DifferenceError(f"{reader} gets other elements of a constant than it needs")
+        is_given = isinstance(new, Supplied) and isinstance(old, Supplied) and new.name == old.name
+        if (is_given or isinstance(new, FileData)) and not is_whole:
+            raise DifferenceError(f"{reader} gets other elements of {_describe(new)} than it needs")
+        if isinstance(new, FileData) and isinstance(old, FileData):
             self._stored.require_same(f"the data that {reader} reads", new, old)
         elif isinstance(new, FileData) and isinstance(old, Computed) and constants.is_transposed_constant(old):
-            if not is_whole:
-                raise DifferenceError(f"{reader} gets other elements of a constant than it needs")
             self._stored.require_folded(f"the constant that {reader} reads", new, old)
-        else:
+        elif not is_given:
             raise DifferenceError(
                 f"{reader} gets {_describe(new)} where the original has {_describe(old)}{_misfit(new)}"
             )
@@ -229,6 +215,18 @@ def _require_same_shapes(new: Computation, old: Computation, box: Box | None) ->
             raise DifferenceError(f"{new.where} gives {list(sizes)} where the original's gives {list(old_sizes)}")
         if not old_result.bounds.varying <= result.bounds.varying:
             raise DifferenceError(f"{new.where} has a fixed size where the original's may vary")
+
+
+def _widened_lookup(conversion: Computation) -> Computation | None:
+    """The embedding, if the conversion does nothing but make float32 of all of its 16-bit result."""
+    if not conversion.is_plain_copy or conversion.overlaps:
+        return None
+    (term, bounds), (narrow, wide) = conversion.operands[0], conversion.dtypes
+    if not isinstance(term, Computed) or narrow not in constants.WIDENINGS or wide != "float32":
+        return None
+    lookup = term.computation
+    is_lookup = lookup.operator == kernels.EMBEDDING and lookup.operands and not lookup.overlaps
+    return lookup if is_lookup and bounds == term.bounds == conversion.results[0].bounds else None
 
 
 def _with_dtype(signature: Hashable, dtype: str, other: str) -> Hashable:

@@ -88,13 +88,13 @@ def moved(
 
 def alpha_of(operator: str, arguments: KernelArguments) -> object:
     """What a sum or a difference multiplies its second operand by."""
-    return arguments[-1] if operator in ("aten::add.out", "aten::sub.out") else None
+    return arguments[-1] if arguments and operator in ("aten::add.out", "aten::sub.out") else None
 
 
 def is_plain_copy(operator: str, arguments: KernelArguments, tensors: Sequence[TensorValue]) -> bool:
     """Whether one of the copying kernels accepts its arguments, and leaves each element in its place."""
     source, result = tensors[0], tensors[-1]
-    if len(tensors) != 2 or not isinstance(arguments[0], Operand):
+    if len(tensors) != 2 or not arguments or not isinstance(arguments[0], Operand):
         return False
     options = list(arguments[1:])
     if operator.startswith("dim_order_ops::"):

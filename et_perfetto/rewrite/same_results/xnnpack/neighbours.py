@@ -40,15 +40,23 @@ def _shapes(computation: Computation) -> list[Sizes]:
 def _require_edges(new: NodeSite, old: NodeSite, where: str) -> None:
     for value, old_value in zip(new.node.inputs, old.node.inputs, strict=True):
         producer, old_producer = new.blob.producers.get(value), old.blob.producers.get(old_value)
-        kind = None if producer is None else new.blob.nodes[producer].kind
+        kind = _kind_of_producer(new, value)
         if old_producer is None:
             if kind not in (None, Kind.STATIC_SLICE):
                 raise DifferenceError(f"{where} shares a blob with a node that was in another")
         elif (old_producer, old.position) in old.blob.facts.inseparable:
-            # XNNPACK fuses two nodes only if nothing else reads the value between them.
-            is_private, was_private = new.blob.uses[value] == 1, old.blob.uses[old_value] == 1
-            if kind is not old.blob.nodes[old_producer].kind or is_private != was_private:
+            # Most fusions need a value that nothing else reads, so a crop of any other parts nothing.
+            was_private, old_kind = old.blob.uses[old_value] == 1, old.blob.nodes[old_producer].kind
+            if producer is not None and kind is Kind.STATIC_SLICE and not was_private:
+                value = new.blob.nodes[producer].inputs[0]
+                kind = _kind_of_producer(new, value)
+            if kind is not old_kind or (new.blob.uses[value] == 1) != was_private:
                 raise DifferenceError(f"{where} is cut off from a node that XNNPACK may fuse or rewrite with it")
+
+
+def _kind_of_producer(site: NodeSite, value: int) -> Kind | None:
+    producer = site.blob.producers.get(value)
+    return None if producer is None else site.blob.nodes[producer].kind
 
 
 def _are_dims_right(stored: Sizes, old_stored: Sizes, sizes: Sizes, old_sizes: Sizes) -> bool:
