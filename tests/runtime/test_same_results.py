@@ -234,6 +234,22 @@ def test_a_slice_node_crops_a_piece():
     layers().catches(cropping(1), "other elements of input 0")
 
 
+def test_a_crop_may_follow_a_node_that_had_other_readers():
+    """Nothing was fused there. With one reader, the two would have been a lookup table."""
+
+    def program(is_cropped, is_shared):
+        graph = GraphBuilder()
+        given = taken = graph.unary(xnn.XNNSigmoid, graph.input((8, 16), "qint8"))
+        if is_cropped:
+            taken = graph.like(given)
+            graph.node(xnn.XNNStaticSlice(2, [0, 0], [8, 16], given.id, taken.id, 0))
+        graph.outputs += [given] * is_shared
+        return of_graph(graph, graph.unary(xnn.XNNTanh, taken))
+
+    program(False, True)._replace(new=program(True, True).new).accepts(lambda draft: None)
+    assert "cut off from" in objection(program(False, False).old, program(True, False).new)
+
+
 @pytest.mark.parametrize("first_as_parts", [False, True])
 def test_pieces_of_pieces_and_slices_of_parts(first_as_parts):
     def edit(draft):

@@ -9,7 +9,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 import xnnpack_models
-from drafts import ALIGNMENT, Draft, float_bits
+from drafts import ALIGNMENT, Draft, float_bits, inputs_of
 from executorch.exir import schema
 from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 from executorch.exir.scalar_type import ScalarType
@@ -182,10 +182,11 @@ def test_padding_in_place_of_a_halo(strips):
     def edit(draft):
         call = strip_calls(draft)[1]
         graph = draft.graph(call)
-        node = graph.nodes("Conv2d")[0]
-        assert node["kernel_height"] == 3
-        node["padding_bottom"] = 1
-        graph.values[node["input1_id"]]["dims"][1] -= 1
+        for node in graph.nodes():
+            graph.values[inputs_of(node)[0]]["dims"][1] -= 1
+            if node.get("kernel_height") == 3:
+                node["padding_bottom"] = 1
+                break
         for each in draft.calls():
             if each.delegate_index == call.delegate_index:
                 draft[each.args[0]].sizes[1] -= 1

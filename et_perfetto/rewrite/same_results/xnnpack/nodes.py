@@ -59,7 +59,8 @@ def _pointwise(node: BlobNode, shapes: Sequence[Bounds]) -> Geometry:
 def _dynamic_quantization(node: BlobNode, shapes: Sequence[Bounds], result: BlobValue) -> Geometry:
     """The last dimensions share one range, which comes from all their elements."""
     rank = len(shapes[0].sizes)
-    require(node.kind is Kind.CONVERT and 0 < result.nonbatch_dims <= rank)
+    require(node.kind is Kind.CONVERT, "a node would move dynamically quantized elements without their scales")
+    require(0 < result.nonbatch_dims <= rank)
     apart = rank - result.nonbatch_dims
     return Geometry(geometry.kept(Along.BATCH, shapes, range(apart)) + geometry.kept(None, shapes, range(apart, rank)))
 
