@@ -22,7 +22,7 @@ FROM et_allocations AS a
 CROSS JOIN counted AS c ON c.buffer_id = a.buffer_id
 WHERE a.at_peak
 UNION ALL
-SELECT part, NULL, '(free at the peak)', free_bytes FROM counted WHERE free_bytes > 0
+SELECT part, NULL, '(unused at the peak)', free_bytes FROM counted WHERE free_bytes > 0
 UNION ALL
 SELECT 'packed_weights', module, operator, packed_bytes FROM packings WHERE packed_bytes > 0 AND NOT is_cached
 UNION ALL
