@@ -14,7 +14,7 @@ import et_perfetto  # noqa: E402
 from et_perfetto.present import map_data, svg  # noqa: E402
 
 
-def page_picture(browser, source, picture, scheme="light", height=1155, **options):
+def page_picture(browser, source, picture, scheme="light", height=1500, **options):
     with tempfile.TemporaryDirectory() as folder, et_perfetto.load(source) as trace:
         trace.html(Path(folder, "page.html"), **options)
         tab = browser.new_page(viewport={"width": 1400, "height": height}, color_scheme=scheme)
@@ -67,7 +67,7 @@ def other_models():
 
 def main():
     with browsers.chromium(browsers.find_chromium()) as browser:
-        page_picture(browser, ROOT / "examples", ROOT / "docs/images/memory-map.png", budgets={1: "560KiB"})
+        page_picture(browser, ROOT / "examples/xnnpack", ROOT / "docs/images/memory-map.png", budgets={"ram": "4MiB"})
         ui_picture(browser, ROOT / "docs/images/perfetto-ui.png", ROOT / "examples/xnnpack")
         before_and_after_picture(browser, ROOT / "docs/images/optimize.png")
         for folder in map(Path, sys.argv[1:2]):
