@@ -1,8 +1,10 @@
 """Says what each flame graph holds: a program's whole RAM, and each buffer at its peak."""
 
+import heapq
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
+from operator import attrgetter
 from typing import NamedTuple
 
 from ..model.capture import Arena, Capture, Method, Tensor
@@ -19,6 +21,8 @@ from .workspace_tracks import CallWorkspace, SharedWorkspace, layer_name
 # These three are spelled as in the reports.
 _UNKNOWN, _TOP_LEVEL, _INSERTED = "(unknown)", "(top level)", "(inserted by the backend)"
 _UNUSED, _NO_LAYER = "(unused at the peak)", "(no layer)"
+# Each is up to four rows in the UI.
+_MOST_PEAKS = 50
 
 _Frames = tuple[str, ...]
 # Where the marker goes for a step, or for one layer of it.
@@ -44,15 +48,19 @@ class _Subject(NamedTuple):
     time: int
     shares: list[_Share]
 
+    @property
+    def size(self) -> int:
+        return sum(each.size for each in self.shares)
+
 
 def of_capture(
     capture: Capture, workspaces: Mapping[str, list[SharedWorkspace]], start: int, time_of: _TimeOf
 ) -> list[FlameGraph]:
     """The UI selects the earliest graph as it opens, so the RAM's is by `start`."""
-    subjects = list(_peaks(capture, workspaces, time_of))
+    subjects = heapq.nlargest(_MOST_PEAKS, _peaks(capture, workspaces, time_of), key=attrgetter("size"))
     if capture.prediction:
         time = max(0, min([start, *(each.time - 1 for each in subjects)]))
-        title = "RAM (at least)" if is_lower_bound(capture.prediction) else "RAM"
+        title = "RAM (at least)" if is_lower_bound(capture, capture.prediction) else "RAM"
         subjects.insert(0, _Subject(title, time, list(_whole_ram(capture, capture.prediction, workspaces))))
     graphs = []
     for title, time, shares in subjects:

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
-from ..model.assumptions import MethodAllocator
+from ..model.assumptions import Loader, MethodAllocator
 from ..model.capture import Arena, Capture, Tensor
 from ..model.delegate_memory import Basis
 from ..model.ram import Need, Prediction
@@ -36,7 +36,7 @@ def draw_counters(
     sizes: Counter[str] = Counter()
     for buffer in held_buffers(capture, prediction):
         sizes[buffer.part] += buffer.size
-    bound = "at least " if is_lower_bound(prediction) else ""
+    bound = "at least " if is_lower_bound(capture, prediction) else ""
     where = f"{prediction.assumptions.app.value} on {prediction.assumptions.target.value}"
     title = f"RAM: {bound}{format_size(sum(sizes.values()))}, predicted for {where}"
     group = writer.track(title, root)
@@ -45,9 +45,16 @@ def draw_counters(
         writer.extend((start, end), (packets.counter(track, size), packets.counter(track, 0)))
 
 
-def is_lower_bound(prediction: Prediction) -> bool:
-    """Whether some of the RAM is unknown."""
-    return any(need.figure.basis >= Basis.AT_LEAST for need in prediction.held_needs())
+def is_lower_bound(capture: Capture, prediction: Prediction) -> bool:
+    """Whether some of the RAM is unknown, as in `et_totals`."""
+    lacks_data = any(part.is_missing for part in capture.file_parts)
+    tensors = (tensor for method in capture.methods for tensor in method.tensors)
+    return (
+        any(need.figure.basis >= Basis.AT_LEAST for need in prediction.held_needs())
+        or (lacks_data and prediction.assumptions.loader in (Loader.FILE, Loader.MLOCK))
+        # Such a tensor is sized at run time.
+        or any(tensor.mem_id is None and tensor.kind == "intermediate" for tensor in tensors)
+    )
 
 
 def held_buffers(capture: Capture, prediction: Prediction) -> list[HeldBuffer]:

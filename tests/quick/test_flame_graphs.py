@@ -7,6 +7,7 @@ from support import CORPUS, DUMP, PTE, RECORD, ROOT, SAMPLES, XNNPACK, needs_cor
 from system_traces import APP, MS, recorded, spans, with_sections
 
 import et_perfetto
+from et_perfetto.trace import flame_graphs
 
 INPUTS = SAMPLES / "inputs"
 SHARED_WEIGHTS = SAMPLES / "ram" / "layers_used_twice.pte.gz"
@@ -113,6 +114,13 @@ def test_a_program_with_many_partitions(workspace):
     assert (sum("orkspace peak by module" in title for title in graphs) > 1) == (workspace == "separate")
 
 
+@needs_corpus
+@pytest.mark.parametrize(("loader", "title"), [("file", "RAM (at least) by module"), ("mmap", "RAM by module")])
+def test_a_missing_ptd_can_make_the_ram_a_lower_bound(loader, title):
+    with et_perfetto.load(CORPUS / "faults/gates/ptd_64/m.pte", assume={"loader": loader}) as trace:
+        assert title in assert_agrees_with_the_reports(trace)
+
+
 def test_packed_weights_and_tables_lie_under_their_layers():
     with et_perfetto.load(XNNPACK) as trace:
         graph, layers = graphs_of(trace)["RAM by module"], trace.query("SELECT * FROM et_layers")
@@ -145,6 +153,12 @@ def test_a_saved_timeline_is_split_by_category():
             ((row.category.replace("_", " "),), row.bytes_at_peak) for row in trace.report("category_peak")
         )
     assert graph == reported
+
+
+def test_only_the_highest_peaks_get_graphs(monkeypatch):
+    monkeypatch.setattr(flame_graphs, "_MOST_PEAKS", 1)
+    with et_perfetto.load(XNNPACK / "classifier.pte") as trace:
+        assert graphs_of(trace).keys() == {"RAM by module", "Workspace peak by module"}
 
 
 def test_a_trace_for_reports_has_none():
