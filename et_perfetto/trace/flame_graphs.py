@@ -7,7 +7,7 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import NamedTuple
 
-from ..model.capture import Arena, Capture, Method, Tensor
+from ..model.capture import Arena, Capture, Method, Sample, Tensor
 from ..model.layers import Layer
 from ..model.origin import NO_ORIGIN, Origin
 from ..model.ram import Need, Prediction, RamPart
@@ -105,8 +105,9 @@ def _peaks(capture: Capture, workspaces: Mapping[str, list[SharedWorkspace]], ti
         prefix = f"{method.name}: " if has_several else ""
         for arena, tensors in method.arenas_with_tensors():
             if arena.samples:
-                shares = list(_at_peak(arena, tensors, may_overlap=capture.activity is None))
-                yield _Subject(f"{prefix}{arena_label(arena)} peak", time_of(method, arena.peak.step, None), shares)
+                peak = arena.peak
+                shares = list(_at_peak(arena, peak, tensors, may_overlap=capture.activity is None))
+                yield _Subject(f"{prefix}{arena_label(arena)} peak", time_of(method, peak.step, None), shares)
         for workspace in workspaces.get(method.name, []):
             for step, call in _fullest_calls(workspace, is_shared=is_shared).items():
                 title = "Workspace" if is_shared else f"Step {step} workspace"
@@ -114,9 +115,9 @@ def _peaks(capture: Capture, workspaces: Mapping[str, list[SharedWorkspace]], ti
                 yield _Subject(f"{prefix}{title} peak", time_of(method, step, call.peak_layer), shares)
 
 
-def _at_peak(arena: Arena, tensors: list[Tensor], *, may_overlap: bool) -> Iterator[_Share]:
+def _at_peak(arena: Arena, peak: Sample, tensors: list[Tensor], *, may_overlap: bool) -> Iterator[_Share]:
     """As `et_peak_tensors` counts them: bytes that two tensors cover go to the lower."""
-    step, unexplained, *_ = arena.peak
+    step, unexplained = peak.step, peak.live_bytes
     live = [each for each in tensors if each.first_step <= step <= each.last_step]
     covered_to = 0
     for tensor in sorted(live, key=lambda each: each.offset or 0):
@@ -169,7 +170,8 @@ def _whole_ram(
     totals: Counter[RamPart] = Counter()
     for part, size, owner in held_buffers(capture, prediction):
         if isinstance(owner, HeldArena):
-            live = list(_at_peak(*owner, may_overlap=True)) if owner.arena.samples else []
+            arena, tensors = owner
+            live = list(_at_peak(arena, arena.peak, tensors, may_overlap=True)) if arena.samples else []
             yield from _filling(part, size, live, _UNUSED)
         elif isinstance(owner, Tensor):
             yield _Share((short_tensor_name(owner),), size, owner.origin).of_part(part)
