@@ -19,4 +19,5 @@ def test_every_figure_is_under_its_variant_and_can_be_reached(page, tmp_path, wi
         cell.scroll_into_view_if_needed()
         expect(cell).to_be_in_viewport()
         expect(cell).to_have_attribute("title", f"{compared[0][name]:,} bytes")
+    assert len({round(cell.bounding_box()["width"]) for cell in cells.all()}) == 1
     assert page.evaluate("document.documentElement.scrollWidth") <= width
