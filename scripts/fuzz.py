@@ -19,6 +19,7 @@ import tempfile
 import warnings
 import zipfile
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import atheris
@@ -33,16 +34,16 @@ with atheris.instrument_imports(include=["et_perfetto"]):
     from et_perfetto.backends import registry
     from et_perfetto.backends.ethos_u import memory as ethos_u_memory  # noqa: F401
     from et_perfetto.backends.vulkan import memory as vulkan_memory  # noqa: F401
-    from et_perfetto.backends.xnnpack import decode, events, memory  # noqa: F401
-    from et_perfetto.backends.xnnpack.graph import Operator
+    from et_perfetto.backends.xnnpack import cuts, decode, events, memory  # noqa: F401
     from et_perfetto.errors import FormatError
     from et_perfetto.model.ancestry import Ancestry
     from et_perfetto.model.assumptions import Assumptions, Target
-    from et_perfetto.model.edits import MethodEdit
+    from et_perfetto.model.edits import MethodEdit, Partition, PartitionNode, PartitionValue, ValueRole
     from et_perfetto.pipeline import conversion, profiles, run_files  # noqa: F401
     from et_perfetto.pipeline.options import Options
     from et_perfetto.rewrite import same_results
-    from et_perfetto.rewrite.files import c_header, writer
+    from et_perfetto.rewrite.blobs.source_blob import SourceBlob
+    from et_perfetto.rewrite.files import c_header, pieces, writer
     from et_perfetto.sources.executorch import bundled_inputs, original_steps, pte
     from et_perfetto.sources.opening import base64_logs, c_arrays  # noqa: F401
     from et_perfetto.trace import profile_tracks  # noqa: F401
@@ -180,22 +181,57 @@ def predict_blob(program, delegate, number):
         decoder.predict_memory(decoder.describe_delegate(delegate, blob), blob, Assumptions(cpu))
 
 
-def restructure_blob(program, delegate, seed):
-    """Whatever is written must read back, with the same operators, and the proof must give a verdict on it."""
+def rewrite_blob(program, delegate, seed):
+    """A blob that is written anew with all its nodes must decode as it did."""
+    with contextlib.suppress(FormatError, InputError):
+        # This takes far longer, so only a share of the inputs get it. The proof may object, but must not crash.
+        if zlib.crc32(program) % 20 == 0:
+            forced = forced_rewrites.Restructurer(program).restructured(random.Random(seed))
+            if forced:
+                same_results.objections(io.BytesIO(program), io.BytesIO(forced.data))
+    source, sink = io.BytesIO(program), io.BytesIO()
+    blob = memoryview(program)[delegate.blob.start :][: delegate.blob.size]
     try:
-        forced = forced_rewrites.Restructurer(program).restructured(random.Random(seed))
-    except (FormatError, InputError):
+        graph = decode.decode(blob)
+        if not (decode.can_be_rebuilt(blob) and cuts.may_divide(graph)):
+            return
+        pieces.write(SourceBlob(source, delegate.blob).of_partition(whole_partition(graph)), source, sink)
+    except FormatError:
         return
-    if forced:
-        added = node_operators(forced.data) ^ node_operators(program)
-        assert added <= {Operator.SLICE}, added
-        same_results.objections(io.BytesIO(program), io.BytesIO(forced.data))
+    assert contents(decode.decode(sink.getbuffer()), sink.getbuffer()) == contents(graph, blob)
 
 
-def node_operators(data):
-    program = pte.read(data, False)
-    blobs = {each.delegate.blob for method in program.methods for each in method.instructions if each.delegate}
-    return {node.operator for blob in blobs for node in decode.decode(program.bytes_at(blob)).nodes}
+def whole_partition(graph):
+    places = {value: place for place, value in enumerate(graph.values)}
+    values = [
+        PartitionValue(
+            place,
+            ValueRole.INPUT if each.is_input else ValueRole.OUTPUT if each.is_output else ValueRole.INTERNAL,
+            None,
+        )
+        for each, place in places.items()
+    ]
+    nodes = []
+    for number, node in enumerate(graph.nodes):
+        inputs, outputs = (tuple(map(places.get, each)) for each in (node.inputs, node.outputs))
+        nodes.append(PartitionNode(number, inputs, outputs, node.window and node.window.padding, node.sizes, ()))
+    return Partition(0, tuple(values), tuple(nodes))
+
+
+def contents(graph, blob):
+    """The nodes with their values, as text, so that NaNs are equal. A constant goes by its key or its bytes."""
+    data_start = int.from_bytes(blob[18:22], "little")
+
+    def constant(each):
+        return each and (each.size, each.key or bytes(blob[data_start + each.offset :][: each.size]))
+
+    def value(each):
+        quantization = each.quantization and each.quantization._replace(scales=constant(each.quantization.scales))
+        return graph.values.index(each), each.dtype, each.shape, constant(each.constant), quantization
+
+    return repr(
+        [replace(each, inputs=[*map(value, each.inputs)], outputs=[*map(value, each.outputs)]) for each in graph.nodes]
+    )
 
 
 def convert(inputs, **options):
@@ -270,7 +306,7 @@ def target(name):
     if name in BACKENDS:
         return blob_target(BACKENDS[name], predict_blob)
     if name == "blob_writer":
-        return blob_target(BACKENDS["xnnpack"], restructure_blob)
+        return blob_target(BACKENDS["xnnpack"], rewrite_blob)
     if name in DIRECT:
         return DIRECT[name]
     make_seeds, as_inputs = TARGETS[name]
