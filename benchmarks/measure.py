@@ -27,6 +27,7 @@ print(time.perf_counter() - started, usage.ru_maxrss / (2**20 if sys.platform ==
 sys.exit(os.waitstatus_to_exitcode(status))
 """
 _LEAST_TURN_SECONDS = 3
+WORKLOADS = Path(tempfile.gettempdir(), "et_perfetto_benchmarks")
 
 
 class Cost(NamedTuple):
@@ -96,7 +97,7 @@ def row(*cells):
 def start(description, *columns):
     """Returns the folder for workloads."""
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--folder", type=Path, default=Path(tempfile.gettempdir(), "et_perfetto_benchmarks"))
+    parser.add_argument("--folder", type=Path, default=WORKLOADS)
     folder = parser.parse_args().folder
     folder.mkdir(parents=True, exist_ok=True)
     # Bytecode is compiled on install, and the engine once per machine. Neither is what is measured.

@@ -1,6 +1,6 @@
-"""Writes tests/samples: small inputs for the fuzzer, and traces of the current format with their reports.
+"""Writes tests/samples: small inputs for the fuzzer, and what this version stores, with its reports.
 
-Run it before a release. It adds the traces that are missing, since those of a released version must
+Run it before a release. It adds the outputs that are missing, since those of a released version must
 never be written again. With --inputs, it first writes the inputs anew.
 """
 
@@ -19,6 +19,8 @@ from et_perfetto.trace.schema import FORMAT_VERSION, WRITER_VERSION
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLES = ROOT / "tests" / "samples"
 INPUTS = SAMPLES / "inputs"
+MARKED = SAMPLES / f"v{FORMAT_VERSION}-{WRITER_VERSION}"
+DECODER = ROOT / "examples" / "decoder" / "decoder.pte"
 sys.path.insert(0, str(ROOT / "tests" / "helpers"))
 
 
@@ -74,6 +76,24 @@ def write_inputs(scratch):
     et_perfetto.generate_memory_trace(INPUTS / "npu.pte", INPUTS / "memory.json")
 
 
+def write_marked():
+    """What `optimize` and `run` write, with their marks."""
+    import exports
+    from torch import nn, rand
+
+    if MARKED.exists():
+        return
+    MARKED.mkdir()
+    stage = nn.Sequential(nn.Conv2d(3, 32, 3, padding=1), nn.ReLU(), nn.Conv2d(32, 4, 3, 2, 1)).eval()
+    manager = exports.lower(exports.torch.export.export(stage, (rand(1, 3, 96, 96),)), xnnpack=True, record=True)
+    with tempfile.TemporaryDirectory() as folder:
+        manager.save(f"{folder}/model.pte")
+        manager.get_etrecord().save(f"{folder}/model.etrecord")
+        et_perfetto.optimize(folder, output=MARKED / "split.pte", split=True)
+    et_perfetto.run(MARKED / "split.pte", output=MARKED / "split.etdp", count=3)
+    et_perfetto.run(DECODER, output=MARKED / "generation.etdp", prompt=2, decode=2)
+
+
 def write_traces(scratch):
     import torch
     import training
@@ -91,6 +111,8 @@ def write_traces(scratch):
             [SAMPLES / "system" / f"classifier.{end}" for end in ("pte", "etdump", "sections.perfetto-trace")],
             {},
         ),
+        "split": (sorted(MARKED.glob("split.*")), {}),
+        "generation": ([DECODER, MARKED / "generation.etdp"], {}),
         "profile": ([profile], {"debug_info": False}),
         "gpu": ([INPUTS / "gpu.json"], {}),
         "snapshot": ([pickle.dumps(json.loads((INPUTS / "snapshot.txt").read_text()))], {}),
@@ -117,4 +139,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         if "--inputs" in sys.argv[1:]:
             write_inputs(Path(folder))
+        write_marked()
         write_traces(Path(folder))

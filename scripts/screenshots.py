@@ -1,4 +1,4 @@
-"""Takes the README's pictures. With a folder, also takes those used to judge the design, and puts them there."""
+"""Takes the README's pictures, with the `benchmark` extra. Given a folder, it puts others there to judge the design."""
 
 import dataclasses
 import sys
@@ -9,6 +9,7 @@ ROOT = Path(__file__).resolve().parent.parent
 sys.path[:0] = [str(ROOT / "tests" / "helpers"), str(ROOT / "benchmarks")]
 
 import browsers  # noqa: E402
+from measure import WORKLOADS  # noqa: E402
 
 import et_perfetto  # noqa: E402
 from et_perfetto.present import map_data, svg  # noqa: E402
@@ -35,14 +36,15 @@ def ui_picture(browser, picture, *arguments):
 
 
 def before_and_after_picture(browser, picture):
-    import workloads
+    import full_size_models
 
-    before = workloads.llama_manager(4).buffer
+    WORKLOADS.mkdir(exist_ok=True)
+    before = full_size_models.whisper_encoder(WORKLOADS) / "model.pte"
     with tempfile.TemporaryDirectory() as folder:
-        arena, *_ = et_perfetto.optimize(before, output=Path(folder, "small.pte"))
+        arena, *_ = et_perfetto.optimize(before, output=Path(folder, "small.pte"), split=True)
         after = Path(folder, "small.pte").read_bytes()
     panels = []
-    for title, program in (("As exported", before), ("After optimize", after)):
+    for title, program in (("As exported", before), ("After optimize --split", after)):
         with et_perfetto.load(program) as trace:
             largest, *_ = map_data.build(trace._session)
         to_one_scale = dataclasses.replace(largest, title=title, extent=arena.before_bytes)

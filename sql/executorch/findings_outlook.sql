@@ -23,6 +23,7 @@ SELECT
     ELSE 'Large tensors could be made and used in pieces, and a float32 table is exact in 16 bits'
   END AS finding,
   'Run et-perfetto optimize --split on the file: the same outputs, with a peak of about ' || _et_size(split_peak_bytes)
+    || iif(20 * optimized_peak_bytes < 19 * peak_bytes, ', where optimize alone leaves ' || _et_size(optimized_peak_bytes), '')
     AS advice
 FROM gains
 WHERE 10 * saving >= peak_bytes;

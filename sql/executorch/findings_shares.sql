@@ -38,7 +38,9 @@ RETURNS STRING AS
 WITH scaled AS (
   SELECT 1.0 * $size_bytes / iif($size_bytes < 1 << 20, 1 << 10, 1 << 20) AS amount, iif($size_bytes < 1 << 20, 'KiB', 'MiB') AS unit
 )
-SELECT iif($size_bytes < 1024, $size_bytes || ' B', printf('%.*f %s', (amount < 100) + (amount < 10), amount, unit)) FROM scaled;
+SELECT iif($size_bytes < 1024, $size_bytes || ' B', printf('%.*f %s', (amount < 100) + (amount < 10), amount, unit))
+FROM scaled
+WHERE amount IS NOT NULL;
 
 -- NULL without a share.
 CREATE PERFETTO FUNCTION _et_also(percent DOUBLE, resource STRING)

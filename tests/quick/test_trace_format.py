@@ -54,6 +54,22 @@ def test_released_traces_still_give_their_figures(path):
                 assert_as_recorded(name, ours, rows)
 
 
+@pytest.mark.parametrize(
+    ("name", "others", "reports"),
+    [
+        ("split", [], ["tensors", "layer_time", "source_time"]),
+        ("generation", [ROOT / "examples/decoder/decoder.pte"], ["runs"]),
+    ],
+)
+def test_released_marks_still_give_their_figures(name, others, reports):
+    recorded = json.loads(gzip.decompress((SAMPLES / f"v2-0.2.0-{name}.json.gz").read_bytes()))
+    with et_perfetto.load(*(SAMPLES / "v2-0.2.0").glob(f"{name}.*"), *others) as trace:
+        assert trace.check().passed and any("host times" in note for note in trace.notes)
+        for each in reports:
+            columns = recorded[each][0]
+            assert pick(trace.report(each), *columns) == pick(recorded[each], *columns), each
+
+
 @pytest.mark.parametrize("version", [1, 2])
 def test_released_traces_get_medians(version):
     with et_perfetto.load(SAMPLES / f"v{version}-timed.pftrace.gz") as trace:

@@ -426,6 +426,7 @@ def test_the_corpus_gets_the_measured_savings():
     assert int8.saving == pytest.approx(503_328, rel=0.001)
     layout = finding("layout_transposes", *(CORPUS / "open/advice").glob("tiny_seg_int8.*"))
     assert layout.resource == "time" and "35% of the RAM, of which 19.6 MiB can go" in layout.finding
+    assert "4 bits" not in finding("float_embedding", CORPUS / "open/advice/full_logits.pte").advice
     assert "largest" not in finding("large_tensor", CORPUS / "open/advice/maxpool_s1.pte").finding
 
 
