@@ -106,7 +106,7 @@ def _with_random_weights(model, *shape):
 def mobilenet_v2_xnnpack(path):
     import transformers
 
-    config = transformers.MobileNetV2Config(tf_padding=False, num_labels=1000)
+    config = transformers.MobileNetV2Config(num_labels=1000)
     save(path, *_with_random_weights(transformers.MobileNetV2ForImageClassification(config), 1, 3, 224, 224))
 
 

@@ -214,7 +214,8 @@ def whole_partition(graph):
     nodes = []
     for number, node in enumerate(graph.nodes):
         inputs, outputs = (tuple(map(places.get, each)) for each in (node.inputs, node.outputs))
-        nodes.append(PartitionNode(number, inputs, outputs, node.window and node.window.padding, node.sizes, ()))
+        padding, borders = node.window and node.window.padding, node.padding and node.padding[:2]
+        nodes.append(PartitionNode(number, inputs, outputs, padding, node.sizes, (), borders))
     return Partition(0, tuple(values), tuple(nodes))
 
 

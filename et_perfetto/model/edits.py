@@ -49,6 +49,8 @@ class PartitionNode(NamedTuple):
     padding: tuple[int, int, int, int] | None
     sizes: tuple[int, ...]
     offsets: tuple[int, ...]
+    # What a pad node adds before and after each dimension.
+    borders: tuple[tuple[int, ...], tuple[int, ...]] | None
 
 
 class Partition(NamedTuple):

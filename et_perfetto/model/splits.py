@@ -17,7 +17,7 @@ XNNPACK = "xnnpack::"
 class Along(Enum):
     """What the dimension that is split means to an operator."""
 
-    # Any dimension of an operator that is pointwise or only moves elements. An argument may be broadcast along it.
+    # Any dimension of an operator that is pointwise, or only moves or pads. An argument may be broadcast along it.
     ELEMENTS = "elements"
     # It counts separate problems: the matrices of a batch, or what a softmax, a norm or a reduction leaves apart.
     BATCH = "batch"
@@ -83,7 +83,7 @@ _MOVING_KERNELS = (
 )
 
 FACTS = (
-    SplitFact(_named(XNNPACK, "concatenate copy reshape transpose"), Along.ELEMENTS, _FLOAT | _INT8),
+    SplitFact(_named(XNNPACK, "concatenate copy pad reshape transpose"), Along.ELEMENTS, _FLOAT | _INT8),
     SplitFact(_POINTWISE_NODES, Along.ELEMENTS, _FLOAT | _INT8),
     # Dynamic quantization takes one range from its last `nonbatch_dims` dimensions, and leaves the others apart.
     SplitFact(_named(XNNPACK, "convert"), Along.BATCH, frozenset({"float32", "qdint8"})),

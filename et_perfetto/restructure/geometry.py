@@ -9,7 +9,7 @@ from math import prod
 from typing import NamedTuple
 
 from ..backends.xnnpack import cuts
-from ..backends.xnnpack.graph import BINARY, Datatype, Node, Operator, Window
+from ..backends.xnnpack.graph import BINARY, Datatype, Node, Operator, Padding, Window
 from ..model import kernels, splits
 from ..model.kernels import Sizing
 from ..model.splits import Along
@@ -72,8 +72,9 @@ def needed(operation: Operation, axes: Axes | None, box: Box) -> list[Box] | Non
         boxes.append(tuple(narrowed.get(dim, full) for dim, full in enumerate(whole(tensor))))
     if operation.node and (window := operation.node.window) and _HEIGHT in dims:
         image, height = boxes[0], operation.inputs[0].shape[_HEIGHT]
-        rows = _rows_under(window, box[_HEIGHT])
-        boxes[0] = (image[0], range(max(rows.start, 0), min(rows.stop, height)), *image[2:])
+        boxes[0] = (image[0], _inside(_rows_under(window, box[_HEIGHT]), height), *image[2:])
+    if operation.node and (padding := operation.node.padding):
+        boxes[0] = tuple(map(_inside, _before_padding(padding, box), operation.inputs[0].shape))
     for tensor, own in zip(operation.inputs, boxes, strict=True):
         # A blob's constants cannot be sliced from outside.
         is_in_blob = tensor.value.is_constant and tensor.index is None and operation.node
@@ -109,10 +110,27 @@ def _node_for(node: Node, box: Box, dims: list[int]) -> Node:
     if node.operator is Operator.RESHAPE:
         return replace(node, sizes=tuple(size and len(own) for size, own in zip(node.sizes, box, strict=True)))
     if node.window and _HEIGHT in dims:
-        rows, (_, right, _, left) = _rows_under(node.window, box[_HEIGHT]), node.window.padding
-        top, bottom = max(-rows.start, 0), max(rows.stop - node.inputs[0].shape[_HEIGHT], 0)
+        _, right, _, left = node.window.padding
+        top, bottom = _outside(_rows_under(node.window, box[_HEIGHT]), node.inputs[0].shape[_HEIGHT])
         return replace(node, window=node.window._replace(padding=(top, right, bottom, left)))
+    if node.padding:
+        before, after = zip(*map(_outside, _before_padding(node.padding, box), node.inputs[0].shape), strict=True)
+        return replace(node, padding=node.padding._replace(before=before, after=after))
     return node
+
+
+def _inside(wanted: range, size: int) -> range:
+    return range(max(wanted.start, 0), min(wanted.stop, size))
+
+
+def _outside(wanted: range, size: int) -> tuple[int, int]:
+    """How far it reaches beyond each end of a dimension."""
+    return max(-wanted.start, 0), max(wanted.stop - size, 0)
+
+
+def _before_padding(padding: Padding, box: Box) -> Box:
+    """Where a box of a pad node's result lies against its input."""
+    return tuple(range(own.start - added, own.stop - added) for own, added in zip(box, padding.before, strict=True))
 
 
 def _rows_under(window: Window, rows: range) -> range:
@@ -311,6 +329,10 @@ def _windowed(operation: Operation) -> Axes:
     return _first_input_only(operation, [Along.PIXELS, Along.PIXELS, None, None])
 
 
+def _pad(operation: Operation) -> Axes:
+    return _first_input_only(operation, [Along.ELEMENTS] * len(operation.results[0].shape))
+
+
 def _resize(operation: Operation) -> Axes:
     return _first_input_only(operation, [None, None, None, Along.CHANNELS])
 
@@ -325,6 +347,7 @@ _NODE_RULES: dict[Operator, _Rule] = {
     Operator.DEPTHWISE_CONVOLUTION: _windowed,
     Operator.FULLY_CONNECTED: _fully_connected,
     Operator.MAX_POOLING: _windowed,
+    Operator.PAD: _pad,
     Operator.RESIZE_BILINEAR: _resize,
     Operator.SOFTMAX: _along_one_dim,
     Operator.TRANSPOSE: _permutation,

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from ..backends.xnnpack import cuts
-from ..backends.xnnpack.graph import Graph, Node, Operator, Value
+from ..backends.xnnpack.graph import Graph, Node, Operator, Padding, Value
 from ..model.ancestry import ADDED_NODE
 from ..model.edits import Partition, PartitionNode, PartitionValue, ValueRole
 from .flow import FlowTensor, OpenBlob, Operand, Operation
@@ -82,6 +82,7 @@ def _node(operation: Operation, positions: Mapping[tuple[Value, FlowTensor], int
         node.window and node.window.padding,
         node.sizes,
         node.offsets,
+        node.padding and (node.padding.before, node.padding.after),
     )
 
 
@@ -103,5 +104,7 @@ def graph_of(partition: Partition, blob: OpenBlob) -> Graph:
         node.inputs, node.outputs = ([values[at] for at in own] for own in (each.inputs, each.outputs))
         if node.window and each.padding:
             node.window = node.window._replace(padding=each.padding)
+        if node.padding and each.borders:
+            node.padding = Padding(*each.borders, node.padding.fill)
         nodes.append(node)
     return Graph(nodes, values, len(external), node_types=blob.graph.node_types)

@@ -61,19 +61,35 @@ class RegionFinder:
 
     def regions(self, least_bytes: int) -> Iterator[SplitRegion]:
         """Those that the tensors of at least this size hold together. They share no operation."""
-        groups: dict[Operation, set[Operation]] = {}
-        for tensor in (each for each in self._inner if each.value.size >= least_bytes):
-            users = [self._makers[tensor], *self._readers[tensor]]
-            merged = set(users).union(*(groups.get(each, ()) for each in users))
-            groups.update(dict.fromkeys(merged, merged))
         taken: set[Operation] = set()
-        for members in {id(each): each for each in groups.values()}.values():
-            if (key := frozenset(members)) not in self._regions:
-                self._regions[key] = self._completed(set(members))
-            region = self._regions[key]
-            if region and taken.isdisjoint(region.operations):
-                taken.update(region.operations)
-                yield region
+        waiting = self._groups([each for each in self._inner if each.value.size >= least_bytes])
+        while waiting:
+            tensors = waiting.pop(0)
+            members = frozenset(user for tensor in tensors for user in self._users(tensor))
+            if members not in self._regions:
+                self._regions[members] = self._completed(set(members))
+            if region := self._regions[members]:
+                if taken.isdisjoint(region.operations):
+                    taken.update(region.operations)
+                    yield region
+            elif shared := [each for each in tensors if len(self._readers[each]) > 1]:
+                # One that every layer reads, such as a position bias, ties their regions together. It stays whole.
+                tensors.remove(max(shared, key=lambda each: len(self._span(set(self._users(each))))))
+                waiting += self._groups(tensors)
+
+    def _users(self, tensor: FlowTensor) -> list[Operation]:
+        return [self._makers[tensor], *self._readers[tensor]]
+
+    def _groups(self, tensors: list[FlowTensor]) -> list[list[FlowTensor]]:
+        """Tensors are in one group if an operation uses both."""
+        joined: dict[Operation, set[Operation]] = {}
+        for users in map(self._users, tensors):
+            merged = set(users).union(*(joined.get(each, ()) for each in users))
+            joined.update(dict.fromkeys(merged, merged))
+        groups: dict[int, list[FlowTensor]] = {}
+        for tensor in tensors:
+            groups.setdefault(id(joined[self._makers[tensor]]), []).append(tensor)
+        return list(groups.values())
 
     def _completed(self, members: set[Operation]) -> SplitRegion | None:
         """With whatever lies between two members, and each node that XNNPACK must have beside one."""

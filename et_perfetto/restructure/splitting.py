@@ -17,6 +17,8 @@ _LEAST_GAIN = 0.01
 # The search ends after so many sizes of tensor in a row that gain nothing.
 _PATIENCE = 3
 _MOST_HALVINGS = 7
+# Sizes this near, such as those of an image with and without its padding, count as one.
+_NEARLY = 0.88
 
 # By method.
 _Chosen = Mapping[str, list[SplitRegion]]
@@ -79,7 +81,7 @@ class SplitSearch:
         return sorted(filter(None, self._tried.values()), key=lambda each: each.weighed.instruction_count)
 
     def _search(self, coarse_too: bool, most_limits: int = _MOST_HALVINGS) -> None:
-        sizes = sorted({size for finder in self._finders.values() for size in finder.sizes()}, reverse=True)
+        sizes = _levels({size for finder in self._finders.values() for size in finder.sizes()})
         lowest, idle = self._unsplit.weighed.running_peak, 0
         chosen: _Chosen = {name: [] for name in self._finders}
         for size, next_size in zip(sizes, [*sizes[1:], 0], strict=False):
@@ -162,3 +164,13 @@ class SplitSearch:
             if fewer and fewer.weighed.running_peak <= lowest * (1 + _LEAST_GAIN / 4):
                 draft, lowest = fewer, min(lowest, fewer.weighed.running_peak)
         return draft
+
+
+def _levels(sizes: set[int]) -> list[int]:
+    """The smallest of each run of nearly equal sizes, largest first."""
+    runs: list[list[int]] = []
+    for size in sorted(sizes, reverse=True):
+        if not runs or size < runs[-1][0] * _NEARLY:
+            runs.append([])
+        runs[-1].append(size)
+    return [run[-1] for run in runs]

@@ -124,6 +124,7 @@ def _traits(region, grid, body):
         " with odd pieces": is_odd,
         " in two dimensions": len(grid) > 1,
         " with windows": any(each.node and each.node.window for each in body),
+        " with pads": any(each.node and each.node.padding for each in body),
         " with matrix products": any("batch_matrix_multiply" in each or "bmm" in each for each in operators),
         " with kernel calls": any(each.call and not (each.node or each.is_added) for each in body),
         " with dynamic sizes": any(each.value.dynamic for each in region.outputs),

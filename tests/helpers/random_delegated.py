@@ -104,7 +104,8 @@ class Convolutional(nn.Module):
         options = {"stride": choose([1, 1, 2, 3, (2, 1)]), "padding": choose([0, 1, 2, 3, (1, 0)])}
         kernel = choose([1, 2, 3, 3, 4, 5, 7, (3, 1), (1, 3)])
         layer = self._layer(channels, outputs, kernel, groups=groups, dilation=choose([1, 1, 1, 2]), **options)
-        return nn.Sequential(nn.ZeroPad2d((0, 1, 0, 1)), layer) if choose(range(8)) == 0 else layer
+        pad = nn.ConstantPad2d(choose([(0, 1, 0, 1), (1, 1, 1, 1), (0, 0, 2, 1), (2, 0, 0, 0)]), choose([0, 0, 0, 1]))
+        return nn.Sequential(pad, layer) if choose(range(3)) == 0 else layer
 
     def _draw_residual(self, channels):
         stride, outputs = self.choose([(1, channels), (1, channels), (2, 24)])

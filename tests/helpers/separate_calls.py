@@ -62,6 +62,8 @@ class Blob:
         self.arguments = {EXTERNAL_INPUT: [], EXTERNAL_OUTPUT: []}
         self._store, self._nodes, self._values, self._tensors = store, [], [], []
         self._constants = [xnn.ConstantDataOffset(0, 0)]
+        # By id.
+        self.operands = []
 
     def value(self, operand):
         """The id of a constant, or of a value between nodes."""
@@ -76,6 +78,7 @@ class Blob:
         tensor = xnn.XNNTensorValue(datatype, len(shape), shape, constant, NO_VALUE, 0, len(self._values))
         quantized = operand.quantization and xnn.XNNQuantizedTensorValue(tensor, operand.quantization)
         self._tensors.append(tensor)
+        self.operands.append(operand)
         self._values.append(xnn.XValue(quantized or tensor))
         return tensor.id_out
 

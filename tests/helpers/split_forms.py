@@ -1,5 +1,6 @@
 """Forms of each operator to try in pieces, with sizes that leave tails and values that are awkward."""
 
+import itertools
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -268,6 +269,31 @@ def moving_nodes():
             yield _moving(XNNPACK + "concatenate", tensor(dtype, (2, EXTENT, 3, 5)), 1, concatenate(axis))
 
 
+def _padded(source, before, after, fill):
+    shape = [sum(each) for each in zip(before, source.shape, after, strict=True)]
+    return Call(one_node(xnn.XNNStaticConstantPad, list(before), list(after), fill), (source,), moved(source, shape))
+
+
+def _pad_in_pieces(source, before, after, fill, dim):
+    def piece(start, stop):
+        first, end, size = start - before[dim], stop - before[dim], source.shape[dim]
+        if end <= 0 or first >= size:
+            return None
+        low, high = list(before), list(after)
+        low[dim], high[dim] = max(-first, 0), max(end - size, 0)
+        return _padded(source.narrowed(dim, max(first, 0), min(end, size)), low, high, fill)
+
+    whole = _padded(source, before, after, fill)
+    return Form(XNNPACK + "pad", Along.ELEMENTS, _dtypes(whole), whole, dim, piece)
+
+
+def pads():
+    borders = [((0, 0, 0, 0), (0, 0, 0, 0)), ((0, 1, 2, 0), (0, 3, 1, 0)), ((0, 0, 0, 2), (0, 0, 1, 1))]
+    for dtype, (before, after), dim in itertools.product(("float32", "qint8"), borders, range(4)):
+        source = tensor(dtype, [EXTENT if at == dim else size for at, size in enumerate((2, 3, 5, 19))])
+        yield _pad_in_pieces(source, before, after, 1.5 if dim % 2 else 0.0, dim)
+
+
 def moving_kernels():
     def view(operator):
         return lambda source: Call(operator, (source, _merged(source)), moved(source, _merged(source)))
@@ -444,6 +470,7 @@ CONVOLUTIONS = [
     (_window(1, channels=(1, 1, 1)), 3),
     (_window(3, padding=1, channels=(19, 1, 1)), 3),
     (_window(1, padding=1, channels=(1, 35, 19)), 3),
+    (_window(1, padding=1, channels=(3, 9, 4)), 3),
     (_window(1, 2, padding=(2, 0, 2, 0), channels=(1, 35, 19)), 1),
     # Without their padding, these would run as other layers.
     (_window(1, padding=(1, 0, 1, 0), channels=(1, 35, 19)), 3),
@@ -528,6 +555,23 @@ def _convolution(kind, output_range):
     return nodes_for
 
 
+def _behind_pad(nodes_for):
+    """The padding comes from a node of its own, which XNNPACK merges into most convolutions."""
+
+    def with_pad(window):
+        def nodes(blob, source, *rest):
+            top, right, bottom, left = window.padding
+            batch, height, width, channels = blob.shape(source)
+            shape = (batch, top + height + bottom, left + width + right, channels)
+            padded = blob.value(*moved(blob.operands[source], shape))
+            blob.node(xnn.XNNStaticConstantPad([0, top, left, 0], [0, bottom, right, 0], 0.0, source, padded, 0))
+            nodes_for(window._replace(padding=(0, 0, 0, 0)))(blob, padded, *rest)
+
+        return nodes
+
+    return with_pad
+
+
 def convolutions():
     kinds = [("convolution", xnn.XNNConv2d, CONVOLUTIONS), ("depthwise_convolution", xnn.XNNDepthwiseConv2d, DEPTHWISE)]
     for dtype, filter_dtype, bias_dtype in STATIC:
@@ -542,7 +586,12 @@ def convolutions():
                 nodes_for = _convolution(kind, (0.0, 6.0) if at % 2 else None)
                 for sizes in _image_sizes(width):
                     source = _image(dtype, window, window.groups * window.group_input_channels, *sizes)
-                    yield _in_strips(operator, nodes_for, window, source, others, result(dtype, (*sizes, outputs)))
+                    made = result(dtype, (*sizes, outputs))
+                    yield _in_strips(operator, nodes_for, window, source, others, made)
+                    if sizes[0] == 1 and any(window.padding):
+                        # A 1x1 one is now fully connected, and the weight cache would mix up the two layouts.
+                        own = [replace(each) for each in others]
+                        yield _in_strips(operator, _behind_pad(nodes_for), window, source, own, made)
 
 
 def _pool(kind):
@@ -576,5 +625,5 @@ def resizes():
 def all_forms():
     """Also of what the table leaves out."""
     makers = [pointwise_nodes, pointwise_kernels, moving_nodes, moving_kernels, row_operators, fully_connected]
-    makers += [dynamic_fully_connected, matrix_products, convolutions, pools, resizes]
+    makers += [dynamic_fully_connected, matrix_products, pads, convolutions, pools, resizes]
     return [form for make in makers for form in make()]

@@ -210,6 +210,35 @@ def test_a_wide_stage_runs_in_strips(rewritten, tmp_path):
     assert_same_bits(small, again, IMAGE)
 
 
+def padded_stage():
+    """With pads of their own, as in a network that comes from TensorFlow."""
+    layers = [nn.Conv2d(3, 8, 3, 2), nn.Conv2d(8, 96, 1), nn.Conv2d(96, 96, 3, 2, groups=96), nn.Conv2d(96, 8, 1)]
+    pads = [nn.ZeroPad2d((0, 1, 0, 1) if each.stride == (2, 2) else 0) for each in layers]
+    return nn.Sequential(*(each for pair in zip(pads, layers, strict=True) for each in pair))
+
+
+def test_strips_go_through_pad_nodes(rewritten, tmp_path):
+    data = exported(padded_stage, 1, 3, 224, 224, xnnpack=True)
+    small, result = rewritten(data, split=True, **on_this_machine())
+    assert result.ram[1].after_bytes < 0.45 * result.ram[1].before_bytes
+    assert_real_peak(tmp_path, small, result)
+    assert_same_bits(data, small, IMAGE)
+
+
+def test_a_bias_that_all_layers_share_does_not_keep_their_attention_whole(rewritten):
+    class Biased(nn.Module):
+        def forward(self, x):
+            bias = x[..., :1] - x[..., :1].transpose(-1, -2)
+            for scale in (0.5, 0.25, 0.125):
+                x = nn.functional.scaled_dot_product_attention(x, x, x, bias * scale).cumsum(-1)
+            return x
+
+    data = exported(Biased, 1, 4, 256, 8, xnnpack=True)
+    small, result = rewritten(data, split=True)
+    assert result.ram[1].after_bytes < 0.4 * result.ram[1].before_bytes
+    assert_same_bits(data, small, [("forward", (torch.randn(1, 4, 256, 8),))])
+
+
 @pytest.mark.parametrize("exact_in", [torch.bfloat16, torch.float16, torch.float32])
 def test_a_table_is_stored_in_16_bits_if_that_loses_nothing(rewritten, exact_in):
     model = nn.Sequential(nn.Embedding(1000, 33), nn.Tanh()).requires_grad_(False)

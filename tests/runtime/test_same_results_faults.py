@@ -86,6 +86,16 @@ def int8_strips(tmp_path_factory):
     return delegated(tmp_path_factory, WideStage, [(1, 4, 192, 192)], precision="static")
 
 
+@pytest.fixture(scope="module")
+def padded_strips(tmp_path_factory):
+    def with_pad_node():
+        model = WideStage()
+        model.stage[3] = nn.Sequential(nn.ZeroPad2d(1), nn.Conv2d(64, 64, 3, groups=64))
+        return model
+
+    return delegated(tmp_path_factory, with_pad_node, [(1, 4, 96, 96)])
+
+
 def attention():
     return xnnpack_models.Attention(16, 4)
 
@@ -109,7 +119,7 @@ def folded(tmp_path_factory):
     return restructured(tmp_path_factory.mktemp("model"), data, [(torch.arange(4),), (torch.arange(4) + 7,)])
 
 
-SUBJECTS = ["strips", "int8_strips", "heads", "dynamic_heads", "folded"]
+SUBJECTS = ["strips", "int8_strips", "padded_strips", "heads", "dynamic_heads", "folded"]
 
 
 @pytest.mark.parametrize("name", SUBJECTS)
@@ -176,6 +186,16 @@ def test_padding_at_the_sides_that_moved(strips):
         node["padding_left"], node["padding_right"] = 2, 0
 
     strips.catches(edit, "pad")
+
+
+@pytest.mark.parametrize(("strip", "dim"), [(0, 1), (-1, 1), (1, 2)])
+def test_a_pad_node_that_pads_the_wrong_side(padded_strips, strip, dim):
+    def edit(draft):
+        [node] = draft.graph(strip_calls(draft)[strip]).nodes("StaticConstantPad")
+        before, after = node["pre_paddings"], node["post_paddings"]
+        before[dim], after[dim] = (0, before[dim] + after[dim]) if before[dim] else (after[dim], 0)
+
+    padded_strips.catches(edit, "pad")
 
 
 def test_padding_in_place_of_a_halo(strips):

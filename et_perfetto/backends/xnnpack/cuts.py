@@ -4,7 +4,7 @@ XNNPACK rewrites a graph before it runs it (see rewrites/), and sees only one de
 could rewrite together stay together. The rules err towards that: they ask neither for the CPU nor for other readers.
 """
 
-from .graph import BINARY, UNBOUNDED, WEIGHTED, Datatype, Graph, Node, Operator, Value
+from .graph import BINARY, UNBOUNDED, WEIGHTED, Datatype, Graph, Node, Operator, Padding, Value
 
 _BETWEEN_DELEGATES = (Datatype.FP32, Datatype.QINT8)
 _PRODUCTS = {*WEIGHTED, Operator.BATCH_MATRIX_MULTIPLY}
@@ -45,7 +45,9 @@ def may_part(producer: Node, consumer: Node) -> bool:
 
 
 def may_split(node: Node) -> bool:
-    """Whether model/splits.py holds for this node. It does for all but a few shapes of convolution."""
+    """Whether model/splits.py holds for this node. It does for all but a few shapes of convolution and pad."""
+    if node.padding:
+        return not _pads_only_above_or_below(node.padding)
     window = node.window
     if window is None or node.operator not in WEIGHTED:
         return True
@@ -58,6 +60,12 @@ def may_split(node: Node) -> bool:
     # A kernel with spare taps multiplies the next pixels by zero, so an infinity among them shows in the result.
     has_spare_taps = taps not in _DEPTHWISE_TAPS and taps < max(_DEPTHWISE_TAPS)
     return not (is_depthwise and has_spare_taps and node.outputs[0].dtype is Datatype.FP32)
+
+
+def _pads_only_above_or_below(padding: Padding) -> bool:
+    """A convolution takes over an image's padding, and a 1x1 one picks another kernel for a strip that has none."""
+    is_padded = [bool(before or after) for before, after in zip(padding.before, padding.after, strict=False)]
+    return is_padded == [False, True, False, False]
 
 
 def _merges_clamp(producer: Node, consumer: Node) -> bool:

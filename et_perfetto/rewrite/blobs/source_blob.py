@@ -91,6 +91,9 @@ class SourceBlob:
         )
         if node.padding:
             fields.update(zip(_PADDINGS, node.padding, strict=True))
+        if node.borders:
+            pad = slots.XNNStaticConstantPad
+            member[pad.PRE_PADDINGS], member[pad.POST_PADDINGS] = map(list, node.borders)
         for name, number in fields.items():
             member[layout.table[name]] = number
         if layout.table is slots.XNNStaticReshape:

@@ -31,7 +31,7 @@ def geometry_of(node: BlobNode, shapes: Sequence[Bounds], result: BlobValue) -> 
 
 def parameters_of(node: BlobNode) -> tuple[object, ...]:
     """The fields that its geometry does not stand for."""
-    left_out = _PADDINGS if node.kind in _SLIDING else ("NEW_SHAPE",)
+    left_out = _PADDINGS if node.kind in _SLIDING else ("NEW_SHAPE", "PRE_PADDINGS", "POST_PADDINGS")
     return node.kind, *(each for each in node.fields.items() if each[0] not in left_out)
 
 
@@ -121,12 +121,15 @@ def _resize(node: BlobNode, shapes: Sequence[Bounds]) -> Geometry:
 
 
 def _pad(node: BlobNode, shapes: Sequence[Bounds]) -> Geometry:
+    """It is a window of one element along every dimension."""
     before, after = node.fields["PRE_PADDINGS"], node.fields["POST_PADDINGS"]
-    require(len(before) == len(after) == len(shapes[0].sizes))
-    columns = zip(geometry.kept(Along.ELEMENTS, shapes, range(len(before))), before, after, strict=True)
-    return Geometry(
-        tuple(Axis(low + each.size + high, each.is_fixed) if low or high else each for each, low, high in columns)
+    sizes, varying = shapes[0]
+    require(len(before) == len(after) == len(sizes))
+    axes = (
+        Axis(low + size + high, dim not in varying, Along.ELEMENTS, ((0, dim),), Slide(1, 1, low, high))
+        for dim, (low, size, high) in enumerate(zip(before, sizes, after, strict=True))
     )
+    return Geometry(tuple(axes))
 
 
 def _slice(node: BlobNode, shapes: Sequence[Bounds]) -> Geometry:
