@@ -24,7 +24,7 @@ _INDEXING = ("aten::index", "aten::gather", "aten::scatter", "llama::")
 _READS_NUMBER = "aten::_local_scalar_dense"
 
 
-class _Flow(NamedTuple):
+class _Dependence(NamedTuple):
     """An integer input, by its value's index, that some tensor was computed from."""
 
     input: int
@@ -93,7 +93,7 @@ def index_bounds(method: StoredMethod) -> dict[int, int]:
 
     if not has_indexes(method):
         return {}
-    flows = defaultdict(set, {place(index): {_Flow(index, True)} for index in integer_inputs(method)})
+    flows = defaultdict(set, {place(index): {_Dependence(index, True)} for index in integer_inputs(method)})
     bounds: dict[int, int] = {}
     for instruction, access in zip(method.instructions, accesses.of_method(method), strict=True):
         operator = without_overload(instruction.operator)
@@ -109,7 +109,7 @@ def index_bounds(method: StoredMethod) -> dict[int, int]:
 
         only_moves = operator.endswith(("_copy", "clone", "et_view", "_dim_order"))
         passed_on = {
-            _Flow(flow.input, flow.is_unchanged and only_moves) for index in read for flow in flows[place(index)]
+            _Dependence(flow.input, flow.is_unchanged and only_moves) for index in read for flow in flows[place(index)]
         }
         for index in method.tensors_among(access.writes):
             flows[place(index)] = passed_on if method.tensors[index].dtype in _INDEX_TYPES else set()

@@ -43,7 +43,7 @@ class _Share(NamedTuple):
         return self._replace(names=(*self.names, part.replace("_", " ")))
 
 
-class _Subject(NamedTuple):
+class _DividedPeak(NamedTuple):
     title: str
     time: int
     shares: list[_Share]
@@ -61,7 +61,7 @@ def of_capture(
     if capture.prediction:
         time = max(0, min([start, *(each.time - 1 for each in subjects)]))
         title = "RAM (at least)" if is_lower_bound(capture, capture.prediction) else "RAM"
-        subjects.insert(0, _Subject(title, time, list(_whole_ram(capture, capture.prediction, workspaces))))
+        subjects.insert(0, _DividedPeak(title, time, list(_whole_ram(capture, capture.prediction, workspaces))))
     graphs = []
     for title, time, shares in subjects:
         shares = [each for each in shares if each.size]
@@ -97,7 +97,9 @@ def _user_frames(stack: str, source: str) -> _Frames:
     return tuple(f"{each.file}:{each.line} {each.function}".rstrip() for each in frames) or (source,)
 
 
-def _peaks(capture: Capture, workspaces: Mapping[str, list[SharedWorkspace]], time_of: _TimeOf) -> Iterator[_Subject]:
+def _peaks(
+    capture: Capture, workspaces: Mapping[str, list[SharedWorkspace]], time_of: _TimeOf
+) -> Iterator[_DividedPeak]:
     """The buffers of `et_buffers`."""
     has_several = sum(any(arena.samples for arena in method.arenas) for method in capture.methods) > 1
     is_shared = capture.prediction is None or capture.prediction.assumptions.shared_workspace
@@ -107,12 +109,12 @@ def _peaks(capture: Capture, workspaces: Mapping[str, list[SharedWorkspace]], ti
             if arena.samples:
                 peak = arena.peak
                 shares = list(_at_peak(arena, peak, tensors, may_overlap=capture.activity is None))
-                yield _Subject(f"{prefix}{arena_label(arena)} peak", time_of(method, peak.step, None), shares)
+                yield _DividedPeak(f"{prefix}{arena_label(arena)} peak", time_of(method, peak.step, None), shares)
         for workspace in workspaces.get(method.name, []):
             for step, call in _fullest_calls(workspace, is_shared=is_shared).items():
                 title = "Workspace" if is_shared else f"Step {step} workspace"
                 shares = list(_in_workspace(method, step, call))
-                yield _Subject(f"{prefix}{title} peak", time_of(method, step, call.peak_layer), shares)
+                yield _DividedPeak(f"{prefix}{title} peak", time_of(method, step, call.peak_layer), shares)
 
 
 def _at_peak(arena: Arena, peak: Sample, tensors: list[Tensor], *, may_overlap: bool) -> Iterator[_Share]:

@@ -110,6 +110,9 @@ def test_hover_pick_zoom_and_pan(tab, tmp_path, example):
 def test_a_tooltip_does_not_stick(tab, tmp_path, example, cause):
     show(tab, tmp_path, example)
     tab.focus("#search")
+    tab.locator(".live li").last.scroll_into_view_if_needed()
+    # The scroll's event comes with the next frame, and would hide the tooltip.
+    tab.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
     tab.locator(".live li").last.hover()
     expect(tab.locator("#tooltip")).to_be_visible()
     if cause == "scroll":

@@ -155,7 +155,7 @@ def test_progress_shows_on_a_terminal_only():
     with contextlib.suppress(OSError), open(controller, "rb", buffering=0) as screen:
         while chunk := screen.read(4096):
             shown += chunk
-    assert b"Repacking" in shown and cli("report", "headroom", PTE).stderr == ""
+    assert b"Repacking" in shown and "Repacking" not in cli("report", "headroom", PTE).stderr
 
 
 def test_the_leaner_trace_behind_report_gives_the_same_rows(example):

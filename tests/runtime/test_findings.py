@@ -127,7 +127,7 @@ def test_so_does_advice_about_delegates(exported, rule, case, share):
 def test_weights_count_as_often_as_they_are_packed(exported):
     floats, int8 = (exported("several_widths", fixed) for fixed in (False, True))
     options = ram_probe.as_probed(ram_probe.require_host_target())
-    assert rules(floats, **options) == ["repeated_packing", "float_weights"]
+    assert rules(floats, **options) == ["repeated_packing", "float_weights", "loading_peak"]
     cached = ram(floats, weight_cache=True)
     assert finding("repeated_packing", floats, **options).saving == pytest.approx(ram(floats) - cached, rel=0.02)
     assert finding("float_weights", floats, **options).saving == pytest.approx(ram(floats) - ram(int8), rel=0.03)
@@ -218,7 +218,7 @@ def test_every_part_over_a_fifth_is_accounted_for(folder):
 
 def test_a_large_float_tensor_comes_before_a_small_file_and_int8_quarters_it():
     floats, int8 = (ROOT / "examples" / name / "classifier.pte" for name in ("xnnpack", "xnnpack_int8"))
-    tensor, weights = report("findings", floats)
+    tensor, weights = (row for row in report("findings", floats) if row.rule != "unsplit")
     assert (tensor.rule, weights.rule) == ("large_tensor", "float_weights") and "int8" in tensor.advice
     before, after = (ram_probe.measure(each).xnnpack_workspace_bytes for each in (floats, int8))
     assert before - after >= 0.75 * tensor.size_bytes

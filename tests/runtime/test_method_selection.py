@@ -14,7 +14,7 @@ import et_perfetto
 
 # Numbered afresh by each conversion, or a place in the drawing.
 IDENTIFIERS = {"id", "arena_id", "tensor_id", "other_tensor_id", "instruction_id", "producer_id", "stack_id"}
-IDENTIFIERS |= {"buffer_id", "call_id", "slice_id", "ts"}
+IDENTIFIERS |= {"buffer_id", "call_id", "first_call_id", "first_piece_id", "slice_id", "ts"}
 
 
 def shared_state(folder):

@@ -28,7 +28,7 @@ def solve(problem: Problem, *, reorder: bool = True, in_place: bool = True) -> A
 
 def _solve(problem: Problem, reorder: bool, in_place: bool) -> Answer:
     progress.report(_STAGE, 0, _PARTS)
-    search = _Search(problem, reorder)
+    search = _PlanSearch(problem, reorder)
     repacked = search.repacked()
     progress.report(_STAGE, 1, _PARTS)
     candidates = search.candidates(in_place=False)
@@ -64,7 +64,7 @@ def estimate(problem: Problem) -> dict[int, int]:
     return sizes
 
 
-class _Search:
+class _PlanSearch:
     def __init__(self, problem: Problem, reorder: bool) -> None:
         self._problem = problem
         self._buffers = BufferArrays(problem)

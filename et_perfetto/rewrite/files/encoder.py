@@ -43,6 +43,8 @@ class _Encoder:
         self._vtables: dict[bytes, int] = {}
         # The index and position of each reference to a string, by the string's identity.
         self._strings: dict[int, tuple[bytes, list[tuple[int, int]]]] = {}
+        # The same for each shared table, by its type and fields.
+        self._shared: dict[tuple[Table, tuple[object, ...]], list[tuple[int, int]]] = {}
         self._blobs: list[tuple[int, Blob]] = []
 
     def _pad(self, alignment: int, ahead: int = 0) -> int:
@@ -71,6 +73,9 @@ class _Encoder:
                 target = self.table(value, field.tables[row[slot - 1]])
             elif isinstance(field, Numbers):
                 target = self._numbers(value, field.code)
+            elif isinstance(field, Child) and field.is_shared:
+                self._shared.setdefault((field.table, tuple(value)), []).append((index + offset, position + offset))
+                continue
             elif isinstance(field, Child):
                 target = self.table(value, field.table)
             elif isinstance(field, Children):
@@ -136,7 +141,11 @@ class _Encoder:
         return position
 
     def finish(self) -> list[Piece]:
-        # References point forward, so a string that the source shared must come after all its owners.
+        # References point forward, so what is shared must come after all its owners.
+        for (table, fields), references in self._shared.items():
+            target = self.table(list(fields), table)
+            for index, position in references:
+                self.point(index, position, target)
         for text, references in self._strings.values():
             target = self._pad(4)
             self._out += _WORD.pack(len(text)) + text + b"\0"

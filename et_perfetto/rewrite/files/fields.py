@@ -33,9 +33,10 @@ class Data(NamedTuple):
 
 
 class Child(NamedTuple):
-    """A Row."""
+    """A Row. Equal ones of a field that `is_shared` are stored once, so they must hold only scalars."""
 
     table: "Table"
+    is_shared: bool = False
 
 
 class Children(NamedTuple):

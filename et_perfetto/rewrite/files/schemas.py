@@ -42,7 +42,8 @@ _TENSOR = _table(
     dim_order=_BYTES,
     requires_grad=_BYTE,
     data_buffer_idx=_UINT,
-    allocation_info=Child(_ALLOCATION),
+    # An offset of 0 takes no room, so a new plan would often make the file larger, and with it the RAM.
+    allocation_info=Child(_ALLOCATION, is_shared=True),
     layout=_BYTE,
     shape_dynamism=_BYTE,
     extra_tensor_info=Child(_EXTRA_TENSOR_INFO),
