@@ -58,7 +58,7 @@ def test_a_transformer_on_portable_kernels():
     # On the CPU, the counter misses the fused attention that the math backend spells out.
     with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
         model, inputs = exports.case("vit")
-        assert macs(exports.manager("vit").buffer) == counted(model, *inputs)
+        assert macs(exports.export("vit").buffer) == counted(model, *inputs)
 
 
 @pytest.mark.parametrize(
