@@ -130,7 +130,7 @@ def _stake(finding: Finding) -> str:
         return "Time"
     if finding.is_fault or finding.percent is None or finding.percent < 1:
         return format_size(finding.size_bytes or 0)
-    whole = "load peak" if finding.rule in _OF_THE_PEAK else _RESOURCES[finding.resource]
+    whole = "peak RAM" if finding.rule in _OF_THE_PEAK else _RESOURCES[finding.resource]
     return f"{finding.percent:.0f}% of {whole}"
 
 

@@ -27,10 +27,10 @@ def runs(operations: Sequence[Operation]) -> Iterator[list[Operation]]:
 
 
 def may_part(before: Collection[Operation], after: Collection[Operation]) -> bool:
-    """Whether the nodes among these may go to two delegates. A crop stays with the node that it serves."""
+    """Whether the nodes among these may go to two delegates. A crop stays with the nodes on both sides of it."""
     makers = {result: each for each in before if each.node for result in each.writes}
     return all(
-        maker.node.blob_nodes and cuts.may_part(maker.node, reader.node)
+        maker.node.blob_nodes and reader.node.blob_nodes and cuts.may_part(maker.node, reader.node)
         for reader in after
         for value in reader.reads
         if (maker := makers.get(value)) and maker.node and reader.node and maker.group is reader.group

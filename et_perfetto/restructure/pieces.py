@@ -43,6 +43,8 @@ class _PieceWriter:
         self._mem_id = next((each.value.mem_id for each in tensors if each.value.mem_id), None)
         # A slice of an input serves every piece that needs it.
         self._slices: dict[tuple[FlowTensor, Box], FlowTensor] = {}
+        # So does a crop in one delegate, since XNNPACK may fuse two nodes that read one value.
+        self._crops: dict[tuple[object, FlowTensor, Box], FlowTensor] = {}
         self.operations: list[Operation] = []
 
     def add_piece(self, piece: Piece) -> dict[FlowTensor, FlowTensor]:
@@ -79,12 +81,14 @@ class _PieceWriter:
         if wanted == held:
             return tensor
         assert user.node
+        if (key := (user.group, tensor, wanted)) in self._crops:
+            return self._crops[key]
         value: Value = user.node.outputs[0] if position is None else user.node.inputs[position]
         offsets = tuple(inner.start - outer.start for inner, outer in zip(wanted, held, strict=True))
         node = Node(Operator.SLICE, [value], [value], offsets=offsets, sizes=shape_of(wanted))
         result, name = self._tensor_for(tensor, wanted), splits.XNNPACK + node.operator.value
         self.operations.append(replace(user, operator=name, node=node, reads=[tensor], writes=[result], is_piece=True))
-        return result
+        return self._crops.setdefault(key, result)
 
     def _offset(self, whole: FlowTensor, box: Box) -> int | None:
         """Where the box starts, if it can be a tensor of its own right there."""

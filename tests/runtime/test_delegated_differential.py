@@ -3,9 +3,11 @@
 from collections import Counter
 
 import delegated_differential
+import exports
 import numpy as np
 import probe_calls
 import pytest
+import torch
 from random_delegated import Delegated
 from xnnpack_graphs import NO_VALUE, GraphBuilder, xnn
 
@@ -21,6 +23,26 @@ def test_written_graphs_keep_their_bits_in_unequal_and_odd_pieces():
     counts = sum((delegated_differential.judge_written(seed, 3, cpus) for seed in range(4)), Counter())
     assert counts["delegated: cuts"] and counts["delegated: regions with unequal pieces"]
     assert 2 * counts["delegated: regions with odd pieces"] >= counts["delegated: regions"]
+
+
+def test_a_part_that_is_put_back_in_its_place_is_followed():
+    """As in a rotary embedding that turns only some of the channels."""
+
+    class PartlyTurned(torch.nn.Linear):
+        def forward(self, x):
+            y = super().forward(x)
+            return torch.cat([y[..., :8].sigmoid(), y[..., 8:]], -1).tanh()
+
+    x = torch.randn(2, 9, 16)
+    data = exports.lowered(PartlyTurned(16, 16), x, xnnpack=True).buffer
+    counts = delegated_differential.judge(0, Delegated(data, [("forward", [x.numpy()])], []), 4, ["host"])
+    assert counts["delegated: cuts"]
+
+
+@pytest.mark.parametrize("seed", [101, 103, 108], ids=["beside a cut", "for two readers", "before a table"])
+def test_a_crop_parts_nothing_that_xnnpack_fuses(seed):
+    # The number of CPUs to choose from decides which rewrites are drawn.
+    assert delegated_differential.judge_written(seed, 2, ["host"] * 12)["delegated: regions"]
 
 
 def test_a_dynamically_quantized_value_is_not_cropped():

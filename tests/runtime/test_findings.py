@@ -333,7 +333,7 @@ def test_findings_are_ranked_by_share_and_the_trivial_are_dropped(exported):
     assert pick(rows, "percent") == sorted(pick(rows, "percent"), reverse=True)
     with et_perfetto.load(folder) as trace:
         assert trace.query("SELECT * FROM _et_rule_rows WHERE rule = 'large_tensor' OR rule = 'padding'")
-        assert re.findall(r"- \d+% of ([\w ]+):", trace.summary()) == ["load peak", "flash", "RAM"]
+        assert re.findall(r"- \d+% of ([\w ]+):", trace.summary()) == ["peak RAM", "flash", "RAM"]
 
 
 def profiled(step, steps=1):

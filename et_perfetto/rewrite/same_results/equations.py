@@ -14,7 +14,7 @@ from . import boxes, constants, kernels, moves, pieces
 from .boxes import Box
 from .constants import StoredData
 from .moves import Elements, TangleError, all_of
-from .terms import Computation, Computed, Crop, FileData, Operand, Supplied, Term, Unknowable, Unread, operand_of
+from .terms import Computation, Computed, Crop, FileData, Join, Operand, Supplied, Term, Unknowable, Unread, operand_of
 from .xnnpack import neighbours
 
 
@@ -87,7 +87,10 @@ class Equations:
     def _advance(self, new: Elements, old: Elements, reader: str) -> None:
         term, old_term = new.term, old.term
         # The same elements of terms of one size are shown equal by showing that for all of them, which is done once.
-        is_whole = term.bounds.elements == old_term.bounds.elements and _are_same_elements(new, old)
+        # Not so where the original puts a part of a tensor back in its place, as cat(f(x[:n]), x[n:]) does.
+        is_rearranged = isinstance(old_term, Crop | Join) and type(term) is not type(old_term)
+        is_alike = term.bounds.elements == old_term.bounds.elements and not is_rearranged
+        is_whole = is_alike and _are_same_elements(new, old)
         if is_whole:
             new, old = all_of(operand_of(term)), all_of(operand_of(old_term))
         if not self._is_new((new, old)):
