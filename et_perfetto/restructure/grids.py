@@ -14,6 +14,9 @@ from .regions import SplitRegion
 
 # Rough costs, in multiply-accumulates: of an element that a node or a kernel reads or writes, and of starting one.
 _NODE_ELEMENT_COST, _KERNEL_ELEMENT_COST, _START_COST = 4, 16, 20_000
+# A kernel that broadcasts takes about this long for an element. Others are far faster, depending on the library, so
+# `cost` counts a kernel low, and only what the pieces repeat is counted high.
+_REPEATED_ELEMENT_COST = 600
 _PRODUCTS = (Operator.BATCH_MATRIX_MULTIPLY, Operator.FULLY_CONNECTED)
 _PIXEL_ELEMENTS = 16
 _MOST_PIECES = 64
@@ -90,6 +93,9 @@ def _judged(region: SplitRegion, grid: Grid) -> Tiling | None:
     first = region.outputs[0]
     share = prod(first.shape) / prod(map(len, middle.shares[first]))
     spent = sum(cost(each, box, middle.needs[each]) for each, box in middle.results.items()) * share
+    kernels = [each for each in region.operations if each.node is None and each.operator != VIEW]
+    repeated = sum(prod(map(len, middle.results[each])) * share - prod(each.results[0].shape) for each in kernels)
+    spent += _REPEATED_ELEMENT_COST * max(repeated, 0)
     return Tiling(grid, middle.largest(), round(spent) - whole_cost(region.operations))
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import math
 
 import exports
 import pytest
@@ -237,6 +238,24 @@ def test_a_bias_that_all_layers_share_does_not_keep_their_attention_whole(rewrit
     small, result = rewritten(data, split=True)
     assert result.ram[1].after_bytes < 0.4 * result.ram[1].before_bytes
     assert_same_bits(data, small, [("forward", (torch.randn(1, 4, 256, 8),))])
+
+
+def test_a_mask_is_not_worked_out_again_for_each_head(rewritten):
+    class Masked(nn.Module):
+        def forward(self, x):
+            seen = x[:, :1, :, :1] >= x[:, :1, :, :1].transpose(-1, -2)
+            return nn.functional.scaled_dot_product_attention(x, x, x, seen)
+
+    def elements_chosen(data):
+        plan = plan_of(data)
+        calls = [each.instr_args for each in plan.chains[0].instructions if hasattr(each.instr_args, "op_index")]
+        results = [call.args[-1] for call in calls if plan.operators[call.op_index].name == "aten::where"]
+        return sum(math.prod(plan.values[each].val.sizes) for each in results)
+
+    data = exported(Masked, 1, 2, 512, 256, xnnpack=True)
+    small, result = rewritten(data, split=True)
+    assert "splits" in steps(result) and elements_chosen(small) == elements_chosen(data) == 3 * 512 * 512
+    assert_same_bits(data, small, [("forward", (torch.randn(1, 2, 512, 256),))])
 
 
 @pytest.mark.parametrize("exact_in", [torch.bfloat16, torch.float16, torch.float32])
