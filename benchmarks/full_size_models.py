@@ -138,6 +138,13 @@ def vit_base(path):
 
 
 @kept
+def dinov2(path):
+    from transformers import AutoModel
+
+    save(path, FirstOutput(AutoModel.from_pretrained("facebook/dinov2-small")), (torch.rand(1, 3, 518, 518),))
+
+
+@kept
 def distilbert(path):
     from transformers import AutoModel
 

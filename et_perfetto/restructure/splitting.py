@@ -10,8 +10,8 @@ from .grids import Grid, Tiling
 from .regions import RegionFinder, SplitRegion
 from .weighing import Draft, Scales, Weighed
 
-# Halos and further calls may add this share to a method's work. Pieces that fit the caches win much of it back.
-_MOST_EXTRA_COST = 0.09
+# Halos and further calls may add this share to a method's work. Pieces that fit the caches win some of it back.
+_MOST_EXTRA_COST = 0.07
 # A smaller share of the peak is not worth more instructions.
 _LEAST_GAIN = 0.01
 # The search ends after so many sizes of tensor in a row that gain nothing.
