@@ -21,7 +21,7 @@ SAMPLES = ROOT / "tests" / "samples"
 INPUTS = SAMPLES / "inputs"
 MARKED = SAMPLES / f"v{FORMAT_VERSION}-{WRITER_VERSION}"
 DECODER = ROOT / "examples" / "decoder" / "decoder.pte"
-sys.path.insert(0, str(ROOT / "tests" / "helpers"))
+sys.path[:0] = [str(ROOT / "tests" / "helpers"), str(ROOT / "examples")]
 
 
 def write_inputs(scratch):
@@ -78,17 +78,20 @@ def write_inputs(scratch):
 
 def write_marked():
     """What `optimize` and `run` write, with their marks."""
+    import exporting
     import exports
-    from torch import nn, rand
+    from torch import nn, ones
 
     if MARKED.exists():
         return
     MARKED.mkdir()
     stage = nn.Sequential(nn.Conv2d(3, 32, 3, padding=1), nn.ReLU(), nn.Conv2d(32, 4, 3, 2, 1)).eval()
-    manager = exports.lower(exports.torch.export.export(stage, (rand(1, 3, 96, 96),)), xnnpack=True, record=True)
+    exported = exporting.shorten_paths(exports.torch.export.export(stage, (ones(1, 3, 96, 96),)))
+    manager = exports.lower(exported, xnnpack=True, record=True)
     with tempfile.TemporaryDirectory() as folder:
         manager.save(f"{folder}/model.pte")
         manager.get_etrecord().save(f"{folder}/model.etrecord")
+        exporting.compress(f"{folder}/model.etrecord")
         et_perfetto.optimize(folder, output=MARKED / "split.pte", split=True)
     et_perfetto.run(MARKED / "split.pte", output=MARKED / "split.etdp", count=3)
     et_perfetto.run(DECODER, output=MARKED / "generation.etdp", prompt=2, decode=2)
@@ -121,7 +124,7 @@ def write_traces(scratch):
         # A sample that exists stands for a release, and is never written again.
         if (SAMPLES / f"v{FORMAT_VERSION}-{WRITER_VERSION}-{name}.pftrace.gz").exists():
             continue
-        path = et_perfetto.convert(*inputs, output=scratch / "trace", **options)
+        path = et_perfetto.convert(*inputs, output=scratch / name, **options)
         with et_perfetto.load(path) as trace:
             # Findings are advice, whose wording and thresholds may change.
             reports = {
