@@ -19,7 +19,7 @@ SCHEMA = Path(xnnpack_graph_serialize.__file__).with_name("schema.fbs")
 NO_VALUE = 0xFFFFFFFF
 # What a value's place in its blob decides, and what a piece changes.
 OF_THE_PLACE = {"id_out", "external_id", "flags", "dims", "num_dims"}
-OF_THE_PIECE = {"padding_top", "padding_bottom", "new_shape"}
+OF_THE_PIECE = {"padding_top", "padding_bottom", "pre_paddings", "post_paddings", "new_shape"}
 
 
 class ReadBlob:

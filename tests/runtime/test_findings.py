@@ -132,7 +132,7 @@ def test_weights_count_as_often_as_they_are_packed(exported):
     assert finding("repeated_packing", floats, **options).saving == pytest.approx(ram(floats) - cached, rel=0.02)
     assert finding("float_weights", floats, **options).saving == pytest.approx(ram(floats) - ram(int8), rel=0.03)
     options["assume"]["weight_cache"] = "on"
-    assert rules(floats, **options) == ["float_weights"]
+    assert rules(floats, **options) == ["float_weights", "loading_peak"]
     assert "to the same scales" in finding("float_weights", floats, **options).advice
     saved = cached - ram(int8, weight_cache=True)
     assert finding("float_weights", floats, **options).saving == pytest.approx(saved, rel=0.03)

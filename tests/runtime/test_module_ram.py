@@ -139,7 +139,7 @@ def test_transposed_convolutions(tmp_path):
     ("call", "shapes", "dtype"),
     [
         (torch.mm, [(64, 160), (160, 512)], torch.float32),
-        (torch.mm, [(200, 160), (160, 170)], torch.float64),
+        (torch.mm, [(180, 160), (160, 170)], torch.float64),
         (torch.bmm, [(2, 240, 160), (2, 160, 300)], torch.float32),
         (torch.fft.rfft, [(4, 8192)], torch.float32),
         (torch.fft.rfft, [(8, 4099)], torch.float32),
@@ -151,6 +151,19 @@ def test_what_a_kernel_takes_from_malloc_is_in_the_peak(call, shapes, dtype, tmp
     path = saved(tmp_path, call, *(torch.ones(shape, dtype=dtype) for shape in shapes))
     ram = assert_as_a_module(path)
     assert ram.peak_moment == "call" and ram.peak_bytes > 1.1 * ram.total_bytes
+
+
+@pytest.mark.parametrize(
+    ("shapes", "dtype", "most_bytes"),
+    [([(200, 160), (160, 170)], torch.float64, 256_000), ([(1, 512), (512, 128)], torch.float32, 262_144)],
+    ids=["more with small caches", "more with large caches"],
+)
+def test_a_product_whose_blocks_follow_the_caches_counts_at_its_most(shapes, dtype, most_bytes, tmp_path):
+    path = saved(tmp_path, torch.mm, *(torch.ones(shape, dtype=dtype) for shape in shapes))
+    ram, real = predicted(path, app="cpp", threads=1), ram_probe.measure_module(path)
+    assert ram.peak_bytes >= real.peak_bytes - 1024
+    if ram_probe.require_host_target().is_x86:
+        assert ram.peak_bytes - ram.total_bytes == most_bytes
 
 
 def test_what_a_kernel_takes_from_the_temp_allocator_is_only_in_the_peak(tmp_path):

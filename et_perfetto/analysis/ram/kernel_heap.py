@@ -25,7 +25,7 @@ _MOST_ROWS_IN_L2 = 576
 
 
 class _Core(NamedTuple):
-    """Eigen asks the CPU for the sizes of its caches. These are those of recent cores."""
+    """What Eigen knows of a CPU."""
 
     l1_bytes: int
     l2_bytes: int
@@ -34,8 +34,9 @@ class _Core(NamedTuple):
     columns: int
 
 
-_X86 = _Core(48 * 1024, 1024 * 1024, vectors=2, columns=4)
-_ARM = _Core(16 * 1024, 512 * 1024, vectors=3, columns=8)
+# On x86 it asks for the sizes of the caches. Either of these usual kinds can take more, depending on the shapes.
+_X86 = (_Core(48 * 1024, 1024 * 1024, vectors=2, columns=4), _Core(32 * 1024, 512 * 1024, vectors=2, columns=4))
+_ARM = (_Core(16 * 1024, 512 * 1024, vectors=3, columns=8),)
 
 Rule = Callable[[StoredInstruction, StoredMethod, Assumptions], int]
 
@@ -44,7 +45,10 @@ def product_bytes(rows: int, columns: int, depth: int, element_bytes: int, targe
     """Eigen copies a block of each side. It is column-major, so `rows` is the length of a row of PyTorch's result."""
     if min(rows, columns, depth) == 0 or max(rows, columns, depth) < _UNBLOCKED_BELOW:
         return 0
-    core = _X86 if target.is_x86 else _ARM
+    return max(_blocks_bytes(rows, columns, depth, element_bytes, core) for core in (_X86 if target.is_x86 else _ARM))
+
+
+def _blocks_bytes(rows: int, columns: int, depth: int, element_bytes: int, core: _Core) -> int:
     tile_rows = core.vectors * _VECTOR_BYTES // element_bytes
     spare_l1 = core.l1_bytes - tile_rows * core.columns * element_bytes
     most_depth = _rounded_down(spare_l1 // ((tile_rows + core.columns) * element_bytes), _DEPTH_STEP)
