@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from separate_calls import VIEW, Call, Operand
+from wheels import RELEASE
 from xnnpack_graphs import NO_VALUE, xnn
 
 from et_perfetto.backends.xnnpack.graph import TRANSPOSE_WEIGHTS, Window
@@ -129,7 +130,7 @@ UNARY_NODES = {
     "elu": [one_node(xnn.XNNELU, 1.5)],
     "exp": [one_node(xnn.XNNExp)],
     "floor": [one_node(xnn.XNNFloor)],
-    "gelu": [one_node(xnn.XNNGelu), one_node(xnn.XNNApproxGelu)],
+    "gelu": [one_node(xnn.XNNGelu), *([one_node(xnn.XNNApproxGelu)] if RELEASE >= (1, 6) else [])],
     "hardswish": [one_node(xnn.XNNHardswish)],
     "leaky_relu": [one_node(xnn.XNNLeakyReLU, 0.1)],
     "log": [one_node(xnn.XNNLog)],

@@ -55,10 +55,11 @@ def test_a_float_model(xnnpack):
 
 
 def test_a_transformer_on_portable_kernels():
+    model, inputs = exports.case("vit")
+    program = exports.export("vit").buffer
     # On the CPU, the counter misses the fused attention that the math backend spells out.
     with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
-        model, inputs = exports.case("vit")
-        assert macs(exports.export("vit").buffer) == counted(model, *inputs)
+        assert macs(program) == counted(model, *inputs)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import torch
 from support import pick
 from torch import nn
 from torch.nn import functional as F
+from wheels import RELEASE
 
 import et_perfetto
 
@@ -57,6 +58,9 @@ CASES = {
     ),
     "no such form": ("div.out_mode", lambda x: torch.div(x, x + 1, rounding_mode="floor"), lambda x: (x / x).floor()),
 }
+if RELEASE < (1, 6):
+    # Its partitioner leaves nothing out for that reason.
+    del CASES["has 7 dimensions"]
 LACKING = {
     "split_with_sizes_copy.out": (lambda x: x.split([1, 3], 1)[1], lambda x: x[:, 1:]),
     "squeeze_copy.dims_out": (lambda x: x.squeeze(0), lambda x: x.reshape(4, 8, 8)),

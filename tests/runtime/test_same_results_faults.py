@@ -478,8 +478,8 @@ def test_a_dropped_copy_of_a_tensor_that_is_then_changed(folded):
     def edit(draft):
         [sine], [write] = draft.calls("aten::sin"), draft.calls("aten::copy_")
         sine.args[0] = write.args[0]
-        draft.remove(sine)
-        draft.replace(write, write, sine)
+        draft.remove(write)
+        draft.replace(sine, write, sine)
 
     folded.catches(edit, "where the original has state 0")
 
