@@ -3,12 +3,15 @@
 import probe_calls
 import pytest
 import split_trials
+from wheels import RELEASE
 
 from et_perfetto.model import splits
 
+# Before 1.6, the weight cache frees constants that are still read, split or not. `check` warns of that.
+SETTINGS = [each for each in split_trials.SETTINGS if RELEASE >= (1, 6) or not each["weight_cache"]]
 # This CPU with each setting, and the lesser ones with one.
-RUNS = [{"cpu": "host", **each} for each in split_trials.SETTINGS] + [
-    {"cpu": cpu, **split_trials.SETTINGS[-1]} for cpu in probe_calls.native_cpus()[1:]
+RUNS = [{"cpu": "host", **each} for each in SETTINGS] + [
+    {"cpu": cpu, **SETTINGS[-1]} for cpu in probe_calls.native_cpus()[1:]
 ]
 
 
