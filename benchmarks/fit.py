@@ -23,8 +23,6 @@ class Case(NamedTuple):
     # The targets: megabytes at the peak, and the time against the original's.
     most_peak: float = float("inf")
     most_time: float = 1.07
-    # We count this for a matrix product outside a delegate, but a CPU with under 1 MiB of L2 does not take it.
-    cache_bytes: int = 0
 
 
 def cases(folder):
@@ -39,8 +37,7 @@ def cases(folder):
     yield Case("MiniLM, 512 tokens", exported(models.minilm), most_peak=105)
     yield Case("MobileNetV2", exported(models.mobilenet_v2_xnnpack), most_peak=19)
     yield Case("The example classifier", CLASSIFIER, most_peak=3.2)
-    llama = workloads.llama(folder, 4)
-    yield Case("Llama, 4 narrow layers, no delegate", llama, split=False, most_time=0.3, cache_bytes=256 * 1024)
+    yield Case("Llama, 4 narrow layers, no delegate", workloads.llama(folder, 4), split=False, most_time=0.3)
     yield Case("ViT-B/16", exported(models.vit_base))
     yield Case("DINOv2-small, 518 px", exported(models.dinov2))
     yield Case("DistilBERT, 512 tokens", exported(models.distilbert))
@@ -99,7 +96,7 @@ def compare(case, target, output):
         f"{ratio:.2f}",
         f"{cost}, {cost.seconds / summary.seconds:.1f}x",
     )
-    is_predicted = any(abs(predicted - unused - after) <= 0.02 * after + 4096 for unused in (0, case.cache_bytes))
+    is_predicted = abs(predicted - after) <= 0.02 * after + 4096
     return after <= case.most_peak * 1e6 and ratio <= case.most_time and is_predicted
 
 
