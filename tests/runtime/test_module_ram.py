@@ -155,8 +155,12 @@ def test_what_a_kernel_takes_from_malloc_is_in_the_peak(call, shapes, dtype, tmp
 
 @pytest.mark.parametrize(
     ("shapes", "dtype", "most_bytes"),
-    [([(200, 160), (160, 170)], torch.float64, 256_000), ([(1, 512), (512, 128)], torch.float32, 262_144)],
-    ids=["more with small caches", "more with large caches"],
+    [
+        ([(200, 160), (160, 170)], torch.float64, 256_000),
+        ([(1, 512), (512, 128)], torch.float32, 262_144),
+        ([(1, 384), (384, 384)], torch.float32, 589_824),
+    ],
+    ids=["more with small caches", "more with large caches", "more with 2 MiB of L2"],
 )
 def test_a_product_whose_blocks_follow_the_caches_counts_at_its_most(shapes, dtype, most_bytes, tmp_path):
     path = saved(tmp_path, torch.mm, *(torch.ones(shape, dtype=dtype) for shape in shapes))

@@ -34,8 +34,8 @@ class _Core(NamedTuple):
     columns: int
 
 
-# On x86 it asks for the sizes of the caches. Either of these usual kinds can take more, depending on the shapes.
-_X86 = (_Core(48 * 1024, 1024 * 1024, vectors=2, columns=4), _Core(32 * 1024, 512 * 1024, vectors=2, columns=4))
+# On x86 it asks for the sizes of the caches. Any of these usual kinds can take the most, depending on the shapes.
+_X86 = tuple(_Core(l1 * 1024, l2 * 1024, vectors=2, columns=4) for l1, l2 in ((32, 512), (48, 1024), (48, 2048)))
 _ARM = (_Core(16 * 1024, 512 * 1024, vectors=3, columns=8),)
 
 Rule = Callable[[StoredInstruction, StoredMethod, Assumptions], int]
